@@ -1,0 +1,73 @@
+"""Turn a repository into its own code-completion model. The names in `__all__` are the whole public interface."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from repotune.errors import (
+    ConfigError,
+    CorpusError,
+    ExportError,
+    ModelError,
+    RepotuneError,
+    StorageError,
+    TrainingError,
+)
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from repotune.config.settings import Precision, Settings
+    from repotune.decode.completer import Completion
+    from repotune.pipeline.fitting import Fitted
+    from repotune.pipeline.opening import OpenModel
+
+__all__ = [
+    "Completion",
+    "ConfigError",
+    "CorpusError",
+    "ExportError",
+    "ModelError",
+    "RepotuneError",
+    "Settings",
+    "StorageError",
+    "TrainingError",
+    "fit",
+    "load",
+]
+
+_IMPORTED_ON_USE = {"Settings": "repotune.config.settings", "Completion": "repotune.decode.completer"}
+
+
+def fit(
+    paths: "str | Path | Sequence[str | Path]",
+    settings: "Settings | None" = None,
+    *,
+    base: str | Path | None = None,
+    minutes: float | None = None,
+    out: str | Path | None = None,
+    fresh: bool = False,
+) -> "Fitted":
+    """Do what `repotune fit` does. The result has `folder`, `verdict`, `summary` and `report`."""
+    from repotune.config.reading import read_settings
+    from repotune.config.settings import Settings
+    from repotune.pipeline import fitting
+
+    folders = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+    overrides = {"base": base and str(base), "train.minutes": minutes, "out": out}
+    return fitting.fit(folders, read_settings(Settings, None, overrides, settings), fresh)
+
+
+def load(model: str | Path, *, device: str = "auto", dtype: "Precision" = "auto") -> "OpenModel":
+    """Open a run folder, a model folder or a hub model. Call `complete(prefix, suffix)` on the result."""
+    from repotune.config.reading import read_settings
+    from repotune.config.settings import Settings
+    from repotune.pipeline.opening import open_model
+
+    return open_model(model, read_settings(Settings, None, {"device": device, "dtype": dtype}))
+
+
+def __getattr__(name: str) -> Any:
+    if name in _IMPORTED_ON_USE:
+        return getattr(import_module(_IMPORTED_ON_USE[name]), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,5 @@
+"""`python -m repotune`."""
+
+from repotune.cli import main
+
+main()

@@ -1,0 +1,44 @@
+"""The command line. Each command parses, calls and prints, and imports its work only when it runs."""
+
+import io
+import logging
+import sys
+
+import typer
+
+from repotune.cli import complete, doctor, evaluate, examples, export, fit, scan
+from repotune.errors import RepotuneError
+
+app = typer.Typer(
+    help="Turn a repository into its own code-completion model, and measure whether it helped.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command()(fit.fit)
+app.command()(scan.scan)
+app.command()(examples.examples)
+app.command("eval")(evaluate.evaluate)
+app.command()(export.export)
+app.command()(complete.complete)
+app.command()(doctor.doctor)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)  # looked up each time, since a progress bar redirects it
+
+
+def main() -> None:
+    log = logging.getLogger("repotune")
+    log.handlers, log.propagate = [_Notes()], False
+    log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="repotune")
+    except RepotuneError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

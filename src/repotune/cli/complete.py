@@ -1,0 +1,33 @@
+"""`repotune complete`."""
+
+from typing import Annotated
+
+import typer
+
+from repotune.cli import options
+
+
+def complete(
+    model: options.Model,
+    place: Annotated[str, typer.Argument(metavar="FILE:LINE:COL", help="The cursor. Both numbers count from 1.")],
+    max_tokens: Annotated[int, typer.Option(min=1, help="The most tokens to write.")] = 128,
+    single_line: Annotated[bool, typer.Option("--single-line", help="Stop at the end of the line.")] = False,
+    silent: Annotated[bool, typer.Option("--silent-when-unsure", help="Answer as an editor is answered.")] = False,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    config: options.Config = None,
+) -> None:
+    """Print what the model would insert at a cursor."""
+    from repotune.config.reading import read_settings
+    from repotune.config.settings import Settings
+    from repotune.corpus.cursor import read_cursor
+
+    settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
+    file, prefix, suffix = read_cursor(place)
+
+    from repotune.pipeline.opening import open_model
+
+    completion = open_model(model, settings).complete(
+        prefix, suffix, path=file.resolve(), max_tokens=max_tokens, single_line=single_line, silent_when_unsure=silent
+    )
+    print(completion.text)

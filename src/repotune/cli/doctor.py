@@ -1,0 +1,33 @@
+"""`repotune doctor`."""
+
+import json
+
+from repotune.cli import options
+from repotune.cli.printing import table
+
+
+def doctor(as_json: options.Json = False, device: options.Device = None, config: options.Config = None) -> None:
+    """Show the device, its fastest dtype, optional tools, and which bases fit in memory."""
+    from repotune.config.reading import read_settings
+    from repotune.config.settings import Settings
+    from repotune.pipeline.doctor import examine
+
+    found = examine(read_settings(Settings, config, {"device": device}).device)
+    if as_json:
+        print(json.dumps(found, indent=1))
+        return
+    no_kernel = "none, so decoding on the CPU goes through torch (the kernel needs x86 Linux, and gcc at install)"
+    facts = [
+        ("versions", ", ".join(f"{name} {number}" for name, number in found["versions"].items())),
+        ("device", f"{found['device']}, {found['threads']} threads, {found['free_bytes'] / 1e9:.1f} GB of memory free"),
+        ("dtype", f"{found['dtype']}, at {found['gigaflops']:,} GFLOP/s"),
+        ("int8 kernel", found["cpu_kernel"] or no_kernel),
+        *((name, path or "not installed (optional)") for name, path in found["extras"].items()),
+        ("default base", found["default_base"]),
+    ]
+    bases = [
+        (name, each["fits"], f"{each['bytes'] / 1e9:.1f}", f"{each['bytes_with_checkpointing'] / 1e9:.1f}")
+        for name, each in found["bases"].items()
+    ]
+    estimates = table([("training (estimated)", "fits", "GB", "GB with checkpointing"), *bases], text_columns=2)
+    print(table(facts, text_columns=2), estimates, sep="\n\n")

@@ -1,0 +1,25 @@
+"""Arguments that several commands take. Their values are checked by the settings, not here."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Repositories or plain folders.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A run folder, a Hugging Face folder or a hub name.")]
+Config = Annotated[Path | None, typer.Option("--config", "-c", help="A YAML file of settings. Flags override it.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Base = Annotated[str | None, typer.Option(help="The model to start from: a hub name or a folder.")]
+Device = Annotated[str | None, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Dtype = Annotated[str | None, typer.Option(help="auto, int8, float32, bfloat16 or float16.")]
+Seed = Annotated[int | None, typer.Option(help="Makes the random choices repeatable.")]
+Holes = Annotated[int | None, typer.Option(help="How many held-out lines to score.")]
+Quantization = Annotated[str | None, typer.Option(help="Q8_0, Q4_0, F16, or a K-quant such as Q4_K_M.")]
+Include = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Read only files that match. Repeatable.")]
+Exclude = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Skip files that match. Repeatable.")]
+Validation = Annotated[list[str] | None, typer.Option(metavar="FOLDER", help="Choose checkpoints on this folder.")]
+Test = Annotated[list[str] | None, typer.Option(metavar="FOLDER", help="Give the verdict on this folder.")]
+
+
+def corpus_flags(**given: list[str] | None) -> dict[str, Any]:
+    return {f"corpus.{name}": values or None for name, values in given.items()}

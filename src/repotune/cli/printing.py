@@ -1,0 +1,53 @@
+"""Tables and reports as terminal text."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def safe(text: object) -> str:
+    """A file name cannot move the cursor or start a new line."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
+
+
+def table(rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
+    """The first columns are aligned left, and the rest right."""
+    cells = [[safe(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    aligns = ["<" if number < text_columns else ">" for number in range(len(widths))]
+    lines = (zip(row, aligns, widths, strict=True) for row in cells)
+    return "\n".join("  " + "  ".join(f"{cell:{to}{width}}" for cell, to, width in line).rstrip() for line in lines)
+
+
+def report_text(report: dict[str, Any]) -> str:
+    rows: list[Sequence[object]] = [("", "holes", "exact match", "edit similarity", "perplexity", "still parses")]
+    for name, scores in report["systems"].items():
+        parses = "-" if scores["parse_rate"] is None else f"{scores['parse_rate']:.1%}"
+        shares = (f"{scores[key]:.1%}" for key in ("exact_match", "edit_similarity"))
+        rows.append((name, scores["n"], *shares, f"{scores['middle_perplexity']:.2f}", parses))
+    lines = [report["summary"], "", table(rows), ""]
+    if report["verdict"]:
+        lines.insert(0, f"Verdict: {report['verdict']}")
+    if (typing := report.get("typing")) and typing["shown"]:
+        lines.append(
+            f"In a typing replay it saved {typing['share_saved']:.0%} of the characters, and "
+            f"{typing['share_right']:.0%} of the suggestions it showed were right."
+        )
+    if unrelated := report.get("unrelated_code"):
+        lines.append(f"The loss on unrelated code changed by {unrelated['change']:+.3f}.")
+    return "\n".join(lines + report["caveats"]).rstrip()
+
+
+def samples_text(report: dict[str, Any], count: int = 4) -> str:
+    """The first held-out line of a few files, right or wrong."""
+    firsts = {hole["path"]: hole for hole in reversed(report["holes"]) if hole["kind"] == "rest_of_line"}
+    lines = []
+    for hole in [hole for hole in report["holes"] if firsts.get(hole["path"]) is hole][:count]:
+        typed, answer = hole["before"].rpartition("\n")[2].lstrip(), hole["answers"][report["serves"]]
+        lines += [f"  {safe(hole['path'])}:{hole['line']}:{hole['column']}"]
+        lines += [f"    {'right' if answer['exact_match'] else 'wrote'}  {safe(typed)}▮{safe(answer['text'])}"]
+        if not answer["exact_match"]:
+            lines += [f"    truth  {safe(typed)}▮{safe(hole['middle'])}"]
+    return "\n".join(lines)

@@ -1,0 +1,72 @@
+"""`repotune scan`."""
+
+import json
+from collections import Counter
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from repotune.cli import options
+from repotune.cli.printing import table
+
+if TYPE_CHECKING:
+    from repotune.corpus.document import Corpus, Document
+
+_LISTED = 20
+
+
+def scan(
+    paths: options.Paths,
+    as_json: options.Json = False,
+    include: options.Include = None,
+    exclude: options.Exclude = None,
+    validation: options.Validation = None,
+    test: options.Test = None,
+    config: options.Config = None,
+) -> None:
+    """Show what would be learned, what is skipped and why, and which secrets are masked."""
+    from repotune.config.reading import read_settings
+    from repotune.config.settings import Settings
+    from repotune.corpus.scan import scan
+
+    flags = options.corpus_flags(include=include, exclude=exclude, validation=validation, test=test)
+    corpus = scan(paths, read_settings(Settings, config, flags).corpus)
+    print(json.dumps(_listing(corpus), indent=1) if as_json else _summary(corpus))
+
+
+def _listing(corpus: "Corpus") -> dict[str, Any]:
+    def entry(document: "Document") -> dict[str, Any]:
+        described: dict[str, Any] = {key: getattr(document, key) for key in ("path", "language", "split", "sha256")}
+        if document.cuts:
+            lines = (document.text.count("\n", 0, cut) + 1 for cut in document.cuts)
+            described["held_out_from_line"] = dict(zip(("validation", "test"), lines, strict=True))
+        return described
+
+    return {
+        "files": [entry(document) for document in corpus.documents],
+        "skipped": [asdict(skip) for skip in corpus.skipped],
+        "redactions": [asdict(redaction) for redaction in corpus.redactions],
+    }
+
+
+def _summary(corpus: "Corpus") -> str:
+    sizes: Counter[str] = Counter()
+    for document in corpus.documents:
+        sizes[document.language] += len(document.text)
+    sides = ("train", "validation", "test")
+    counts = Counter((part.language, side) for side in sides for part in corpus.part(side))
+    rows = [
+        (name, *(counts[name, side] for side in sides), f"{size / 1000:,.1f}") for name, size in sizes.most_common()
+    ]
+    lines = [f"{len(corpus.documents)} files to learn from:", table([("", *sides, "kB"), *rows])]
+    if corpus.split_within_files:
+        lines.append("There are so few that each is split within itself, and a verdict will be weak.")
+    listings = {
+        "skipped": [(skip.path, skip.reason) for skip in corpus.skipped],
+        "secrets masked": [(f"{each.path}:{each.line}", each.kind) for each in corpus.redactions],
+    }
+    for title, entries in listings.items():
+        if entries:
+            lines += ["", f"{len(entries)} {title}:", table(entries[:_LISTED], text_columns=2)]
+        if len(entries) > _LISTED:
+            lines.append(f"  and {len(entries) - _LISTED} more, which --json lists")
+    return "\n".join(lines)

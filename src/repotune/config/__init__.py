@@ -1,0 +1,1 @@
+"""Settings, and the YAML files that hold them."""

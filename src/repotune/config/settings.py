@@ -1,0 +1,145 @@
+"""One schema for every command. A setting left at None is derived from the base, the device or the budget."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+Kind = Literal["node", "siblings", "rest_of_line", "lines", "mid_word", "span", "empty"]
+Order = Literal["prefix_first", "suffix_first"]
+Precision = Literal["auto", "int8", "float32", "bfloat16", "float16"]
+Quantization = Literal["F16", "Q8_0", "Q4_0", "Q4_K_S", "Q4_K_M", "Q5_K_S", "Q5_K_M", "Q6_K"]
+
+CACHE_MEGABYTES = 512
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(gt=0)]
+Amount = Annotated[float, Field(gt=0)]
+Strings = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class LanguageSettings(Section):
+    """A language, as data. `corpus/languages.yaml` holds the built-in ones in this form."""
+
+    extensions: Strings = ()
+    filenames: Strings = ()
+    grammar: Annotated[str, Field(pattern=r"^tree_sitter_\w+:\w+$")] | None = None
+    containers: Strings = ()
+    """Node types whose children are worth asking for: blocks, argument lists and the like."""
+    comments: Strings = ()
+    """What a comment line starts with."""
+    code: bool = True
+    """False for prose and data, which get a small share of training and of the verdict."""
+
+
+class CorpusSettings(Section):
+    include: Strings = ()
+    exclude: Strings = ()
+    validation: Strings = ()
+    test: Strings = ()
+    validation_share: Annotated[float, Field(gt=0, lt=0.5)] = 0.07
+    test_share: Annotated[float, Field(gt=0, lt=0.5)] = 0.2
+    max_file_bytes: Count = 1_000_000
+    max_line_length: Count = 2_000
+    languages: dict[str, LanguageSettings] = {}
+
+
+class PromptSettings(Section):
+    order: Order | None = None
+    lead_lines: Annotated[int, Field(ge=0, le=50)] | None = None
+    """1 is the current line alone, 0 is no lead."""
+    prefix_tokens: Annotated[int, Field(ge=8)] | None = None
+    suffix_tokens: Annotated[int, Field(ge=0)] | None = None
+    retrieved_tokens: Annotated[int, Field(ge=0)] | None = None
+
+
+class ExampleSettings(Section):
+    mix: dict[Kind, Annotated[float, Field(ge=0)]] = {
+        "rest_of_line": 0.35,
+        "node": 0.2,
+        "siblings": 0.1,
+        "lines": 0.12,
+        "mid_word": 0.1,
+        "span": 0.05,
+        "empty": 0.08,
+    }
+    middle_tokens: Count = 96
+    holes_per_window: Count | None = None
+    no_lead_share: Share = 0.35
+    retrieval_share: Share = 0.5
+
+    @field_validator("mix")
+    @classmethod
+    def _asks_for_something(cls, mix: dict[Kind, float]) -> dict[Kind, float]:
+        if not any(mix.values()):
+            raise ValueError("give at least one kind of hole a weight above 0")
+        return mix
+
+
+class TrainSettings(Section):
+    minutes: Amount | None = None
+    tokens: Count | None = None
+    passes: Amount | None = None
+    steps: Count | None = None
+    learning_rate: Amount | None = None
+    warmup_share: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    clip: Amount = 1.0
+    batch_tokens: Count | None = None
+    context_weight: Annotated[float, Field(ge=0)] | None = None
+    rank: Count = 16
+    alpha: Amount = 32
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    train_head: bool = False
+    gradient_checkpointing: bool | None = None
+    validations: Count = 4
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ten_minutes_unless_bounded(cls, values: Any) -> Any:
+        bounds = ("minutes", "tokens", "passes", "steps")
+        if isinstance(values, dict) and all(values.get(bound) is None for bound in bounds):
+            return {**values, "minutes": 10}
+        return values
+
+
+class EvalSettings(Section):
+    holes: Count | None = None
+    """Rest-of-line holes. A quarter as many of the other kinds come on top."""
+    minutes: Amount = 30
+
+
+class ExportSettings(Section):
+    quantization: Quantization = "Q8_0"
+
+    @field_validator("quantization", mode="before")
+    @classmethod
+    def _any_case(cls, name: Any) -> Any:
+        return name.upper() if isinstance(name, str) else name
+
+
+class Settings(Section):
+    base: Annotated[str, Field(min_length=1)] | None = None
+    out: Path | None = None
+    backend: Literal["local"] = "local"
+    device: str = "auto"
+    dtype: Precision = "auto"
+    """int8 applies to decoding only; training then takes the fastest float type."""
+    cache_megabytes: Count = CACHE_MEGABYTES
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    corpus: CorpusSettings = CorpusSettings()
+    prompt: PromptSettings = PromptSettings()
+    examples: ExampleSettings = ExampleSettings()
+    train: TrainSettings = TrainSettings()
+    eval: EvalSettings = EvalSettings()
+    export: ExportSettings = ExportSettings()
+
+    @model_validator(mode="after")
+    def _held_out_folders_differ(self) -> Self:
+        if both := set(self.corpus.validation) & set(self.corpus.test):
+            raise ValueError(f"{min(both)} is named for both validation and test; give each its own folder")
+        return self

@@ -1,0 +1,1 @@
+"""Generation: the one decode loop, its caches, sampling, drafters and stop rules."""

@@ -1,0 +1,1 @@
+"""Scores on held-out holes, the verdict and the report."""

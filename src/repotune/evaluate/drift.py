@@ -1,0 +1,37 @@
+"""What tuning and quantising cost: the loss on unrelated code, and agreement with the float model."""
+
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from repotune.corpus.document import Document
+from repotune.decode.engine import Engine
+from repotune.decode.sampler import log_probability
+
+_MODULES = ("calendar", "configparser", "fractions", "ftplib", "gettext", "plistlib", "sched", "wave")
+_PASSAGES, _PASSAGE_TOKENS = 6, 256
+
+
+def unrelated_code(documents: Sequence[Document]) -> list[str]:
+    """Passages of Python's standard library, which is at hand wherever this runs. None is in the corpus."""
+    files = (Path(sysconfig.get_path("stdlib"), f"{module}.py") for module in _MODULES)
+    texts = (file.read_text(encoding="utf-8") for file in files if file.is_file())
+    passages = (text[len(text) // 2 :].partition("\n")[2][: 8 * _PASSAGE_TOKENS] for text in texts)
+    return [each for each in passages if not any(each[:200] in document.text for document in documents)][:_PASSAGES]
+
+
+def plain_text_loss(engine: Engine, passages: Sequence[str]) -> float | None:
+    """Nats a token."""
+    losses = []
+    for passage in passages:
+        ids = engine.vocabulary.encode(passage)[: min(_PASSAGE_TOKENS, engine.context)]
+        logits = engine.logits(ids[:-1], len(ids) - 1)
+        losses += [-log_probability(row, target) for row, target in zip(logits, ids[1:], strict=True)]
+    return float(np.mean(losses)) if losses else None
+
+
+def top_tokens(engine: Engine, sequences: Sequence[Sequence[int]], last: int = 256) -> np.ndarray:
+    """The model's first choice at the `last` positions of each sequence."""
+    return np.concatenate([engine.logits(ids, min(last, len(ids))).argmax(1) for ids in sequences])

@@ -1,0 +1,65 @@
+"""The held-out holes. They follow from the corpus and the seed alone, so no model has a say in them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from random import Random
+
+from repotune.config.settings import Kind
+from repotune.corpus.document import Document, Hole, line_start
+from repotune.corpus.languages import Languages
+from repotune.examples.holes import HoleFinder
+from repotune.examples.stream import PROSE_SHARE, tiles_of
+
+HEADLINE: Kind = "rest_of_line"
+FILES_WANTED = 20
+
+_OTHER_KINDS: tuple[Kind, ...] = ("node", "lines", "mid_word", "siblings", "empty", "span")
+_HEADLINE_PER_CLUSTER = 4
+_CLUSTER_CHARACTERS = 900
+_LONGEST = 200  # characters
+
+
+def choose_holes(documents: Sequence[Document], languages: Languages, count: int, seed: int) -> list[list[Hole]]:
+    """`count` rest-of-line holes and a quarter as many of the other kinds, or as many as there are.
+
+    They come in clusters of neighbours, which share much of their prompts. Files take turns, so that any first part
+    of the list is spread over them, and no line has two headline holes.
+    """
+    random = Random(f"{seed}/holes")
+    finder = lru_cache(None)(lambda document: HoleFinder(document, languages, _LONGEST))
+    shuffled = random.sample(list(documents), len(documents))
+    code = [document for document in shuffled if document.code]
+    prose = [document for document in shuffled if not document.code]
+    # Prose only makes up the number of files, with one cluster each.
+    most_prose = min(max(0, FILES_WANTED - len(code)), int(count / _HEADLINE_PER_CLUSTER * PROSE_SHARE))
+    turns = []
+    for number, document in enumerate(code + prose[:most_prose] if code else prose):
+        tiles = tiles_of([document], _CLUSTER_CHARACTERS)
+        tiles = random.sample(tiles, len(tiles) if document.code or not code else min(1, len(tiles)))
+        turns += [(turn, number, tile) for turn, tile in enumerate(tiles)]
+    order = [tile for *_, tile in sorted(turns, key=lambda turn: turn[:2])]
+
+    clusters: list[list[Hole]] = []
+    used: set[tuple[str, int]] = set()
+    others: set[Hole] = set()
+    while len(used) < count:
+        before = len(used)
+        for tile in order:
+            cluster = []
+            for _ in range(4 * _HEADLINE_PER_CLUSTER):
+                if len(cluster) == _HEADLINE_PER_CLUSTER or len(used) == count:
+                    break
+                hole = finder(tile.document).draw({HEADLINE: 1}, tile.low, tile.high, random)
+                if hole and (line := (hole.path, line_start(hole.text, hole.start))) not in used:
+                    used.add(line)
+                    cluster.append(hole)
+            if cluster and len(others) < len(used) // _HEADLINE_PER_CLUSTER:
+                kind = _OTHER_KINDS[len(clusters) % len(_OTHER_KINDS)]
+                if (hole := finder(tile.document).draw({kind: 1}, tile.low, tile.high, random)) and hole not in others:
+                    others.add(hole)
+                    cluster.append(hole)
+            if cluster:
+                clusters.append(sorted(cluster, key=lambda hole: hole.start))
+        if len(used) == before:
+            break
+    return clusters

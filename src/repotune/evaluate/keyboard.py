@@ -1,0 +1,55 @@
+"""What the model is worth at the keyboard: when it should stay silent, and how much typing it saves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from repotune.corpus.document import Hole, line_start
+from repotune.decode.completer import Completer, Options
+from repotune.evaluate.scoring import Answer
+from repotune.progress import bar
+
+COST_OF_A_WRONG_ONE = 0.5
+"""Against 1 for a right one. A suggestion is then worth showing if it is right a third of the time."""
+
+_THRESHOLDS = tuple(step / 20 for step in range(17))
+
+
+@dataclass(frozen=True)
+class Replay:
+    threshold: float
+    lines: int
+    characters: int
+    characters_saved: int
+    """Characters that accepted suggestions wrote, less one key press for accepting each."""
+    shown: int
+    shown_right: int
+
+
+def choose_threshold(answers: Sequence[Answer]) -> float:
+    """The lowest threshold at which the validation suggestions are worth most."""
+
+    def worth(threshold: float) -> float:
+        shown = (answer for answer in answers if answer.text and answer.confidence >= threshold)
+        return sum(1 if answer.first_line_match else -COST_OF_A_WRONG_ONE for answer in shown)
+
+    return max(_THRESHOLDS, key=worth)
+
+
+def replay_typing(completer: Completer, holes: Sequence[Hole], threshold: float) -> Replay:
+    """Type each hole's line from its indent, ask at every key, and accept a suggestion if all of it is right."""
+    characters = saved = shown = right = 0
+    options = Options(scope="line", threshold=threshold)
+    with bar("Typing replay", len(holes)) as advance:
+        for number, hole in enumerate(holes, 1):
+            line = hole.text[line_start(hole.text, hole.start) : hole.end]
+            cursor, end = hole.end - len(line.lstrip()), hole.end - len(line) + len(line.rstrip())
+            characters += end - cursor
+            while cursor < end:
+                completion = completer.complete(hole.text[:cursor], hole.suffix, hole.path, options)
+                correct = bool(completion.text) and hole.text.startswith(completion.text, cursor, end)
+                if completion.text and not completion.typed_through:  # one that is typed through was counted once
+                    shown, right = shown + 1, right + correct
+                saved += len(completion.text) - 1 if correct else 0
+                cursor += len(completion.text) if correct else 1
+            advance(number, "")
+    return Replay(threshold, len(holes), characters, saved, shown, right)

@@ -1,0 +1,1 @@
+"""Choosing the holes to learn from, and packing them for training."""

@@ -1,0 +1,146 @@
+"""An endless, seeded stream of training examples, a window at a time.
+
+Window number n is a function of n and the seed alone, so resuming needs no state but n.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import cycle, islice
+from random import Random
+
+from repotune.config.settings import ExampleSettings
+from repotune.corpus.document import Document, Hole
+from repotune.corpus.languages import Languages
+from repotune.errors import CorpusError
+from repotune.examples.holes import HoleFinder
+from repotune.examples.packing import Example, Pack, pack
+from repotune.prompt.builder import Lesson, PromptBuilder
+from repotune.prompt.window import Window, reach_back
+
+CHARACTERS_PER_TOKEN = 3.5
+PROSE_SHARE = 0.1
+"""The most that prose and data get of a pass, where there is code."""
+
+_HOLES_PER_WINDOW = {"prefix_first": 16, "suffix_first": 4}
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A stretch of one file in which holes open."""
+
+    document: Document
+    low: int
+    high: int
+
+
+def tiles_of(documents: Sequence[Document], characters: int) -> list[Tile]:
+    return [
+        Tile(document, low, min(low + characters, len(document.text)))
+        for document in documents
+        for low in range(document.start, len(document.text), characters)
+    ]
+
+
+def draw_holes(
+    documents: Sequence[Document], languages: Languages, settings: ExampleSettings, count: int, seed: int
+) -> Iterator[Hole]:
+    """Distinct holes in the training mix, from enough attempts to find `count` if there are that many."""
+    random, seen = Random(seed), set()
+    longest = int(settings.middle_tokens * CHARACTERS_PER_TOKEN)
+    finder = lru_cache(256)(lambda document: HoleFinder(document, languages, longest))
+    tiles = _one_pass(tiles_of(documents, 1000), random)
+    for tile in islice(cycle(tiles), 20 * count + len(tiles)):
+        if (hole := finder(tile.document).draw(settings.mix, tile.low, tile.high, random)) and hole not in seen:
+            seen.add(hole)
+            yield hole
+
+
+class ExampleStream:
+    def __init__(
+        self,
+        documents: Sequence[Document],
+        languages: Languages,
+        builder: PromptBuilder,
+        settings: ExampleSettings,
+        context_weight: float,
+        seed: int,
+    ) -> None:
+        self._builder, self._no_lead = builder, builder.without_lead()
+        self._settings, self._context_weight, self._seed = settings, context_weight, seed
+        layout = builder.layout
+        self._holes = settings.holes_per_window or _HOLES_PER_WINDOW[layout.order]
+        self._middle_tokens = min(settings.middle_tokens, layout.limit // 4)
+        longest = int(self._middle_tokens * CHARACTERS_PER_TOKEN)
+        self._finder = lru_cache(256)(lambda document: HoleFinder(document, languages, longest))
+        tiles = tiles_of(documents, max(64, int(layout.prefix_tokens * 0.6 * CHARACTERS_PER_TOKEN)))
+        self._pass = lru_cache(2)(lambda number: _one_pass(tiles, Random(f"{seed}/pass/{number}")))
+        self.windows_per_pass = len(self._pass(0))
+
+    def batch(self, position: int, tokens: int) -> tuple[list[Pack], int]:
+        """Whole windows from `position` on that come closest to `tokens`, and the position after them."""
+        packs: list[Pack] = []
+        total = barren = 0
+        while not packs or total + total / len(packs) / 2 < tokens:
+            if barren >= 3 * self.windows_per_pass:
+                raise CorpusError(
+                    "The files hold nothing to learn from: they are comments, or too short. Add more source code, "
+                    "and see `repotune scan` for what was skipped."
+                )
+            examples = self.examples(position)
+            position += 1
+            barren = 0 if examples else barren + 1
+            if examples:
+                packs.append(pack(examples))
+                total += len(packs[-1].ids)
+        return packs, position
+
+    def examples(self, position: int) -> list[Example]:
+        """The examples of one window. They start alike, which `pack` makes use of."""
+        number, place = divmod(position, self.windows_per_pass)
+        random = Random(f"{self._seed}/window/{position}")
+        holes = self._draw(self._pass(number)[place], random)
+        if not holes:
+            return []
+        builder, vocabulary, text = self._builder, self._builder.vocabulary, holes[0].text
+        reach = builder.layout.prefix_tokens
+        if builder.layout.order == "suffix_first":
+            # Few holes share such a window, so shorter ones buy more of them. Editors send short ones too.
+            reach = max(1, int(reach * random.uniform(0.5, 1) ** 2))
+        anchors = [builder.anchor(hole) for hole in holes]
+        start = min(reach_back(vocabulary, text, max(anchors), reach), *anchors)
+        retrieves = random.random() < self._settings.retrieval_share
+        window = Window(start, builder.retrieve(text[start : min(anchors)], holes[0].path) if retrieves else ())
+        bare = [random.random() < self._settings.no_lead_share for _ in holes]
+        bare[0] &= len(holes) == 1 or self._settings.no_lead_share == 1
+        lessons = [(self._no_lead if b else builder).lesson(h, window) for h, b in zip(holes, bare, strict=True)]
+        return [_weigh(lesson, self._context_weight / len(lessons)) for lesson in lessons]
+
+    def _draw(self, tile: Tile, random: Random) -> list[Hole]:
+        finder = self._finder(tile.document)
+        holes: dict[tuple[int, int], Hole] = {}
+        for _ in range(2 * self._holes):
+            if holes and self._builder.layout.order == "suffix_first":  # only a common suffix lets holes share
+                hole = finder.sharing_suffix(next(iter(holes.values())), random)
+            else:
+                hole = finder.draw(self._settings.mix, tile.low, tile.high, random)
+            if hole and len(self._builder.vocabulary.encode(hole.middle)) <= self._middle_tokens:
+                holes[hole.start, hole.end] = hole
+            if len(holes) == self._holes:
+                break
+        return list(holes.values())
+
+
+def _one_pass(tiles: list[Tile], random: Random) -> list[Tile]:
+    code = [tile for tile in tiles if tile.document.code]
+    prose = [tile for tile in tiles if not tile.document.code]
+    if code:
+        prose = random.sample(prose, min(len(prose), int(len(code) * PROSE_SHARE / (1 - PROSE_SHARE))))
+    return random.sample(code + prose, len(code) + len(prose))
+
+
+def _weigh(lesson: Lesson, context_weight: float) -> Example:
+    weights = [0.0] * lesson.middle_start + [1.0] * (len(lesson.ids) - lesson.middle_start)
+    for positions in lesson.context:
+        weights[positions.start : positions.stop] = [context_weight] * len(positions)
+    return Example(lesson.ids, tuple(weights))

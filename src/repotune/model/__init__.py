@@ -1,0 +1,1 @@
+"""Loading, running, merging and exporting models."""

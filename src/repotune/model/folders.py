@@ -1,0 +1,70 @@
+"""Finding a Hugging Face model folder, on disk or on the hub, and reading it without transformers."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from repotune.errors import ModelError
+from repotune.progress import log
+
+_WANTED = ["*.json", "model*.safetensors", "*.jinja"]
+
+
+def locate(name: str | Path, mend: str = "Check the name, or give the path of a model folder.") -> Path:
+    """A folder with the model's files. A hub model is downloaded once, and needs no network after that."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        if isinstance(name, Path) or folder.exists() or name.startswith((".", "/", "~")) or name.count("/") != 1:
+            raise ModelError(f"{name} is neither a folder nor a hub name like owner/model. {mend}")
+        folder = _download(name, mend)
+    if not (folder / "config.json").is_file() or not weight_files(folder):
+        raise ModelError(f"{name} holds no model: it needs config.json and safetensors weights. {mend}")
+    return folder
+
+
+def _download(name: str, mend: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    with suppress(Exception):
+        cached = Path(snapshot_download(name, allow_patterns=_WANTED, local_files_only=True))
+        files = weight_files(cached)
+        if files and all(file.exists() for file in (*files, cached / "tokenizer.json", cached / "config.json")):
+            return cached
+    log.info("Downloading %s", name)
+    try:
+        return Path(snapshot_download(name, allow_patterns=_WANTED))
+    except Exception as error:  # the hub client passes on whatever its HTTP library raises
+        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)[:160]
+        raise ModelError(f"{name} is not a folder here, and could not be downloaded ({cause}). {mend}") from error
+
+
+def weight_files(folder: Path) -> list[Path]:
+    if (index := folder / "model.safetensors.index.json").is_file():
+        return sorted({folder / name for name in json.loads(index.read_bytes())["weight_map"].values()})
+    return [file] if (file := folder / "model.safetensors").is_file() else []
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / "config.json").read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise ModelError(f"{folder / 'config.json'} cannot be read ({error}). Download it again.") from error
+
+
+def context_limit(config: dict[str, Any]) -> int:
+    config = config.get("text_config", config)
+    return int(config.get("max_position_embeddings") or config.get("n_positions") or 2048)
+
+
+def model_fingerprint(folder: Path) -> str:
+    """A digest of the config, the tokenizer and samples of the weights. Reading all of them would take too long."""
+    digest = hashlib.sha256()
+    for file in (folder / "config.json", folder / "tokenizer.json", *weight_files(folder)):
+        size = file.stat().st_size
+        with file.open("rb") as handle:
+            for offset in range(0, size, max(1 << 16, size // 256)):
+                handle.seek(offset)
+                digest.update(handle.read(1 << 16))
+    return digest.hexdigest()

@@ -1,0 +1,149 @@
+"""The decoder that runs `kernel.c`: 8-bit weights on x86 Linux.
+
+The kernel is compiled when the package is built, and is optional. Without it, `lean.py` does the same work.
+"""
+
+import ctypes
+from collections.abc import Sequence
+from contextlib import suppress
+from ctypes import c_float, c_int32, c_void_p
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch.nn import functional
+
+from repotune.model.decoder import Feed, StaticCache, bytes_per_token
+from repotune.model.lean import head_norms
+from repotune.model.shape import Shape
+from repotune.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, fused, layer_weights
+
+_BLOCK = 32
+_BASELINE = {"avx2", "fma", "f16c"}
+_BUILDS = {  # the fastest first, with the processor flags that each needs
+    "avx512": _BASELINE | {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"},
+    "avxvnni": _BASELINE | {"avx_vnni"},
+    "avx2": _BASELINE,
+}
+
+
+class _Layer(ctypes.Structure):
+    _fields_ = [
+        (name, c_void_p)
+        for name in ("attention_norm", "qkv_bias", "qk_norm", "mlp_norm", "qkv", "out", "gate_up", "down")
+    ]
+
+
+class _Model(ctypes.Structure):
+    _fields_ = [
+        *((name, c_int32) for name in ("depth", "hidden", "heads", "kv_heads", "size", "intermediate", "vocabulary")),
+        ("epsilon", c_float),
+        *((name, c_void_p) for name in ("layers", "final_norm", "head", "cos", "sin")),
+    ]
+
+
+class _Feed(ctypes.Structure):
+    _fields_ = [("cache", c_void_p), *((name, c_int32) for name in ("capacity", "start", "count", "outputs"))]
+
+
+@cache
+def usable_builds() -> dict[str, ctypes.CDLL]:
+    """The builds that were compiled and that this processor can run, the fastest first."""
+    try:
+        flags = set(Path("/proc/cpuinfo").read_text().split())
+    except OSError:
+        return {}
+    libraries = {}
+    for name, needed in _BUILDS.items():
+        if needed <= flags and (spec := find_spec(f"{__package__}._kernel_{name}")):
+            with suppress(OSError):
+                libraries[name] = ctypes.CDLL(spec.origin)
+    return libraries
+
+
+def can_run(shape: Shape) -> bool:
+    return bool(usable_builds()) and shape.hidden % _BLOCK == 0 and shape.head_size % _BLOCK == 0
+
+
+class KernelDecoder:
+    rolls_back = True
+    precision = "int8"
+
+    def __init__(self, shape: Shape, weights: Weights, build: str | None = None) -> None:
+        self._shape, self.limit = shape, shape.limit
+        self.cache_bytes_per_token = bytes_per_token(shape, torch.float16)
+        self._library = usable_builds()[build or next(iter(usable_builds()))]
+        self._held: list[torch.Tensor] = []  # the kernel has only their addresses
+        self._embeddings = weights[EMBEDDINGS]
+        self._layers = (_Layer * shape.layers)(*(self._layer(layer_weights(weights, n)) for n in range(shape.layers)))
+        head = weights.get(HEAD, self._embeddings)
+        self._model = _Model(
+            *(shape.layers, shape.hidden, shape.heads, shape.kv_heads, shape.head_size),
+            *(_whole_blocks(shape.intermediate), _whole_blocks(len(head)), shape.norm_eps),
+            *(ctypes.addressof(self._layers), self._floats(weights[FINAL_NORM]), self._packed(head)),
+        )
+        self._rotary = (torch.empty(0), torch.empty(0))
+
+    def new_cache(self, capacity: int) -> StaticCache:
+        cache = StaticCache(self._shape, capacity, torch.float16, torch.device("cpu"))
+        if cache.capacity > len(self._rotary[0]):
+            self._rotary = self._shape.rotary_table(torch.arange(cache.capacity))
+            self._model.cos, self._model.sin = (table.data_ptr() for table in self._rotary)
+        return cache
+
+    def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
+        described = (_Feed * len(feeds))()
+        for number, feed in enumerate(feeds):
+            cache, count = feed.cache, len(feed.ids)
+            if len(cache.ids) + count > cache.capacity or not 0 <= feed.outputs <= count:
+                raise IndexError("the feed does not fit its cache")  # the kernel itself checks no bounds
+            described[number] = _Feed(cache.block.data_ptr(), cache.capacity, len(cache.ids), count, feed.outputs)
+        ids = torch.tensor([token for feed in feeds for token in feed.ids], dtype=torch.long)
+        state = self._embeddings.index_select(0, ids).float()
+        outputs = [feed.outputs for feed in feeds]
+        logits = torch.empty(sum(outputs), self._model.vocabulary, dtype=torch.float32)
+        pointers = (c_void_p(state.data_ptr()), c_void_p(logits.data_ptr()))
+        model = ctypes.byref(self._model)
+        if self._library.kernel_forward(model, described, len(feeds), *pointers, torch.get_num_threads()):
+            raise MemoryError
+        for feed in feeds:
+            feed.cache.ids += feed.ids
+        return list(logits[:, : len(self._embeddings)].split(outputs))
+
+    def _layer(self, layer: Weights) -> _Layer:
+        lanes = self._library.kernel_panel() // 2
+        gate, up = (_padded(layer[f"{name}_proj.weight"]).unflatten(0, (-1, lanes)) for name in ("gate", "up"))
+        return _Layer(
+            self._floats(layer["input_layernorm.weight"]),
+            self._floats(fused(layer, "q k v", "bias")) if "q_proj.bias" in layer else None,
+            self._floats(head_norms(layer, self._shape)) if "q_norm.weight" in layer else None,
+            self._floats(layer["post_attention_layernorm.weight"]),
+            self._packed(fused(layer, "q k v")),
+            self._packed(layer["o_proj.weight"]),
+            self._packed(torch.cat([gate, up], 1).flatten(0, 1)),
+            self._packed(layer["down_proj.weight"]),
+        )
+
+    def _floats(self, tensor: torch.Tensor) -> int:
+        self._held.append(tensor.float().contiguous())
+        return self._held[-1].data_ptr()
+
+    def _packed(self, matrix: torch.Tensor) -> int:
+        rows, columns = map(_whole_blocks, matrix.shape)
+        packed = torch.empty(rows, columns // _BLOCK * (_BLOCK + 2), dtype=torch.uint8)
+        for start in range(0, rows, 4096):  # a slice at a time, so that no float32 copy of the head is ever whole
+            part = _padded(matrix[start : start + 4096]).float().contiguous()
+            target = c_void_p(packed[start].data_ptr())
+            self._library.kernel_pack(c_void_p(part.data_ptr()), len(part), columns, target, torch.get_num_threads())
+        self._held.append(packed)
+        return packed.data_ptr()
+
+
+def _whole_blocks(size: int) -> int:
+    return -(-size // _BLOCK) * _BLOCK
+
+
+def _padded(matrix: torch.Tensor) -> torch.Tensor:
+    padding = (0, -matrix.shape[1] % _BLOCK, 0, -len(matrix) % _BLOCK)
+    return functional.pad(matrix, padding) if any(padding) else matrix

@@ -1,0 +1,91 @@
+"""The architectures that repotune runs and exports with its own code: Llama, Qwen2 and Qwen3."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+ARCHITECTURES = ("llama", "qwen2", "qwen3")
+
+
+@dataclass(frozen=True)
+class Shape:
+    architecture: str
+    layers: int
+    hidden: int
+    heads: int
+    kv_heads: int
+    head_size: int
+    intermediate: int
+    limit: int
+    norm_eps: float
+    rope_theta: float
+    rope_divisors: tuple[float, ...] | None
+    """What each rotary frequency is divided by, where positions are scaled."""
+    tied: bool
+
+    def rotary_table(self, positions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Cosines and sines in float32, each [positions, head_size / 2]."""
+        frequencies = _frequencies(self.rope_theta, self.head_size)
+        if self.rope_divisors:
+            frequencies = frequencies / torch.tensor(self.rope_divisors)
+        angles = positions.float()[:, None] * frequencies.to(positions.device)
+        return angles.cos(), angles.sin()
+
+
+def why_unsupported(config: dict[str, Any]) -> str | None:
+    if config.get("model_type") not in ARCHITECTURES:
+        return f"its architecture is {config.get('model_type')}, not Llama, Qwen2 or Qwen3"
+    sliding = config.get("use_sliding_window") and config.get("max_window_layers", 28) < config["num_hidden_layers"]
+    if sliding or "sliding_attention" in (config.get("layer_types") or ()):
+        return "it uses sliding-window attention"
+    if (kind := _rope(config)["rope_type"]) not in ("default", "linear", "llama3"):
+        return f"it uses {kind} position scaling"
+    if config.get("hidden_act", "silu") != "silu" or config.get("mlp_bias") or config.get("attention_bias"):
+        return "its layers have extra biases or an unusual activation"
+    if config.get("quantization_config"):
+        return "its weights are stored quantised"
+    return None
+
+
+def read_shape(config: dict[str, Any]) -> Shape | None:
+    """None for a model that has to go through transformers."""
+    if why_unsupported(config):
+        return None
+    heads, rope = config["num_attention_heads"], _rope(config)
+    head_size = config.get("head_dim") or (128 if config["model_type"] == "qwen3" else config["hidden_size"] // heads)
+    return Shape(
+        architecture=config["model_type"],
+        layers=config["num_hidden_layers"],
+        hidden=config["hidden_size"],
+        heads=heads,
+        kv_heads=config.get("num_key_value_heads") or heads,
+        head_size=head_size,
+        intermediate=config["intermediate_size"],
+        limit=config.get("max_position_embeddings", 2048),
+        norm_eps=config.get("rms_norm_eps", 1e-6),
+        rope_theta=float(rope["rope_theta"]),
+        rope_divisors=_divisors(rope, head_size),
+        tied=bool(config.get("tie_word_embeddings")),
+    )
+
+
+def _rope(config: dict[str, Any]) -> dict[str, Any]:
+    given = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    return {"rope_theta": config.get("rope_theta", 10000), "rope_type": given.get("type", "default"), **given}
+
+
+def _frequencies(theta: float, head_size: int) -> torch.Tensor:
+    return 1.0 / theta ** (torch.arange(0, head_size, 2, dtype=torch.float32) / head_size)
+
+
+def _divisors(rope: dict[str, Any], head_size: int) -> tuple[float, ...] | None:
+    if rope["rope_type"] == "default":
+        return None
+    if rope["rope_type"] == "linear":
+        return (float(rope["factor"]),) * (head_size // 2)
+    # Llama 3 leaves fast frequencies alone, slows the slow ones by the whole factor, and blends those between.
+    turns = _frequencies(rope["rope_theta"], head_size) * rope["original_max_position_embeddings"] / (2 * math.pi)
+    kept = ((turns - rope["low_freq_factor"]) / (rope["high_freq_factor"] - rope["low_freq_factor"])).clamp(0, 1)
+    return tuple((1 / (kept + (1 - kept) / rope["factor"])).tolist())

@@ -1,0 +1,1 @@
+"""The stages of `fit` in order, and opening a run for use."""

@@ -1,0 +1,52 @@
+"""What this machine has, and which bases it can train."""
+
+import platform
+import shutil
+from importlib.metadata import version
+from typing import Any
+
+import torch
+
+from repotune.config.settings import PromptSettings
+from repotune.model import kernel
+from repotune.model.device import available_devices, choose_device, choose_dtype, dtype_name, free_memory, matmul_rate
+from repotune.pipeline.start import CPU_BASE, GPU_BASE
+from repotune.prompt.layout import choose_layout
+from repotune.train.memory import Size, training_bytes
+
+_BASES = {
+    "HuggingFaceTB/SmolLM2-135M": Size(135e6, 30, 576, 1536, 9),
+    "HuggingFaceTB/SmolLM2-360M": Size(362e6, 32, 960, 2560, 15),
+    CPU_BASE: Size(494e6, 24, 896, 4864, 14),
+    GPU_BASE: Size(1544e6, 28, 1536, 8960, 12),
+    "Qwen/Qwen2.5-Coder-3B": Size(3086e6, 36, 2048, 11008, 16),
+    "Qwen/Qwen2.5-Coder-7B": Size(7616e6, 28, 3584, 18944, 28),
+}
+
+
+def examine(device_name: str) -> dict[str, Any]:
+    device = choose_device(device_name)
+    dtype, free, on_cpu = choose_dtype(device), free_memory(device), device.type == "cpu"
+    layout = choose_layout(PromptSettings(), None, True, 32768, on_cpu)
+    context = layout.prefix_tokens + layout.suffix_tokens + layout.retrieved_tokens
+    bases = {}
+    for name, size in _BASES.items():
+        holes = 16 if name.startswith("Qwen") else 1  # in prefix-first order, each hole brings its own suffix
+        tokens = context + holes * (layout.suffix_tokens + 32)
+        plain, frugal = (training_bytes(size, tokens, context, dtype.itemsize, on_cpu, each) for each in (False, True))
+        fits = "yes" if plain < free else "with gradient checkpointing" if frugal < free else "no"
+        bases[name] = {"bytes": plain, "bytes_with_checkpointing": frugal, "fits": fits}
+    return {
+        "versions": {"python": platform.python_version()}
+        | {name: version(name) for name in ("repotune", "torch", "transformers", "peft")},
+        "device": str(device),
+        "devices": available_devices(),
+        "threads": torch.get_num_threads(),
+        "dtype": dtype_name(dtype),
+        "gigaflops": round(matmul_rate(device, dtype) / 1e9),
+        "free_bytes": free,
+        "cpu_kernel": next(iter(kernel.usable_builds()), None),
+        "extras": {name: shutil.which(name) for name in ("llama-server", "llama-quantize", "ollama")},
+        "default_base": GPU_BASE if device.type == "cuda" else CPU_BASE,
+        "bases": bases,
+    }

@@ -1,0 +1,80 @@
+"""The export stage: the merged model, the lookup index, the GGUF file and its Modelfile."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from repotune import storage
+from repotune.config.settings import Quantization
+from repotune.corpus.snapshot import load_corpus
+from repotune.decode.lookup import LookupIndex
+from repotune.errors import ExportError
+from repotune.model.folders import locate
+from repotune.model.gguf_file import check_quantization, why_no_gguf, write_gguf
+from repotune.model.launch import llama_server_command, modelfile
+from repotune.model.loading import load_model
+from repotune.model.merge import merge
+from repotune.model.pretrained import prepare_base
+from repotune.pipeline.run import Run, claimed
+from repotune.pipeline.start import base_of
+from repotune.pipeline.systems import untuned_layout
+from repotune.progress import log
+from repotune.prompt.builder import PromptBuilder
+from repotune.prompt.layout import Layout
+from repotune.tokenizer.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Exported:
+    gguf: Path
+    modelfile: Path
+    command: str
+    """Runs the file in llama-server."""
+
+
+def export(name: str, quantization: Quantization | None, out: Path | None) -> Exported:
+    """A run's files go into its own folder unless `out` says otherwise. Any other model needs `out`."""
+    if Run.exists(Path(name)):
+        with claimed(Path(name)):
+            run = Run.open(Path(name))
+            quantization = quantization or run.record.settings.export.quantization
+            check_quantization(quantization)
+            merge_run(run)
+            if out and out.resolve() != run.folder.resolve():
+                return _write(run.model, out, quantization, run.plan.layout, run.folder.resolve().name)
+            exported = _write(run.model, run.folder, quantization, run.plan.layout, run.folder.resolve().name)
+            if run.record.exported != quantization:
+                log.info("The report does not cover this file yet. `repotune eval %s` scores it.", name)
+            run.update(exported=quantization, gguf_missing=None)
+            return exported
+    folder = locate(name)
+    if out is None:
+        raise ExportError(f"{name} is not a run folder, so say with --out which folder to write to.")
+    cpu = torch.device("cpu")
+    return _write(folder, out, quantization or "Q8_0", untuned_layout(load_model(folder, cpu), name, cpu), name)
+
+
+def merge_run(run: Run) -> None:
+    if not run.model.is_dir():
+        log.info("Merging the checkpoint of step %d into the base.", run.training.best_step)
+        merge(prepare_base(base_of(run), torch.float32, run.record.base, run.plan.taught), run.adapter, run.model)
+    LookupIndex.of(load_corpus(run.corpus).documents, Vocabulary.load(run.model)).save(run.lookup)
+
+
+def export_run(run: Run) -> None:
+    """As part of `fit`, which finishes even if GGUF cannot hold the model."""
+    quantization = run.record.settings.export.quantization
+    if reason := why_no_gguf(run.model):
+        run.update(gguf_missing=reason)
+    elif run.record.exported != quantization or not run.gguf.is_file():
+        _write(run.model, run.folder, quantization, run.plan.layout, run.folder.resolve().name)
+        run.update(exported=quantization)
+
+
+def _write(model: Path, folder: Path, quantization: Quantization, layout: Layout, name: str) -> Exported:
+    gguf, builder = folder / "model.gguf", PromptBuilder(Vocabulary.load(model), layout)
+    log.info("Writing %s (%s).", gguf, quantization)
+    write_gguf(model, gguf, quantization, builder.markers, name)
+    storage.write_text(folder / "Modelfile", modelfile(gguf, builder))
+    return Exported(gguf, folder / "Modelfile", llama_server_command(gguf, layout))

@@ -1,0 +1,201 @@
+"""The evaluation stage: every system on the same held-out holes, one model in memory at a time."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from repotune import storage
+from repotune.config.settings import Settings
+from repotune.corpus.document import Corpus, Document, Hole, Split
+from repotune.corpus.languages import Languages
+from repotune.corpus.retrieval import Retriever
+from repotune.corpus.scan import scan
+from repotune.corpus.snapshot import corpus_fingerprint, load_corpus
+from repotune.decode.completer import Completer
+from repotune.decode.engine import Engine
+from repotune.decode.lookup import LookupIndex
+from repotune.errors import CorpusError
+from repotune.evaluate import drift
+from repotune.evaluate.holes import HEADLINE, choose_holes
+from repotune.evaluate.keyboard import choose_threshold, replay_typing
+from repotune.evaluate.page import render_page
+from repotune.evaluate.report import BASELINE, FORMAT, Report, build_report
+from repotune.evaluate.scoring import Answer, answer_holes
+from repotune.model.device import choose_device, choose_dtype, dtype_name
+from repotune.model.folders import locate
+from repotune.model.launch import llama_server_command
+from repotune.model.loading import Model, load_model
+from repotune.pipeline.exporting import merge_run
+from repotune.pipeline.run import Run, claimed
+from repotune.pipeline.start import base_of
+from repotune.pipeline.systems import exported_model, make_completer, untuned_layout
+from repotune.progress import log
+from repotune.prompt.layout import Layout
+
+_HOLES_PER_MINUTE, _FEWEST_HOLES, _USUAL_HOLES = 50, 40, 500
+_FIRST_SYSTEM_SHARE = 0.28  # of the time; what it gets through in that time is what every system is asked
+_AGREEMENT_PROMPTS = 12
+
+
+class Exam:
+    """The holes of one corpus, and the answers given so far."""
+
+    def __init__(self, corpus: Corpus, settings: Settings) -> None:
+        self.corpus, self.settings = corpus, settings
+        self.languages = Languages(settings.corpus.languages)
+        self.retriever = Retriever(corpus.documents)
+        by_budget = int((settings.train.minutes or 10) * _HOLES_PER_MINUTE)
+        self.count = settings.eval.holes or max(_FEWEST_HOLES, min(_USUAL_HOLES, by_budget))
+        self.clusters = self.draw("test", self.count)
+        if not self.clusters:
+            raise CorpusError(
+                "The test files hold no line of code to ask about, so there could be no verdict. Add more source "
+                "code, or name a folder with --test."
+            )
+        self.answers: dict[str, list[Answer]] = {}
+
+    def draw(self, split: Split, count: int) -> list[list[Hole]]:
+        return choose_holes(self.corpus.part(split), self.languages, count, self.settings.seed)
+
+    def sit(self, name: str, completer: Completer) -> None:
+        seconds = float("inf") if self.answers else self.settings.eval.minutes * 60 * _FIRST_SYSTEM_SHARE
+        answers = answer_holes(name, completer, self.clusters, self.languages, seconds)
+        if len(answers) < len(self.clusters):
+            log.warning("There is time for %d holes only. Raise `eval.minutes` for more.", sum(map(len, answers)))
+            self.clusters = self.clusters[: len(answers)]
+        self.answers[name] = list(chain(*answers))
+
+    def sit_untuned(self, model: Model, layout: Layout) -> None:
+        self.sit(BASELINE, make_completer(model, layout, self.retriever))
+        self.sit("base", make_completer(model, layout))
+
+    def report(self) -> Report:
+        ordered = {name: self.answers[name] for name in ("base", BASELINE, "tuned", "exported") if name in self.answers}
+        return build_report(ordered, self.corpus.split_within_files)
+
+    def headline(self, count: int) -> list[Hole]:
+        """One hole from each of the first clusters."""
+        return [next(hole for hole in cluster if hole.kind == HEADLINE) for cluster in self.clusters[:count]]
+
+
+def evaluate(name: str, paths: Sequence[Path], settings: Settings) -> Report:
+    """Score a run, or any model, on the test files of `paths`. Only a run's own corpus updates its report."""
+    if not Run.exists(Path(name)):
+        if not paths:
+            raise CorpusError(f"{name} is not a run folder, so name the repository to score it on.")
+        exam, device = Exam(scan(paths, settings.corpus), settings), choose_device(settings.device)
+        model = load_model(locate(name), device, settings.dtype)
+        exam.sit_untuned(model, untuned_layout(model, name, device))
+        return exam.report()
+    with claimed(Path(name)):
+        run = Run.open(Path(name))
+        merge_run(run)
+        learned = load_corpus(run.corpus)
+        corpus = scan(paths, settings.corpus) if paths else learned
+        if corpus_fingerprint(corpus) != run.record.fingerprints["corpus"]:
+            log.info("These are not the files that the run was made from, so its own report stays as it is.")
+            return judge(run, Exam(_without_learned(corpus, learned), settings))
+        return publish(run, judge(run, Exam(corpus, settings)), settings)
+
+
+def judge(run: Run, exam: Exam) -> Report:
+    settings, layout = exam.settings, run.plan.layout
+    device, unrelated = choose_device(settings.device), drift.unrelated_code(exam.corpus.documents)
+    base_folder = base_of(run)
+
+    model = load_model(run.model, device, settings.dtype)
+    exam.sit("tuned", make_completer(model, layout, exam.retriever))
+    tuned_loss, precision = drift.plain_text_loss(Engine(model), unrelated), model.decoder.precision
+    del model
+    export = _sit_exported(run, exam)
+    model = load_model(base_folder, device, settings.dtype)
+    base_layout = untuned_layout(model, run.record.base, device, layout)
+    exam.sit_untuned(model, base_layout)
+    base_loss = drift.plain_text_loss(Engine(model), unrelated)
+
+    report = exam.report()
+    serves = BASELINE if report["verdict"] == "worse" or run.training.best_step == 0 else "tuned"
+    if run.training.best_step == 0:
+        report["caveats"].append("No checkpoint beat the untrained start on validation.")
+    if serves == BASELINE:
+        report["caveats"].append("This run serves the base with retrieval, not the tuned model.")
+    else:
+        del model
+        model = load_model(run.model, device, settings.dtype)
+    if export["missing"]:
+        report["caveats"].append(f"There is no GGUF file: {export['missing']}.")
+    index = LookupIndex.of(exam.corpus.documents, model.vocabulary)
+    served = make_completer(model, layout if serves == "tuned" else base_layout, exam.retriever, index)
+    unrelated_code = None
+    if base_loss is not None and tuned_loss is not None:
+        unrelated_code = {"base": base_loss, "tuned": tuned_loss, "change": tuned_loss - base_loss}
+    return {
+        "name": ", ".join(Path(source).name for source in run.record.sources),
+        "base": run.record.base,
+        "serves": serves,
+        "precision": precision,
+        "typing": _at_the_keyboard(served, exam),
+        "unrelated_code": unrelated_code,
+        "export": export,
+        **report,
+        "training": run.training.model_dump(),
+    }
+
+
+def publish(run: Run, report: Report, settings: Settings) -> Report:
+    storage.write_record(run.folder / "report.json", *FORMAT, report)
+    storage.write_text(run.folder / "report.html", render_page(report))
+    run.update(serves=report["serves"], threshold=report["typing"]["threshold"], evaluated=exam_key(run, settings))
+    return report
+
+
+def exam_key(run: Run, settings: Settings) -> str:
+    return storage.fingerprint([settings.eval.model_dump(), settings.dtype, settings.seed, run.record.exported])
+
+
+def _sit_exported(run: Run, exam: Exam) -> dict[str, Any]:
+    settings = exam.settings
+    device = choose_device(settings.device)
+    model = exported_model(run, device, settings.dtype)
+    if model is None:
+        missing = run.record.gguf_missing or "it has not been written; `repotune export` writes it"
+        return {"missing": missing, "quantization": None, "agreement": None, "command": None}
+    completer = make_completer(model, replace(run.plan.layout, lead_lines=0), exam.retriever)
+    exam.sit("exported", completer)
+    prompts = [completer.prompt(hole).ids for hole in exam.headline(min(_AGREEMENT_PROMPTS, 1 + exam.count // 40))]
+    quantized = drift.top_tokens(completer.engine, prompts)
+    del model, completer
+    exact = "float32" if device.type == "cpu" else dtype_name(choose_dtype(device))
+    floating = drift.top_tokens(Engine(load_model(run.model, device, exact)), prompts)  # type: ignore[arg-type]
+    return {
+        "missing": None,
+        "quantization": run.record.exported,
+        "agreement": float((quantized == floating).mean()),
+        "positions": len(floating),
+        "command": llama_server_command(run.gguf, run.plan.layout),
+    }
+
+
+def _at_the_keyboard(served: Completer, exam: Exam) -> dict[str, Any]:
+    asked = sum(hole.kind == HEADLINE for cluster in exam.clusters for hole in cluster)
+    validation = answer_holes("validation", served, exam.draw("validation", max(16, asked // 4)), exam.languages)
+    replay = replay_typing(served, exam.headline(max(2, asked // 16)), choose_threshold(list(chain(*validation))))
+    return asdict(replay) | {
+        "share_saved": replay.characters_saved / replay.characters if replay.characters else None,
+        "share_right": replay.shown_right / replay.shown if replay.shown else None,
+    }
+
+
+def _without_learned(corpus: Corpus, learned: Corpus) -> Corpus:
+    """Files that the run trained on must not be scored, on whichever side they fall today."""
+    seen = [document for document in learned.documents if document.split == "train"]
+    paths, digests = {document.path for document in seen}, {document.sha256: document for document in seen}
+
+    def placed(document: Document) -> Document:
+        if (same := digests.get(document.sha256)) is not None:
+            return replace(document, split="train", cuts=same.cuts)
+        return replace(document, split="train", cuts=None) if document.path in paths else document
+
+    return replace(corpus, documents=tuple(map(placed, corpus.documents)))

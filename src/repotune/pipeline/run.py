@@ -1,0 +1,146 @@
+"""A run folder: what is in it, and `run.json`, which says how it was made and how far it got."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from repotune import storage
+from repotune.config.settings import Settings
+from repotune.errors import StorageError
+from repotune.prompt.layout import Layout
+
+_FORMAT = ("repotune-run", 1)
+_OWN_FILES = {".gitignore", ".lock", ".run.json.partial"}
+
+
+class Plan(BaseModel):
+    """What was derived before the first step. A resumed run follows it, whatever the machine is like by then."""
+
+    layout: Layout
+    native: bool
+    taught: tuple[int, ...]
+    steps: int
+    batch_tokens: int
+    learning_rate: float
+    context_weight: float
+    dtype: str
+
+
+class Training(BaseModel):
+    best_step: int
+    seconds: float
+    passes: float
+    device: str
+    losses: list[float]
+    validations: list[tuple[int, float]]
+
+
+class Record(BaseModel):
+    settings: Settings
+    sources: list[str]
+    base: str
+    fingerprints: dict[str, str]
+    plan: Plan | None = None
+    training: Training | None = None
+    gguf_missing: str | None = None
+    """Why there is no GGUF file, if there can be none."""
+    exported: str | None = None
+    """The quantisation of `model.gguf`."""
+    evaluated: str | None = None
+    """A fingerprint of the settings that the report was made with."""
+    serves: Literal["tuned", "base_retrieval"] = "tuned"
+    threshold: float = 0.0
+    """The confidence below which an editor is shown nothing."""
+
+
+@dataclass
+class Run:
+    folder: Path
+    record: Record
+
+    @classmethod
+    def exists(cls, folder: Path) -> bool:
+        return (folder / "run.json").is_file()
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        try:
+            return cls(folder, Record.model_validate(storage.read_record(folder / "run.json", *_FORMAT)))
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"]))
+            raise StorageError(f"{folder / 'run.json'} is damaged at `{where}`. Restore it, or fit again.") from error
+
+    def update(self, **changes: Any) -> None:
+        self.record = self.record.model_copy(update=changes)
+        storage.write_record(self.folder / "run.json", *_FORMAT, self.record.model_dump(mode="json"))
+
+    @property
+    def plan(self) -> Plan:
+        if self.record.plan is None:
+            raise self._unfinished()
+        return self.record.plan
+
+    @property
+    def training(self) -> Training:
+        if self.record.training is None:
+            raise self._unfinished()
+        return self.record.training
+
+    def _unfinished(self) -> StorageError:
+        return StorageError(f"{self.folder} has not finished training. Run the same `repotune fit` again to resume.")
+
+    @property
+    def adapter(self) -> Path:
+        return self.folder / "adapter"
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model"
+
+    @property
+    def gguf(self) -> Path:
+        return self.folder / "model.gguf"
+
+    @property
+    def corpus(self) -> Path:
+        return self.folder / "corpus.json.gz"
+
+    @property
+    def lookup(self) -> Path:
+        return self.folder / "lookup.npz"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.folder / "checkpoints"
+
+
+def check_usable(folder: Path) -> None:
+    """Refuse a folder that holds anything but a run, so that nothing of the user's is overwritten."""
+    if not folder.exists() or Run.exists(folder):
+        return
+    if not folder.is_dir() or {entry.name for entry in folder.iterdir()} - _OWN_FILES:
+        raise StorageError(f"{folder} exists and is not a run folder. Give --out a new or empty folder.")
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Hold the folder against other repotune processes."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock")
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise StorageError(f"Another repotune is working in {folder}. Wait for it, or choose another --out.") from None
+    except OSError as error:
+        raise StorageError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from error
+    try:
+        if not (folder / ".gitignore").exists():  # a run holds private code; this hides it from git and from `scan`
+            storage.write_text(folder / ".gitignore", "*\n")
+        yield
+    finally:
+        lock.release()

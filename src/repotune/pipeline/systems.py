@@ -1,0 +1,75 @@
+"""Putting a model, a layout, retrieval and a drafter together as something that completes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from repotune.config.settings import CACHE_MEGABYTES, Precision, PromptSettings
+from repotune.corpus.retrieval import Retriever
+from repotune.decode.completer import Completer
+from repotune.decode.engine import DEFAULT_CONTEXT, Engine
+from repotune.decode.lookup import LookupDrafter, LookupIndex
+from repotune.model.folders import read_config
+from repotune.model.gguf_file import read_gguf_weights
+from repotune.model.loading import Model, build_model
+from repotune.model.pretrained import trained_family
+from repotune.model.shape import read_shape
+from repotune.pipeline.run import Run
+from repotune.prompt.builder import PromptBuilder
+from repotune.prompt.layout import Layout, choose_layout
+from repotune.tokenizer.vocabulary import Vocabulary
+
+_ROOM = 768  # tokens beyond a layout's lengths, for the lead and the answer
+
+
+def make_completer(
+    model: Model,
+    layout: Layout,
+    retriever: Retriever | None = None,
+    index: LookupIndex | None = None,
+    context: int = 0,
+    cache_megabytes: int = CACHE_MEGABYTES,
+) -> Completer:
+    """`context` asks for more room than completion needs, as chat does."""
+    needed = layout.prefix_tokens + layout.suffix_tokens + layout.retrieved_tokens + _ROOM
+    engine = Engine(model, LookupDrafter(index), max(context, needed), cache_megabytes)
+    layout = replace(layout, limit=min(layout.limit, engine.context, needed))
+    return Completer(engine, PromptBuilder(model.vocabulary, layout, retriever))
+
+
+def untuned_layout(model: Model, name: str, device: torch.device, like: Layout | None = None) -> Layout:
+    """A model at its best as it comes: with its own markers if it was trained on any, else with the prefix alone.
+
+    `like` gives the lengths of a run made from it. Without markers, the suffix's share goes to the prefix.
+    """
+    family = trained_family(model.vocabulary, model.embeddings, name)
+    limit = min(model.decoder.limit, DEFAULT_CONTEXT)
+    layout = like or choose_layout(PromptSettings(), family, True, limit, device.type == "cpu")
+    if family is None:
+        return replace(layout, family=None, prefix_tokens=layout.prefix_tokens + layout.suffix_tokens, suffix_tokens=0)
+    return replace(layout, family=family.name, order=family.order, lead_lines=min(1, layout.lead_lines))
+
+
+def exported_model(run: Run, device: torch.device, precision: Precision) -> Model | None:
+    """The weights as the GGUF file holds them."""
+    shape = read_shape(read_config(run.model))
+    if shape is None or run.record.exported is None or not run.gguf.is_file():
+        return None
+    if precision in ("auto", "int8") and run.record.exported != "Q8_0":
+        precision = "float32" if device.type == "cpu" else "auto"  # 8-bit blocks would round other weights again
+    return build_model(
+        shape, read_gguf_weights(run.gguf, shape), Vocabulary.load(run.model), device, precision, run.gguf
+    )
+
+
+def path_in_corpus(file: str | Path, sources: list[str], known: set[str]) -> str:
+    """The corpus's name for an editor's file, so that retrieval can leave that file out."""
+    path = Path(file)
+    for source in map(Path, sources):
+        if path.is_absolute() and path.is_relative_to(source):
+            relative = path.relative_to(source).as_posix()
+            return f"{source.name}/{relative}" if len(sources) > 1 else relative
+    # A checkout elsewhere: the longest end of the path that the corpus knows.
+    ends = ("/".join(path.parts[start:]) for start in range(len(path.parts)))
+    return next((end for end in ends if end in known), path.name)

@@ -1,0 +1,122 @@
+"""The training stage: plan the run, train the adapter, and keep the best checkpoint."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from repotune.config.settings import Settings
+from repotune.corpus.document import Corpus
+from repotune.corpus.languages import Languages
+from repotune.corpus.retrieval import Retriever
+from repotune.errors import CorpusError
+from repotune.examples.packing import Pack
+from repotune.examples.stream import ExampleStream
+from repotune.model.device import choose_device, choose_dtype, dtype_name, free_memory, keep_freed_memory
+from repotune.model.folders import context_limit, read_config
+from repotune.model.pretrained import Base, prepare_base
+from repotune.pipeline.run import Plan, Run, Training
+from repotune.progress import log
+from repotune.prompt.builder import PromptBuilder
+from repotune.prompt.layout import Layout, choose_layout
+from repotune.train.budget import count_steps, validation_batches
+from repotune.train.loop import Schedule, train
+from repotune.train.lora import Adapter, LoraTask
+from repotune.train.memory import Size, activation_bytes
+
+_MEMORY_SHARE = 0.7
+
+
+def tune(run: Run, corpus: Corpus, base_folder: Path, choose_lead: Callable[[Layout], Layout]) -> None:
+    settings, plan = run.record.settings, run.record.plan
+    device = choose_device(settings.device)
+    dtype = choose_dtype(device, settings.dtype)
+    keep_freed_memory()
+    base = prepare_base(base_folder, dtype, run.record.base, plan.taught if plan else None)
+    if plan is None:
+        limit = context_limit(read_config(base_folder))
+        layout = choose_layout(settings.prompt, base.family, base.native, limit, device.type == "cpu")
+        if base.native and settings.prompt.lead_lines is None:
+            layout = choose_lead(layout)
+        plan = _draft_plan(settings, base, layout, device)
+    if not plan.native:
+        log.info("%s has no FIM training, so it is taught the markers.", run.record.base)
+
+    adapter = Adapter(base, settings.train, device, settings.seed)
+    stream, held_out = _streams(settings, plan, base, corpus)
+    checkpointing = settings.train.gradient_checkpointing
+    if checkpointing or (checkpointing is None and _short_of_memory(adapter, stream, plan, device)):
+        log.info("Gradient checkpointing is on: steps take longer and need less memory.")
+        adapter.use_checkpointing()
+    if run.record.plan is None:
+        steps = count_steps(LoraTask(adapter, stream, plan.batch_tokens, []), stream, settings.train)
+        plan = plan.model_copy(update={"steps": steps})
+    validation = _validation_packs(held_out, stream, plan)
+    run.update(plan=plan)
+    log.info("Training for %d steps of about %d tokens on %s in %s.", plan.steps, plan.batch_tokens, device, plan.dtype)
+
+    schedule = Schedule(
+        steps=plan.steps,
+        warmup_steps=int(plan.steps * settings.train.warmup_share),
+        validate_every=math.ceil(plan.steps / settings.train.validations),
+        learning_rate=plan.learning_rate,
+        weight_decay=settings.train.weight_decay,
+        clip=settings.train.clip,
+        seed=settings.seed,
+    )
+    history = train(LoraTask(adapter, stream, plan.batch_tokens, validation), schedule, run.checkpoints)
+    adapter.save(run.adapter, run.record.base)
+    training = Training(
+        best_step=history.best_step,
+        seconds=history.seconds,
+        passes=history.position / stream.windows_per_pass,
+        device=str(device),
+        losses=history.losses,
+        validations=history.validations,
+    )
+    run.update(training=training)
+
+
+def _draft_plan(settings: Settings, base: Base, layout: Layout, device: torch.device) -> Plan:
+    """All but the number of steps. A base that knows FIM already is treated gently."""
+    context_weight = settings.train.context_weight
+    return Plan(
+        layout=layout,
+        native=base.native,
+        taught=base.taught,
+        steps=0,
+        batch_tokens=settings.train.batch_tokens or (1024 if device.type == "cpu" else 8192),
+        learning_rate=settings.train.learning_rate or (2e-4 if base.native else 1e-3),
+        context_weight=(0.0 if base.native else 0.3) if context_weight is None else context_weight,
+        dtype=dtype_name(base.model.dtype),
+    )
+
+
+def _streams(settings: Settings, plan: Plan, base: Base, corpus: Corpus) -> tuple[ExampleStream, ExampleStream]:
+    """Training and validation. Both retrieve from the training files alone, so no held-out text is ever learned."""
+    languages = Languages(settings.corpus.languages)
+    builder = PromptBuilder(base.vocabulary, plan.layout, Retriever(corpus.part("train")))
+    common = (languages, builder, settings.examples, plan.context_weight, settings.seed)
+    return ExampleStream(corpus.part("train"), *common), ExampleStream(corpus.part("validation"), *common)
+
+
+def _validation_packs(held_out: ExampleStream, stream: ExampleStream, plan: Plan) -> list[Pack]:
+    tokens = validation_batches(plan.steps) * plan.batch_tokens
+    try:
+        return held_out.batch(0, tokens)[0][: 2 * held_out.windows_per_pass]
+    except CorpusError:
+        log.warning("The validation files offer no holes, so checkpoints are chosen on training data.")
+        return stream.batch(0, plan.batch_tokens)[0]
+
+
+def _short_of_memory(adapter: Adapter, stream: ExampleStream, plan: Plan, device: torch.device) -> bool:
+    config, packs = adapter.model.config.get_text_config(), stream.batch(0, 16 * plan.batch_tokens)[0]
+    hidden = config.hidden_size
+    intermediate = getattr(config, "intermediate_size", None) or 4 * hidden
+    size = Size(0, config.num_hidden_layers, hidden, intermediate, config.num_attention_heads)
+    context = max(len(example.ids) for pack in packs for example in pack.examples)
+    # Without the tree, a pack's examples go through one by one but are all held until the backward pass.
+    tokens = max(len(pack.ids) if adapter.shape else len(pack.examples) * context for pack in packs)
+    needed = activation_bytes(size, tokens, context, adapter.dtype.itemsize, device.type == "cpu", False)
+    return needed > _MEMORY_SHARE * free_memory(device)

@@ -1,0 +1,44 @@
+"""Notes and progress bars, on standard error. They show when the `repotune` logger is at INFO."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("repotune")
+
+Advance = Callable[[int, str], None]
+"""Takes the amount done so far and a short status."""
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+@contextmanager
+def bar(title: str, total: int, done: int = 0) -> Iterator[Advance]:
+    """A live bar on a terminal, and a line now and then in a log file."""
+    if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
+        yield _logged(title, total, done)
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = [title, BarColumn(24), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)]
+    remaining = TimeRemainingColumn(elapsed_when_finished=True)
+    with Progress(*columns, remaining, console=Console(stderr=True), speed_estimate_period=300) as progress:  # type: ignore[arg-type]
+        task = progress.add_task("", total=total, completed=done)
+        yield lambda amount, status: progress.update(task, completed=amount, description=status)
+
+
+def _logged(title: str, total: int, first: int) -> Advance:
+    started = printed = time.monotonic()
+
+    def advance(done: int, status: str) -> None:
+        nonlocal printed
+        now = time.monotonic()
+        if now - printed >= _SECONDS_BETWEEN_LINES and done > first:
+            printed = now
+            left = round((now - started) / (done - first) * (total - done))
+            log.info("%s %d/%d  %s  %d:%02d left", title, done, total, status, *divmod(left, 60))
+
+    return advance

@@ -1,0 +1,47 @@
+"""How a hole is laid out for one model. A run stores its layout, so that serving matches training."""
+
+from dataclasses import dataclass
+
+from repotune.config.settings import Order, PromptSettings
+from repotune.errors import ConfigError
+from repotune.tokenizer.families import Family
+
+_CPU_LENGTHS = (512, 128, 256)
+_ACCELERATOR_LENGTHS = (1536, 384, 768)
+_TAUGHT_LEAD_LINES = 6
+
+
+@dataclass(frozen=True)
+class Layout:
+    family: str | None
+    """None for a model without markers, which reads the prefix alone."""
+    order: Order
+    lead_lines: int
+    """The most lines that the lead spans, the current one included. 0 is the no-lead layout of llama-server."""
+    prefix_tokens: int
+    suffix_tokens: int
+    retrieved_tokens: int
+    limit: int
+    """The most tokens that the model takes, its answer included."""
+
+
+def choose_layout(settings: PromptSettings, family: Family | None, native: bool, limit: int, on_cpu: bool) -> Layout:
+    """`native` says that the model came with FIM training; otherwise it is about to be taught."""
+    defaults = _CPU_LENGTHS if on_cpu else _ACCELERATOR_LENGTHS
+    scale = min(1, 0.7 * limit / sum(defaults))  # leaves room for the lead and the middle
+    asked = (settings.prefix_tokens, settings.suffix_tokens, settings.retrieved_tokens)
+    prefix, suffix, retrieved = (
+        int(default * scale) if tokens is None else tokens for tokens, default in zip(asked, defaults, strict=True)
+    )
+    if prefix + suffix + retrieved >= limit:
+        raise ConfigError(
+            f"The prompt's lengths add up to {prefix + suffix + retrieved} tokens, and the model takes {limit}. "
+            "Lower `prompt.prefix_tokens`, `prompt.suffix_tokens` or `prompt.retrieved_tokens`."
+        )
+    order = settings.order or (family.order if family and native else "suffix_first")
+    if family and family.middle is None and order == "prefix_first":
+        raise ConfigError(f"The {family.name} family has no middle marker. Set `prompt.order` to suffix_first.")
+    lead_lines = settings.lead_lines
+    if lead_lines is None:
+        lead_lines = 1 if native else _TAUGHT_LEAD_LINES
+    return Layout(family.name if family else None, order, lead_lines, prefix, suffix, retrieved, limit)

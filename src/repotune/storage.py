@@ -1,0 +1,95 @@
+"""Atomic, versioned and fingerprinted files."""
+
+import gzip
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from repotune.errors import StorageError
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a scratch path to fill with a file or a folder. It takes `target`'s place only once it is whole."""
+    scratch = target.with_name(f".{target.name}.partial")
+    replaced = target.with_name(f".{target.name}.replaced")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        remove(scratch)
+        yield scratch
+        _flush(scratch)
+        if target.is_dir():  # a rename cannot replace a folder that holds files
+            remove(replaced)
+            target.replace(replaced)
+        scratch.replace(target)
+        remove(replaced)
+    except Exception as error:
+        # safetensors and torch report a failed write with error types of their own.
+        if not isinstance(error, OSError) and "os error" not in str(error):
+            raise
+        cause = getattr(error, "strerror", None) or error
+        raise StorageError(
+            f"Could not write {target}: {cause}. Free some space or choose another folder, then run the same "
+            "command again. What was saved before is intact."
+        ) from error
+    finally:
+        remove(scratch)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        path.unlink()
+
+
+def _flush(path: Path) -> None:
+    for file in path.rglob("*") if path.is_dir() else [path]:
+        if file.is_file():
+            with file.open("r+b") as handle:
+                os.fsync(handle.fileno())
+
+
+def write_text(target: Path, text: str) -> None:
+    with atomic(target) as scratch:
+        scratch.write_bytes(text.encode())
+
+
+def write_record(target: Path, kind: str, version: int, body: dict[str, Any]) -> None:
+    """Write JSON that says what it is and which version of the format. A `.gz` name is compressed."""
+    packed = target.suffix == ".gz"
+    data = json.dumps({"format": kind, "format_version": version, **body}, indent=None if packed else 1).encode()
+    with atomic(target) as scratch:
+        scratch.write_bytes(gzip.compress(data, 3, mtime=0) if packed else data + b"\n")
+
+
+def read_record(source: Path, kind: str, version: int) -> dict[str, Any]:
+    """Read what `write_record` wrote, at `version` or an older one."""
+    try:
+        data = source.read_bytes()
+        record = json.loads(gzip.decompress(data) if source.suffix == ".gz" else data)
+    except (OSError, ValueError, EOFError) as error:
+        raise StorageError(f"Could not read {source}: {error}. Restore the file, or make it again.") from error
+    if not isinstance(record, dict) or record.get("format") != kind or type(record.get("format_version")) is not int:
+        raise StorageError(f"{source} is not a {kind} file. Name a folder that repotune wrote.")
+    if record["format_version"] > version:
+        raise StorageError(
+            f"{source} has format version {record['format_version']}, and this repotune reads up to {version}. "
+            "Upgrade repotune."
+        )
+    return record
+
+
+def fingerprint(value: Any) -> str:
+    """A digest of any JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as handle:
+        return hashlib.file_digest(handle, "sha256").hexdigest()

@@ -1,0 +1,1 @@
+"""The training loop, and LoRA on top of it."""
