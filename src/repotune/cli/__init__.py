@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from repotune.cli import complete, doctor, evaluate, examples, export, fit, scan
+from repotune.cli import complete, doctor, evaluate, examples, export, fit, lsp, sample, scan, serve
 from repotune.errors import RepotuneError
 
 app = typer.Typer(
@@ -23,6 +23,9 @@ app.command()(examples.examples)
 app.command("eval")(evaluate.evaluate)
 app.command()(export.export)
 app.command()(complete.complete)
+app.command(cls=sample.SampleCommand)(sample.sample)
+app.command()(serve.serve)
+app.command()(lsp.lsp)
 app.command()(doctor.doctor)
 
 

@@ -50,6 +50,7 @@ def fit(
     fitted = fitting.fit(paths, settings, fresh)
     run = shlex.quote(str(fitted.folder))
     onward = [("report", fitted.folder / "report.html"), ("try it", f"repotune complete {run} FILE:LINE:COL")]
+    onward.append(("editors", f"repotune serve {run}"))
     if command := fitted.report["export"]["command"]:
         onward.append(("llama.cpp", command))
     print(report_text(fitted.report), samples_text(fitted.report), table(onward, text_columns=2), sep="\n\n")

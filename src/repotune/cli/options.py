@@ -15,6 +15,8 @@ Dtype = Annotated[str | None, typer.Option(help="auto, int8, float32, bfloat16 o
 Seed = Annotated[int | None, typer.Option(help="Makes the random choices repeatable.")]
 Holes = Annotated[int | None, typer.Option(help="How many held-out lines to score.")]
 Quantization = Annotated[str | None, typer.Option(help="Q8_0, Q4_0, F16, or a K-quant such as Q4_K_M.")]
+Repo = Annotated[list[Path] | None, typer.Option(help="Retrieve and draft from this folder, following its changes.")]
+Threshold = Annotated[float | None, typer.Option(help="Stay silent below this confidence. 0 always answers.")]
 Include = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Read only files that match. Repeatable.")]
 Exclude = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Skip files that match. Repeatable.")]
 Validation = Annotated[list[str] | None, typer.Option(metavar="FOLDER", help="Choose checkpoints on this folder.")]

@@ -17,7 +17,7 @@ def read_settings(schema: type[T], file: Path | None, overrides: Mapping[str, An
     """Lay the file over `start`, and the overrides over both. Overrides have dotted keys; None means not given."""
     values = start.model_dump(exclude_unset=True) if start else {}
     if file:
-        _merge(values, _read_yaml(file))
+        _merge(values, read_yaml(file))
     for dotted, value in overrides.items():
         if value is not None:
             for key in reversed(dotted.split(".")):
@@ -51,7 +51,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _read_yaml(file: Path) -> dict[str, Any]:
+def read_yaml(file: Path) -> dict[str, Any]:
     try:
         values = yaml.load(file.read_bytes(), _Loader)
     except OSError as error:

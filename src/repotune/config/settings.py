@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 Kind = Literal["node", "siblings", "rest_of_line", "lines", "mid_word", "span", "empty"]
 Order = Literal["prefix_first", "suffix_first"]
 Precision = Literal["auto", "int8", "float32", "bfloat16", "float16"]
+PromptFormat = Literal["template", "plain", "sft"]
 Quantization = Literal["F16", "Q8_0", "Q4_0", "Q4_K_S", "Q4_K_M", "Q5_K_S", "Q5_K_M", "Q6_K"]
 
 CACHE_MEGABYTES = 512
@@ -69,8 +70,8 @@ class ExampleSettings(Section):
     }
     middle_tokens: Count = 96
     holes_per_window: Count | None = None
-    no_lead_share: Share = 0.35
-    retrieval_share: Share = 0.5
+    no_lead_share: Share = 0.4
+    retrieval_share: Share = 0.25
 
     @field_validator("mix")
     @classmethod
@@ -122,6 +123,36 @@ class ExportSettings(Section):
         return name.upper() if isinstance(name, str) else name
 
 
+class Sampling(Section):
+    temperature: Annotated[float, Field(ge=0)] = 0.0
+    """0 is greedy."""
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+    top_k: Annotated[int, Field(ge=0)] = 0
+    repetition_penalty: Amount = 1.0
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+
+
+GREEDY = Sampling()
+
+
+class SampleSettings(Sampling):
+    temperature: Annotated[float, Field(ge=0)] = 0.8
+    top_p: Annotated[float, Field(gt=0, le=1)] = 0.95
+    max_new_tokens: Count = 256
+    mode: Literal["chat", "base"] = "chat"
+    prompt_format: PromptFormat | None = None
+    system: str | None = None
+    think: bool | None = None
+
+
+class ServeSettings(Section):
+    host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8012
+    allow_hosts: Strings = ()
+    threshold: Share | None = None
+    queue: Count = 16
+
+
 class Settings(Section):
     base: Annotated[str, Field(min_length=1)] | None = None
     out: Path | None = None
@@ -137,6 +168,8 @@ class Settings(Section):
     train: TrainSettings = TrainSettings()
     eval: EvalSettings = EvalSettings()
     export: ExportSettings = ExportSettings()
+    sample: SampleSettings = SampleSettings()
+    serve: ServeSettings = ServeSettings()
 
     @model_validator(mode="after")
     def _held_out_folders_differ(self) -> Self:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from repotune.config.sampling import GREEDY, Sampling
+from repotune.config.settings import GREEDY, Sampling
 from repotune.corpus.document import Hole
 from repotune.corpus.retrieval import Snippet
 from repotune.corpus.text import normalize

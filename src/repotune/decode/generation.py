@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from repotune.config.sampling import GREEDY, Sampling
+from repotune.config.settings import GREEDY, Sampling
 from repotune.decode.sampler import Sampler, log_probability
 from repotune.prompt.builder import Prompt
 from repotune.prompt.healing import fitting_tokens

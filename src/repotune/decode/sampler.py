@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from repotune.config.sampling import Sampling
+from repotune.config.settings import Sampling
 
 _LIKELY_ENOUGH = 256
 

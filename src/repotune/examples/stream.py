@@ -16,13 +16,14 @@ from repotune.errors import CorpusError
 from repotune.examples.holes import HoleFinder
 from repotune.examples.packing import Example, Pack, pack
 from repotune.prompt.builder import Lesson, PromptBuilder
+from repotune.prompt.sharing import shared_length
 from repotune.prompt.window import Window, reach_back
 
 CHARACTERS_PER_TOKEN = 3.5
-PROSE_SHARE = 0.1
+PROSE_SHARE = 0.05
 """The most that prose and data get of a pass, where there is code."""
 
-_HOLES_PER_WINDOW = {"prefix_first": 16, "suffix_first": 4}
+_HOLES_PER_WINDOW = {"prefix_first": 16, "suffix_first": 2}
 
 
 @dataclass(frozen=True)
@@ -103,18 +104,17 @@ class ExampleStream:
         if not holes:
             return []
         builder, vocabulary, text = self._builder, self._builder.vocabulary, holes[0].text
-        reach = builder.layout.prefix_tokens
-        if builder.layout.order == "suffix_first":
-            # Few holes share such a window, so shorter ones buy more of them. Editors send short ones too.
-            reach = max(1, int(reach * random.uniform(0.5, 1) ** 2))
+        # Where few holes share a window, shorter windows buy more of them. Editors send short ones too.
+        scale = random.uniform(0.4, 1) ** 2 if builder.layout.order == "suffix_first" else 1
         anchors = [builder.anchor(hole) for hole in holes]
+        reach = max(1, int(builder.layout.prefix_tokens * scale))
         start = min(reach_back(vocabulary, text, max(anchors), reach), *anchors)
         retrieves = random.random() < self._settings.retrieval_share
-        window = Window(start, builder.retrieve(text[start : min(anchors)], holes[0].path) if retrieves else ())
-        bare = [random.random() < self._settings.no_lead_share for _ in holes]
-        bare[0] &= len(holes) == 1 or self._settings.no_lead_share == 1
-        lessons = [(self._no_lead if b else builder).lesson(h, window) for h, b in zip(holes, bare, strict=True)]
-        return [_weigh(lesson, self._context_weight / len(lessons)) for lesson in lessons]
+        snippets = builder.retrieve(text[start : min(anchors)], holes[0].path) if retrieves else ()
+        window = Window(start, snippets, int(builder.layout.suffix_tokens * scale))
+        with_lead = len(holes) - int(len(holes) * self._settings.no_lead_share + random.random())
+        lessons = [(builder if n < with_lead else self._no_lead).lesson(hole, window) for n, hole in enumerate(holes)]
+        return [_weigh(lesson, lessons[:number], self._context_weight) for number, lesson in enumerate(lessons)]
 
     def _draw(self, tile: Tile, random: Random) -> list[Hole]:
         finder = self._finder(tile.document)
@@ -139,8 +139,11 @@ def _one_pass(tiles: list[Tile], random: Random) -> list[Tile]:
     return random.sample(code + prose, len(code) + len(prose))
 
 
-def _weigh(lesson: Lesson, context_weight: float) -> Example:
+def _weigh(lesson: Lesson, earlier: list[Lesson], context_weight: float) -> Example:
+    """Context that an earlier example of the window has too is learned there, once."""
+    known = max((shared_length(lesson.ids, other.ids) for other in earlier), default=0)
     weights = [0.0] * lesson.middle_start + [1.0] * (len(lesson.ids) - lesson.middle_start)
     for positions in lesson.context:
-        weights[positions.start : positions.stop] = [context_weight] * len(positions)
+        for position in range(max(known, positions.start), positions.stop):
+            weights[position] = context_weight
     return Example(lesson.ids, tuple(weights))

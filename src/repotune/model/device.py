@@ -1,6 +1,7 @@
 """Which device to use, which dtype runs fastest on it, and how much memory it has."""
 
 import ctypes
+import os
 import platform
 import time
 from functools import cache
@@ -67,9 +68,13 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each large tensor back to the kernel. Faulting them in again costs a fifth of a step."""
+def tune_cpu_memory() -> None:
+    """For training, where every pack has shapes of its own. Call it before the first matrix product."""
+    # oneDNN keeps a thousand compiled products, which pin the heap in pieces: gigabytes more, and slower steps.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "128")
     if platform.libc_ver()[0] == "glibc":
+        # By default each large tensor goes back to the kernel, and faulting it in again costs a fifth of a step.
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(mmap_threshold, 128 << 20)
         ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)

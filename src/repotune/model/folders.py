@@ -9,32 +9,39 @@ from typing import Any
 from repotune.errors import ModelError
 from repotune.progress import log
 
-_WANTED = ["*.json", "model*.safetensors", "*.jinja"]
-
 
 def locate(name: str | Path, mend: str = "Check the name, or give the path of a model folder.") -> Path:
     """A folder with the model's files. A hub model is downloaded once, and needs no network after that."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        if isinstance(name, Path) or folder.exists() or name.startswith((".", "/", "~")) or name.count("/") != 1:
-            raise ModelError(f"{name} is neither a folder nor a hub name like owner/model. {mend}")
+        if isinstance(name, Path):
+            raise ModelError(f"{name} is not a folder. {mend}")
         folder = _download(name, mend)
     if not (folder / "config.json").is_file() or not weight_files(folder):
         raise ModelError(f"{name} holds no model: it needs config.json and safetensors weights. {mend}")
     return folder
 
 
-def _download(name: str, mend: str) -> Path:
+def locate_tokenizer(name: str) -> Path:
+    """A tokenizer's file or folder. From the hub, no weights are downloaded."""
+    mend = "Give a tokenizer.json, its folder or a hub name."
+    return path if (path := Path(name).expanduser()).exists() else _download(name, mend, weights=False)
+
+
+def _download(name: str, mend: str, weights: bool = True) -> Path:
+    if Path(name).exists() or name.startswith((".", "/", "~")) or name.count("/") != 1:
+        raise ModelError(f"{name} is neither a folder nor a hub name like owner/model. {mend}")
     from huggingface_hub import snapshot_download
 
+    wanted = ["*.json", "*.jinja", *["model*.safetensors"] * weights]
     with suppress(Exception):
-        cached = Path(snapshot_download(name, allow_patterns=_WANTED, local_files_only=True))
-        files = weight_files(cached)
-        if files and all(file.exists() for file in (*files, cached / "tokenizer.json", cached / "config.json")):
+        cached = Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True))
+        files = (weight_files(cached) or [cached / "model.safetensors"]) if weights else []
+        if all(file.exists() for file in (*files, cached / "tokenizer.json")):
             return cached
     log.info("Downloading %s", name)
     try:
-        return Path(snapshot_download(name, allow_patterns=_WANTED))
+        return Path(snapshot_download(name, allow_patterns=wanted))
     except Exception as error:  # the hub client passes on whatever its HTTP library raises
         cause = next(iter(str(error).strip().splitlines()), type(error).__name__)[:160]
         raise ModelError(f"{name} is not a folder here, and could not be downloaded ({cause}). {mend}") from error

@@ -27,7 +27,7 @@ _BASES = {
 def examine(device_name: str) -> dict[str, Any]:
     device = choose_device(device_name)
     dtype, free, on_cpu = choose_dtype(device), free_memory(device), device.type == "cpu"
-    layout = choose_layout(PromptSettings(), None, True, 32768, on_cpu)
+    layout = choose_layout(PromptSettings(order="prefix_first"), None, True, 32768, on_cpu)
     context = layout.prefix_tokens + layout.suffix_tokens + layout.retrieved_tokens
     bases = {}
     for name, size in _BASES.items():

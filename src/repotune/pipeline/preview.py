@@ -9,7 +9,7 @@ from repotune.corpus.document import Hole
 from repotune.corpus.languages import Languages
 from repotune.corpus.scan import scan
 from repotune.examples.stream import draw_holes
-from repotune.model.folders import locate
+from repotune.model.folders import locate_tokenizer
 from repotune.pipeline.run import Run
 from repotune.tokenizer.vocabulary import Vocabulary
 
@@ -20,6 +20,6 @@ def preview_holes(paths: Sequence[Path], settings: Settings, count: int) -> list
     documents = [document for document in corpus.documents if document.split == "train"]
     holes = draw_holes(documents, Languages(settings.corpus.languages), settings.examples, count, settings.seed)
     if base := settings.base:
-        vocabulary = Vocabulary.load(Run.open(Path(base)).model if Run.exists(Path(base)) else locate(base))
+        vocabulary = Vocabulary.load(Run.open(Path(base)).model if Run.exists(Path(base)) else locate_tokenizer(base))
         holes = (hole for hole in holes if len(vocabulary.encode(hole.middle)) <= settings.examples.middle_tokens)
     return list(islice(holes, count))

@@ -17,7 +17,7 @@ from repotune.tokenizer.vocabulary import Vocabulary
 CPU_BASE, GPU_BASE = "Qwen/Qwen2.5-Coder-0.5B", "Qwen/Qwen2.5-Coder-1.5B"
 
 # A resumed run may change these. The base is compared by its fingerprint, not by its name.
-_FREE_TO_CHANGE = {"out", "base", "device", "dtype", "cache_megabytes", "eval", "export"}
+_FREE_TO_CHANGE = {"out", "base", "device", "dtype", "cache_megabytes", "eval", "export", "sample", "serve"}
 _RUN_FILES = ("checkpoints", "adapter", "model", "model.gguf", "Modelfile", "report.json", "report.html", "lookup.npz")
 
 

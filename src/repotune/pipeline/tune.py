@@ -13,7 +13,7 @@ from repotune.corpus.retrieval import Retriever
 from repotune.errors import CorpusError
 from repotune.examples.packing import Pack
 from repotune.examples.stream import ExampleStream
-from repotune.model.device import choose_device, choose_dtype, dtype_name, free_memory, keep_freed_memory
+from repotune.model.device import choose_device, choose_dtype, dtype_name, free_memory, tune_cpu_memory
 from repotune.model.folders import context_limit, read_config
 from repotune.model.pretrained import Base, prepare_base
 from repotune.pipeline.run import Plan, Run, Training
@@ -32,7 +32,7 @@ def tune(run: Run, corpus: Corpus, base_folder: Path, choose_lead: Callable[[Lay
     settings, plan = run.record.settings, run.record.plan
     device = choose_device(settings.device)
     dtype = choose_dtype(device, settings.dtype)
-    keep_freed_memory()
+    tune_cpu_memory()
     base = prepare_base(base_folder, dtype, run.record.base, plan.taught if plan else None)
     if plan is None:
         limit = context_limit(read_config(base_folder))
@@ -88,7 +88,7 @@ def _draft_plan(settings: Settings, base: Base, layout: Layout, device: torch.de
         steps=0,
         batch_tokens=settings.train.batch_tokens or (1024 if device.type == "cpu" else 8192),
         learning_rate=settings.train.learning_rate or (2e-4 if base.native else 1e-3),
-        context_weight=(0.0 if base.native else 0.3) if context_weight is None else context_weight,
+        context_weight=(0.0 if base.native else 0.5) if context_weight is None else context_weight,
         dtype=dtype_name(base.model.dtype),
     )
 

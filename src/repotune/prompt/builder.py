@@ -40,7 +40,7 @@ class Lesson:
     ids: tuple[int, ...]
     middle_start: int
     context: tuple[range, ...]
-    """Positions of ordinary text that the model could have predicted: snippets, prefix and lead."""
+    """Positions of the ordinary text: snippets, prefix, lead and a leading suffix."""
 
 
 @dataclass
@@ -61,7 +61,6 @@ class PromptBuilder:
         # While someone types, all but the lead stays the same from one request to the next.
         self._encode = lru_cache(256)(lambda text: tuple(vocabulary.encode(text)))
         self._find_window = lru_cache(16)(lambda text: find_window(vocabulary, text, len(text), layout.prefix_tokens))
-        self._search = lru_cache(64)(lambda retriever, query, path: retriever.search(query, path, _SNIPPET_CANDIDATES))
 
     def without_lead(self) -> "PromptBuilder":
         return PromptBuilder(self.vocabulary, replace(self.layout, lead_lines=0), self.retriever)
@@ -79,7 +78,7 @@ class PromptBuilder:
     def retrieve(self, query: str, path: str) -> tuple[Snippet, ...]:
         if self.retriever is None or not self.layout.retrieved_tokens:
             return ()
-        return tuple(self._search(self.retriever, f"{path}\n{query}", path))
+        return self.retriever.search(f"{path}\n{query}", path, _SNIPPET_CANDIDATES)
 
     def prompt(self, hole: Hole, reserve: int, window: Window | None = None, heal: bool = True) -> Prompt:
         """Ids that leave `reserve` tokens for the answer. The hole's middle is never read."""
@@ -138,7 +137,9 @@ class PromptBuilder:
         prefix = self._encode(hole.text[window.start : line_start(hole.text, anchor)])
         suffix = self._encode(hole.text[hole.end : hole.end + self.layout.suffix_tokens * MAX_CHARACTERS_PER_TOKEN])
         header = self._header(_FILE_NAME, "")  # with a lead too, so that both layouts share a trunk in training
-        return _Pieces(snippets, header, list(prefix), list(suffix[: self.layout.suffix_tokens]), [])
+        return _Pieces(
+            snippets, header, list(prefix), list(suffix[: self.layout.suffix_tokens][: window.suffix_tokens]), []
+        )
 
     def _header(self, path: str, without_marker: str) -> list[int]:
         name = path.replace("\n", " ") + "\n"
@@ -172,7 +173,8 @@ class PromptBuilder:
             runs.append((pieces.prefix, True))
         else:
             before = [([markers.prefix], False), (pieces.prefix, True)]
-            after = [([markers.suffix], False), (pieces.suffix, False)]
+            # Behind the prefix, each hole has a suffix of its own, and learning them all would cost more than it gave.
+            after = [([markers.suffix], False), (pieces.suffix, self.layout.order == "suffix_first")]
             runs += [(bos, False), *(before + after if self.layout.order == "prefix_first" else after + before)]
             runs += [(middle, False), (pieces.lead, True)]
         ids: list[int] = []

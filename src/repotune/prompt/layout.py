@@ -6,8 +6,9 @@ from repotune.config.settings import Order, PromptSettings
 from repotune.errors import ConfigError
 from repotune.tokenizer.families import Family
 
-_CPU_LENGTHS = (512, 128, 256)
-_ACCELERATOR_LENGTHS = (1536, 384, 768)
+# Prefix, suffix and retrieved tokens on a CPU. In prefix-first order no two holes share a suffix, so it is shorter.
+_LENGTHS = {"prefix_first": (512, 128, 256), "suffix_first": (512, 320, 256)}
+_ACCELERATOR_SCALE = 3
 _TAUGHT_LEAD_LINES = 6
 
 
@@ -27,8 +28,11 @@ class Layout:
 
 def choose_layout(settings: PromptSettings, family: Family | None, native: bool, limit: int, on_cpu: bool) -> Layout:
     """`native` says that the model came with FIM training; otherwise it is about to be taught."""
-    defaults = _CPU_LENGTHS if on_cpu else _ACCELERATOR_LENGTHS
-    scale = min(1, 0.7 * limit / sum(defaults))  # leaves room for the lead and the middle
+    order = settings.order or (family.order if family and native else "suffix_first")
+    defaults = _LENGTHS[order]
+    scale = min(
+        1 if on_cpu else _ACCELERATOR_SCALE, 0.7 * limit / sum(defaults)
+    )  # leaves room for the lead and the middle
     asked = (settings.prefix_tokens, settings.suffix_tokens, settings.retrieved_tokens)
     prefix, suffix, retrieved = (
         int(default * scale) if tokens is None else tokens for tokens, default in zip(asked, defaults, strict=True)
@@ -38,7 +42,6 @@ def choose_layout(settings: PromptSettings, family: Family | None, native: bool,
             f"The prompt's lengths add up to {prefix + suffix + retrieved} tokens, and the model takes {limit}. "
             "Lower `prompt.prefix_tokens`, `prompt.suffix_tokens` or `prompt.retrieved_tokens`."
         )
-    order = settings.order or (family.order if family and native else "suffix_first")
     if family and family.middle is None and order == "prefix_first":
         raise ConfigError(f"The {family.name} family has no middle marker. Set `prompt.order` to suffix_first.")
     lead_lines = settings.lead_lines

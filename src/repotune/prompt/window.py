@@ -23,6 +23,8 @@ class Window:
     start: int
     snippets: tuple[Snippet, ...] = ()
     """The best first."""
+    suffix_tokens: int | None = None
+    """Fewer than the layout allows."""
 
 
 def find_anchor(text: str, cursor: int, lead_lines: int) -> int:

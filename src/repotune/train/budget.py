@@ -10,7 +10,7 @@ from repotune.examples.packing import Pack
 from repotune.examples.stream import ExampleStream
 from repotune.train.loop import Task, accumulate
 
-VALIDATION_SHARE = 0.05
+VALIDATION_SHARE = 0.035
 """Each validation reads this share of the tokens that the run trains on, within bounds."""
 
 _SAMPLED_BATCHES = 24

@@ -1,0 +1,25 @@
+"""`repotune lsp`."""
+
+from typing import Annotated
+
+import typer
+
+from repotune.cli import options
+
+
+def lsp(
+    model: options.Model,
+    repo: options.Repo = None,
+    threshold: options.Threshold = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    config: options.Config = None,
+    stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = False,  # some clients always pass it
+) -> None:
+    """Answer an editor as a language server, on standard input and output."""
+    from repotune.config.reading import read_settings
+    from repotune.config.settings import Settings
+    from repotune.serve.lsp import serve_stdio
+
+    flags = {"device": device, "dtype": dtype, "serve.threshold": threshold}
+    serve_stdio(model, repo or [], read_settings(Settings, config, flags))

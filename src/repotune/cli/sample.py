@@ -1,0 +1,93 @@
+"""`repotune sample`."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from repotune.cli import options
+from repotune.errors import ModelError
+
+if TYPE_CHECKING:
+    from repotune.pipeline.conversation import Conversation
+
+_TRUTH_VALUES = {"true", "false", "yes", "no", "on", "off", "1", "0"}
+
+
+class SampleCommand(TyperCommand):
+    """Lets `--think` go without its value, which typer cannot express."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        def bare(place: int) -> bool:
+            is_text = place > 0 and args[place - 1] in ("--prompt", "--system")
+            return args[place] == "--think" and not is_text and [*args, ""][place + 1].lower() not in _TRUTH_VALUES
+
+        return super().parse_args(ctx, ["--think=true" if bare(place) else each for place, each in enumerate(args)])
+
+
+def sample(
+    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="A run, a model folder or a hub name.")] = None,
+    prompt: Annotated[str | None, typer.Option(help="Answer this and exit. Without it, a REPL starts.")] = None,
+    mode: Annotated[str | None, typer.Option(help="chat (the default), or base to continue the prompt.")] = None,
+    prompt_format: Annotated[str | None, typer.Option(help="template, plain or sft.")] = None,
+    system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
+    think: Annotated[str | None, typer.Option(metavar="[true|false]", help="Ask for reasoning in <think>.")] = None,
+    max_new_tokens: Annotated[int | None, typer.Option(help="256 by default.")] = None,
+    temperature: Annotated[float | None, typer.Option(help="0.8 by default; 0 is greedy.")] = None,
+    top_p: Annotated[float | None, typer.Option(help="0.95 by default.")] = None,
+    top_k: Annotated[int | None, typer.Option(help="0 by default, which is off.")] = None,
+    repetition_penalty: Annotated[float | None, typer.Option(help="1.0 by default, which is off.")] = None,
+    seed: options.Seed = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    checkpoint: Annotated[Path | None, typer.Option(help="A bare .safetensors or .pt file, in place of MODEL.")] = None,
+    config: Annotated[
+        Path | None, typer.Option("--config", "-c", help="The checkpoint's config. Without one, a file of settings.")
+    ] = None,
+    tokenizer: Annotated[str | None, typer.Option(help="The checkpoint's tokenizer.")] = None,
+) -> None:
+    """Stream text from a model: a chat, or the continuation of a prompt."""
+    from repotune.config.reading import read_settings
+    from repotune.config.settings import Settings
+
+    own = {"mode": mode, "prompt_format": prompt_format, "system": system, "think": think, "seed": seed}
+    sampling = {"temperature": temperature, "top_p": top_p, "top_k": top_k, "repetition_penalty": repetition_penalty}
+    flags = {f"sample.{name}": value for name, value in {**own, **sampling, "max_new_tokens": max_new_tokens}.items()}
+    settings = read_settings(Settings, None if checkpoint else config, flags | {"device": device, "dtype": dtype})
+
+    from repotune.pipeline.conversation import open_conversation
+
+    conversation = open_conversation(model, checkpoint, config, tokenizer, settings)
+    if prompt is not None:
+        _print_reply(conversation, prompt)
+        return
+    try:
+        _repl(conversation)
+    except (EOFError, KeyboardInterrupt):
+        print(file=sys.stderr)
+
+
+def _repl(conversation: "Conversation") -> None:
+    interactive = sys.stdin.isatty() and sys.stdout.isatty()
+    if interactive:
+        with suppress(ImportError):
+            import readline  # noqa: F401 - gives input() line editing and history
+        print("/clear forgets the conversation, and /exit leaves.", file=sys.stderr)
+    while (command := (line := input("> " * interactive)).strip()) not in ("/exit", "/quit"):
+        if command == "/clear":
+            conversation.history.clear()
+            print("The conversation is forgotten.", file=sys.stderr)
+        elif command:
+            try:
+                _print_reply(conversation, line)
+            except ModelError as error:
+                print(f"Error: {error}", file=sys.stderr)
+
+
+def _print_reply(conversation: "Conversation", text: str) -> None:
+    for piece in conversation.reply(text):
+        print(piece, end="", flush=True)
+    print()

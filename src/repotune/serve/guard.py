@@ -1,0 +1,53 @@
+"""Who may talk to the server. The model holds private code, and any web page can send requests to localhost."""
+
+import hmac
+import ipaddress
+import socket
+from collections.abc import Collection
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from repotune.serve.exchange import error_response
+
+_OPEN_PATHS = {"/", "/playground.js", "/health", "/v1/health"}  # they hold nothing of the model's
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, host: str, allow_hosts: Collection[str], api_key: str | None) -> None:
+        self._app, self._api_key = app, api_key
+        self._names = {name.lower() for name in (*allow_hosts, host)}
+        if not is_loopback(host):
+            self._names.add(socket.gethostname().lower())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        await (error_response(scope["path"], *refusal) if refusal else self._app)(scope, receive, send)
+
+    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "").lower()
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+        except ValueError:
+            name = ""
+        reached = (scope.get("server") or ("",))[0]
+        # A page that has pointed its own name at this address still sends that name.
+        if not name or not (is_loopback(name) or name in self._names or name == reached):
+            return 403, "This Host header is not one of the server's. Add the name with --allow-host."
+        if "origin" in headers and headers["origin"].lower() not in (f"http://{host}", f"https://{host}"):
+            return 403, "Requests from other sites' pages are refused."
+        if self._api_key and scope["path"] not in _OPEN_PATHS:
+            scheme, _, key = headers.get("authorization", "").partition(" ")
+            given = key.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")
+            if not hmac.compare_digest(given.encode("latin-1"), self._api_key.encode()):
+                return 401, "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
+        return None

@@ -1,0 +1,128 @@
+"""What every protocol asks for, as work for the worker: fill in at a cursor, continue a text, or answer a chat."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from repotune.config.settings import GREEDY, Sampling, Settings
+from repotune.corpus.retrieval import snippets_of
+from repotune.corpus.text import normalize
+from repotune.decode.completer import MAX_TOKENS, Completion, Options
+from repotune.decode.engine import DEFAULT_CONTEXT
+from repotune.decode.writer import write
+from repotune.errors import ModelError
+from repotune.pipeline.conversation import answer_room
+from repotune.pipeline.following import Follower
+from repotune.pipeline.opening import OpenModel, open_model
+from repotune.prompt.builder import Prompt
+from repotune.prompt.chat import ChatFormat, Message, text_prompt
+from repotune.prompt.formatted import Cursor, take_apart
+from repotune.serve.worker import Work, Worker
+
+_TEXT_TOKENS = 512
+_TEXT_TEMPERATURE = 0.8
+_NEARLY_GREEDY = 0.1
+_FILES_READ, _CHARACTERS_A_FILE = 8, 4000
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A request's wishes about its answer. None leaves the choice to the kind of request."""
+
+    max_tokens: int | None = None
+    temperature: float | None = None
+    sampling: Sampling = GREEDY
+    stop: tuple[str, ...] = ()
+    seconds: float = math.inf
+
+
+@dataclass(frozen=True)
+class Order:
+    work: Work
+    cursor: Cursor | None = None
+
+
+class Service:
+    def __init__(self, model: OpenModel, threshold: float | None, queue_size: int) -> None:
+        self.model, self.engine = model, model.completer.engine
+        self.threshold = model.threshold if threshold is None else threshold
+        self.chat_format = ChatFormat(self.engine.vocabulary)
+        self.worker = Worker(queue_size)
+        self.follower: Follower | None = None
+
+    def close(self) -> None:
+        self.worker.close()
+        if self.follower:
+            self.follower.stop()
+
+    def fill(self, cursor: Cursor, limits: Limits) -> Order:
+        # Editors ask for 0.01 and mean greedy. Taking them at their meaning lets a suggestion be typed through.
+        sampling = _sampling(limits, 0.0) if (limits.temperature or 0) >= _NEARLY_GREEDY else GREEDY
+        tokens = MAX_TOKENS if limits.max_tokens is None else limits.max_tokens
+        options = Options(tokens, "block", self.threshold, sampling, limits.stop)
+
+        def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
+            newest_first = cursor.files[: -_FILES_READ - 1 : -1]
+            texts = ((normalize(file.path), normalize(file.text[:_CHARACTERS_A_FILE])) for file in newest_first)
+            snippets = [snippet for path, text in texts for snippet in snippets_of(path, text)]
+            path, started = self.model.corpus_path(normalize(cursor.path)), time.monotonic()
+            for completion in self.model.completer.stream(
+                cursor.prefix, cursor.suffix, path, options, snippets, cancelled
+            ):
+                yield completion
+                if completion.text and time.monotonic() - started - completion.usage.prompt_seconds > limits.seconds:
+                    return
+
+        return Order(work, cursor)
+
+    def complete(self, prompt: str | Sequence[int], suffix: str | None, limits: Limits) -> Order:
+        """Fill in if the prompt has markers or a suffix. Otherwise continue it."""
+        if isinstance(prompt, str):
+            cursor = take_apart(prompt) or (None if suffix is None else Cursor(prompt, suffix))
+            if cursor:
+                return self.fill(cursor, limits)
+            text = normalize(prompt)
+            return self._write(lambda room: text_prompt(self.engine.vocabulary, text, room), limits)
+        if not all(0 <= token < self.engine.vocabulary.size for token in prompt):
+            raise ModelError(f"A token id is out of range. The vocabulary has {self.engine.vocabulary.size} tokens.")
+        return self._write(lambda room: Prompt(tuple(prompt[-room:])), limits)
+
+    def chat(self, messages: Sequence[Message], limits: Limits) -> Order:
+        chat = self.chat_format
+        clean = [Message(message.role, normalize(message.content)) for message in messages]
+        inner = self._write(lambda room: chat.prompt(clean, room), replace(limits, stop=limits.stop + chat.stops)).work
+        return Order(lambda cancelled: (replace(each, text=each.text.lstrip()) for each in inner(cancelled)))
+
+    def _write(self, prompt_within: Callable[[int], Prompt], limits: Limits) -> Order:
+        tokens = _TEXT_TOKENS if limits.max_tokens is None else limits.max_tokens
+
+        def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
+            prompt = prompt_within(answer_room(self.engine, tokens))
+            return write(self.engine, prompt, tokens, _sampling(limits, _TEXT_TEMPERATURE), limits.stop, cancelled)
+
+        return Order(work)
+
+
+def _sampling(limits: Limits, usual: float) -> Sampling:
+    return limits.sampling.model_copy(
+        update={"temperature": usual if limits.temperature is None else limits.temperature}
+    )
+
+
+def open_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:
+    model = open_model(name, settings, DEFAULT_CONTEXT)
+    follower = None
+    if repositories:
+        # What a run was told to leave out stays out, whatever else this command's config adds.
+        own = model.run.record.settings.corpus if model.run else settings.corpus
+        given = {key: getattr(settings.corpus, key) for key in settings.corpus.model_fields_set}
+        follower = Follower(
+            model, repositories, own.model_copy(update=given | {"exclude": own.exclude + settings.corpus.exclude})
+        )
+        follower.start()
+    model.complete("def main():\n    re", "\n", max_tokens=4)  # so that the first key press finds everything built
+    service = Service(model, settings.serve.threshold, settings.serve.queue)
+    service.follower = follower
+    return service

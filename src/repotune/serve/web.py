@@ -1,0 +1,101 @@
+"""The HTTP server: its socket, its routes and the playground."""
+
+import errno
+import os
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from repotune.config.settings import ServeSettings, Settings
+from repotune.errors import ConfigError, RepotuneError
+from repotune.progress import log
+from repotune.serve import llama_routes, ollama_routes, openai_routes
+from repotune.serve.exchange import Refusal, error_response
+from repotune.serve.guard import Guard, is_loopback
+from repotune.serve.service import Service, open_service
+from repotune.serve.worker import Crashed, QueueFull
+
+_PAGE_POLICY = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:"
+
+
+def serve(name: str, repositories: Sequence[Path], settings: Settings, api_key: str | None) -> None:
+    with listen(settings.serve, api_key) as listener:  # before the model loads, so that a mistake shows at once
+        service = open_service(name, repositories, settings)
+        host, port = listener.getsockname()[:2]
+        address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        log.info("Serving %s at %s. Open that address for the playground; Ctrl-C stops.", service.model.name, address)
+        try:
+            with suppress(KeyboardInterrupt):
+                build_server(service, settings.serve, api_key).run([listener])
+        finally:
+            service.close()
+
+
+def listen(settings: ServeSettings, api_key: str | None) -> socket.socket:
+    host, port = settings.host, settings.port
+    if not api_key and not is_loopback(host):
+        raise ConfigError(
+            f"Others could reach the model, and the code in it, at {host}. Set --api-key (or REPOTUNE_API_KEY), or "
+            "leave --host out."
+        )
+    # asyncio turns Nagle's algorithm off only on sockets that name their protocol. Left on, it adds 40 ms.
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+        listener.bind((host, port))
+        listener.listen()
+    except OSError as error:
+        listener.close()
+        if error.errno == errno.EADDRINUSE:
+            raise ConfigError(f"Port {port} is in use. Stop what runs there, or choose another with --port.") from None
+        raise ConfigError(f"Cannot listen on {host}:{port}: {error.strerror}. Check --host and --port.") from None
+    return listener
+
+
+def build_server(service: Service, settings: ServeSettings, api_key: str | None) -> uvicorn.Server:
+    app = FastAPI(openapi_url=None)
+    app.state.service = service
+    for routes in (llama_routes, openai_routes, ollama_routes):
+        app.include_router(routes.router)
+    for kind in (Refusal, RepotuneError, QueueFull, Crashed, HTTPException, ClientDisconnect):
+        app.add_exception_handler(kind, _explain)
+    app.get("/")(lambda: _asset("playground.html", "text/html"))
+    app.get("/playground.js")(lambda: _asset("playground.js", "text/javascript"))
+    guarded = Guard(app, settings.host, settings.allow_hosts, api_key)
+    config = uvicorn.Config(
+        guarded,
+        log_level="error",
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        timeout_graceful_shutdown=2,
+    )
+    return uvicorn.Server(config)
+
+
+def _asset(name: str, media_type: str) -> Response:
+    headers = {"Content-Security-Policy": f"{_PAGE_POLICY}; frame-ancestors 'none'"}
+    return Response(files(__package__).joinpath(name).read_bytes(), headers=headers, media_type=media_type)
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    match error:
+        case Refusal():
+            status, message = error.status, str(error)
+        case HTTPException():
+            status, message = error.status_code, error.detail
+        case QueueFull():
+            status, message = 503, "The queue is full. Try again in a moment."
+        case Crashed():
+            status, message = 500, "The server failed on this request. Its log says where."
+        case _:
+            status, message = 400, str(error)
+    return error_response(request.url.path, status, message)

@@ -1,0 +1,93 @@
+import os
+import shutil
+import sys
+
+import pytest
+import tiny
+import torch
+from hypothesis import settings
+from playwright.sync_api import sync_playwright
+
+import repotune
+from repotune.cli import main
+
+os.environ["HF_HUB_OFFLINE"] = "1"  # every model here is made on the spot
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+QUICK = {
+    "device": "cpu",
+    "dtype": "float32",
+    "prompt": {"prefix_tokens": 96, "suffix_tokens": 48, "retrieved_tokens": 128},
+    "train": {"steps": 4, "batch_tokens": 400, "learning_rate": 3e-3},
+    "eval": {"holes": 8},
+}
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def quick():
+    """Settings for a fit of a few seconds. Keyword arguments are laid over them, section by section."""
+
+    def make(**changes):
+        merged = {key: QUICK[key] | value for key, value in changes.items() if isinstance(QUICK.get(key), dict)}
+        return repotune.Settings(**QUICK | changes | merged)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def repo(tmp_path_factory):
+    return tiny.repository(tmp_path_factory.mktemp("repo"))
+
+
+@pytest.fixture(scope="session")
+def base(tmp_path_factory):
+    """A model that knows the style of `repo`, and has no FIM markers."""
+    made = tiny.pretrain(tiny.model(initializer_range=0.02), tiny.vocabulary(), steps=250)
+    return tiny.model_folder(tmp_path_factory.mktemp("base"), made=made)
+
+
+@pytest.fixture(scope="session")
+def fitted(repo, base, quick, tmp_path_factory):
+    chosen = quick(dtype="auto", train={"steps": 80}, eval={"holes": 40})
+    return repotune.fit(repo, chosen, base=base, out=tmp_path_factory.mktemp("runs") / "run")
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command line in this process. Returns its exit code, output and error output."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["repotune", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exited:
+            main()
+        return exited.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds an optional program. Without it a test is skipped, except in CI, which installs them all."""
+
+    def find(*names):
+        found = next(filter(None, map(shutil.which, names)), None)
+        if not found:
+            (pytest.fail if os.environ.get("REPOTUNE_REQUIRE_TOOLS") else pytest.skip)(f"needs {names[0]} on the PATH")
+        return found
+
+    return find
+
+
+@pytest.fixture
+def page(program):
+    chromium = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()

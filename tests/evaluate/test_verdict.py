@@ -1,0 +1,66 @@
+from collections import Counter
+from itertools import chain
+
+import pytest
+import tiny
+from scripted import believing
+
+from repotune.corpus.document import Document, Hole
+from repotune.corpus.languages import Languages
+from repotune.evaluate.holes import choose_holes
+from repotune.evaluate.keyboard import choose_threshold, replay_typing
+from repotune.evaluate.scoring import Answer, answer_holes, summarize
+from repotune.evaluate.verdict import compare
+
+
+def answers(right, file_of=lambda number: number % 20):
+    return [
+        Answer(Hole("ab", 0, 2, f"{file_of(n)}.py"), "ab" if each else "ax", 0.5, 1, 1, True)
+        for n, each in enumerate(right)
+    ]
+
+
+def test_the_verdict_can_say_yes_no_and_maybe():
+    half, most = answers(n < 200 for n in range(400)), answers(n < 260 for n in range(400))
+    assert compare(most, half).outcome == "better"
+    assert compare(most, half).exact_match.difference == pytest.approx(0.15)
+    assert compare(half, most).outcome == "worse"
+    assert compare(half, half).outcome == compare(most[200:202], half[200:202]).outcome == "inconclusive"
+
+
+def test_a_gain_that_lies_in_one_file_is_not_believed():
+    ours, theirs = (answers((n < wins for n in range(400)), lambda n: n // 20) for wins in (20, 0))
+    assert compare(ours, theirs).outcome == "inconclusive"
+
+
+def test_holes_are_fixed_distinct_and_spread_over_files():
+    documents = [Document(f"{n}.py", "python", tiny.source(n, 200 if n == 0 else 6)) for n in range(25)]
+    clusters = choose_holes(documents, Languages(), 200, 0)
+    holes = list(chain(*clusters))
+    headline = [hole for hole in holes if hole.kind == "rest_of_line"]
+    assert clusters == choose_holes(documents, Languages(), 200, 0)
+    assert len({(hole.path, hole.end) for hole in headline}) == len(headline) == 200
+    assert all(hole.middle.strip() for hole in headline)
+    assert max(Counter(hole.path for hole in headline).values()) <= 12
+    assert len({hole.kind for hole in holes}) == 7
+
+
+def test_scores():
+    holes = [Hole(text, 4, len(text) - 1, "a.py", "python", "rest_of_line") for text in ("x = f(1\n", "x = f(12)\n")]
+    scores = summarize(answer_holes("test", believing("x = f(1"), [holes], Languages())[0])
+    assert (scores.n, scores.exact_match, scores.edit_similarity) == (2, 0.5, pytest.approx((1 + 3 / 5) / 2))
+    assert scores.parse_rate == 0  # only the second file parsed to begin with
+    assert scores.middle_perplexity > 2
+
+
+def test_the_threshold_hides_what_is_mostly_wrong():
+    hole = Hole("ab", 0, 2)
+    mixed = [Answer(hole, text, sure, 0, 1, None) for text, sure in [("x", 0.12)] * 9 + [("ab", 0.12), ("ab", 0.4)]]
+    assert choose_threshold(mixed) == 0.15
+    assert choose_threshold(mixed[-2:]) == 0
+
+
+def test_the_replay_counts_saved_characters_and_right_suggestions():
+    right, wrong = (Hole(f"  {line}\n", 5, 2 + len(line)) for line in ("total = 10", "total = 11"))
+    replay = replay_typing(believing("  total = 10"), [right, wrong], 0)
+    assert (replay.characters, replay.characters_saved, replay.shown, replay.shown_right) == (20, 9, 2, 1)

@@ -1,0 +1,64 @@
+"""A decoder that writes what it is told to, for the cases that no random model would produce."""
+
+import tiny
+import torch
+
+from repotune.decode.completer import Completer
+from repotune.decode.engine import Engine
+from repotune.model.loading import Model
+from repotune.prompt.builder import PromptBuilder
+from repotune.prompt.layout import Layout
+
+
+class Cache:
+    def __init__(self):
+        self.ids = []
+
+    def truncate(self, length):
+        del self.ids[length:]
+
+    def copy_from(self, other, length):
+        self.ids = other.ids[:length]
+
+
+class Scripted:
+    """`next_token(ids)` says what follows; it gets a logit of `certainty` and the others 0."""
+
+    limit, precision, rolls_back, cache_bytes_per_token = 2048, "float32", True, 1
+
+    def __init__(self, size, next_token, certainty=20.0):
+        self.size, self.next_token, self.certainty = size, next_token, certainty
+
+    def new_cache(self, capacity):
+        return Cache()
+
+    def forward(self, feeds):
+        results = []
+        for feed in feeds:
+            ids = feed.cache.ids = feed.cache.ids + list(feed.ids)
+            logits = torch.zeros(feed.outputs, self.size)
+            for row, end in enumerate(range(len(ids) - feed.outputs + 1, len(ids) + 1)):
+                logits[row, self.next_token(ids[:end])] = self.certainty
+            results.append(logits)
+        return results
+
+
+def reciting(words, start, tokens, drafter=None):
+    """An engine that answers a prompt of `start` tokens with `tokens`, then the end token."""
+    decoder = Scripted(words.size, lambda ids: [*tokens, *[0] * 99][len(ids) - start])
+    return Engine(Model(decoder, words, torch.zeros(words.size, 1)), drafter)
+
+
+def believing(text, certainty=20.0):
+    """A completer whose model thinks that the current line, from its start on, reads `text`."""
+    words = tiny.vocabulary(tiny.MARKERS)
+    middle, tokens = words.id_of("<|fim_middle|>"), words.encode(text)
+
+    def next_token(ids):
+        written = ids[ids.index(middle) + 1 :]
+        rest = text.encode()[len(words.to_bytes(written)) :]
+        on_track = written == tokens[: len(written)]
+        return [*(tokens[len(written) :] if on_track else words.encode(rest.decode())), 0][0]
+
+    engine = Engine(Model(Scripted(words.size, next_token, certainty), words, torch.zeros(words.size, 1)))
+    return Completer(engine, PromptBuilder(words, Layout("qwen", "suffix_first", 1, 128, 64, 0, 2048)))

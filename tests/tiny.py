@@ -1,0 +1,116 @@
+"""Tiny real tokenizers, models and repositories, made on the spot."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+from random import Random
+
+import torch
+import transformers
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from repotune.tokenizer.vocabulary import Vocabulary
+
+CPU = torch.device("cpu")
+END = "<|endoftext|>"
+MARKERS = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|repo_name|>", "<|file_sep|>"]
+PATTERNS = {
+    "qwen2": (
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
+        r"|\s+(?!\S)|\s+"
+    ),
+    "custom": r"\w+|\s+|[^\w\s]+",
+}
+NOUNS = ["order", "user", "invoice", "account", "ticket", "report", "parcel", "vendor", "budget", "route", "shift"]
+VERBS = ["load", "save", "check", "merge", "close", "print", "sort", "send", "count"]
+
+
+def source(seed, functions=8):
+    """Python with habits that a model can learn, and enough chance that no two files are alike."""
+    random, parts = Random(seed), ["import logging\n"]
+    for _ in range(functions):
+        verb, (noun, other, third) = random.choice(VERBS), random.sample(NOUNS, 3)
+        parts.append(
+            f"def {verb}_{noun}({other}, limit={random.randrange(99)}):\n"
+            f"    total = database.fetch({other}, {third}_{random.randrange(9)})\n"
+            f"    if total is None:\n"
+            f'        raise ValueError("missing {noun} {third}")\n'
+            f"    logging.info(total, {noun}.{random.choice(VERBS)})\n"
+            f"    return total\n"
+        )
+    return "\n\n".join(parts)
+
+
+def write_files(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return root
+
+
+def repository(root, files=24):
+    return write_files(root, {f"app/module_{number}.py": source(number) for number in range(files)})
+
+
+@cache
+def _trained(pattern, size):
+    tokenizer = Tokenizer(models.BPE())
+    if pattern == "smollm":
+        steps = [pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
+    else:
+        split = pre_tokenizers.Split(Regex(PATTERNS[pattern]), "isolated")
+        steps = [split, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Sequence(steps), decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=size, special_tokens=[END], initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator([*map(source, range(20)), "a\n\n\tb = 12345  # é\n" * 40], trainer)
+    return tokenizer.to_str()
+
+
+def vocabulary(special=(), plain=(), pattern="smollm", size=400, **config):
+    tokenizer = Tokenizer.from_str(_trained(pattern, size))
+    tokenizer.add_special_tokens(list(special))
+    tokenizer.add_tokens(list(plain))
+    return Vocabulary(json.loads(tokenizer.to_str()), {"eos_token": END, **config})
+
+
+def model(architecture="llama", rows=400, seed=0, **changes):
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "max_position_embeddings": 512}
+    if architecture != "gpt2":
+        sizes |= {"num_key_value_heads": 2, "head_dim": 32, "intermediate_size": 96, "initializer_range": 0.1}
+    settings = {"vocab_size": rows, "tie_word_embeddings": True, "bos_token_id": 0, "eos_token_id": 0} | sizes | changes
+    torch.manual_seed(seed)
+    made = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(architecture, **settings))
+    with torch.no_grad():  # they start as ones and zeros, which would hide a mix-up
+        for parameter in made.parameters():
+            if parameter.ndim == 1:
+                parameter += 0.2 * torch.randn_like(parameter)
+    return made.eval()
+
+
+def model_folder(folder, architecture="llama", words=None, made=None, **changes):
+    words = words or vocabulary()
+    (made or model(architecture, **{"rows": words.size} | changes)).save_pretrained(folder)
+    words.save(folder)
+    return folder
+
+
+def pretrain(made, words, steps):
+    """Long enough that it writes code like `source`, so that tests see real suggestions."""
+    ids = torch.tensor([token for seed in range(100, 160) for token in [*words.encode(source(seed)), 0]])
+    optimizer, random = torch.optim.AdamW(made.parameters(), 5e-3), Random(0)
+    for _ in range(steps):
+        batch = torch.stack([ids[start : start + 256] for start in random.sample(range(len(ids) - 256), 3)])
+        made(batch, labels=batch).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    return made
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "repotune", *map(str, arguments)]
+
+
+def run_command(*arguments, **options):
+    return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=300, **options)

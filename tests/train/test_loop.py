@@ -1,0 +1,147 @@
+import logging
+import resource
+import signal
+from dataclasses import replace
+
+import pytest
+import tiny
+import torch
+
+from repotune import StorageError, TrainingError
+from repotune.config.settings import ExampleSettings, TrainSettings
+from repotune.corpus.document import Document
+from repotune.corpus.languages import Languages
+from repotune.examples.stream import ExampleStream
+from repotune.model.pretrained import prepare_base
+from repotune.progress import log
+from repotune.prompt.builder import PromptBuilder
+from repotune.prompt.layout import Layout
+from repotune.train.budget import count_steps
+from repotune.train.loop import Schedule, train
+from repotune.train.lora import Adapter, LoraTask
+
+SCHEDULE = Schedule(steps=12, warmup_steps=3, validate_every=7, learning_rate=3e-3, weight_decay=0.01, clip=1, seed=0)
+
+
+class Watched(LoraTask):
+    """Calls `at_step` with each step's number, counted from where this task started."""
+
+    def __init__(self, folder, at_step=lambda task, step: None):
+        base = prepare_base(folder, torch.float32)
+        builder = PromptBuilder(base.vocabulary, Layout("qwen", "suffix_first", 6, 64, 16, 0, 256))
+        documents = [Document("a.py", "python", tiny.source(0))]
+        self.stream = ExampleStream(documents, Languages(), builder, ExampleSettings(), 0.5, 0)
+        adapter = Adapter(base, TrainSettings(dropout=0.2), tiny.CPU, 0)
+        super().__init__(adapter, self.stream, 200, self.stream.batch(500, 400)[0])
+        self.at_step, self.batches = at_step, []
+
+    def batch(self, position):
+        self.at_step(self, len(self.batches) + 1)
+        self.batches.append(super().batch(position))
+        return self.batches[-1]
+
+
+def interrupt_at(when):
+    def at_step(task, step):
+        if step == when:
+            raise KeyboardInterrupt
+
+    return at_step
+
+
+@pytest.fixture
+def notes():
+    handler, said = logging.Handler(), []
+    handler.emit = lambda record: said.append(record.getMessage())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    yield said
+    log.removeHandler(handler)
+
+
+@pytest.fixture(scope="module")
+def unbroken(base, tmp_path_factory):
+    task = Watched(base)
+    return task, train(task, SCHEDULE, tmp_path_factory.mktemp("unbroken"))
+
+
+def assert_resumes_exactly(base, folder, unbroken, from_step):
+    task = Watched(base)
+    history = train(task, SCHEDULE, folder)
+    assert task.batches == unbroken[0].batches[from_step:]
+    assert (history.losses, history.validations) == (unbroken[1].losses, unbroken[1].validations)
+    assert history.best_step == 12
+    assert all(torch.equal(each, unbroken[0].parameters[name]) for name, each in task.parameters.items())
+
+
+def test_stopping_at_seven_and_resuming_equals_twelve_unbroken_steps(base, tmp_path, unbroken):
+    with pytest.raises(KeyboardInterrupt):
+        train(Watched(base, interrupt_at(8)), SCHEDULE, tmp_path)
+    assert_resumes_exactly(base, tmp_path, unbroken, 7)
+
+
+@pytest.mark.parametrize("harm", ["cut short", "damaged"])
+def test_a_broken_last_checkpoint_falls_back_and_says_so(base, tmp_path, unbroken, notes, harm):
+    train(Watched(base), SCHEDULE, tmp_path)
+    last = tmp_path / "step-00000012"
+    (last / "state.pt").write_bytes((last / "state.pt").read_bytes()[:999])
+    if harm == "cut short":  # as a kill while saving leaves it
+        last.rename(tmp_path / f".{last.name}.partial")
+    assert_resumes_exactly(base, tmp_path, unbroken, 7)
+    assert any(harm in note for note in notes)
+    assert "Resuming from the checkpoint at step 7 of 12." in notes
+
+
+def test_a_disk_that_takes_no_more_stops_clearly_and_loses_nothing(base, tmp_path, unbroken):
+    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+
+    def fill_up(task, step):
+        if step == 9:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+
+    try:
+        with pytest.raises(StorageError, match="Free some space"):
+            train(Watched(base, fill_up), SCHEDULE, tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert_resumes_exactly(base, tmp_path, unbroken, 7)
+
+
+def test_a_nan_stops_with_the_cause_and_the_last_good_checkpoint_stays(base, tmp_path, unbroken):
+    def poison(task, step):
+        if step == 9:
+            list(task.parameters.values())[-1].data.fill_(torch.nan)
+
+    with pytest.raises(TrainingError, match=r"loss became nan at step 9.*learning rate"):
+        train(Watched(base, poison), SCHEDULE, tmp_path)
+    assert_resumes_exactly(base, tmp_path, unbroken, 7)
+
+
+def test_step_zero_wins_when_training_only_harms(base, tmp_path):
+    task = Watched(base)
+    history = train(task, replace(SCHEDULE, learning_rate=3.0), tmp_path)
+    assert history.best_step == 0
+    assert task.validate() == history.validations[0][1] < history.validations[-1][1]
+
+
+def test_the_rate_warms_up_and_decays():
+    rates = [SCHEDULE.rate(step) / SCHEDULE.learning_rate for step in range(1, 13)]
+    assert rates[:4] == pytest.approx([1 / 3, 2 / 3, 1, 1])
+    assert rates[3:] == sorted(rates[3:], reverse=True)
+    assert rates[-1] < 0.1
+
+
+def test_the_smallest_budget_sets_the_steps(base):
+    task = Watched(base)
+
+    def steps(**budget):
+        return count_steps(task, task.stream, TrainSettings(**budget))
+
+    assert steps(tokens=20_000) == pytest.approx(100, rel=0.15)
+    assert steps(tokens=20_000, steps=7) == steps(minutes=100, steps=7) == 7
+    position = 0
+    for _ in range(steps(passes=5)):
+        position = task.batch(position)[1]
+    assert position / task.stream.windows_per_pass == pytest.approx(5, rel=0.15)
+    assert all(parameter.grad is None for parameter in task.parameters.values())

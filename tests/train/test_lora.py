@@ -1,0 +1,79 @@
+import pytest
+import tiny
+import torch
+
+from repotune.config.settings import TrainSettings
+from repotune.examples.packing import Example, pack
+from repotune.model.pretrained import prepare_base
+from repotune.train.loop import accumulate
+from repotune.train.lora import Adapter
+
+
+def adapter_for(folder, architecture="llama", device=tiny.CPU, tied=True, **settings):
+    base = prepare_base(tiny.model_folder(folder, architecture, tie_word_embeddings=tied), torch.float32)
+    adapter = Adapter(base, TrainSettings(**settings), device, 0)
+    with torch.no_grad():  # B starts at zero, which would give A no gradient
+        for name, parameter in adapter.parameters.items():
+            if "lora_B" in name:
+                parameter.normal_(0, 0.05)
+    return adapter
+
+
+def example(*pieces, supervised):
+    ids = [token % 405 for piece in pieces for token in piece]
+    return Example(tuple(ids), (0.3,) * (len(ids) - supervised) + (1.0,) * supervised)
+
+
+def gradient(adapter):
+    flat = torch.cat([parameter.grad.flatten() for parameter in adapter.parameters.values()])
+    adapter.peft.zero_grad()
+    return flat
+
+
+def assert_same(ours, theirs):
+    assert theirs.norm() > 0
+    assert (ours - theirs).norm() / theirs.norm() < 2e-5
+
+
+TRUNK = range(150, 410)  # longer than a block of attention, and with marker rows in it
+FORKS = [
+    example(TRUNK, range(20), supervised=5),
+    example(TRUNK, range(9), range(50, 70), supervised=12),
+    example(TRUNK[:100], [401, 7, 8], supervised=2),
+    example(TRUNK[:50], supervised=3),
+    example(range(5, 30), supervised=9),
+]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(
+    ("architecture", "options"),
+    [("llama", {}), ("qwen2", {"tied": False}), ("qwen3", {}), ("llama", {"train_head": True})],
+)
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_a_tree_gives_the_gradient_of_separate_examples(tmp_path, architecture, options, checkpointing, device):
+    adapter = adapter_for(tmp_path, architecture, torch.device(device), **options)
+    plain = sum(adapter.plain_loss(each) for each in FORKS)
+    plain.backward()
+    expected = gradient(adapter)
+    if checkpointing:
+        adapter.use_checkpointing()
+    loss = adapter.loss(pack(FORKS))
+    loss.backward()
+    assert loss.item() == pytest.approx(plain.item(), rel=1e-5)
+    assert_same(gradient(adapter), expected)
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+def test_one_batch_or_two_accumulated_give_one_gradient(tmp_path, architecture):
+    adapter = adapter_for(tmp_path, architecture)
+    short, long = example(range(30), supervised=2), example(range(100, 160), supervised=40)
+    accumulate(adapter, [pack([short, long])])
+    together = gradient(adapter)
+    accumulate(adapter, [pack([short]), pack([long])])
+    assert_same(gradient(adapter), together)
+
+
+def test_the_head_is_frozen_unless_asked(tmp_path):
+    assert not any("lm_head" in name for name in adapter_for(tmp_path / "a", tied=False).parameters)
+    assert any("lm_head" in name for name in adapter_for(tmp_path / "b", train_head=True).parameters)
