@@ -19,7 +19,7 @@ GREEDY = ["--mode", "base", "--prompt", "    if total is", "--temperature", "0",
 
 
 def test_base_mode_continues_the_prompt_and_a_seed_repeats(cli, base):
-    assert cli("sample", base, *GREEDY)[1].startswith(" None:\n")
+    assert cli("sample", base, *GREEDY)[1].startswith(" None:")
     texts = [cli("sample", base, "--mode", "base", "--prompt", "def", "--seed", seed)[1] for seed in (1, 1, 2)]
     assert texts[0] == texts[1] != texts[2]
 

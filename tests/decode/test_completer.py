@@ -15,7 +15,7 @@ from repotune.decode.shaping import Surroundings, shape
         ("log(▮)\n", "log(msg)", "msg"),
         ("log(▮)\n", "log(str(x)", "str(x)"),
         ("log(▮)\n", "log(str(x))", "str(x)"),
-        ("log(▮)\n", "log(msg); other()", "msg"),
+        ("log(▮)\n", "log(msg); done = 1", "msg"),
         ("log(▮)\n", "log(str(x\n", "str(x)"),
         ("log(str(▮)\n", "log(str(x)", "x)"),
         ('print("▮")\n', 'print("a (b")', "a (b"),

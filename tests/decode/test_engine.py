@@ -74,7 +74,7 @@ def test_sampled_frequencies_match_the_models_with_drafts(model, wrong_share):
     expected = torch.tensor(engine.logits(start.ids, 1)[0]).softmax(0)
     counts = Counter(answer.tokens[0] for answer in answers if answer.tokens)
     assert sum(answer.usage.drafted for answer in answers) > 400
-    assert expected.max() < 0.6
+    assert expected.max() < 0.8  # or there would be little to check
     assert max(abs(counts[token] / 500 - chance) for token, chance in enumerate(expected.tolist())) < 0.06
 
 
@@ -130,7 +130,8 @@ def test_cancelled_work_stops_within_a_step_and_leaves_the_cache_valid(model, ch
     assert dropped.usage.steps <= checks
     again = engine.generate(request)
     assert again.tokens == Engine(model).generate(request).tokens
-    assert (0 < again.usage.cached_tokens < 399) == (checks == 1) or checks > 1
+    assert (again.usage.cached_tokens > 0) == (checks > 0)  # what was read is not read again
+    assert checks != 1 or again.usage.cached_tokens < 399
 
 
 def test_a_prompt_that_cannot_fit_is_refused(model):

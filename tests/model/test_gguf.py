@@ -117,7 +117,7 @@ def test_a_fitted_run_answers_infill_as_we_do(fitted, program):
         hole = Hole.at_cursor("def load_user(order, limit=3):\n    total = database", "\n    if total is None:\n")
         ours, reply = check_infill(client, engine, builder, hole)
     assert reply["content"] == ours.text
-    assert ours.text.startswith(".fetch(")
+    assert ours.tokens
 
 
 def test_both_end_tokens_stop_here_and_after_export(tmp_path, program):

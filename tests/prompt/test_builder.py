@@ -35,9 +35,9 @@ def builder(**changes):
 )
 def test_the_layouts(changes, expected):
     prompt = builder(**changes).prompt(
-        Hole.at_cursor("a\nb = ", "\nc", "a.py"), 8, Window(0, (Snippet("b.py", "other\n"),))
+        Hole.at_cursor("a\nb = ", "\nc", "a.py"), 8, Window(0, (Snippet("b.py", "other\n"),)), heal=False
     )
-    assert WORDS.decode(prompt.ids) + prompt.typed.decode() == expected
+    assert WORDS.decode(prompt.ids) == expected
 
 
 def test_typing_only_appends_and_windows_hold_still_as_the_cursor_moves():

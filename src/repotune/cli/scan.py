@@ -9,7 +9,7 @@ from repotune.cli import options
 from repotune.cli.printing import table
 
 if TYPE_CHECKING:
-    from repotune.corpus.document import Corpus, Document
+    from repotune.corpus.document import Corpus, Document, Split
 
 _LISTED = 20
 
@@ -52,7 +52,7 @@ def _summary(corpus: "Corpus") -> str:
     sizes: Counter[str] = Counter()
     for document in corpus.documents:
         sizes[document.language] += len(document.text)
-    sides = ("train", "validation", "test")
+    sides: tuple[Split, ...] = ("train", "validation", "test")
     counts = Counter((part.language, side) for side in sides for part in corpus.part(side))
     rows = [
         (name, *(counts[name, side] for side in sides), f"{size / 1000:,.1f}") for name, size in sizes.most_common()

@@ -78,9 +78,11 @@ def _explain(schema: type[BaseModel], problem: Any) -> str:
 
 
 def _nearest(wrong: str, keys: list[str]) -> str:
-    def likeness(key: str) -> float:  # the last part counts most, so that a key in the wrong section is found
-        last, whole = (wrong.lower().split(".")[-1], key.split(".")[-1]), (wrong.lower(), key)
-        return 2 * difflib.SequenceMatcher(None, *last).ratio() + difflib.SequenceMatcher(None, *whole).ratio()
+    *section, name = wrong.lower().split(".")
+
+    def likeness(key: str) -> float:  # mostly by name, so that a key in the wrong section is found too
+        *key_section, key_name = key.split(".")
+        return difflib.SequenceMatcher(None, name, key_name).ratio() + 0.1 * (section == key_section)
 
     return max(keys, key=likeness)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 LONGEST_DRAFT = 15
 
+_WORTHWHILE = 1.03  # a smaller gain is within the error of the estimates
 _PRIOR_TRIALS = 8
 _MEMORY = 0.995  # how much of its weight an observation keeps as each later one arrives
 
@@ -51,7 +52,7 @@ class DraftPlanner:
         if self._costs is None:
             return []
         one, toll, price = self._costs
-        best, best_rate, expected, chance = 0, 1 / one, 1.0, 1.0
+        best, best_rate, expected, chance = 0, _WORTHWHILE / one, 1.0, 1.0
         for count, guess in enumerate(guesses, 1):
             chance *= self._acceptance(guess)
             expected += chance

@@ -8,7 +8,7 @@ from repotune.config.settings import Kind
 from repotune.corpus.document import Document, Hole, line_start
 from repotune.corpus.languages import Languages
 from repotune.examples.holes import HoleFinder
-from repotune.examples.stream import PROSE_SHARE, tiles_of
+from repotune.examples.stream import tiles_of
 
 HEADLINE: Kind = "rest_of_line"
 FILES_WANTED = 20
@@ -16,6 +16,7 @@ FILES_WANTED = 20
 _OTHER_KINDS: tuple[Kind, ...] = ("node", "lines", "mid_word", "siblings", "empty", "span")
 _HEADLINE_PER_CLUSTER = 4
 _CLUSTER_CHARACTERS = 900
+_MOST_PROSE = 0.1
 _LONGEST = 200  # characters
 
 
@@ -31,7 +32,7 @@ def choose_holes(documents: Sequence[Document], languages: Languages, count: int
     code = [document for document in shuffled if document.code]
     prose = [document for document in shuffled if not document.code]
     # Prose only makes up the number of files, with one cluster each.
-    most_prose = min(max(0, FILES_WANTED - len(code)), int(count / _HEADLINE_PER_CLUSTER * PROSE_SHARE))
+    most_prose = min(max(0, FILES_WANTED - len(code)), int(count / _HEADLINE_PER_CLUSTER * _MOST_PROSE))
     turns = []
     for number, document in enumerate(code + prose[:most_prose] if code else prose):
         tiles = tiles_of([document], _CLUSTER_CHARACTERS)
@@ -45,7 +46,7 @@ def choose_holes(documents: Sequence[Document], languages: Languages, count: int
     while len(used) < count:
         before = len(used)
         for tile in order:
-            cluster = []
+            cluster: list[Hole] = []
             for _ in range(4 * _HEADLINE_PER_CLUSTER):
                 if len(cluster) == _HEADLINE_PER_CLUSTER or len(used) == count:
                     break

@@ -43,8 +43,9 @@ class HoleFinder:
         """A hole that opens on a line that starts in `low:high`, or None if those lines offer none."""
         if not (lines := self._lines_within(low, high)):
             return None
+        kinds = sorted(mix)  # the order in which a config lists them must not matter
         for _ in range(_TRIES):
-            [kind] = random.choices(list(mix), list(mix.values()))
+            [kind] = random.choices(kinds, [mix[kind] for kind in kinds])
             if kind in ("node", "siblings") and not self._nodes:
                 kind = "lines"
             if kind in ("node", "siblings"):

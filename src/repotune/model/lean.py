@@ -73,7 +73,10 @@ class LeanDecoder:
 
     @torch.no_grad()
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
-        ids, positions, wanted, attends = [], [], [], []
+        ids: list[int] = []
+        positions: list[int] = []
+        wanted: list[int] = []
+        attends = []
         for feed in feeds:
             start = len(feed.cache.ids)
             end = start + len(feed.ids)

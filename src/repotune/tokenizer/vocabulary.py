@@ -51,7 +51,7 @@ class Vocabulary:
             config = _json(folder / "special_tokens_map.json") | _json(folder / "tokenizer_config.json")
             if (template := folder / "chat_template.jinja").is_file():
                 config["chat_template"] = template.read_text(encoding="utf-8")
-            ends: list[int] = []
+            ends: list[Any] = []
             for name in ("config.json", "generation_config.json"):
                 named = _json((model_folder or folder) / name).get("eos_token_id")
                 ends += named if isinstance(named, list) else [named]

@@ -15,6 +15,7 @@ VALIDATION_SHARE = 0.035
 
 _SAMPLED_BATCHES = 24
 _FORWARD_SHARE = 0.4  # of a step's time
+_OVERHEAD = 1.1  # making batches, the optimiser and checkpoints, which the calibration does not time
 _CALIBRATION_SHARE = 0.015  # of the budget
 _MOST_VALIDATION_BATCHES = 32
 
@@ -31,7 +32,8 @@ def count_steps(task: Task[Pack], stream: ExampleStream, settings: TrainSettings
         bounds.append(settings.passes * stream.windows_per_pass * len(batches) / position)
     if settings.minutes:
         seconds = settings.minutes * 60
-        steps = seconds / (_seconds_per_token(task, batches, seconds * _CALIBRATION_SHARE) * tokens_per_step)
+        per_token = _seconds_per_token(task, batches, seconds * _CALIBRATION_SHARE)
+        steps = seconds / (per_token * tokens_per_step * _OVERHEAD)
         bounds.append(steps - (settings.validations + 1) * validation_batches(steps) * _FORWARD_SHARE)
     return max(1, round(min(bounds)))
 

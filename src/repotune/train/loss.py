@@ -57,7 +57,7 @@ class _Loss(torch.autograd.Function):
         return total
 
     @staticmethod
-    def backward(ctx: Any, scale: torch.Tensor) -> tuple[torch.Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, scale: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         by_hidden, by_head, rows = ctx.saved_tensors
         if by_head is not None:
             by_head = (by_head * scale).to(by_hidden.dtype)
