@@ -1,0 +1,146 @@
+"""What the engine and server benchmarks share: the keys to replay, and llama-server as the peer."""
+
+import argparse
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import httpx
+import numpy as np
+import torch
+
+from repotune.corpus.document import Hole, line_start
+from repotune.corpus.languages import Languages
+from repotune.corpus.snapshot import load_corpus
+from repotune.evaluate.holes import HEADLINE, choose_holes
+from repotune.pipeline.run import Run
+from repotune.prompt.builder import PromptBuilder
+
+ORDERS = ("prefix_first", "suffix_first")
+SPECULATION = {
+    "none": "",
+    "simple 12/48": "--spec-type ngram-simple",
+    "simple 3/4": "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 4",
+    "simple 4/8": "--spec-type ngram-simple --spec-ngram-simple-size-n 4 --spec-ngram-simple-size-m 8",
+    "map-k 4/8": "--spec-type ngram-map-k --spec-ngram-map-k-size-n 4 --spec-ngram-map-k-size-m 8",
+    "mod 4/1/8": "--spec-type ngram-mod --spec-ngram-mod-n-match 4 --spec-ngram-mod-n-min 1 --spec-ngram-mod-n-max 8",
+    "cache": "--spec-type ngram-cache",
+}
+
+
+@dataclass(frozen=True)
+class Key:
+    """A key press that we answered with the model, not by typing through."""
+
+    cursor: Hole
+    tokens: int
+    seconds: float
+
+
+def parser(description: str) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("run", type=Path, help="a finished run with a Q8_0 file")
+    made.add_argument("--llama-server", required=True, help="one that was compiled for this processor")
+    made.add_argument("--lines", type=int, default=6, help="how many held-out lines to type")
+    return made
+
+
+def relaid(run: Path, order: str, within: str) -> Path:
+    """The same weights as a run whose prompts have about 1,000 tokens, 256 of them suffix, in this order."""
+    folder = Path(within, order)
+    folder.mkdir()
+    for name in ("model", "corpus.json.gz", "lookup.npz"):
+        (folder / name).symlink_to(run.resolve() / name)
+    own = Run.open(run)
+    layout = replace(own.plan.layout, order=order, prefix_tokens=768, suffix_tokens=256, retrieved_tokens=256)
+    Run(folder, own.record).update(plan=own.plan.model_copy(update={"layout": layout}), threshold=0.0, serves="tuned")
+    return folder
+
+
+def held_out_lines(run: Path) -> list[Hole]:
+    """Lines of test files, from their indent to their end, with enough text on both sides to fill a prompt."""
+    documents = [document for document in load_corpus(Run.open(run).corpus).part("test") if document.code]
+    lines = []
+    for cluster in choose_holes(documents, Languages(), 800, seed=1):
+        hole = next(hole for hole in cluster if hole.kind == HEADLINE)
+        text = hole.text[line_start(hole.text, hole.start) : hole.end].lstrip()
+        if hole.start > 4000 and len(hole.suffix) > 2000:
+            lines.append(replace(hole, start=hole.end - len(text)))
+    return lines
+
+
+def type_lines(lines: list[Hole], ask: Callable[[Hole], int]) -> list[Key]:
+    """Press every key. `ask` returns how many tokens it wrote, which is 0 for a typed-through answer."""
+    keys = []
+    for line in lines:
+        for offset in range(line.start, line.end):
+            cursor, started = Hole.at_cursor(line.text[:offset], line.suffix, line.path), time.perf_counter()
+            if tokens := ask(cursor):
+                keys.append(Key(cursor, tokens, time.perf_counter() - started))
+    return keys
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def started(command: list[object]) -> Iterator[tuple[httpx.Client, int]]:
+    """A server on a free loopback port, and its process id."""
+    port = free_port()
+    process = subprocess.Popen(
+        [*map(str, command), "--host", "127.0.0.1", "--port", str(port)], stderr=subprocess.DEVNULL
+    )
+    try:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
+            while True:
+                if process.poll() is not None:
+                    raise SystemExit(f"This did not start: {command}")
+                with suppress(httpx.TransportError):
+                    if client.get("/health").status_code == 200:
+                        break
+                time.sleep(0.1)
+            yield client, process.pid
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def peer(arguments: argparse.Namespace, flags: str) -> Iterator[Callable[[tuple[int, ...], int], tuple[float, float]]]:
+    """Yields a function that has llama-server write so many tokens. It returns the server's seconds, and the wall's."""
+    threads = torch.get_num_threads()
+    command = [arguments.llama_server, "-m", arguments.run / "model.gguf", "-t", threads, "-c", 2048, "-np", 1]
+    with started([*command, *flags.split()]) as (client, _):
+
+        def ask(ids: tuple[int, ...], tokens: int) -> tuple[float, float]:
+            body = {"prompt": ids, "n_predict": tokens, "ignore_eos": True, "cache_prompt": True}
+            body |= {"temperature": 0, "top_k": 1, "samplers": ["top_k"], "response_fields": ["timings"]}
+            begun = time.perf_counter()
+            timings = client.post("/completion", json=body).raise_for_status().json()["timings"]
+            return (timings["prompt_ms"] + timings["predicted_ms"]) / 1000, time.perf_counter() - begun
+
+        ask((1, 2, 3), 4)
+        yield ask
+
+
+def peer_prompts(builder: PromptBuilder, keys: list[Key]) -> list[tuple[int, ...]]:
+    """The ids that `/infill` would build from our own window and snippets, so that both sides read the same text."""
+    bare = builder.without_lead()
+    return [bare.prompt(key.cursor, 128, builder.window(key.cursor), heal=False).ids for key in keys]
+
+
+def compare(title: str, keys: list[Key], theirs: dict[str, list[float]]) -> None:
+    """Against the peer's best setting for each figure."""
+    print(f"{title}: {len(keys)} keys, {np.median([key.tokens for key in keys]):.0f} tokens a suggestion")
+    for name, share in (("median", 0.5), ("95th percentile", 0.95)):
+        ours = np.quantile([key.seconds for key in keys], share)
+        best, setting = min((np.quantile(seconds, share), setting) for setting, seconds in theirs.items())
+        print(
+            f"  {name}: {ours * 1000:.0f} ms against {best * 1000:.0f} ms ({setting}), {best / ours:.2f}x", flush=True
+        )

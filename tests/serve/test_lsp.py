@@ -1,0 +1,59 @@
+import asyncio
+
+import pytest
+import tiny
+from lsprotocol import types
+from pygls.lsp.client import LanguageClient
+
+from repotune.serve.lsp import offset_of
+
+URI = "file:///project/a.py"
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "column", "encoding"),
+    [
+        ('t = "🙂"; u▮ser', 0, 11, "utf-16"),
+        ('t = "🙂"; u▮ser', 0, 13, "utf-8"),
+        ('t = "🙂"; u▮ser', 0, 10, "utf-32"),
+        ("a\fb\u2028c\x85d\ne▮f", 1, 1, "utf-16"),
+        ("a\r\nb\rc▮\r\nd", 2, 99, "utf-16"),
+        ("a\nb▮", 7, 0, "utf-16"),
+    ],
+)
+def test_positions_are_read_as_lsp_defines_them(text, line, column, encoding):
+    assert offset_of(text.replace("▮", ""), types.Position(line, column), encoding) == text.index("▮")
+
+
+@pytest.mark.parametrize("inline", [True, False])
+def test_a_real_client_gets_suggestions_for_what_it_has_typed(fitted, inline):
+    text = "# 🙂\f\r\ndef load_user(order, limit=3):\r\n    total = database.fetch(order, user_1)\r\n    if total is No\r\n"
+    text += '        raise ValueError("missing user order")\r\n'
+    document, position = types.TextDocumentIdentifier(URI), types.Position(3, 18)
+
+    async def talk():
+        client = LanguageClient("test", "1")
+        await client.start_io(*tiny.command("lsp", fitted.folder, "--threshold", "0"))
+        own = types.InlineCompletionClientCapabilities() if inline else None
+        abilities = types.ClientCapabilities(text_document=types.TextDocumentClientCapabilities(inline_completion=own))
+        offered = (await client.initialize_async(types.InitializeParams(abilities))).capabilities
+        assert offered.inline_completion_provider is not None
+        client.initialized(types.InitializedParams())
+        client.text_document_did_open(types.DidOpenTextDocumentParams(types.TextDocumentItem(URI, "python", 1, "")))
+        change = types.TextDocumentContentChangeWholeDocument(text)
+        versioned = types.VersionedTextDocumentIdentifier(version=2, uri=URI)
+        client.text_document_did_change(types.DidChangeTextDocumentParams(versioned, [change]))
+        context = types.InlineCompletionContext(types.InlineCompletionTriggerKind.Automatic)
+        ghost = await client.text_document_inline_completion_async(
+            types.InlineCompletionParams(context, document, position)
+        )
+        menu = await client.text_document_completion_async(types.CompletionParams(document, position))
+        await client.shutdown_async(None)
+        client.exit(None)
+        await client.stop()
+        return ghost.items, menu.items
+
+    ghost, menu = asyncio.run(asyncio.wait_for(talk(), 120))
+    assert [item.insert_text for item in ghost] == ["ne:"]
+    edits = [(item.text_edit.new_text, item.text_edit.range.start.character) for item in menu]
+    assert edits == ([] if inline else [("None:", 16)])

@@ -1,0 +1,40 @@
+"""A real server on a free loopback port, in a thread of this process."""
+
+import threading
+import time
+from contextlib import contextmanager
+
+import httpx
+
+from repotune.config.settings import ServeSettings
+from repotune.pipeline.opening import OpenModel
+from repotune.serve.service import Service
+from repotune.serve.web import build_server, listen
+
+
+@contextmanager
+def running(service, api_key=None, **options):
+    settings = ServeSettings(port=0, **options)
+    with listen(settings, api_key) as listener:
+        server = build_server(service, settings, api_key)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+            service.close()
+
+
+def service_for(completer, queue=16):
+    return Service(OpenModel("scripted", completer, 0.0, None, [], set()), None, queue)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
