@@ -61,7 +61,7 @@ def choose_passages(completer: Completer, lines: list[Hole]) -> list[Passage]:
 
 
 def generation(arguments: argparse.Namespace, run: Path, passages: list[Passage]) -> str:
-    """Each side reads a prompt, which is the cold prefill, and is then timed writing. Returns the peer's best setting."""
+    """Each side reads a prompt, which is the cold prefill, and then writes. Returns the peer's best setting."""
     read, written = sum(len(ids) for _, ids, _ in passages), sum(tokens for *_, tokens in passages)
     writing, reading = {}, {}
     for name, dtype, drafts in (

@@ -35,9 +35,7 @@ def main() -> None:
             while size < wanted and files:
                 size += Path(shutil.copy(files.pop(), f"{folder}/{len(files)}.py")).stat().st_size
             seconds, peak = run("scan", folder, "--json")
-            print(
-                f"{size / 1e6:.0f} MB: {seconds:.1f} s with start-up, {size / 1e6 / seconds:.1f} MB/s, {peak:.0f} MB peak"
-            )
+            print(f"{size / 1e6:.0f} MB: {seconds:.1f} s in all, {size / 1e6 / seconds:.1f} MB/s, {peak:.0f} MB peak")
     print(f"--help: {sorted(run('--help')[0] for _ in range(5))[2]:.2f} s")
 
 

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+import yaml
 
 from repotune import ConfigError, Settings
 from repotune.config.reading import read_settings
@@ -43,3 +46,11 @@ def test_flags_override_the_file_and_leave_the_rest(tmp_path):
 
 def test_ten_minutes_without_a_budget():
     assert Settings().train.minutes == 10
+
+
+def test_the_manual_lists_every_setting_with_its_default(tmp_path):
+    listed = (Path(__file__).parents[2] / "docs/settings.md").read_text().split("```yaml")[1].split("```")[0]
+    assert read(tmp_path, listed) == Settings()
+    sections = {key: value.keys() for key, value in Settings().model_dump().items() if isinstance(value, dict)}
+    assert yaml.safe_load(listed).keys() == Settings.model_fields.keys()
+    assert {key: yaml.safe_load(listed)[key].keys() for key in sections} == sections

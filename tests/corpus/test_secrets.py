@@ -23,6 +23,14 @@ def made_up(length, alphabet=string.ascii_letters + string.digits * 2):
         ('pay("{}")', "sk_live_" + made_up(40)),
         ('headers = {{"Authorization": "Bearer {}"}}', made_up(28)),
         ('auth_token: str = "{}"', made_up(32, "0123456789abcdef")),
+        ('password: str = "{}"', "Tr0ub4dor!x"),
+        ('const password string = "{}"', "$uperS3cr3t99"),
+        ('SECRET_KEY = "{}"', "insecure-k3$9x!v<2m(q8z@"),
+        ('os.environ.get("DB_PASSWORD", "{}")', "Tr0ub4dor!x"),
+        ('connect("Server=db;Password={};")', "Tr0ub4dor!x"),
+        ('url = "redis://:{}@db"', "Tr0ub4dor"),
+        ("<password>{}</password>", "Tr0ub4dor"),
+        ('{{"Authorization": "Basic {}"}}', "YWRtaW46aHVudGVy"),
         ('db_password = "{}"', "hunter22"),
         ('url = "postgres://admin:{}@db/app"', "s3cr3tpw"),
         ('jwt = "{}"', "eyJ" + made_up(20) + ".eyJ" + made_up(30) + "." + made_up(43)),
@@ -44,6 +52,8 @@ def test_a_private_key_loses_its_body(joint):
     [
         'api_key = os.environ["OPENAI_API_KEY"]',
         'password = "your-password"',
+        'password = "${DB_PASSWORD}"',
+        "key = sha256_utf8_b64_encode(x)",
         "def check(password: str, token: AccessTokenResponseV2): ...",
         'commit = "3f786850e387550fdab836ed7e6dc881de23001b"',
         'model = "sk-learn-gradient-boosting-classifier"',
@@ -53,6 +63,11 @@ def test_a_private_key_loses_its_body(joint):
 )
 def test_ordinary_code_is_left_alone(line):
     assert redact(line, "python") == line
+
+
+@pytest.mark.parametrize("line", ["password: {}  # production", "PGPASSWORD={} psql -h db", "DB_PASS={}"])
+def test_scripts_and_configs_need_no_quotes(line):
+    assert redact(line.format("Tr0ub4dor!x"), "shell") == line.format(MASK)
 
 
 def test_a_key_is_masked_in_every_file_and_never_reported(tmp_path, cli):

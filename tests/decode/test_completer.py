@@ -19,6 +19,8 @@ from repotune.decode.shaping import Surroundings, shape
         ("log(▮)\n", "log(str(x\n", "str(x)"),
         ("log(str(▮)\n", "log(str(x)", "x)"),
         ('print("▮")\n', 'print("a (b")', "a (b"),
+        ('x = "▮"\n', 'x = "abc" + y', "abc"),
+        ("    ▮\n", '    """A.\n\n    More.\n    """\n\n    go()', '"""A.\n\n    More.\n    """'),
         ("f(a[▮], 2)\n", "f(a[0], 3)", "0"),
         ("if x:\n    ▮\n", "    return total", "return total"),
         ("all:\n\t▮\n", "\tcc main.c\n\tstrip a.out", "cc main.c\n\tstrip a.out"),

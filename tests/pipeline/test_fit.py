@@ -97,6 +97,12 @@ def test_a_run_is_reused_refused_or_replaced(base, quick, tmp_path):
         repotune.fit(repo, quick(), base=base, out=out, fresh=True)
     with pytest.raises(repotune.StorageError, match="not a run folder"):
         repotune.fit(repo, quick(), base=base, out=repo / "app", fresh=True)
+    with pytest.raises(repotune.StorageError, match="The base lies in"):
+        repotune.fit(repo, quick(), base=out, out=out, fresh=True)
+    foreign = tiny.write_files(tmp_path / "foreign", {"run.json": "{}", "model/mine": "x"})
+    with pytest.raises(repotune.StorageError, match="not a repotune-run"):
+        repotune.fit(repo, quick(), base=base, out=foreign, fresh=True)
+    assert sorted(path.name for path in foreign.rglob("*")) == ["mine", "model", "run.json"]
     assert (out / "report.json").stat().st_mtime_ns == written
     assert (
         len(repotune.fit(repo, quick(train={"steps": 2}), base=base, out=out, fresh=True).report["training"]["losses"])
@@ -146,13 +152,16 @@ def test_export_and_eval_alone_measure_the_new_file(fitted, repo, cli, tmp_path)
     run = shutil.copytree(fitted.folder, tmp_path / "moved run")
     code, out, _ = cli("export", run, "--quantization", "q4_0")
     assert (code, "llama-server -m '" in out, "--spm-infill" in out) == (0, True, True)
-    report = json.loads(cli("eval", run, repo, "--json", "--holes", "12")[1])
-    assert (report["export"]["quantization"], report["systems"]["exported"]["n"]) == ("Q4_0", 12)
+    report = json.loads(cli("eval", run, repo, "--json", "--holes", "44")[1])
+    assert (report["export"]["quantization"], report["systems"]["exported"]["n"]) == ("Q4_0", 44)
+    assert cli("eval", run, "--holes", "4")[0] == 0  # too few to replace the report
     assert json.loads((run / "report.json").read_text())["systems"] == report["systems"]
+    assert [cli("export", run, "--out", tmp_path / "copy")[0] for _ in range(2)] == [0, 2]
 
 
 def test_eval_never_scores_what_the_run_trained_on(fitted, repo, cli, tmp_path):
-    shutil.copytree(repo / "app", tmp_path / "renamed")
+    edited = {f"renamed/{file.name}": file.read_text() + tiny.source(file.name, 2) for file in repo.glob("app/*")}
+    tiny.write_files(tmp_path, edited)
     before = (fitted.folder / "report.json").read_bytes()
     report = json.loads(cli("eval", fitted.folder, tmp_path, "--test", "renamed", "--json")[1])
     trained = {each["path"] for each in json.loads(cli("scan", repo, "--json")[1])["files"] if each["split"] == "train"}

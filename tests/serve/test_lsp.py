@@ -7,7 +7,7 @@ from pygls.lsp.client import LanguageClient
 
 from repotune.serve.lsp import offset_of
 
-URI = "file:///project/a.py"
+URI = "file:///my%20project/a.py"
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,8 @@ def test_positions_are_read_as_lsp_defines_them(text, line, column, encoding):
 
 @pytest.mark.parametrize("inline", [True, False])
 def test_a_real_client_gets_suggestions_for_what_it_has_typed(fitted, inline):
-    text = "# 🙂\f\r\ndef load_user(order, limit=3):\r\n    total = database.fetch(order, user_1)\r\n    if total is No\r\n"
+    text = "# 🙂\f\r\ndef load_user(order, limit=3):\r\n"
+    text += "    total = database.fetch(order, user_1)\r\n    if total is No\r\n"
     text += '        raise ValueError("missing user order")\r\n'
     document, position = types.TextDocumentIdentifier(URI), types.Position(3, 18)
 

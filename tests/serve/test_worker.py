@@ -64,6 +64,7 @@ def test_ten_requests_with_the_first_nine_dropped(stream):
     ("newer", "headers", "cancels"),
     [
         (body(3), {}, True),
+        (body(3, ")\n"), {}, True),
         (body(2), {}, False),  # minuet asks the same three times at once
         (body(3, "\n# another file"), {}, False),
         (body(3, "\n# another file"), {"X-Client-Id": "a"}, True),

@@ -13,7 +13,7 @@ from repotune.corpus.document import line_end, line_start
 MASK = "REDACTED"
 
 _LONG_RUN = re.compile(r"[A-Za-z0-9_+/-]{16,}")
-_HINTS = re.compile(r"key|pass|pwd|secret|token|bearer|://")
+_HINTS = re.compile(r"key|pass|pwd|secret|token|bearer|basic|://")
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?:(?!-----)[\s\S]){0,20000})",
 )
@@ -27,11 +27,22 @@ _NAMED = re.compile(
     r"""[ \t]*["'`]?([A-Za-z0-9_+/.-]{16,}=*)""",
     re.IGNORECASE,
 )
-_UNQUOTED = re.compile(r"""(?:passw(?:or)?d|secret|api_?key)["']?[ \t]*[:=][ \t]*([^\s"'#]{6,})[ \t]*$""", re.I)
+_NAME = r"(?:passw(?:or)?d|(?<![a-z])pass|secret(?:_?key)?|api_?key)"
+# Passwords need not look random, so they are known by what stands before them.
+_ASSIGNED = re.compile(
+    rf"""{_NAME}["']?\]?(?::?[ ]\w+)?[ ]*(?::=|[:=])[ ]*["'`]([^\s"'`]+)["'`]
+      | (?:env\w*|get)\(["']\w*{_NAME}["'],[ ]*["']([^\s"']+)["']
+      | ;[ ]?(?:password|pwd)=([^\s;"']+)
+      | <\w*{_NAME}>([^\s<]+)</
+      | ://:([^\s@/]+)@
+      | authorization\W+basic[ ]([A-Za-z0-9+/]{{12,}}=*)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_UNQUOTED = re.compile(rf"""{_NAME}["']?(?:=([^\s"'#]+)|[ \t]*[:=][ \t]*([^\s"'#]+)[ \t]*(?:#|$))""", re.IGNORECASE)
 _UNQUOTED_LANGUAGES = {"yaml", "text", "shell", "make"}
 _QUOTED = re.compile(r"""["'`]([A-Za-z0-9_+/-]{24,}=*)["'`]""")
 _PLACEHOLDER = re.compile(
-    r"^[$%<{(]|[{}<>]|\.\.\.|xxx|\*\*\*|redacted|"
+    r"^\$(?-i:[A-Z_0-9]+|[a-z_]+)$|^[$%]?[<{(]|\{[\w.]*\}|<[\w -]+>|\.\.\.|xxx|\*\*\*|redacted|"
     r"^[a-z_. -]*(?:key|secret|token|pass|pwd|your|example|dummy|fake|test|none|null|true|false)[a-z_. -]*$",
     re.IGNORECASE,
 )
@@ -104,15 +115,19 @@ def _in_line(line: str, language: str) -> Iterator[tuple[int, int, str]]:
             if _random_looking(match[1]) and entropy.calculate_shannon_entropy(match[1]) > entropy.entropy_limit:
                 yield *match.span(1), entropy.secret_type
     for match in _NAMED.finditer(line):
-        if _random_looking(match[1]):
+        # In code, a bare word after `key =` is a name.
+        literal = language in _UNQUOTED_LANGUAGES or any(
+            mark in line[: match.start(1)] for mark in ("#", "//", *"\"'`")
+        )
+        if literal and _random_looking(match[1]) and not line.startswith("(", match.end()):
             yield *match.span(1), keyword.secret_type
     if "@" in line:
         for match in basic_auth.denylist[0].finditer(line):
             if not _PLACEHOLDER.search(match[1]):
                 yield *match.span(1), basic_auth.secret_type
     values = list(keyword.analyze_string(line)) if '"' in line or "'" in line or "`" in line else []
-    if language in _UNQUOTED_LANGUAGES:
-        values += _UNQUOTED.findall(line)
+    for pattern in (_ASSIGNED, _UNQUOTED) if language in _UNQUOTED_LANGUAGES else (_ASSIGNED,):
+        values += ["".join(groups) for groups in pattern.findall(line)]
     for value in values:
         if len(value) >= 6 and value.count(" ") < 2 and not _PLACEHOLDER.search(value):
             yield (start := line.rindex(value)), start + len(value), keyword.secret_type

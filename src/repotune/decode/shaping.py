@@ -64,7 +64,7 @@ def shape(text: str, around: Surroundings, scope: Scope, finished: bool) -> tupl
             pending += "\n" + line
             continue
         closes = _indent(line) == indent and _GOES_ON.match(stripped)
-        after_gap = "\n" in pending
+        after_gap = "\n" in pending and not (around.before + kept).count('"""') % 2  # a docstring has gaps
         if _indent(line) < indent or (closes and below_closes and len(seen) == _body_length(seen, indent)):
             return kept, True
         if _indent(line) == indent and not closes and (whole or len(stripped) > 4) and (after_gap or not fresh):
@@ -110,11 +110,17 @@ def _within_line(text: str, around: Surroundings) -> str:
         closing = _unmatched(before + text, len(before))[0]
         if len(closing) > spare:
             text = text[: closing[spare] - len(before)].removesuffix(after[: waiting[0] - len(before)])
+    if after[0] in "\"'`" and _count(after[0], before) % 2 and _count(after[0], text) % 2:
+        text = re.split(rf"(?<!\\){after[0]}", text)[0]  # the string's closing quote is there already
     if imbalance(text) > imbalance(""):
         opened = [(before + text)[place] for place in _unmatched(before + text, len(before))[1]]
         closed = text + "".join(_CLOSER_OF[opener] for opener in reversed(opened))
         return closed if imbalance(closed) <= imbalance("") else text
     return text
+
+
+def _count(quote: str, text: str) -> int:
+    return text.count(quote) - text.count("\\" + quote)
 
 
 def _unmatched(line: str, start: int = 0) -> tuple[list[int], list[int]]:

@@ -1,6 +1,7 @@
 """CUDA graphs for the lean decoder's narrow steps, whose time on a GPU is otherwise spent launching kernels."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
@@ -27,7 +28,7 @@ class GraphDecoder:
         self._lean = lean
         self.limit, self.precision, self.cache_bytes_per_token = lean.limit, lean.precision, lean.cache_bytes_per_token
         self._steps: WeakKeyDictionary[StaticCache, dict[tuple[int, int], Step]] = WeakKeyDictionary()
-        self._pool = torch.cuda.graph_pool_handle() if lean.device.type == "cuda" else None
+        self._pool: Any = None
         self._longest = 0
 
     def new_cache(self, capacity: int) -> StaticCache:
@@ -45,7 +46,7 @@ class GraphDecoder:
         span = min(cache.capacity, -(-(start + width) // _SPAN_STEP) * _SPAN_STEP)
         inputs = torch.tensor([[*feeds[0].ids, *[0] * (width - count)], range(start, start + width)])
         steps = self._steps.setdefault(cache, {})
-        if self._pool is None:
+        if self._lean.device.type != "cuda":
             logits = self._run(cache, span, inputs.to(self._lean.device))
         else:
             if (width, span) not in steps:
@@ -60,6 +61,8 @@ class GraphDecoder:
 
     def _capture(self, cache: StaticCache, span: int, example: torch.Tensor) -> Step:
         device = self._lean.device
+        if not any(self._steps.values()):  # the graphs share their memory, and a pool ends with its last graph
+            self._pool = torch.cuda.graph_pool_handle()
         inputs, graph, side = example.to(device), torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
         with torch.cuda.device(device):
             side.wait_stream(torch.cuda.current_stream())

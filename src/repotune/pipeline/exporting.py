@@ -42,6 +42,7 @@ def export(name: str, quantization: Quantization | None, out: Path | None) -> Ex
             check_quantization(quantization)
             merge_run(run)
             if out and out.resolve() != run.folder.resolve():
+                _check_free(out)
                 return _write(run.model, out, quantization, run.plan.layout, run.folder.resolve().name)
             exported = _write(run.model, run.folder, quantization, run.plan.layout, run.folder.resolve().name)
             if run.record.exported != quantization:
@@ -51,6 +52,7 @@ def export(name: str, quantization: Quantization | None, out: Path | None) -> Ex
     folder = locate(name)
     if out is None:
         raise ExportError(f"{name} is not a run folder, so say with --out which folder to write to.")
+    _check_free(out)
     cpu = torch.device("cpu")
     return _write(folder, out, quantization or "Q8_0", untuned_layout(load_model(folder, cpu), name, cpu), name)
 
@@ -70,6 +72,12 @@ def export_run(run: Run) -> None:
     elif run.record.exported != quantization or not run.gguf.is_file():
         _write(run.model, run.folder, quantization, run.plan.layout, run.folder.resolve().name)
         run.update(exported=quantization)
+
+
+def _check_free(folder: Path) -> None:
+    for name in ("run.json", "model.gguf", "Modelfile"):
+        if (folder / name).exists():
+            raise ExportError(f"{folder} holds a {name} already. Remove it, or give --out another folder.")
 
 
 def _write(model: Path, folder: Path, quantization: Quantization, layout: Layout, name: str) -> Exported:

@@ -9,6 +9,7 @@ from repotune import storage
 from repotune.config.settings import Settings
 from repotune.corpus.document import Corpus
 from repotune.corpus.scan import scan
+from repotune.errors import StorageError
 from repotune.evaluate.report import FORMAT, Report
 from repotune.evaluate.scoring import answer_holes
 from repotune.model.device import choose_device
@@ -45,6 +46,8 @@ def fit(paths: Sequence[Path], settings: Settings, fresh: bool = False) -> Fitte
     log.info("%s", _describe(corpus))
     exam = Exam(corpus, settings)  # the holes are fixed before any tuning
     base = find_base(settings)
+    if base[1].resolve().is_relative_to(folder.resolve()):
+        raise StorageError(f"The base lies in {folder}, which this run would replace. Give --out another folder.")
     with claimed(folder):
         run = open_run(folder, paths, settings, corpus, base, fresh)
         if run.record.training is None or not run.adapter.is_dir():

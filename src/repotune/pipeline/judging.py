@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from repotune import storage
-from repotune.config.settings import Settings
+from repotune.config.settings import Precision, Settings
 from repotune.corpus.document import Corpus, Document, Hole, Split
+from repotune.corpus.duplicates import drop_copies
 from repotune.corpus.languages import Languages
 from repotune.corpus.retrieval import Retriever
 from repotune.corpus.scan import scan
@@ -23,7 +24,7 @@ from repotune.evaluate.keyboard import choose_threshold, replay_typing
 from repotune.evaluate.page import render_page
 from repotune.evaluate.report import BASELINE, FORMAT, Report, build_report
 from repotune.evaluate.scoring import Answer, answer_holes
-from repotune.model.device import choose_device, choose_dtype, dtype_name
+from repotune.model.device import choose_device
 from repotune.model.folders import locate
 from repotune.model.launch import llama_server_command
 from repotune.model.loading import Model, load_model
@@ -93,11 +94,17 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings) -> Report:
         run = Run.open(Path(name))
         merge_run(run)
         learned = load_corpus(run.corpus)
+        if not paths and settings.corpus != run.record.settings.corpus:
+            paths = list(map(Path, run.record.sources))
         corpus = scan(paths, settings.corpus) if paths else learned
         if corpus_fingerprint(corpus) != run.record.fingerprints["corpus"]:
             log.info("These are not the files that the run was made from, so its own report stays as it is.")
-            return judge(run, Exam(_without_learned(corpus, learned), settings))
-        return publish(run, judge(run, Exam(corpus, settings)), settings)
+            return judge(run, Exam(_without_learned(corpus, learned, Languages(settings.corpus.languages)), settings))
+        report = judge(run, Exam(corpus, settings))
+        if report["systems"]["tuned"]["n"] < run.record.holes:
+            log.info("The run's own report rests on more holes, so it stays as it is.")
+            return report
+        return publish(run, report, settings)
 
 
 def judge(run: Run, exam: Exam) -> Report:
@@ -147,7 +154,8 @@ def judge(run: Run, exam: Exam) -> Report:
 def publish(run: Run, report: Report, settings: Settings) -> Report:
     storage.write_record(run.folder / "report.json", *FORMAT, report)
     storage.write_text(run.folder / "report.html", render_page(report))
-    run.update(serves=report["serves"], threshold=report["typing"]["threshold"], evaluated=exam_key(run, settings))
+    holes, threshold = report["systems"]["tuned"]["n"], report["typing"]["threshold"]
+    run.update(serves=report["serves"], threshold=threshold, holes=holes, evaluated=exam_key(run, settings))
     return report
 
 
@@ -167,8 +175,8 @@ def _sit_exported(run: Run, exam: Exam) -> dict[str, Any]:
     prompts = [completer.prompt(hole).ids for hole in exam.headline(min(_AGREEMENT_PROMPTS, 1 + exam.count // 40))]
     quantized = drift.top_tokens(completer.engine, prompts)
     del model, completer
-    exact = "float32" if device.type == "cpu" else dtype_name(choose_dtype(device))
-    floating = drift.top_tokens(Engine(load_model(run.model, device, exact)), prompts)  # type: ignore[arg-type]
+    exact: Precision = "float32" if device.type == "cpu" else "auto"
+    floating = drift.top_tokens(Engine(load_model(run.model, device, exact)), prompts)
     return {
         "missing": None,
         "quantization": run.record.exported,
@@ -188,14 +196,18 @@ def _at_the_keyboard(served: Completer, exam: Exam) -> dict[str, Any]:
     }
 
 
-def _without_learned(corpus: Corpus, learned: Corpus) -> Corpus:
-    """Files that the run trained on must not be scored, on whichever side they fall today."""
-    seen = [document for document in learned.documents if document.split == "train"]
-    paths, digests = {document.path for document in seen}, {document.sha256: document for document in seen}
+def _without_learned(corpus: Corpus, learned: Corpus, languages: Languages) -> Corpus:
+    """Text that the run trained on must not be scored, even if its file has been moved or edited since."""
+    seen = {document.path: document for document in learned.documents if document.split == "train"}
+    digests = {document.sha256: document for document in seen.values()}
+    # A name that no file can have keeps the two sets apart. A group is named after its first member.
+    marked = [replace(document, path="\0" + path) for path, document in seen.items()]
+    kept = drop_copies([*marked, *corpus.documents], languages)[0]
+    unseen = {document.path for document in kept if not document.group.startswith("\0")} - seen.keys()
 
     def placed(document: Document) -> Document:
         if (same := digests.get(document.sha256)) is not None:
             return replace(document, split="train", cuts=same.cuts)
-        return replace(document, split="train", cuts=None) if document.path in paths else document
+        return document if document.path in unseen else replace(document, split="train", cuts=None)
 
     return replace(corpus, documents=tuple(map(placed, corpus.documents)))

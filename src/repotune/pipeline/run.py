@@ -53,6 +53,8 @@ class Record(BaseModel):
     """The quantisation of `model.gguf`."""
     evaluated: str | None = None
     """A fingerprint of the settings that the report was made with."""
+    holes: int = 0
+    """How many the report rests on."""
     serves: Literal["tuned", "base_retrieval"] = "tuned"
     threshold: float = 0.0
     """The confidence below which an editor is shown nothing."""
@@ -121,15 +123,16 @@ class Run:
 
 def check_usable(folder: Path) -> None:
     """Refuse a folder that holds anything but a run, so that nothing of the user's is overwritten."""
-    if not folder.exists() or Run.exists(folder):
-        return
-    if not folder.is_dir() or {entry.name for entry in folder.iterdir()} - _OWN_FILES:
+    if Run.exists(folder):
+        storage.read_record(folder / "run.json", *_FORMAT)  # other programs write files of that name too
+    elif folder.exists() and (not folder.is_dir() or {entry.name for entry in folder.iterdir()} - _OWN_FILES):
         raise StorageError(f"{folder} exists and is not a run folder. Give --out a new or empty folder.")
 
 
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Hold the folder against other repotune processes."""
+    check_usable(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
+from urllib.parse import unquote
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
@@ -40,7 +41,7 @@ def build_server(service: Service) -> LanguageServer:
 
     async def suggest(uri: str, position: types.Position) -> tuple[str, str]:
         """The text before the cursor, and the suggestion."""
-        document = server.workspace.text_documents.get(uri)
+        document = server.workspace.text_documents.get(unquote(uri))  # as pygls files them
         if document is None:
             return "", ""
         offset = offset_of(document.source, position, encoding())

@@ -81,7 +81,9 @@ async def generate(request: Request) -> Response:
     if not body.prompt and not body.suffix:  # asks only that the model be loaded
         return JSONResponse(part("") | {"done": True, "done_reason": "load"})
     limits = body.options.limits(body.options.num_predict)
-    if service.chat_format.style == "template" and not (body.raw or body.suffix or take_apart(body.prompt)):
+    # Base models often ship a chat template too, and an editor at the end of a file sends an empty suffix.
+    chats = service.chat_format.style == "template" and service.model.run is None
+    if chats and not (body.raw or "suffix" in body.model_fields_set or take_apart(body.prompt)):
         order = service.chat([Message("system", body.system), Message("user", body.prompt)], limits)
     else:
         order = service.complete(body.prompt, body.suffix or None, limits)

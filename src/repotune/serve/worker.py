@@ -39,7 +39,10 @@ class Caller:
             return False
         if self.named_itself:
             return True
-        if self.cursor is None or older.cursor is None or self.cursor.suffix != older.cursor.suffix:
+        if self.cursor is None or older.cursor is None:
+            return False
+        # The rest of the cursor's own line may differ, since editors close brackets as they are typed.
+        if self.cursor.suffix.partition("\n")[2] != older.cursor.suffix.partition("\n")[2]:
             return False
         shorter, longer = sorted((self.cursor.prefix, older.cursor.prefix), key=len)
         return 0 < len(longer) - len(shorter) <= _KEYSTROKES and longer.startswith(shorter)

@@ -68,7 +68,8 @@ class Checkpoints:
                 continue
             state = self.restore_weights(history.step)
             self._optimizer.load_state_dict(state["optimizer"])
-            self._scaler.load_state_dict(state["scaler"])
+            if state["scaler"]:  # empty unless the run has been in float16 so far
+                self._scaler.load_state_dict(state["scaler"])
             self._previous = {history.step, history.best_step}
             return history
         return None
