@@ -16,10 +16,12 @@ def main() -> None:
     parser.add_argument("repositories", nargs="+", type=Path)
     parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
     parser.add_argument("--minutes", default="10")
+    parser.add_argument("--holes", default="400")
     arguments = parser.parse_args()
     for repository in arguments.repositories:
         run = Path("runs", repository.resolve().name)
         options = ["--base", arguments.base, "--minutes", arguments.minutes, "--out", run, "--fresh"]
+        options += ["--holes", arguments.holes]
         process = subprocess.Popen([sys.executable, "-m", "repotune", "fit", repository, *options])
         _, status, usage = os.wait4(process.pid, 0)
         if status:

@@ -111,12 +111,14 @@ def test_a_run_is_reused_refused_or_replaced(base, quick, tmp_path):
 
 
 def test_near_identical_files_over_many_passes_keep_the_best_checkpoint(base, quick, tmp_path):
-    repo = tiny.write_files(tmp_path / "repo", {f"{n}.py": f"# copy {n}\n" + tiny.source(0, 12) for n in range(5)})
-    settings = quick(train={"steps": 320, "learning_rate": 5e-3, "validations": 16})
+    by_heart = "".join(f"ZONE_{number} = [{number * 7919 % 1000}]\n" for number in range(40))
+    files = {f"{n}.py": f"# copy {n}\n{by_heart}" for n in range(5)} | {"other/a.py": tiny.source(0)}
+    repo = tiny.write_files(tmp_path / "repo", files)
+    settings = quick(train={"steps": 160, "validations": 16}, corpus={"validation": ["other"]})
     report = repotune.fit(repo, settings, base=base, out=tmp_path / "run").report
     training = report["training"]
     assert training["passes"] > 10
-    assert training["best_step"] == min(training["validations"], key=lambda each: each[1])[0] < 320
+    assert training["best_step"] == min(training["validations"], key=lambda each: each[1])[0] < 160
     kept = torch.load(tmp_path / f"run/checkpoints/step-{training['best_step']:08d}/state.pt")["weights"]
     saved = load_file(tmp_path / "run/adapter/adapter_model.safetensors")
     assert all(torch.equal(each, saved[name.replace(".default", "")]) for name, each in kept.items() if "lora" in name)

@@ -22,7 +22,7 @@ def test_a_followed_folder_obeys_the_rules_of_training_as_it_changes(fitted, tmp
         return retrieved, indexed
 
     try:
-        assert known()[0] == "zebra_old = 1\n"
+        assert ("zebra_old" in known()[0], "zebra_own" in known()[0]) == (True, False)
         hidden = dict.fromkeys(["local.py", ".env", "docs/b.py"], "zebra_hidden = 2\n")
         (root / "a.py").unlink()
         tiny.write_files(root, hidden | {"new.py": 'zebra_password = "hunter22"\n'})

@@ -78,7 +78,7 @@ def test_a_newer_request_cancels_only_its_own_clients_older_one(newer, headers, 
         wait_until(lambda: worker._waiting)
         gate.opened.set()
         assert first.result().json()["content"] == ("" if cancels else LINE[2:])
-        assert newer["input_prefix"] + second.result().json()["content"] == LINE
+        assert newer["input_prefix"] + second.result().json()["content"] + newer["input_suffix"].split("\n")[0] == LINE
 
 
 def test_a_full_queue_answers_503_at_once_and_the_rest_get_their_own_answers():

@@ -35,7 +35,7 @@ from repotune.pipeline.systems import exported_model, make_completer, untuned_la
 from repotune.progress import log
 from repotune.prompt.layout import Layout
 
-_HOLES_PER_MINUTE, _FEWEST_HOLES, _USUAL_HOLES = 50, 40, 500
+_HOLES_PER_MINUTE, _FEWEST_HOLES, _MOST_HOLES = 40, 40, 500
 _FIRST_SYSTEM_SHARE = 0.28  # of the time; what it gets through in that time is what every system is asked
 _AGREEMENT_PROMPTS = 12
 
@@ -48,7 +48,7 @@ class Exam:
         self.languages = Languages(settings.corpus.languages)
         self.retriever = Retriever(corpus.documents)
         by_budget = int((settings.train.minutes or 10) * _HOLES_PER_MINUTE)
-        self.count = settings.eval.holes or max(_FEWEST_HOLES, min(_USUAL_HOLES, by_budget))
+        self.count = settings.eval.holes or max(_FEWEST_HOLES, min(_MOST_HOLES, by_budget))
         self.clusters = self.draw("test", self.count)
         if not self.clusters:
             raise CorpusError(
@@ -111,6 +111,7 @@ def judge(run: Run, exam: Exam) -> Report:
     settings, layout = exam.settings, run.plan.layout
     device, unrelated = choose_device(settings.device), drift.unrelated_code(exam.corpus.documents)
     base_folder = base_of(run)
+    log.info("Scoring each system on %d held-out holes. --holes sets how many.", sum(map(len, exam.clusters)))
 
     model = load_model(run.model, device, settings.dtype)
     exam.sit("tuned", make_completer(model, layout, exam.retriever))
