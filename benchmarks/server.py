@@ -27,7 +27,7 @@ CLIENTS, CURSORS_A_CLIENT = 8, 4
 
 def main() -> None:
     parser = replay.parser(__doc__)
-    parser.add_argument("--speculation", nargs="+", default=["none"], choices=replay.SPECULATION)
+    parser.add_argument("--speculation", nargs="+", default=["simple 12/48"], choices=replay.SPECULATION)
     parser.add_argument("--soak-seconds", type=float, default=300)
     arguments = parser.parse_args()
     lines = replay.held_out_lines(arguments.run)

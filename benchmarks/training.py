@@ -35,7 +35,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repository", type=Path)
     parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
-    parser.add_argument("--windows", type=int, default=3)
+    parser.add_argument("--windows", type=int, default=2)
     arguments = parser.parse_args()
     tune_cpu_memory()
     device, settings = choose_device(), TrainSettings()

@@ -54,7 +54,8 @@ def tune(run: Run, corpus: Corpus, base_folder: Path, choose_lead: Callable[[Lay
         plan = plan.model_copy(update={"steps": steps})
     validation = _validation_packs(held_out, stream, plan)
     run.update(plan=plan)
-    log.info("Training for %d steps of about %d tokens on %s in %s.", plan.steps, plan.batch_tokens, device, dtype)
+    where = f"{device} in {dtype_name(dtype)}"
+    log.info("Training for %d steps of about %d tokens on %s.", plan.steps, plan.batch_tokens, where)
 
     schedule = Schedule(
         steps=plan.steps,
