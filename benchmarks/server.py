@@ -52,10 +52,11 @@ def typing(arguments: argparse.Namespace, order: str, run: Path, lines: list[Hol
     with replay.started(serve(run)) as (client, _):
 
         def ours(cursor: Hole) -> int:
-            begun = time.perf_counter()
+            begun = time.perf_counter() - time.thread_time()  # a clock that stops while this client computes
             timings = client.post("/infill", json=body(cursor)).raise_for_status().json()["timings"]
             if timings["predicted_n"]:
-                added.append((time.perf_counter() - begun) * 1000 - timings["prompt_ms"] - timings["predicted_ms"])
+                waited = time.perf_counter() - time.thread_time() - begun
+                added.append(waited * 1000 - timings["prompt_ms"] - timings["predicted_ms"])
             return timings["predicted_n"]
 
         keys = replay.type_lines(lines, ours)
@@ -65,7 +66,8 @@ def typing(arguments: argparse.Namespace, order: str, run: Path, lines: list[Hol
             theirs[name] = [ask(ids, key.tokens)[1] for ids, key in zip(prompts, keys, strict=True)]
     replay.compare(f"typing over HTTP, {order}", keys, theirs)
     print(
-        f"  outside the decode loop (client, HTTP, queue, prompt): {np.median(added):.1f} ms at the median", flush=True
+        f"  added to the decode loop by HTTP, the queue and building the prompt: {np.median(added):.1f} ms at the median",
+        flush=True,
     )
 
 

@@ -110,7 +110,9 @@ def test_ollama(server):
     assert (reply.response, reply.done, reply.done_reason) == (EXPECTED, True, "stop")
     formatted = f"<|fim_prefix|>{ABOVE}{LINE}<|fim_suffix|>{SUFFIX}<|fim_middle|>"
     assert "".join(part.response for part in client.generate("any", formatted, raw=True, stream=True)) == EXPECTED
-    assert client.generate("any", ABOVE + "    if", options={"num_predict": 1, "temperature": 0}).done_reason == "length"
+    assert (
+        client.generate("any", ABOVE + "    if", options={"num_predict": 1, "temperature": 0}).done_reason == "length"
+    )
     assert client.generate("any").done_reason == "load"
     with pytest.raises(ollama.ResponseError, match="top_p"):
         client.generate("any", "x", options={"top_p": 7})

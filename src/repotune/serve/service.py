@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -112,6 +113,13 @@ def _sampling(limits: Limits, usual: float) -> Sampling:
 
 
 def open_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:
+    # Each thread that computes keeps a team of OpenMP threads, and once those outnumber the cores they sleep at every
+    # barrier. So the model is loaded by a thread that then ends, and the worker's team is the only one.
+    with ThreadPoolExecutor(1) as loader:
+        return loader.submit(_load_service, name, repositories, settings).result()
+
+
+def _load_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:
     model = open_model(name, settings, DEFAULT_CONTEXT)
     follower = None
     if repositories:
