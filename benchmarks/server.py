@@ -66,7 +66,7 @@ def typing(arguments: argparse.Namespace, order: str, run: Path, lines: list[Hol
             theirs[name] = [ask(ids, key.tokens)[1] for ids, key in zip(prompts, keys, strict=True)]
     replay.compare(f"typing over HTTP, {order}", keys, theirs)
     print(
-        f"  added to the decode loop by HTTP, the queue and building the prompt: {np.median(added):.1f} ms at the median",
+        f"  added by HTTP, the queue and building the prompt: {np.median(added):.1f} ms at the median",
         flush=True,
     )
 
