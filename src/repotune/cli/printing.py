@@ -30,12 +30,13 @@ def report_text(report: dict[str, Any]) -> str:
     lines = [report["summary"], "", table(rows), ""]
     if report["verdict"]:
         lines.insert(0, f"Verdict: {report['verdict']}")
-    if (typing := report.get("typing", {})).get("shown"):
+    typing, unrelated = (dict(report.get(key) or {}) for key in ("typing", "unrelated_code"))
+    if typing.get("shown"):
         lines.append(
             f"In a typing replay it saved {typing['share_saved']:.0%} of the characters, and "
             f"{typing['share_right']:.0%} of the suggestions it showed were right."
         )
-    if unrelated := report.get("unrelated_code") or {}:
+    if unrelated:
         lines.append(f"The loss on unrelated code changed by {unrelated['change']:+.3f}.")
     return "\n".join(lines + report["caveats"]).rstrip()
 
