@@ -43,9 +43,12 @@ def report_text(report: dict[str, Any]) -> str:
 
 def samples_text(report: dict[str, Any], count: int = 4) -> str:
     """The first held-out line of a few files, right or wrong."""
-    firsts = {hole["path"]: hole for hole in reversed(report["holes"]) if hole["kind"] == "rest_of_line"}
+    firsts: dict[str, dict[str, Any]] = {}
+    for hole in report["holes"]:
+        if hole["kind"] == "rest_of_line":
+            firsts.setdefault(hole["path"], hole)
     lines = []
-    for hole in [hole for hole in report["holes"] if firsts.get(hole["path"]) is hole][:count]:
+    for hole in list(firsts.values())[:count]:
         typed, answer = hole["before"].rpartition("\n")[2].lstrip(), hole["answers"][report["serves"]]
         lines += [f"  {safe(hole['path'])}:{hole['line']}:{hole['column']}"]
         lines += [f"    {'right' if answer['exact_match'] else 'wrote'}  {safe(typed)}▮{safe(answer['text'])}"]
