@@ -12,6 +12,9 @@ import repotune
 from repotune.cli import main
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # every model here is made on the spot
+# Tiny models gain nothing from threads, and with one they train to the same weights whatever the number of cores.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -92,7 +92,7 @@ def test_other_architectures_run_through_transformers(tmp_path, architecture, ch
 
 
 @pytest.mark.parametrize("build", ["avx512", "avxvnni", "avx2"])
-def test_the_kernel_gives_the_same_bits_at_any_width(build):
+def test_the_kernel_gives_the_same_bits_at_any_width_and_thread_count(build):
     decoder = native(build)(tiny.model("qwen3"))
 
     def logits(width):
@@ -100,6 +100,12 @@ def test_the_kernel_gives_the_same_bits_at_any_width(build):
         return torch.cat([decoder.forward([Feed(cache, chunk, len(chunk))])[0] for chunk in chunks])
 
     assert all(torch.equal(logits(width), logits(1)) for width in (2, 5, 13, 150))
+    alone = logits(5)
+    torch.set_num_threads(3)
+    try:
+        assert all(torch.equal(logits(width), alone) for width in (1, 150))
+    finally:
+        torch.set_num_threads(1)
     with pytest.raises(IndexError):
         decoder.forward([Feed(decoder.new_cache(32), IDS, 1)])
 
