@@ -9,7 +9,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt src/repotune/model/kernel.c
+$(INSTALLED): pyproject.toml constraints.txt $(wildcard src/repotune/*/*.[ch])
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt torch
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'

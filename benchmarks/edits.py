@@ -8,8 +8,9 @@ import argparse
 import json
 import time
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
+
+from headline import answers, compare, with_holes
 
 import repotune
 from repotune.cli.printing import report_text
@@ -19,9 +20,6 @@ from repotune.corpus.snapshot import load_corpus
 from repotune.decode.engine import Engine
 from repotune.decode.generation import Request
 from repotune.evaluate.edits import real_edits
-from repotune.evaluate.holes import HEADLINE
-from repotune.evaluate.scoring import answer_holes, summarize
-from repotune.evaluate.verdict import paired_interval
 from repotune.pipeline.judging import Exam
 from repotune.pipeline.opening import open_model
 from repotune.pipeline.run import Run
@@ -68,14 +66,9 @@ def cost_to_completion(run: Run, control: Path, holes: int) -> None:
     repotune.fit(
         run.record.sources, own.model_copy(update={"edits": EditSettings(), "train": steps, "eval": few}), out=control
     )
-    exam, answers = Exam(load_corpus(run.corpus), own), []
-    clusters = [[hole for hole in cluster if hole.kind == HEADLINE] for cluster in exam.draw("test", holes)]
-    for folder in (run.folder, control):
-        completer = open_model(folder, own).completer
-        answers.append(list(chain(*answer_holes(folder.name, completer, clusters, exam.languages))))
-        print(f"{folder.name}, {Run.open(folder).plan.steps} steps: {summarize(answers[-1])}")
-    for score in ("exact_match", "edit_similarity"):
-        print(f"{score}, with edits less without: {paired_interval(*answers, score)}")
+    exam = Exam(load_corpus(run.corpus), with_holes(run, holes))
+    runs = {"with edits": run, "without": Run.open(control)}
+    compare("with less without", *(answers(name, each.model, each.plan.layout, exam) for name, each in runs.items()))
 
 
 def main() -> None:

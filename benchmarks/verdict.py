@@ -1,38 +1,59 @@
-"""Does ten minutes of `fit` beat the base with retrieval, and in how much memory?
+"""Does ten minutes of `fit` beat the base with retrieval, on held-out files or on code that was written later?
 
-python benchmarks/verdict.py path/to/smolagents path/to/go-sdk
+python benchmarks/verdict.py path/to/smolagents --usual
+python benchmarks/verdict.py path/to/smolagents --until 342a8ea0
 """
 
 import argparse
-import json
-import os
+import resource
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
+
+from headline import answers, baseline, compare, with_holes
+from usual import layout_of, train_as_usual
+
+from repotune.corpus.snapshot import load_corpus
+from repotune.pipeline.evaluating import fresh_exam
+from repotune.pipeline.judging import Exam
+from repotune.pipeline.run import Run
+from repotune.progress import show_notes
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("repositories", nargs="+", type=Path)
+    parser.add_argument("repository", type=Path)
     parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
-    parser.add_argument("--minutes", default="10")
-    parser.add_argument("--holes", default="400")
+    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--holes", type=int, default=1000)
+    parser.add_argument("--until", help="learn the repository as of this commit, and score the lines written since")
+    parser.add_argument("--usual", action="store_true", help="train and score the usual recipe too")
+    parser.add_argument("--run", type=Path, help="score this finished run, and train none")
     arguments = parser.parse_args()
-    for repository in arguments.repositories:
-        run = Path("runs", repository.resolve().name)
-        options = ["--base", arguments.base, "--minutes", arguments.minutes, "--out", run, "--fresh"]
-        options += ["--holes", arguments.holes]
-        process = subprocess.Popen([sys.executable, "-m", "repotune", "fit", repository, *options])
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"fit failed on {repository}")
-        report = json.loads((run / "report.json").read_text())
-        print(f"\n{run.name}: tuned against base_retrieval, on {report['systems']['tuned']['n']} holes")
-        for score in ("exact_match", "edit_similarity"):
-            gain = report["systems"]["tuned"]["versus_baseline"][score]
-            print(f"  {score}: {gain['difference']:+.1%} ({gain['low']:+.1%} to {gain['high']:+.1%})")
-        print(f"  Q8_0 agreement: {report['export']['agreement']:.1%} of {report['export']['positions']} positions")
-        print(f"  peak memory: {usage.ru_maxrss * (1 if sys.platform == 'darwin' else 1024) / 1e9:.1f} GB\n")
+    show_notes()
+    repository, until = arguments.repository, arguments.until
+    folder = arguments.run or Path("runs", repository.resolve().name + (f"-{until}" if until else ""))
+    if not arguments.run:  # the same command again goes on from what is there
+        options = ["--base", arguments.base, "--minutes", str(arguments.minutes), "--out", folder, "--holes", "4"]
+        options += ["--until", until] if until else []
+        subprocess.run([sys.executable, "-m", "repotune", "fit", repository, *options], check=True, stdout=sys.stderr)
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        print(f"fit took {peak / 1e9:.1f} GB at the peak")
+    run = Run.open(folder)
+    learned, settings, training = load_corpus(run.corpus), with_holes(run, arguments.holes), run.training
+    exam = fresh_exam([repository], settings, until, learned) if until else Exam(learned, settings)
+    print(f"{run.name}: {run.plan.steps} steps, {training.passes:.2f} passes, {training.seconds / 60:.1f} minutes")
+    tuned, untuned = answers("tuned", run.model, run.plan.layout, exam), baseline(run, exam)
+    compare("tuned less base_retrieval", tuned, untuned)
+    if arguments.usual:
+        peer = folder.with_name(f"{folder.name}-usual")
+        if not peer.exists():
+            train_as_usual(run, max(arguments.minutes, training.seconds / 60), peer)
+        plain = replace(run.plan.layout, family=None, suffix_tokens=0)
+        plain = replace(plain, prefix_tokens=plain.prefix_tokens + run.plan.layout.suffix_tokens)
+        for name, layout in (("usual", layout_of(run)), ("usual, asked as the base is", plain)):
+            compare(f"tuned less {name}", tuned, answers(name, peer, layout, exam))
 
 
 if __name__ == "__main__":

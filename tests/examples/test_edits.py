@@ -67,6 +67,17 @@ def test_training_asks_as_serving_does_and_repeats_itself(language):
         assert not any(example.weights[example.ids.index(BUILDER.markers.suffix) : answer])
 
 
+def test_a_scenes_code_is_learned_as_context_and_its_markers_are_not():
+    stream = EditStream([COMMIT], [Document("a.py", "python", tiny.source(0))], Languages(), BUILDER, 0.5, 1, 0.3)
+    cursor, start, end = edit_markers(BUILDER.vocabulary)
+    markers = {cursor, start, BUILDER.markers.suffix, BUILDER.markers.prefix}
+    firsts = [examples[0] for examples in map(stream.examples, range(20)) if examples]
+    assert len(firsts) > 10
+    for example in firsts:
+        question = slice(example.ids.index(BUILDER.markers.suffix), example.ids.index(end, example.ids.index(cursor)))
+        assert list(example.weights[question]) == [0 if token in markers else 0.3 for token in example.ids[question]]
+
+
 def test_the_layout():
     scene = Scene("top\na = 1\nb = a\nend\n", 4, 16, 5, "a.py", (Change("x\n", "y\n"),))
     assert BUILDER.vocabulary.decode(BUILDER.prompt(scene).ids) == (

@@ -4,8 +4,10 @@ import torch
 
 from repotune.config.settings import TrainSettings
 from repotune.examples.packing import Example, pack
+from repotune.model.kernel import usable_builds
 from repotune.model.pretrained import prepare_base
-from repotune.train.attention import fused
+from repotune.train import kernel
+from repotune.train.attention import batched
 from repotune.train.devices import Devices
 from repotune.train.learner import Optimizing, TorchLearner
 from repotune.train.lora import Adapter
@@ -73,9 +75,45 @@ def test_a_tree_gives_the_gradient_of_separate_examples(tmp_path, architecture, 
         assert_as_separate(adapter, examples)
 
 
-def test_the_attention_of_accelerators_gives_it_too(tmp_path, monkeypatch):
-    monkeypatch.setattr("repotune.train.tree.attend", fused)
-    assert_as_separate(adapter_for(tmp_path), BUSHY)
+@pytest.fixture(params=["avx512", "avxvnni", "avx2"])
+def build(request, monkeypatch):
+    if request.param not in usable_builds():
+        pytest.skip(f"this machine cannot run the {request.param} kernel")
+    monkeypatch.setattr(kernel, "library", lambda: usable_builds()[request.param])
+
+
+def test_each_build_of_the_kernel_gives_it(tmp_path, build):
+    for examples in (FORKS, MIDDLES_ONLY):
+        assert_as_separate(adapter_for(tmp_path), examples)
+
+
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_plain_torch_gives_it_too(tmp_path, monkeypatch, as_on_a_gpu):
+    monkeypatch.setattr(kernel, "usable_builds", dict)
+    if as_on_a_gpu:
+        monkeypatch.setattr("repotune.train.tree.attend", batched)
+    for examples in (FORKS, BUSHY, MIDDLES_ONLY):
+        assert_as_separate(adapter_for(tmp_path), examples)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "options"), [("llama", {}), ("qwen2", {"rank": 5}), ("qwen3", {"train_head": True, "rank": 40})]
+)
+def test_int8_points_the_same_way_and_repeats_itself(tmp_path, build, architecture, options):
+    exact = adapter_for(tmp_path, architecture, **options)
+    rough = Adapter(prepare_base(tmp_path, torch.float32), TrainSettings(**options), 0, int8=True)
+    kept = {name: each for name, each in exact.module.state_dict().items() if "proj.base_layer.weight" not in name}
+    rough.module.load_state_dict(kept, strict=False)
+    assert rough.model.model.layers[0].mlp.up_proj.base_layer.weight.numel() == 0
+    for examples in (FORKS, BUSHY):
+        losses = [adapter.loss(pack(examples)) for adapter in (exact, rough)]
+        sum(losses).backward()
+        assert losses[1].item() == pytest.approx(losses[0].item(), rel=2e-3)
+        for (name, theirs), ours in zip(trainable(exact).items(), trainable(rough).values(), strict=True):
+            assert 0 < (ours.grad - theirs.grad).norm() < 0.1 * theirs.grad.norm(), name
+        first, _ = gradient(rough), gradient(exact)
+        rough.loss(pack(examples)).backward()
+        assert torch.equal(gradient(rough), first)
 
 
 def test_stages_hold_few_of_the_tokens_at_once_except_in_float16(tmp_path):

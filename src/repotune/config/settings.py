@@ -95,8 +95,8 @@ class DatasetSettings(Section):
 
 class EditSettings(Section):
     learn: bool = False
-    share: Annotated[float, Field(gt=0, lt=1)] = 0.5
-    """Of the windows."""
+    share: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    """Of the windows. One of edits has about twice the tokens of one of holes."""
     made_up_share: Share = 0.4
     max_commits: Count = 2000
 
@@ -114,6 +114,7 @@ class TrainSettings(Section):
     tokens: Count | None = None
     passes: Amount | None = None
     steps: Count | None = None
+    optimizer: Optimizer = "adamw"
     learning_rate: Amount | None = None
     warmup_share: Annotated[float, Field(ge=0, lt=1)] = 0.05
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
@@ -213,7 +214,7 @@ class Settings(Section):
     devices: Count = 1
     strategy: Strategy = "auto"
     dtype: Precision = "auto"
-    """int8 applies to decoding only; training then takes the fastest float type."""
+    """int8 trains only in the CPU kernel. Elsewhere, training then takes the fastest float type."""
     cache_megabytes: Count = CACHE_MEGABYTES
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     final: bool = False

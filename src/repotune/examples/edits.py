@@ -37,8 +37,9 @@ class EditStream(Stream):
         builder: EditBuilder,
         made_up_share: float,
         seed: int,
+        context_weight: float = 0.0,
     ) -> None:
-        self._builder, self._seed = builder, seed
+        self._builder, self._seed, self._context_weight = builder, seed, context_weight
         self._commits, self._weights, count = commits, [], 0
         for steps in map(Steps, commits):
             self._weights.append(sum(step_weights(steps)) ** 0.5)
@@ -56,14 +57,15 @@ class EditStream(Stream):
             commit = random.choices(self._commits, self._weights)[0]
         else:
             commit = self._maker(random.choices(self._documents, self._sizes)[0]).draw(random)
-        return lessons(commit, self._builder, random) if commit else []
+        return lessons(commit, self._builder, random, self._context_weight) if commit else []
 
 
 def step_weights(steps: Steps) -> list[int]:
     return [_ECHO_WEIGHT if steps.echoes(step) else 1 for step in steps.askable]
 
 
-def lessons(commit: Commit, builder: EditBuilder, random: Random) -> list[Example]:
+def lessons(commit: Commit, builder: EditBuilder, random: Random, context_weight: float = 0.0) -> list[Example]:
+    """Their code is learned as a hole's context is, once a step, so that time on edits is not lost to completion."""
     steps = Steps(commit, backwards=random.random() < 0.25)
     if not steps.askable:
         return []
@@ -76,9 +78,9 @@ def lessons(commit: Commit, builder: EditBuilder, random: Random) -> list[Exampl
         elif chance > 1 - _QUIET_SHARE or step == start:
             edits.append(_tempting(steps, min(step + random.randrange(2), len(steps.changes) - 1), random, first))
         weight = _CHANGED_WEIGHT if chance < _HALF_TYPED_SHARE or steps.echoes(step) else _UNFORESEEN_WEIGHT
-        for edit in edits:
+        for edit, on_code in zip(edits, (context_weight, 0.0), strict=False):
             if edit and builder.fits(edit.scene):
-                examples.append(_lesson(edit, builder, random, weight, learns_history=not examples))
+                examples.append(_lesson(edit, builder, random, weight, 0.0 if examples else _HISTORY_WEIGHT, on_code))
     return [each for each in examples if len(each.ids) <= builder.layout.limit]
 
 
@@ -88,7 +90,9 @@ def _tempting(steps: Steps, step: int, random: Random, first: int) -> Edit | Non
     return max(drawn, key=lambda each: bool(replays(each.scene.history, each.scene.region)), default=None)
 
 
-def _lesson(edit: Edit, builder: EditBuilder, random: Random, weight: float, learns_history: bool) -> Example:
+def _lesson(
+    edit: Edit, builder: EditBuilder, random: Random, weight: float, on_history: float, on_code: float
+) -> Example:
     prompt = builder.prompt(edit.scene, random.random() ** 3)
     answer = builder.answer(prompt, edit.target)
     weights, last = [float(place >= prompt.given) for place in range(len(answer))], 0
@@ -98,6 +102,7 @@ def _lesson(edit: Edit, builder: EditBuilder, random: Random, weight: float, lea
             weights[block.dest_start : last] = [weight] * (last - block.dest_start)
     kept = last + _TAIL if last and random.random() < _CUT_SHARE else len(answer)
     before = [0.0] * len(prompt.ids)
-    for place in (place for places in prompt.answers[1:] for place in places if learns_history):
-        before[place] = _HISTORY_WEIGHT
+    for runs, own in ((prompt.answers[1:], on_history), (prompt.code, on_code)):
+        for run in runs:
+            before[run.start : run.stop] = [own] * len(run)
     return Example((*prompt.ids, *answer[:kept]), (*before, *weights[:kept]))

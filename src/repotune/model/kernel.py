@@ -19,7 +19,7 @@ from repotune.model.lean import head_norms
 from repotune.model.shape import Shape
 from repotune.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, fused, layer_weights
 
-_BLOCK = 32
+BLOCK = 32
 _BASELINE = {"avx2", "fma", "f16c"}
 _BUILDS = {  # the fastest first, with the processor flags that each needs
     "avx512": _BASELINE | {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"},
@@ -58,12 +58,14 @@ def usable_builds() -> dict[str, ctypes.CDLL]:
     for name, needed in _BUILDS.items():
         if needed <= flags and (spec := find_spec(f"{__package__}._kernel_{name}")):
             with suppress(OSError):
-                libraries[name] = ctypes.CDLL(spec.origin)
+                library = ctypes.CDLL(spec.origin)
+                if hasattr(library, "kernel_attend"):  # a checkout may hold a build of older source
+                    libraries[name] = library
     return libraries
 
 
 def can_run(shape: Shape) -> bool:
-    return bool(usable_builds()) and shape.hidden % _BLOCK == 0 and shape.head_size % _BLOCK == 0
+    return bool(usable_builds()) and shape.hidden % BLOCK == 0 and shape.head_size % BLOCK == 0
 
 
 class KernelDecoder:
@@ -80,7 +82,7 @@ class KernelDecoder:
         head = weights.get(HEAD, self._embeddings)
         self._model = _Model(
             *(shape.layers, shape.hidden, shape.heads, shape.kv_heads, shape.head_size),
-            *(_whole_blocks(shape.intermediate), _whole_blocks(len(head)), shape.norm_eps),
+            *(whole_blocks(shape.intermediate), whole_blocks(len(head)), shape.norm_eps),
             *(ctypes.addressof(self._layers), self._floats(weights[FINAL_NORM]), self._packed(head)),
         )
         self._rotary = (torch.empty(0), torch.empty(0))
@@ -134,20 +136,25 @@ class KernelDecoder:
         return self._held[-1].data_ptr()
 
     def _packed(self, matrix: torch.Tensor) -> int:
-        rows, columns = map(_whole_blocks, matrix.shape)
-        packed = torch.empty(rows, columns // _BLOCK * (_BLOCK + 2), dtype=torch.uint8)
-        for start in range(0, rows, 4096):  # a slice at a time, so that no float32 copy of the head is ever whole
-            part = _padded(matrix[start : start + 4096]).float().contiguous()
-            target = c_void_p(packed[start].data_ptr())
-            self._library.kernel_pack(c_void_p(part.data_ptr()), len(part), columns, target, torch.get_num_threads())
-        self._held.append(packed)
-        return packed.data_ptr()
+        self._held.append(packed(self._library, matrix))
+        return self._held[-1].data_ptr()
 
 
-def _whole_blocks(size: int) -> int:
-    return -(-size // _BLOCK) * _BLOCK
+def packed(library: ctypes.CDLL, matrix: torch.Tensor) -> torch.Tensor:
+    """In 8 bits, as that build reads it, with zeros up to whole blocks of rows and columns."""
+    rows, columns = map(whole_blocks, matrix.shape)
+    blocks = torch.empty(rows, columns // BLOCK * (BLOCK + 2), dtype=torch.uint8)
+    for start in range(0, rows, 4096):  # a slice at a time, so that no float32 copy of the head is ever whole
+        part = _padded(matrix[start : start + 4096]).float().contiguous()
+        target = c_void_p(blocks[start].data_ptr())
+        library.kernel_pack(c_void_p(part.data_ptr()), len(part), columns, target, torch.get_num_threads())
+    return blocks
+
+
+def whole_blocks(size: int) -> int:
+    return -(-size // BLOCK) * BLOCK
 
 
 def _padded(matrix: torch.Tensor) -> torch.Tensor:
-    padding = (0, -matrix.shape[1] % _BLOCK, 0, -len(matrix) % _BLOCK)
+    padding = (0, -matrix.shape[1] % BLOCK, 0, -len(matrix) % BLOCK)
     return functional.pad(matrix, padding) if any(padding) else matrix

@@ -12,7 +12,9 @@ from repotune.examples.packing import Pack
 from repotune.examples.stream import Stream
 from repotune.extras import require
 from repotune.model.device import choose_device, choose_dtype, dtype_name, free_memory, tune_cpu_memory
+from repotune.model.folders import read_config
 from repotune.model.pretrained import Base, load_pretrained, prepare_base, stored_family
+from repotune.model.shape import read_shape
 from repotune.pipeline.run import UNMEASURED, Plan, Run
 from repotune.pipeline.start import base_of
 from repotune.progress import log
@@ -23,6 +25,7 @@ from repotune.train.batches import share_of
 from repotune.train.budget import sampled_batches, time_steps
 from repotune.train.checkpoints import Checkpoints
 from repotune.train.devices import Devices, launched_count
+from repotune.train.frozen import trains_in_int8
 from repotune.train.learner import Optimizing, TorchLearner
 from repotune.train.loop import Learner
 from repotune.train.lora import Adapter
@@ -102,16 +105,21 @@ class TorchBackend:
         load = partial(load_pretrained, four_bit_on=device if train.quantize else None)
         if unsloth:
             load = partial(unsloth_adapter.load, longest=longest, four_bit=bool(train.quantize), device=device)
-        self.base = prepare_base(base_of(run), dtype, run.record.base, taught, fills, load, settings.edits.learn)
         # Stages take gradients behind FSDP's back. They also change the order in which gradients arrive, and DeepSpeed
         # adds them up by that order, so a process with stages and one without would mix up their parameters.
-        staged = devices.strategy not in ("fsdp", "deepspeed")
+        staged, folder = devices.strategy not in ("fsdp", "deepspeed"), base_of(run)
+        plain = staged and not unsloth and not train.quantize
+        int8 = plain and trains_in_int8(read_shape(read_config(folder)), device, settings.dtype)
+        loaded_as = "auto" if int8 else dtype  # as stored, since most of it is about to be quantised
+        self.base = prepare_base(folder, loaded_as, run.record.base, taught, fills, load, settings.edits.learn)
         adapter = unsloth_adapter.UnslothAdapter if unsloth else Adapter
-        self._adapter = adapter(self.base, train, settings.seed, staged)
+        self._adapter = adapter(self.base, train, settings.seed, staged, int8)
         if devices.strategy == "fsdp" and self._adapter.shape is None:
             raise ConfigError("The fsdp strategy needs a Llama, Qwen2 or Qwen3. Choose ddp.")
-        self.learner = TorchLearner[Pack](self._adapter, Optimizing("adamw", train.weight_decay, train.clip), devices)
-        self.dtype, place = dtype_name(dtype), f"{devices.count} × {device.type}" if devices.count > 1 else device
+        optimizing = Optimizing(train.optimizer, train.weight_decay, train.clip)
+        self.learner = TorchLearner[Pack](self._adapter, optimizing, devices)
+        self.dtype = "int8" if int8 else dtype_name(dtype)
+        place = f"{devices.count} × {device.type}" if devices.count > 1 else device
         self.where = (
             f"{place} in {self.dtype}" + " over 4-bit weights" * bool(train.quantize) + ", by Unsloth" * unsloth
         )

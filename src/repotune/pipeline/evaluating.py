@@ -31,7 +31,7 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
     if not Run.exists(Path(name)):
         if not paths:
             raise CorpusError(f"{name} is not a run folder, so name the repository to score it on.")
-        exam = _fresh_exam(paths, settings, since) if since else Exam(scan(paths, settings.corpus), settings)
+        exam = fresh_exam(paths, settings, since) if since else Exam(scan(paths, settings.corpus), settings)
         device = choose_device(settings.device)
         model = load_model(locate(name), device, settings.dtype)
         exam.sit_untuned(model, untuned_layout(model, name, device))
@@ -41,7 +41,7 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
         merge_run(run)
         learned = load_corpus(run.corpus)
         if since:
-            return judge(run, _fresh_exam(paths or [*map(Path, run.record.sources)], settings, since, learned))
+            return judge(run, fresh_exam(paths or [*map(Path, run.record.sources)], settings, since, learned))
         if run.record.unmeasured and {str(path.resolve()) for path in paths} <= set(run.record.sources):
             raise CorpusError(
                 f"{name} has learned all of its files, so none is left to score it on. Use --since for code that was "
@@ -62,7 +62,7 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
         return publish(run, report, settings)
 
 
-def _fresh_exam(paths: Sequence[Path], settings: Settings, since: str, learned: Corpus | None = None) -> Exam:
+def fresh_exam(paths: Sequence[Path], settings: Settings, since: str, learned: Corpus | None = None) -> Exam:
     today = scan(paths, settings.corpus.model_copy(update={"until": None}))
     then = scan(paths, settings.corpus.model_copy(update={"until": since, "validation": (), "test": ()}))
     earlier = [then.documents, *([learned.part("train")] if learned else [])]

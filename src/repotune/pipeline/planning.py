@@ -109,9 +109,8 @@ def open_streams(
         if history is None:
             return holes, holes.holes_per_window
         commits = history.of_files(side, {each.path for each in documents})
-        edits = EditStream(
-            commits, documents, languages, EditBuilder(builder), settings.edits.made_up_share, settings.seed
-        )
+        how = (EditBuilder(builder), settings.edits.made_up_share, settings.seed, plan.context_weight)
+        edits = EditStream(commits, documents, languages, *how)
         return MixedStream(holes, edits, settings.edits.share, 1), holes.holes_per_window
 
     (windows, holes_per_window), (validation, _) = stream_of("train"), stream_of("validation")

@@ -31,6 +31,8 @@ class EditPrompt:
     """How many tokens of any answer are the lead's, short of its line break."""
     answers: tuple[range, ...]
     """Where the earlier edits' new sides lie."""
+    code: tuple[range, ...]
+    """Where the file's own text lies, before the answer."""
 
 
 class EditBuilder:
@@ -63,8 +65,12 @@ class EditBuilder:
         ]
         top = reach_back(vocabulary, text, start, reach[0]) if reach[0] else start
         below = vocabulary.encode(text[scene.end : scene.end + reach[1] * MAX_CHARACTERS_PER_TOKEN])[: reach[1]]
-        question = [self.markers.suffix, *below, self.markers.prefix, *vocabulary.encode(text[top:start])]
-        question += [self._start, *region[:cursor], self._cursor, *region[cursor:], self._end]
+        question = {
+            self.markers.suffix: below,
+            self.markers.prefix: vocabulary.encode(text[top:start]),
+            self._start: region[:cursor],
+            self._cursor: region[cursor:],
+        }
 
         room, shown = min(layout.prefix_tokens * 3 // 4, layout.limit // 4), list[tuple[list[int], list[int]]]()
         for change in scene.history[: -_MOST_CHANGES - 1 : -1]:
@@ -76,8 +82,12 @@ class EditBuilder:
         for old, new in reversed(shown):
             ids += [self._start, *old, self._end, *new]
             answers.append(range(len(ids) - len(new), len(ids)))
+        code = []
+        for marker, run in question.items():
+            ids += [marker, *run]
+            code.append(range(len(ids) - len(run), len(ids)))
         given = max(0, bisect_right(starts, len(lead.rstrip())) - 1)
-        return EditPrompt((*ids, *question), lead, (*region, self.markers.end), given, tuple(answers))
+        return EditPrompt((*ids, self._end), lead, (*region, self.markers.end), given, tuple(answers), tuple(code))
 
     def answer(self, prompt: EditPrompt, region: str) -> list[int]:
         return [*self.vocabulary.encode(prompt.lead + region), self.markers.end]

@@ -3,14 +3,18 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import torch
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from repotune.examples.packing import Branch
+from repotune.train import kernel
 
-_CPU_BLOCK_ROWS = 192
+_CPU_BLOCK_ROWS, _ACCELERATOR_BLOCK_ROWS = 192, 512
 
 
 @dataclass(frozen=True)
@@ -18,41 +22,68 @@ class Block:
     queries: slice
     keys: torch.Tensor
     """Its ancestors, and then its own tokens."""
-    future: torch.Tensor
-    """[queries, own tokens], true where a key comes after the query."""
+    seen: torch.Tensor
+    """How many of the keys each query sees."""
+
+    @cached_property
+    def future(self) -> torch.Tensor:
+        """[queries, the last keys], true where a key comes after the query."""
+        return torch.arange(int(self.seen[0]) - 1, len(self.keys)) >= self.seen[:, None]
 
 
-def blocks_of(branches: Sequence[Branch], asking: Sequence[int], device: torch.device) -> list[Block]:
-    """`asking` are the tokens that have a query, in order."""
-    blocks = []
-    for branch in branches:
-        length = branch.stop - branch.start
-        # On a CPU a long branch goes in blocks, which skips most of what the causal mask would throw away.
-        count = -(-length // _CPU_BLOCK_ROWS) if device.type == "cpu" else 1
-        for number in range(count):
-            low, high = (branch.start + length * edge // count for edge in (number, number + 1))
-            own = slice(bisect_left(asking, low), bisect_left(asking, high))
-            if rows := asking[own]:
-                keys = torch.tensor([*branch.ancestors, *range(branch.start, rows[-1] + 1)], device=device)
-                blocks.append(Block(own, keys, keys[low - rows[-1] - 1 :] > torch.tensor(rows, device=device)[:, None]))
-    return blocks
+class Blocks(list[Block]):
+    """Those of one pack or stage. What is derived from them serves every layer."""
+
+    def __init__(self, branches: Sequence[Branch], asking: Sequence[int], device: torch.device) -> None:
+        """`asking` are the tokens that have a query, in order."""
+        self._device = device
+        for branch in branches:
+            length = branch.stop - branch.start
+            # A long branch goes in blocks, which skips most of what the causal mask would throw away.
+            count = -(-length // (_CPU_BLOCK_ROWS if device.type == "cpu" else _ACCELERATOR_BLOCK_ROWS))
+            for number in range(count):
+                low, high = (branch.start + length * edge // count for edge in (number, number + 1))
+                own = slice(bisect_left(asking, low), bisect_left(asking, high))
+                if rows := asking[own]:
+                    keys = torch.tensor([*branch.ancestors, *range(branch.start, rows[-1] + 1)])
+                    self.append(Block(own, keys, torch.tensor(rows) + len(keys) - rows[-1]))
+
+    @cached_property
+    def end_to_end(self) -> kernel.Tree:
+        return kernel.Tree(
+            torch.tensor([0, *(each.queries.stop for each in self)]),
+            torch.tensor([0, *accumulate(len(each.keys) for each in self)]),
+            torch.cat([each.keys for each in self]),
+            torch.cat([each.seen for each in self]),
+        )
+
+    @cached_property
+    def side_by_side(self) -> tuple[torch.Tensor, ...]:
+        """Padded to one size: the queries, the keys, which of them each query sees, and where the real queries lie."""
+        queries = pad_sequence([torch.arange(each.queries.start, each.queries.stop) for each in self], True)
+        keys, seen = pad_sequence([each.keys for each in self], True), pad_sequence([each.seen for each in self], True)
+        keys = functional.pad(keys, (0, -keys.shape[1] % 16))  # or CUDA's kernel would copy the mask to align it
+        real = seen.flatten().nonzero()[:, 0]
+        queries, keys, seen, real = (each.to(self._device) for each in (queries, keys, seen.clamp(min=1), real))
+        return queries, keys, torch.arange(keys.shape[1], device=self._device) < seen[:, None, :, None], real
 
 
-def attend(query: torch.Tensor, memory: torch.Tensor, blocks: Sequence[Block]) -> torch.Tensor:
+def attend(query: torch.Tensor, memory: torch.Tensor, blocks: Blocks) -> torch.Tensor:
     """[queries, heads, size] and [tokens, key or value, kv_heads, size] in, [queries, heads * size] out."""
+    if kernel.takes(query):
+        return kernel.attend(query, memory, blocks.end_to_end)
     if query.device.type != "cpu":
-        return fused(query, memory, blocks)
+        return batched(query, memory, blocks)
     attended: torch.Tensor = _Products.apply(query, memory, blocks)
     return attended
 
 
-def fused(query: torch.Tensor, memory: torch.Tensor, blocks: Sequence[Block]) -> torch.Tensor:
-    group, parts = query.shape[1] // memory.shape[2], []
-    for block, own in zip(blocks, query.split([len(each.future) for each in blocks]), strict=True):
-        key, value = memory.index_select(0, block.keys).repeat_interleave(group, 2).permute(1, 2, 0, 3)[:, None]
-        seen = functional.pad(~block.future, (len(block.keys) - block.future.shape[1], 0), value=True)
-        parts.append(functional.scaled_dot_product_attention(own.transpose(0, 1)[None], key, value, seen)[0])
-    return torch.cat(parts, 1).transpose(0, 1).flatten(1)
+def batched(query: torch.Tensor, memory: torch.Tensor, blocks: Blocks) -> torch.Tensor:
+    """All blocks in one call of torch's fused kernel, since an accelerator pays for each call more than for padding."""
+    queries, keys, seen, real = blocks.side_by_side
+    key, value = memory[keys].repeat_interleave(query.shape[1] // memory.shape[2], 3).permute(2, 0, 3, 1, 4)
+    attended = functional.scaled_dot_product_attention(query[queries].transpose(1, 2), key, value, seen)
+    return attended.transpose(1, 2).flatten(0, 1)[real].flatten(1)
 
 
 class _Products(torch.autograd.Function):

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from repotune.train import kernel
+
 
 def normalized(state: torch.Tensor, epsilon: float) -> torch.Tensor:
     """RMS norm without its gain."""
@@ -13,8 +15,18 @@ def normalized(state: torch.Tensor, epsilon: float) -> torch.Tensor:
 
 
 def gated(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
-    result: torch.Tensor = _Gated.apply(gate, up)
+    result: torch.Tensor = (kernel.Gated if kernel.takes(gate) else _Gated).apply(gate, up)
     return result
+
+
+def rotated(by_head: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
+    """[tokens, heads, size], by angles of [tokens, size / 2]."""
+    if kernel.takes(by_head):
+        result: torch.Tensor = kernel.Rotated.apply(by_head, cos, sin)
+        return result
+    halves = by_head.unflatten(-1, (2, -1))
+    signed = torch.stack([-sin, sin], 1)[:, None]
+    return torch.addcmul(halves * cos[:, None, None], halves.flip(-2), signed).flatten(-2)
 
 
 class _Normalized(torch.autograd.Function):

@@ -15,7 +15,7 @@ from repotune.examples.packing import Example, Pack
 from repotune.model.pretrained import Base, untie
 from repotune.model.shape import Shape, read_shape
 from repotune.model.weights import Weights
-from repotune.train import tree
+from repotune.train import frozen, tree
 from repotune.train.loss import Rows, weighted_cross_entropy
 from repotune.train.stages import staged_loss, stages_of
 
@@ -30,7 +30,8 @@ class Adapter:
 
     takes_trees = True
 
-    def __init__(self, base: Base, settings: TrainSettings, seed: int, staged: bool = True) -> None:
+    def __init__(self, base: Base, settings: TrainSettings, seed: int, staged: bool = True, int8: bool = False) -> None:
+        """With `int8` the frozen matrices are multiplied in 8 bits, and all else is float32."""
         model = base.model
         if settings.train_head:
             untie(model)
@@ -44,6 +45,12 @@ class Adapter:
         torch.manual_seed(seed)
         with warnings.catch_warnings(action="ignore"):
             self.module = self.wrap(model, options, seed)
+        self._int8_head = None
+        if int8:
+            frozen.quantize_layers(model.model.layers)
+            model.float()
+            if not settings.train_head:
+                self._int8_head = frozen.Int8Matrix(_frozen_and_taught(model.lm_head)[0])
         self.model, self.dtype, self._vocabulary = model, model.get_input_embeddings().weight.dtype, base.vocabulary
         for parameter in self.module.parameters():
             if parameter.requires_grad:
@@ -94,7 +101,7 @@ class Adapter:
             state = torch.where(taught.any(1, keepdim=True), taught.to(state.dtype) @ rows[1], state)
         hidden, memories = tree.hidden_states(self.model, shape, piece, state, past, self._checkpointing)
         (head, rows), weights = self.head(), torch.tensor(piece.weights, device=device)
-        return weighted_cross_entropy(hidden, head, targets, weights, rows), memories
+        return weighted_cross_entropy(hidden, self._int8_head or head, targets, weights, rows), memories
 
     def plain_loss(self, example: Example) -> torch.Tensor:
         """One example through transformers' own forward pass. Any architecture can go this way."""

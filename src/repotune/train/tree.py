@@ -11,14 +11,15 @@ from torch.utils.checkpoint import checkpoint
 
 from repotune.examples.packing import Pack
 from repotune.model.shape import Shape
-from repotune.train.attention import Block, attend, blocks_of
-from repotune.train.elementwise import gated, normalized
+from repotune.train.attention import Blocks, attend
+from repotune.train.elementwise import gated, normalized, rotated
+from repotune.train.frozen import through
 
 
 @dataclass(frozen=True)
 class _Tree:
-    blocks: list[Block]
-    cos: torch.Tensor  # [tokens, 1, head_size]
+    blocks: Blocks
+    cos: torch.Tensor  # [tokens, head_size / 2]
     sin: torch.Tensor
     kept: torch.Tensor | None = None
     """The only tokens whose states are wanted. The others just give their keys and values."""
@@ -42,12 +43,11 @@ def hidden_states(
     `past` has those of the trunk, where the pack is a later stage of one.
     """
     trunk, device, first = model.model, state.device, pack.branches[0].start
-    cos, sin = shape.rotary_table(torch.tensor(pack.positions, device=device))
-    cos, sin = torch.cat([cos, cos], -1)[:, None].to(state.dtype), torch.cat([-sin, sin], -1)[:, None].to(state.dtype)
-    whole = _Tree(blocks_of(pack.branches, range(first, first + len(state)), device), cos, sin)
+    cos, sin = (each.to(state.dtype) for each in shape.rotary_table(torch.tensor(pack.positions, device=device)))
+    whole = _Tree(Blocks(pack.branches, range(first, first + len(state)), device), cos, sin)
     wanted = sorted(set(pack.sources)) or [first]
     kept = torch.tensor(wanted, device=device)
-    last = replace(whole, blocks=blocks_of(pack.branches, wanted, device), kept=kept - first)
+    last = replace(whole, blocks=Blocks(pack.branches, wanted, device), kept=kept - first)
     memories = []
     for number, layer in enumerate(trunk.layers):
         call = partial(checkpoint, layer, use_reentrant=False) if checkpointing and torch.is_grad_enabled() else layer
@@ -66,7 +66,7 @@ def _layer(
     query, key, value = (each.unflatten(-1, (-1, shape.head_size)) for each in projected)
     if shape.architecture == "qwen3":
         query, key = _norm(query, attention.q_norm), _norm(key, attention.k_norm)
-    query, key = (torch.addcmul(x * tree.cos, x.roll(shape.head_size // 2, -1), tree.sin) for x in (query, key))
+    query, key = rotated(query, tree.cos, tree.sin), rotated(key, tree.cos, tree.sin)
     memory = torch.stack([key, value], 1)
     if tree.kept is not None:
         state, query = state[tree.kept], query[tree.kept]
@@ -89,8 +89,6 @@ def _project(state: torch.Tensor, norm: Any, *layers: Any) -> list[torch.Tensor]
         down, scaled = down * norm.weight, state * norm.weight
     narrow = functional.linear(layers[0].lora_dropout.default(state), down.to(state.dtype)).chunk(len(layers), -1)
     return [
-        layer.base_layer(scaled).addmm_(
-            low, layer.lora_B.default.weight.to(state.dtype).T, alpha=layer.scaling["default"]
-        )
-        for layer, low in zip(layers, narrow, strict=True)
+        wide.addmm_(low, layer.lora_B.default.weight.to(state.dtype).T, alpha=layer.scaling["default"])
+        for layer, wide, low in zip(layers, through([each.base_layer for each in layers], scaled), narrow, strict=True)
     ]

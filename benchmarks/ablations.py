@@ -1,0 +1,127 @@
+"""Which settings of `fit` matter? Eleven are varied at once in twelve short runs, and scored on validation files.
+
+The runs follow a Plackett-Burman design: each setting is changed in six of them, and any two are changed together in
+three. An effect is then the difference between two means of six runs, where changing one setting at a time would
+compare two single runs. All runs get the same tokens, since a shared machine's speed drifts by more than these
+settings change it. One of the eleven is the budget itself, which says what a setting's extra seconds are worth.
+
+python benchmarks/ablations.py path/to/smolagents path/to/go-sdk
+"""
+
+import argparse
+import json
+import multiprocessing
+import tempfile
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+
+from repotune import storage
+from repotune.config.reading import read_settings
+from repotune.config.settings import ExampleSettings, Settings
+from repotune.corpus.document import line_start
+from repotune.evaluate.holes import HEADLINE
+from repotune.evaluate.verdict import bootstrap
+from repotune.model.loading import load_model
+from repotune.pipeline.exporting import merge_run
+from repotune.pipeline.judging import Exam
+from repotune.pipeline.run import Run
+from repotune.pipeline.sources import read_sources
+from repotune.pipeline.start import find_base, open_run
+from repotune.pipeline.systems import make_completer
+from repotune.pipeline.tune import tune
+from repotune.train.devices import Devices
+
+# Each setting's two levels. `budget` and `markers` are no settings of the product.
+FACTORS = {
+    "half as many tokens again": {"budget": (1, 1.5)},
+    "rate 2e-3, not 1e-3": {"train.learning_rate": (1e-3, 2e-3)},
+    "rank 32, not 16": {"train.rank": (16, 32), "train.alpha": (32, 45)},
+    "Muon, not AdamW": {"train.optimizer": ("adamw", "muon")},
+    "steps of 512 tokens, not 1,024": {"train.batch_tokens": (1024, 512)},
+    "weight on context 0.15, not 0.5": {"train.context_weight": (0.5, 0.15)},
+    "more holes of several lines": {"examples.mix": ({}, {"lines": 0.6, "siblings": 0.4})},
+    "lead of 12 lines, not 6": {"prompt.lead_lines": (6, 12)},
+    "prefix 704 and suffix 128, not 512 and 320": {
+        "prompt.prefix_tokens": (512, 704),
+        "prompt.suffix_tokens": (320, 128),
+    },
+    "no retrieval": {"prompt.retrieved_tokens": (256, 0)},
+    "opening markers start at the average token": {"markers": (0.5, 0.0)},
+}
+_FIRST_RUN = [1, 1, 0, 1, 1, 1, 0, 0, 0, 1, 0]
+DESIGN = np.array([*(np.roll(_FIRST_RUN, shift) for shift in range(11)), [0] * 11])
+PASSAGE_LINES = 5
+
+
+def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
+    """Train, and give each validation line's loss, and that of the passage which it ends."""
+    repository, number = job
+    kept = arguments.out / f"{repository.resolve().name}-{number}.json"
+    if kept.exists():
+        return json.loads(kept.read_text())
+    torch.set_num_threads(1)
+    levels = zip(FACTORS.values(), DESIGN[number], strict=True)
+    chosen = {key: pair[level] for factor, level in levels for key, pair in factor.items()}
+    chosen["examples.mix"] = ExampleSettings().mix | chosen["examples.mix"]
+    fixed = {"base": arguments.base, "device": "cpu", "train.validations": 1}
+    fixed["train.tokens"], markers = int(arguments.tokens * chosen.pop("budget")), chosen.pop("markers")
+    settings = read_settings(Settings, None, fixed | chosen)
+    sources, device = read_sources([repository], settings), torch.device("cpu")
+    with tempfile.TemporaryDirectory() as folder, mock.patch("repotune.model.pretrained._OPENING_BREAK_SHARE", markers):
+        open_run(Path(folder), sources, settings, find_base(settings), True)
+        tune(Path(folder), Devices(device))
+        merge_run(run := Run.open(Path(folder)))
+        exam = Exam(sources.corpus, settings)
+        completer = make_completer(load_model(run.model, device, "auto"), run.plan.layout, exam.retriever)
+        result = {"seconds": run.training.seconds, "line": [], "passage": []}
+        for hole in (each for each in chain(*exam.draw("validation", arguments.lines)) if each.kind == HEADLINE):
+            start = line_start(hole.text, hole.start)
+            for score, above in (("line", 0), ("passage", PASSAGE_LINES - 1)):
+                for _ in range(above):
+                    start = line_start(hole.text, max(0, start - 1))
+                whole = replace(hole, start=start)
+                tokens = len(completer.engine.vocabulary.encode(whole.middle))
+                result[score].append((completer.engine.surprise(completer.prompt(whole), whole.middle), tokens))
+    storage.write_text(kept, json.dumps(result))
+    return result
+
+
+def show(repository: Path, results: list[dict]) -> None:
+    """Intervals are over lines. They leave out the luck of the seed."""
+    contrasts, seconds = (2 * DESIGN.T - 1) / 6, np.log([each["seconds"] for each in results])
+    scores = {score: np.array([each[score] for each in results]) for score in ("line", "passage")}
+    losses = {score: each[..., 0] / each[..., 1].mean() for score, each in scores.items()}
+    print(f"\n{repository.resolve().name}:", *(f"{score} {each.mean():.3f}" for score, each in losses.items()))
+    for name, contrast in zip(FACTORS, contrasts, strict=True):
+        cells = []
+        for each in losses.values():
+            change = bootstrap(contrast @ each, list(map(str, range(each.shape[1]))))
+            cells.append(f"{change.difference:+.3f} ({change.low:+.3f} to {change.high:+.3f})")
+        print(f"  {name:44}", *cells, f"time {np.expm1(contrast @ seconds):+.0%}", sep="  ")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("repositories", nargs="+", type=Path)
+    parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
+    parser.add_argument("--tokens", type=int, default=24_000)
+    parser.add_argument("--lines", type=int, default=64)
+    parser.add_argument("--workers", type=int, default=2, help="each runs on one thread")
+    parser.add_argument("--out", type=Path, default=Path("runs/ablations"), help="finished runs are not repeated")
+    arguments = parser.parse_args()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    with multiprocessing.get_context("spawn").Pool(arguments.workers, maxtasksperchild=1) as pool:
+        jobs = [(repository, number) for repository in arguments.repositories for number in range(len(DESIGN))]
+        results = pool.imap(partial(trial, arguments), jobs)
+        for repository in arguments.repositories:
+            show(repository, [next(results) for _ in DESIGN])
+
+
+if __name__ == "__main__":
+    main()

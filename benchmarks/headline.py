@@ -1,0 +1,43 @@
+"""The headline score alone, which takes a third as long as a whole verdict. The holes are those that `fit` draws."""
+
+from itertools import chain
+from pathlib import Path
+
+from repotune.config.settings import Settings
+from repotune.evaluate.holes import HEADLINE
+from repotune.evaluate.scoring import Answer, answer_holes, summarize
+from repotune.evaluate.verdict import paired_interval
+from repotune.model.device import choose_device
+from repotune.model.loading import load_model
+from repotune.pipeline.judging import Exam
+from repotune.pipeline.run import Run
+from repotune.pipeline.start import base_of
+from repotune.pipeline.systems import make_completer, untuned_layout
+from repotune.prompt.layout import Layout
+
+
+def answers(name: str, folder: Path, layout: Layout, exam: Exam, tuned: bool = True) -> list[Answer]:
+    """With retrieval, as far as the layout has room for it. An untuned model gets the same lengths."""
+    model = load_model(folder, device := choose_device(), "auto")
+    completer = make_completer(model, layout if tuned else untuned_layout(model, "", device, layout), exam.retriever)
+    clusters = [[hole for hole in cluster if hole.kind == HEADLINE] for cluster in exam.clusters]
+    given = list(chain(*answer_holes(name, completer, clusters, exam.languages)))
+    scores, files = summarize(given), len({each.hole.path for each in given})
+    print(f"  {name}: {scores.exact_match:.1%} of {scores.n} holes in {files} files", flush=True)
+    return given
+
+
+def baseline(run: Run, exam: Exam) -> list[Answer]:
+    return answers("base_retrieval", base_of(run), run.plan.layout, exam, tuned=False)
+
+
+def with_holes(run: Run, holes: int) -> Settings:
+    """The run's settings, asking for that many."""
+    settings = run.record.settings
+    return settings.model_copy(update={"eval": settings.eval.model_copy(update={"holes": holes})})
+
+
+def compare(name: str, ours: list[Answer], theirs: list[Answer]) -> None:
+    for score in ("exact_match", "edit_similarity"):
+        gain = paired_interval(ours, theirs, score)
+        print(f"  {name}, {score}: {gain.difference:+.1%} ({gain.low:+.1%} to {gain.high:+.1%})", flush=True)

@@ -1,0 +1,99 @@
+"""The usual recipe, as a peer: one hole in each function, prefix first, through transformers' Trainer and PEFT.
+
+It gets repotune's training files, markers and their start values, the fastest float type, unpadded examples, and a
+schedule that ends on the minute.
+"""
+
+import math
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+import torch
+
+from repotune.config.settings import ExampleSettings
+from repotune.corpus.document import Document, line_start
+from repotune.corpus.languages import Languages
+from repotune.corpus.snapshot import load_corpus
+from repotune.examples.holes import HoleFinder
+from repotune.model.device import choose_device, choose_dtype, tune_cpu_memory
+from repotune.model.merge import merge
+from repotune.model.pretrained import prepare_base
+from repotune.pipeline.run import Run
+from repotune.pipeline.start import base_of
+from repotune.prompt.builder import PromptBuilder
+from repotune.prompt.layout import Layout
+from repotune.prompt.window import Window
+
+_LONGEST = 2500  # characters of a function
+_EXAMPLES_PER_STEP, _WARMUP, _RATE = 4, 0.05, 1e-3
+
+
+def layout_of(run: Run) -> Layout:
+    return replace(run.plan.layout, order="prefix_first", lead_lines=0, suffix_tokens=128, retrieved_tokens=0)
+
+
+def functions(document: Document, languages: Languages) -> Iterator[Document]:
+    tree, source = languages.parse(document.language, document.text), document.text.encode()
+    pending = [tree.root_node] if tree else []
+    while pending:
+        node = pending.pop()
+        if node.type in ("function_definition", "function_declaration", "method_declaration", "function_item"):
+            start, end = (len(source[:offset].decode()) for offset in (node.start_byte, node.end_byte))
+            if end - start <= _LONGEST:
+                yield Document(document.path, document.language, document.text[line_start(document.text, start) : end])
+                continue
+        pending += node.named_children
+
+
+class Examples(torch.utils.data.IterableDataset):
+    def __init__(self, documents: list[Document], builder: PromptBuilder) -> None:
+        self._languages, self._builder = Languages(), builder
+        self._functions = [each for document in documents for each in functions(document, self._languages)]
+
+    def __iter__(self) -> Iterator[dict]:
+        random = Random(0)
+        while True:
+            for function in random.sample(self._functions, len(self._functions)):
+                finder = HoleFinder(function, self._languages, 330, fragment=True)
+                if hole := finder.draw(ExampleSettings().mix, 0, len(function.text), random):
+                    ids = torch.tensor(self._builder.lesson(hole, Window(0)).ids)
+                    yield {"input_ids": ids, "labels": ids}
+
+
+def train_as_usual(run: Run, minutes: float, target: Path) -> None:
+    """Leaves the merged model in `target`."""
+    from peft import LoraConfig, get_peft_model
+    from transformers import Trainer, TrainerCallback, TrainingArguments
+
+    tune_cpu_memory()
+    device, settings = choose_device(), run.record.settings.train
+    base = prepare_base(base_of(run), choose_dtype(device))
+    markers = {"task_type": "CAUSAL_LM", "trainable_token_indices": list(base.taught) or None}
+    config = LoraConfig(r=settings.rank, lora_alpha=settings.alpha, target_modules="all-linear", **markers)
+    model = get_peft_model(base.model, config)
+    examples = Examples(load_corpus(run.corpus).part("train"), PromptBuilder(base.vocabulary, layout_of(run)))
+    started = time.monotonic()
+
+    def spent() -> float:
+        return min(1, (time.monotonic() - started) / 60 / minutes)
+
+    class Clock(TrainerCallback):
+        def on_step_end(self, args, state, control, **others):
+            control.should_training_stop = spent() == 1
+
+    optimizer = torch.optim.AdamW([each for each in model.parameters() if each.requires_grad], _RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda _: min(spent() / _WARMUP, (1 + math.cos(math.pi * spent())) / 2)
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        sizes = {"per_device_train_batch_size": 1, "gradient_accumulation_steps": _EXAMPLES_PER_STEP}
+        quiet = {"save_strategy": "no", "logging_strategy": "no", "report_to": [], "disable_tqdm": True}
+        arguments = TrainingArguments(scratch, max_steps=10**9, use_cpu=device.type == "cpu", **sizes, **quiet)
+        trainer = Trainer(model, arguments, None, examples, callbacks=[Clock()], optimizers=(optimizer, schedule))
+        print(f"  the usual recipe took {trainer.train().global_step} steps of {_EXAMPLES_PER_STEP} functions")
+        model.save_pretrained(Path(scratch, "adapter"), save_embedding_layers=False)
+        merge(prepare_base(base_of(run), torch.float32), Path(scratch, "adapter"), target)

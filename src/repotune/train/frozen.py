@@ -1,0 +1,79 @@
+"""A base's frozen matrices in 8 bits, which a CPU with VNNI multiplies several times as fast as floats.
+
+Forward, the numbers are those that the engine will serve with. Backward, the gradient and the transposed matrix are
+quantised in the same blocks.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from repotune.config.settings import Precision
+from repotune.model.kernel import BLOCK, can_run, packed, usable_builds
+from repotune.model.shape import Shape
+from repotune.train import kernel
+
+
+def trains_in_int8(shape: Shape | None, device: torch.device, precision: Precision) -> bool:
+    """Unasked, only where it pays: AVX2's integers are no faster than floats, and AMX's bfloat16 is faster still."""
+    if device.type != "cpu" or shape is None or not can_run(shape) or shape.intermediate % BLOCK:
+        return False
+    pays = next(iter(usable_builds())) != "avx2" and not torch.cpu._is_amx_tile_supported()
+    return precision == "int8" or (precision == "auto" and pays)
+
+
+class Int8Matrix:
+    """[outputs, inputs]. The outputs are padded to whole blocks."""
+
+    def __init__(self, weight: torch.Tensor) -> None:
+        self._outputs = len(weight)
+        self._ahead, self._back = (packed(kernel.library(), each.detach()) for each in (weight, weight.T))
+
+    def __len__(self) -> int:
+        return self._outputs
+
+    def forward(self, state: torch.Tensor) -> torch.Tensor:
+        return _product(self._ahead, len(self._back), state, None)
+
+    def backward(self, by_result: torch.Tensor, total: torch.Tensor | None = None) -> torch.Tensor:
+        """The gradient of the input, added to `total` if there is one."""
+        return _product(self._back, len(self._ahead), by_result, total)
+
+
+def _product(matrix: torch.Tensor, columns: int, state: torch.Tensor, total: torch.Tensor | None) -> torch.Tensor:
+    if state.dtype != torch.float32 or state.shape[1:] != (columns,):
+        raise TypeError(f"the kernel takes rows of {columns} float32s")
+    result = state.new_empty(len(state), len(matrix)) if total is None else total
+    kernel.call("product", matrix, len(matrix), columns, state, len(state), result, int(total is not None))
+    return result
+
+
+def quantize_layers(layers: torch.nn.Module) -> None:
+    """The float weights under each LoRA layer are let go. From then on only `through` can use those layers."""
+    for module in layers.modules():
+        if isinstance(linear := getattr(module, "base_layer", None), torch.nn.Linear):
+            vars(linear)["int8"] = Int8Matrix(linear.weight)
+            linear.weight.data = linear.weight.new_empty(0)
+
+
+def through(linears: Sequence[Any], state: torch.Tensor) -> list[torch.Tensor]:
+    """Frozen layers that read the same input."""
+    if not hasattr(linears[0], "int8"):
+        return [linear(state) for linear in linears]
+    results = _Products.apply(state, [linear.int8 for linear in linears])
+    return [each if own.bias is None else each.add_(own.bias) for each, own in zip(results, linears, strict=True)]
+
+
+class _Products(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, state: torch.Tensor, matrices: Sequence[Int8Matrix]) -> tuple[torch.Tensor, ...]:
+        ctx.matrices = matrices
+        return tuple(matrix.forward(state) for matrix in matrices)
+
+    @staticmethod
+    def backward(ctx: Any, *by_results: torch.Tensor) -> tuple[torch.Tensor | None, None]:
+        total = None
+        for matrix, by_result in zip(ctx.matrices, by_results, strict=True):
+            total = matrix.backward(by_result, total)
+        return total, None
