@@ -63,8 +63,9 @@ def test_the_report_shows_in_a_browser_offline_and_code_stays_text(fitted, page,
     assert (page.locator("#injected").count(), page.locator("polyline").count(), len(requests)) == (0, 2, 1)
 
 
-def test_a_killed_fit_resumes_to_the_same_weights(repo, base, quick, tmp_path):
-    settings = quick(base=str(base), train={"steps": 120, "dropout": 0.1})
+@pytest.mark.parametrize(("dtype", "optimizer"), [("float32", "adamw"), ("int8", "muon")])
+def test_a_killed_fit_resumes_to_the_same_weights(repo, base, quick, tmp_path, dtype, optimizer):
+    settings = quick(base=str(base), dtype=dtype, train={"steps": 120, "dropout": 0.1, "optimizer": optimizer})
     (tmp_path / "c.yaml").write_text(yaml.safe_dump(settings.model_dump(mode="json")))
     arguments = ["fit", repo, "-c", tmp_path / "c.yaml", "--out", tmp_path / "killed"]
     with subprocess.Popen(tiny.command(*arguments), stderr=subprocess.DEVNULL) as process:

@@ -30,6 +30,10 @@ ZETA_2 = (
     f"--- a/a.py\n+++ b/a.py\n{DIFF}\n"
     "<filename>a.py\ncount = 1\n<<<<<<< CURRENT\npr<|user_cursor|>int(n)\nstop()\n=======\n<[fim-middle]>"
 )
+ZETA_2_1 = ZETA_2.partition("<<<<<<<")[0] + (
+    "<|marker_1|>pr<|user_cursor|>int(n)\n<|marker_2|>stop()<|marker_3|>\n<[fim-middle]>"
+)
+WHOLE_LINES = ZETA_2_1.replace("stop()", "stop()\n").replace("\nlast()", "last()")
 
 
 def renaming():
@@ -37,7 +41,7 @@ def renaming():
     return service_for(rewriting(lambda text, past: text.replace("(n)", "(count)") if "count" in past else text))
 
 
-@pytest.mark.parametrize("prompt", [ZETA, INSTINCT, ZETA_2])
+@pytest.mark.parametrize("prompt", [ZETA, INSTINCT, ZETA_2, ZETA_2_1, WHOLE_LINES])
 def test_each_editors_prompt_gives_the_same_scene(prompt):
     scene = take_apart_edit(prompt).scene
     assert (scene.text, scene.region) == ("count = 1\nprint(n)\nstop()\nlast()\n", "print(n)\nstop()\n")
@@ -53,6 +57,8 @@ def test_each_editor_is_answered_in_its_own_form_and_never_cut_short():
 
         assert ask(ZETA).json()["choices"][0]["text"] == f"{START}\nprint(count)\nstop()\n{END}"
         assert ask(ZETA_2).json()["choices"][0]["text"] == "print(count)\nstop()\n>>>>>>> UPDATED\n"
+        assert ask(ZETA_2_1).json()["choices"][0]["text"] == "<|marker_1|>print(count)\nstop()<|marker_3|>"
+        assert ask(WHOLE_LINES).json()["choices"][0]["text"] == "<|marker_1|>print(count)\nstop()\n<|marker_3|>"
         assert ask(ZETA.replace(DIFF, "")).json()["choices"][0]["text"] == f"{START}\nprint(n)\nstop()\n{END}"
         assert "zeta or zeta2" in ask(ZETA_2.replace("<<<<<<< CURRENT", "<|marker_1|>")).json()["error"]["message"]
         chat = client.post("/v1/chat/completions", json={"messages": [{"role": "user", "content": INSTINCT}]})

@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 
 import repotune
 from repotune.config.params import read_params
+from repotune.model.kernel import usable_builds
 from repotune.pipeline.pretraining import pretrain
 
 DEEPSPEED = pytest.param("deepspeed", marks=pytest.mark.skipif(not find_spec("deepspeed"), reason="needs DeepSpeed"))
@@ -72,6 +73,14 @@ def test_fit_on_two_equals_one(repo, base, fit_settings, fit_alone, tmp_path, st
     settings = fit_settings.model_copy(update={"devices": 2, "strategy": strategy})
     assert repotune.fit(repo, settings, base=base, out=tmp_path).report["training"]["device"].startswith("2 × cpu")
     assert_same_fit(tmp_path, fit_alone)
+
+
+@pytest.mark.skipif(not usable_builds(), reason="needs the kernel")
+def test_int8_on_two_stays_close_to_float_on_one(repo, base, fit_settings, fit_alone, tmp_path):
+    settings = fit_settings.model_copy(update={"devices": 2, "dtype": "int8"})
+    training = repotune.fit(repo, settings, base=base, out=tmp_path).report["training"]
+    assert training["device"] == "2 × cpu in int8"
+    assert training["losses"] == pytest.approx(fit_alone.report["training"]["losses"], rel=0.02)
 
 
 def test_the_same_command_runs_under_torchrun_across_nodes(repo, base, fit_settings, fit_alone, tmp_path):

@@ -16,11 +16,11 @@ def doctor(as_json: options.Json = False, device: options.Device = None, config:
     if as_json:
         print(json.dumps(found, indent=1))
         return
-    no_kernel = "none, so decoding on the CPU goes through torch (the kernel needs x86 Linux, and gcc at install)"
+    no_kernel = "none, so all work on the CPU goes through torch (the kernel needs x86 Linux, and gcc at install)"
     facts = [
         ("versions", ", ".join(f"{name} {number}" for name, number in found["versions"].items())),
         ("device", f"{found['device']}, {found['threads']} threads, {found['free_bytes'] / 1e9:.1f} GB of memory free"),
-        ("dtype", f"{found['dtype']}, at {found['gigaflops']:,} GFLOP/s"),
+        ("dtype", f"{found['dtype']}, at {found['gigaflops']:,} GFLOP/s; fit trains in {found['trains_in']}"),
         ("int8 kernel", found["cpu_kernel"] or no_kernel),
         *((name, path or "not installed (optional)") for name, path in found["extras"].items()),
         ("default base", found["default_base"]),

@@ -53,7 +53,10 @@ def check_backend(settings: Settings) -> None:
             raise ConfigError(f"The {backend} backend runs in one process. Leave --devices out, or choose local.")
     if backend == "unsloth" and settings.device != "cpu" and choose_device(settings.device).type != "cuda":
         raise ConfigError("Unsloth needs a CUDA GPU. Choose --backend local, or --device cpu for its slow fallback.")
-    fixed = {"tinker": ("alpha", "dropout", "quantize", "gradient_checkpointing"), "unsloth": ("train_head",)}
+    fixed = {
+        "tinker": ("alpha", "dropout", "optimizer", "quantize", "gradient_checkpointing"),
+        "unsloth": ("train_head",),
+    }
     for name in fixed.get(backend, ()):
         if getattr(train, name) != getattr(usual, name):
             raise ConfigError(f"The {backend} backend has no `train.{name}`. Leave it out, or choose --backend local.")

@@ -1,4 +1,4 @@
-"""Taking apart the next-edit prompts of Zed (Zeta and Zeta 2) and Continue (Instinct), and answering in their form."""
+"""Taking apart the next-edit prompts of Zed (Zeta 1 to 2.1) and Continue (Instinct), and answering in their form."""
 
 import re
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ _CURSORS = ("<|user_cursor_is_here|>", "<|user_cursor|>")
 _SUFFIX, _PREFIX, _MIDDLE, _FILE = "<[fim-suffix]>", "<[fim-prefix]>", "<[fim-middle]>", "<filename>"
 _CURRENT, _RULE, _UPDATED = "<<<<<<< CURRENT\n", "=======\n", ">>>>>>> UPDATED\n"
 _EDITS, _EXCERPT, _RESPONSE = "### User Edits:\n", "### User Excerpt:\n", "### Response:"
+_BOUNDARY, _FIRST_BOUNDARY = re.compile(r"<\|marker_\d+\|>"), "<|marker_1|>"  # Zeta 2.1 numbers its region's blocks
 _FILE_HEADER = re.compile(r"^--- a/.*\n\+\+\+ b/.*$", re.MULTILINE)
 
 
@@ -56,13 +57,22 @@ def _zeta(prompt: str) -> Asked:
 
 def _zeta_2(prompt: str) -> Asked:
     below, _, prompt = prompt.partition(_PREFIX)
-    head, opened, region = prompt.rpartition(_CURRENT)
-    if not (opened and region.endswith(_RULE)):
+    numbered = not prompt.endswith(_RULE)
+    head, opened, region = prompt.rpartition(_FIRST_BOUNDARY if numbered else _CURRENT)
+    boundaries = _BOUNDARY.findall(region)
+    if not opened or (numbered and not boundaries):
         raise ModelError("This next-edit format is not understood. Set Zed's `prompt_format` to zeta or zeta2.")
+    if numbered:  # the answer replaces all that lies between the two boundaries which it names
+        region = _BOUNDARY.sub("", region.rpartition(boundaries[-1])[0])
+        ended = region.replace(_CURSORS[1], "").endswith("\n")
+        frame = (_FIRST_BOUNDARY, "\n" * ended + boundaries[-1])
+        region, below = (region, below) if ended else (region + "\n", below.removeprefix("\n"))
+    else:
+        region, below, frame = region.removesuffix(_RULE), below.removeprefix("\n"), ("", "\n" + _UPDATED)
     head, _, own = head.rpartition(_FILE)
     path, _, above = own.partition("\n")
     diffs = _FILE_HEADER.sub("@@", head.partition(_FILE + "edit_history\n")[2])
-    return Asked(_scene(above, region.removesuffix(_RULE), below.removeprefix("\n"), path, diffs), "", "\n" + _UPDATED)
+    return Asked(_scene(above, region, below, path, diffs), *frame)
 
 
 def _scene(above: str, region: str, below: str, path: str, diffs: str) -> Scene:

@@ -15,12 +15,15 @@ from repotune.model.shape import Shape
 from repotune.train import kernel
 
 
+def int8_pays(device: torch.device) -> bool:
+    """AVX2's integers are no faster than its floats, and AMX's bfloat16 is faster still."""
+    vnni = next(iter(usable_builds()), "avx2") != "avx2"
+    return device.type == "cpu" and vnni and not torch.cpu._is_amx_tile_supported()
+
+
 def trains_in_int8(shape: Shape | None, device: torch.device, precision: Precision) -> bool:
-    """Unasked, only where it pays: AVX2's integers are no faster than floats, and AMX's bfloat16 is faster still."""
-    if device.type != "cpu" or shape is None or not can_run(shape) or shape.intermediate % BLOCK:
-        return False
-    pays = next(iter(usable_builds())) != "avx2" and not torch.cpu._is_amx_tile_supported()
-    return precision == "int8" or (precision == "auto" and pays)
+    possible = device.type == "cpu" and shape is not None and can_run(shape) and shape.intermediate % BLOCK == 0
+    return possible and (precision == "int8" or (precision == "auto" and int8_pays(device)))
 
 
 class Int8Matrix:

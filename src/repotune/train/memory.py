@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 _RUNTIME_BYTES = 1 << 30
-_FOUR_BIT_BYTES = 0.52  # with the scales
+FOUR_BIT_BYTES, INT8_BYTES = 0.52, 2.13  # of a frozen weight, with the scales; in int8 it is held transposed too
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ def activation_bytes(size: Size, tokens: int, width: int, checkpointing: bool) -
     return 2 * per_layer + size.layers * tokens * width * size.hidden if checkpointing else size.layers * per_layer
 
 
-def training_bytes(size: Size, tokens: int, width: int, checkpointing: bool, four_bit: bool = False) -> int:
+def training_bytes(size: Size, tokens: int, width: int, checkpointing: bool, frozen_bytes: float | None = None) -> int:
     in_layers = size.layers * size.hidden * (3 * size.intermediate + 2.3 * size.hidden)
-    saved = in_layers * (width - _FOUR_BIT_BYTES) if four_bit else 0  # the embeddings and the head stay in floats
+    saved = in_layers * (width - frozen_bytes) if frozen_bytes else 0  # the embeddings and the head stay in floats
     activations = activation_bytes(size, tokens, width, checkpointing)
     return int(size.parameters * width * 1.15 - saved) + activations + _RUNTIME_BYTES
