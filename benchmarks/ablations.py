@@ -1,11 +1,12 @@
-"""Which settings of `fit` matter? Eleven are varied at once in twelve short runs, and scored on validation files.
+"""Which settings of `fit` matter? Many are varied at once in a few short runs, and scored on validation files.
 
-The runs follow a Plackett-Burman design: each setting is changed in six of them, and any two are changed together in
-three. An effect is then the difference between two means of six runs, where changing one setting at a time would
-compare two single runs. All runs get the same tokens, since a shared machine's speed drifts by more than these
-settings change it. One of the eleven is the budget itself, which says what a setting's extra seconds are worth.
+The runs follow a Plackett-Burman design: each setting is changed in half of them, and any two together in a quarter.
+An effect is then the difference between two means of several runs, where changing one setting at a time would compare
+two single runs. Budgets are in tokens, since a shared machine's speed drifts by more than these settings change it.
+The budget is itself varied, which says what a setting's extra seconds are worth.
 
-python benchmarks/ablations.py path/to/smolagents path/to/go-sdk
+python benchmarks/ablations.py wide path/to/smolagents
+python benchmarks/ablations.py close path/to/smolagents path/to/go-sdk
 """
 
 import argparse
@@ -37,8 +38,10 @@ from repotune.pipeline.systems import make_completer
 from repotune.pipeline.tune import tune
 from repotune.train.devices import Devices
 
-# Each setting's two levels. `budget` and `markers` are no settings of the product.
-FACTORS = {
+# What holds unless a round varies it. `budget` and `markers` are no settings of the product.
+START = {"budget": 1, "markers": 0.5, "examples.mix": {}, "prompt.whole_lead": False}
+# Each setting's two levels.
+WIDE = {
     "half as many tokens again": {"budget": (1, 1.5)},
     "rate 2e-3, not 1e-3": {"train.learning_rate": (1e-3, 2e-3)},
     "rank 32, not 16": {"train.rank": (16, 32), "train.alpha": (32, 45)},
@@ -54,20 +57,34 @@ FACTORS = {
     "no retrieval": {"prompt.retrieved_tokens": (256, 0)},
     "opening markers start at the average token": {"markers": (0.5, 0.0)},
 }
-_FIRST_RUN = [1, 1, 0, 1, 1, 1, 0, 0, 0, 1, 0]
-DESIGN = np.array([*(np.roll(_FIRST_RUN, shift) for shift in range(11)), [0] * 11])
+CLOSE = {
+    "rate 4e-4, not 1e-3": {"train.learning_rate": (1e-3, 4e-4)},
+    "twice the tokens": {"budget": (0.75, 1.5)},
+    "weight on context 1, not 0.5": {"train.context_weight": (0.5, 1.0)},
+    "the whole prefix as the lead, not 6 lines": {"prompt.whole_lead": (False, True)},
+    "rank 32, not 16": WIDE["rank 32, not 16"],
+    "Muon, not AdamW": WIDE["Muon, not AdamW"],
+    "another seed": {"seed": (0, 1)},
+}
+ROUNDS = {"wide": (WIDE, [1, 1, 0, 1, 1, 1, 0, 0, 0, 1, 0]), "close": (CLOSE, [1, 1, 1, 0, 1, 0, 0])}
 PASSAGE_LINES = 5
+
+
+def design(name: str) -> np.ndarray:
+    """[runs, settings]: the level of each."""
+    first = ROUNDS[name][1]
+    return np.array([*(np.roll(first, shift) for shift in range(len(first))), [0] * len(first)])
 
 
 def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
     """Train, and give each validation line's loss, and that of the passage which it ends."""
     repository, number = job
-    kept = arguments.out / f"{repository.resolve().name}-{number}.json"
+    kept = arguments.out / f"{arguments.round}-{repository.resolve().name}-{number}.json"
     if kept.exists():
         return json.loads(kept.read_text())
     torch.set_num_threads(1)
-    levels = zip(FACTORS.values(), DESIGN[number], strict=True)
-    chosen = {key: pair[level] for factor, level in levels for key, pair in factor.items()}
+    levels = zip(ROUNDS[arguments.round][0].values(), design(arguments.round)[number], strict=True)
+    chosen = START | {key: pair[level] for factor, level in levels for key, pair in factor.items()}
     chosen["examples.mix"] = ExampleSettings().mix | chosen["examples.mix"]
     fixed = {"base": arguments.base, "device": "cpu", "train.validations": 1}
     fixed["train.tokens"], markers = int(arguments.tokens * chosen.pop("budget")), chosen.pop("markers")
@@ -77,7 +94,7 @@ def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
         open_run(Path(folder), sources, settings, find_base(settings), True)
         tune(Path(folder), Devices(device))
         merge_run(run := Run.open(Path(folder)))
-        exam = Exam(sources.corpus, settings)
+        exam = Exam(sources.corpus, settings.model_copy(update={"seed": 0}))
         completer = make_completer(load_model(run.model, device, "auto"), run.plan.layout, exam.retriever)
         result = {"seconds": run.training.seconds, "line": [], "passage": []}
         for hole in (each for each in chain(*exam.draw("validation", arguments.lines)) if each.kind == HEADLINE):
@@ -92,22 +109,23 @@ def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
     return result
 
 
-def show(repository: Path, results: list[dict]) -> None:
+def show(name: str, repository: Path, results: list[dict]) -> None:
     """Intervals are over lines. They leave out the luck of the seed."""
-    contrasts, seconds = (2 * DESIGN.T - 1) / 6, np.log([each["seconds"] for each in results])
+    contrasts, seconds = (2 * design(name).T - 1) * 2 / len(results), np.log([each["seconds"] for each in results])
     scores = {score: np.array([each[score] for each in results]) for score in ("line", "passage")}
     losses = {score: each[..., 0] / each[..., 1].mean() for score, each in scores.items()}
     print(f"\n{repository.resolve().name}:", *(f"{score} {each.mean():.3f}" for score, each in losses.items()))
-    for name, contrast in zip(FACTORS, contrasts, strict=True):
+    for factor, contrast in zip(ROUNDS[name][0], contrasts, strict=True):
         cells = []
         for each in losses.values():
             change = bootstrap(contrast @ each, list(map(str, range(each.shape[1]))))
             cells.append(f"{change.difference:+.3f} ({change.low:+.3f} to {change.high:+.3f})")
-        print(f"  {name:44}", *cells, f"time {np.expm1(contrast @ seconds):+.0%}", sep="  ")
+        print(f"  {factor:44}", *cells, f"time {np.expm1(contrast @ seconds):+.0%}", sep="  ")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("round", choices=ROUNDS)
     parser.add_argument("repositories", nargs="+", type=Path)
     parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
     parser.add_argument("--tokens", type=int, default=24_000)
@@ -116,11 +134,12 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/ablations"), help="finished runs are not repeated")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
+    runs = range(len(design(arguments.round)))
     with multiprocessing.get_context("spawn").Pool(arguments.workers, maxtasksperchild=1) as pool:
-        jobs = [(repository, number) for repository in arguments.repositories for number in range(len(DESIGN))]
+        jobs = [(repository, number) for repository in arguments.repositories for number in runs]
         results = pool.imap(partial(trial, arguments), jobs)
         for repository in arguments.repositories:
-            show(repository, [next(results) for _ in DESIGN])
+            show(arguments.round, repository, [next(results) for _ in runs])
 
 
 if __name__ == "__main__":

@@ -1,13 +1,18 @@
 """The headline score alone, which takes a third as long as a whole verdict. The holes are those that `fit` draws."""
 
+import json
+from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 
+from repotune import storage
 from repotune.config.settings import Settings
+from repotune.corpus.snapshot import corpus_fingerprint
 from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.scoring import Answer, answer_holes, summarize
 from repotune.evaluate.verdict import paired_interval
 from repotune.model.device import choose_device
+from repotune.model.folders import weight_files
 from repotune.model.loading import load_model
 from repotune.pipeline.judging import Exam
 from repotune.pipeline.run import Run
@@ -17,11 +22,21 @@ from repotune.prompt.layout import Layout
 
 
 def answers(name: str, folder: Path, layout: Layout, exam: Exam, tuned: bool = True) -> list[Answer]:
-    """With retrieval, as far as the layout has room for it. An untuned model gets the same lengths."""
-    model = load_model(folder, device := choose_device(), "auto")
-    completer = make_completer(model, layout if tuned else untuned_layout(model, "", device, layout), exam.retriever)
+    """With retrieval, as far as the layout has room for it. An untuned model gets the same lengths.
+
+    They are kept under `runs/answers`, so that a broken-off benchmark goes on. Delete that after a change to the code.
+    """
     clusters = [[hole for hole in cluster if hole.kind == HEADLINE] for cluster in exam.clusters]
-    given = list(chain(*answer_holes(name, completer, clusters, exam.languages)))
+    holes = list(chain(*clusters))
+    asked = [corpus_fingerprint(exam.corpus), [(each.path, each.start) for each in holes], asdict(layout), tuned]
+    key = storage.fingerprint([*asked, [storage.file_digest(each) for each in weight_files(folder)]])
+    if not (kept := Path("runs/answers", f"{key}.json")).exists():
+        model = load_model(folder, device := choose_device(), "auto")
+        own = layout if tuned else untuned_layout(model, "", device, layout)
+        new = chain(*answer_holes(name, make_completer(model, own, exam.retriever), clusters, exam.languages))
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        storage.write_text(kept, json.dumps([vars(each) | {"hole": None} for each in new]))
+    given = [Answer(**each | {"hole": hole}) for hole, each in zip(holes, json.loads(kept.read_text()), strict=True)]
     scores, files = summarize(given), len({each.hole.path for each in given})
     print(f"  {name}: {scores.exact_match:.1%} of {scores.n} holes in {files} files", flush=True)
     return given

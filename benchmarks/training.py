@@ -12,6 +12,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -29,16 +30,17 @@ from repotune.prompt.builder import PromptBuilder
 from repotune.prompt.layout import choose_layout
 from repotune.tokenizer.families import with_markers
 from repotune.tokenizer.vocabulary import Vocabulary
+from repotune.train.frozen import int8_pays
 from repotune.train.lora import Adapter
 
 Side = tuple[torch.nn.Module, Callable[[list[Example]], None]]
 
 # What `fit` uses in each order: its lead, and its weight on context.
-CASES = {"prefix_first": (1, 0.0), "suffix_first": (6, 0.5)}
+CASES = {"prefix_first": (1, 0.0), "suffix_first": (None, 1.0)}
 
 
-def ours(base: Base, device: torch.device) -> Side:
-    adapter = Adapter(base, TrainSettings(), 0)
+def ours(base: Base, device: torch.device, int8: bool = False) -> Side:
+    adapter = Adapter(base, TrainSettings(), 0, int8=int8)
     return adapter.module.to(device), lambda examples: adapter.loss(pack(examples)).backward()
 
 
@@ -61,12 +63,16 @@ def theirs(base: Base, device: torch.device) -> Side:
 
 
 def measure(
-    side: Callable[[Base, torch.device], Side], folder: Path, warm_up: list[Example], windows: list[list[Example]]
+    side: Callable[[Base, torch.device], Side],
+    folder: Path,
+    dtype: torch.dtype | str,
+    warm_up: list[Example],
+    windows: list[list[Example]],
 ) -> tuple[float, float]:
     """Seconds, and peak gigabytes."""
     tune_cpu_memory()
     device = choose_device()
-    model, backward = side(prepare_base(folder, choose_dtype(device)), device)
+    model, backward = side(prepare_base(folder, dtype), device)
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(parameters, 1e-5, fused=True)
     for number, examples in enumerate([warm_up, *windows]):
@@ -95,10 +101,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repository", type=Path)
     parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
+    parser.add_argument("--dtype", choices=("auto", "float32", "bfloat16"), default="auto")
     parser.add_argument("--windows", type=int, default=2)
     parser.add_argument("--orders", nargs="+", choices=CASES, default=list(CASES))
     arguments = parser.parse_args()
     device, folder = choose_device(), locate(arguments.base)
+    dtype = choose_dtype(device, arguments.dtype)
     vocabulary, family = with_markers(Vocabulary.load(folder), arguments.base)
     documents, rate = scan([arguments.repository], CorpusSettings()).part("train"), 0.0
     for order in arguments.orders:
@@ -112,17 +120,21 @@ def main() -> None:
         count, packs, taken = sum(map(len, windows)), list(map(pack, windows)), []
         apart = sum(len(example.ids) for examples in windows for example in examples)
         print(
-            f"{order}, {dtype_name(choose_dtype(device))}: {count} examples of {apart // count} tokens; "
+            f"{order}, {dtype_name(dtype)}: {count} examples of {apart // count} tokens; "
             f"{apart / sum(len(each.ids) for each in packs):.1f}x fewer tokens when packed"
         )
-        for name, side, first in (("repotune", ours, warm_up), ("peer", theirs, warm_up[:2])):
+        sides = [("repotune", ours, dtype, warm_up), ("peer", theirs, dtype, warm_up[:2])]
+        sides += [("repotune in int8", partial(ours, int8=True), "auto", warm_up)] * int8_pays(device)
+        for name, side, loaded_as, first in sides:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
-                seconds, gigabytes = pool.apply(measure, (side, folder, first, windows))
+                seconds, gigabytes = pool.apply(measure, (side, folder, loaded_as, first, windows))
             taken.append(seconds)
             print(f"  {name}: {count / seconds:.2f} examples/s, {gigabytes:.2f} GB at the peak", flush=True)
-        rate = max(rate, *(matmul_rate(device, choose_dtype(device), size) for size in (512, 1024, 2048)))
+        rate = max(rate, *(matmul_rate(device, dtype, size) for size in (512, 1024, 2048)))
         share = sum(operations(read_config(folder), each) for each in packs) / taken[0] / rate
         print(f"  {taken[1] / taken[0]:.2f}x, at {share:.0%} of the device's {rate / 1e9:.0f} GFLOP/s")
+        if taken[2:]:
+            print(f"  {taken[1] / taken[2]:.2f}x in int8, which the peer lacks")
 
 
 if __name__ == "__main__":

@@ -18,9 +18,9 @@ WORDS = tiny.vocabulary(tiny.MARKERS, pad_token=tiny.END)
 MIDDLE = WORDS.id_of("<|fim_middle|>")
 
 
-def stream(texts, order="suffix_first", context_weight=0.0):
+def stream(texts, order="suffix_first", context_weight=0.0, whole_lead=False):
     documents = [Document(f"{number}.py", "python", text) for number, text in enumerate(texts)]
-    builder = PromptBuilder(WORDS, Layout("qwen", order, 6, 128, 32, 0, 256))
+    builder = PromptBuilder(WORDS, Layout("qwen", order, 6, 128, 32, 0, 256, whole_lead))
     return ExampleStream(documents, Languages(), builder, ExampleSettings(), context_weight, 0)
 
 
@@ -56,6 +56,15 @@ def test_context_is_weighted_once_and_markers_never():
     assert Counter(packed.weights).most_common(1)[0][0] in (0.25, 1.0)
     assert 0.25 in packed.weights
     assert not set(packed.targets) & {WORDS.id_of(marker) for marker in tiny.MARKERS}
+
+
+def test_with_a_whole_lead_a_window_keeps_to_one_layout_and_its_holes_share_the_prefix():
+    source = stream([tiny.source(0, 30)], whole_lead=True)
+    windows = [examples for examples in map(source.examples, range(60)) if len(examples) == 2]
+    prefix = WORDS.id_of("<|fim_prefix|>")
+    layouts = Counter(tuple(each.ids[each.ids.index(prefix) + 1] == MIDDLE for each in pair) for pair in windows)
+    assert set(layouts) == {(True, True), (False, False)}
+    assert sum(len(each.ids) for pair in windows for each in pair) > 1.7 * sum(len(pack(p).ids) for p in windows)
 
 
 def test_a_function_longer_than_the_context_is_windowed():

@@ -30,6 +30,8 @@ def builder(**changes):
         ({"order": "prefix_first", "lead_lines": 1}, OPENING + "<|fim_prefix|>a\n<|fim_suffix|>\nc<|fim_middle|>b = "),
         ({"order": "prefix_first", "lead_lines": 0}, OPENING + "<|fim_prefix|>a\nb = <|fim_suffix|>\nc<|fim_middle|>"),
         ({"lead_lines": 1}, OPENING + "<|fim_suffix|>\nc<|fim_prefix|>a\n<|fim_middle|>b = "),
+        ({"whole_lead": True}, OPENING + "<|fim_suffix|>\nc<|fim_prefix|><|fim_middle|>a\nb = "),
+        ({"whole_lead": True, "lead_lines": 0}, OPENING + "<|fim_suffix|>\nc<|fim_prefix|>a\nb = <|fim_middle|>"),
         ({"family": None}, "\n# b.py\nother\n\n# a.py\na\nb = "),
     ],
 )
@@ -40,8 +42,12 @@ def test_the_layouts(changes, expected):
     assert WORDS.decode(prompt.ids) == expected
 
 
-def test_typing_only_appends_and_windows_hold_still_as_the_cursor_moves():
-    build, end = builder(), TEXT.index("\n", 3000)
+LEADS = [{"lead_lines": 6}, {"lead_lines": 1, "whole_lead": True}]
+
+
+@pytest.mark.parametrize("lead", LEADS)
+def test_typing_only_appends_and_windows_hold_still_as_the_cursor_moves(lead):
+    build, end = builder(**lead), TEXT.index("\n", 3000)
     start = TEXT.rindex("\n", 0, end) + 1
     typing = [build.prompt(Hole.at_cursor(TEXT[:cursor], TEXT[end:]), 8).ids for cursor in range(start, end)]
     assert all(len(new) - shared_length(old, new) <= 4 for old, new in pairwise(typing))
@@ -64,9 +70,9 @@ def test_the_middle_has_no_say_in_the_prompt(start, length, lead_lines):
     assert build.prompt(hole, 8) == build.prompt(Hole.at_cursor(hole.prefix, hole.suffix), 8)
 
 
-@given(st.text(max_size=300), st.text(max_size=300), st.integers(12, 200), st.sampled_from([0, 6]))
-def test_the_limit_holds_on_real_token_counts(prefix, suffix, limit, lead_lines):
-    assert len(builder(limit=limit, lead_lines=lead_lines).prompt(Hole.at_cursor(prefix, suffix), 4).ids) <= limit - 4
+@given(st.text(max_size=300), st.text(max_size=300), st.integers(12, 200), st.sampled_from([*LEADS, {"lead_lines": 0}]))
+def test_the_limit_holds_on_real_token_counts(prefix, suffix, limit, lead):
+    assert len(builder(limit=limit, **lead).prompt(Hole.at_cursor(prefix, suffix), 4).ids) <= limit - 4
 
 
 @pytest.mark.parametrize("lead_lines", [0, 6])
@@ -81,8 +87,9 @@ def test_a_tight_limit_takes_the_far_ends_and_keeps_markers_middle_and_end(order
     assert all(part in text for part in ("<|fim_prefix|>", "<|fim_suffix|>975", "<|fim_middle|>", "0123456789"))
 
 
-def test_training_shows_the_model_what_serving_will():
-    build, cursor = builder(), TEXT.index("fetch", 3000) + 3
+@pytest.mark.parametrize("lead", LEADS)
+def test_training_shows_the_model_what_serving_will(lead):
+    build, cursor = builder(**lead), TEXT.index("fetch", 3000) + 3
     hole = Hole(TEXT, cursor, TEXT.index("\n", cursor))
     prompt, lesson = build.prompt(hole, 8), build.lesson(hole, build.window(hole))
     assert lesson.ids[: len(prompt.ids)] == prompt.ids

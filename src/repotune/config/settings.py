@@ -57,6 +57,8 @@ class PromptSettings(Section):
     order: Order | None = None
     lead_lines: Annotated[int, Field(ge=0, le=50)] | None = None
     """1 is the current line alone, 0 is no lead."""
+    whole_lead: bool | None = None
+    """In suffix-first order, all of the prefix is the lead. It is for a base that is taught, unless lines are given."""
     prefix_tokens: Annotated[int, Field(ge=8)] | None = None
     suffix_tokens: Annotated[int, Field(ge=0)] | None = None
     retrieved_tokens: Annotated[int, Field(ge=0)] | None = None

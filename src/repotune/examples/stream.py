@@ -134,6 +134,8 @@ class ExampleStream(Stream):
         snippets = builder.retrieve(text[start : min(anchors)], holes[0].path) if retrieves else ()
         window = Window(start, snippets, int(builder.layout.suffix_tokens * scale))
         with_lead = len(holes) - int(len(holes) * self._settings.no_lead_share + random.random())
+        if builder.layout.leads_from_start:  # the two layouts would share only the suffix
+            with_lead = len(holes) * (random.random() >= self._settings.no_lead_share)
         lessons = [(builder if n < with_lead else self._no_lead).lesson(hole, window) for n, hole in enumerate(holes)]
         return [weigh(lesson, lessons[:number], self._context_weight) for number, lesson in enumerate(lessons)]
 

@@ -18,7 +18,7 @@ from repotune.tokenizer.vocabulary import Vocabulary
 _EMBEDDING_NAMES = ("embed_tokens.weight", "wte.weight")
 _TINY_NORM = 0.1  # of the median row's
 _TWIN_COSINE = 0.999
-_OPENING_BREAK_SHARE = 0.5
+_OPENING_BREAK_SHARE = 0.5  # of a line break, in the markers before the middle; benchmarks/ablations.py varies it
 
 
 @dataclass(frozen=True)

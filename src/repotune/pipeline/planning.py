@@ -54,7 +54,7 @@ def draft_plan(settings: Settings, base: Base, context: int, dtype: str, devices
         steps=0,
         batch_tokens=settings.train.batch_tokens or (1024 if on_cpu else 8192) * devices.count,
         learning_rate=settings.train.learning_rate or (2e-4 if gentle else 1e-3),
-        context_weight=(0.0 if gentle else 0.5) if weight is None else weight,
+        context_weight=(0.0 if gentle else 1.0) if weight is None else weight,
         dtype=dtype,
     )
 

@@ -49,7 +49,8 @@ def untuned_layout(model: Model, name: str, device: torch.device, like: Layout |
     layout = like or choose_layout(PromptSettings(), family, True, limit, device.type == "cpu")
     if family is None:
         return replace(layout, family=None, prefix_tokens=layout.prefix_tokens + layout.suffix_tokens, suffix_tokens=0)
-    return replace(layout, family=family.name, order=family.order, lead_lines=min(1, layout.lead_lines))
+    lead = min(1, layout.lead_lines)
+    return replace(layout, family=family.name, order=family.order, lead_lines=lead, whole_lead=False)
 
 
 def exported_model(run: Run, device: torch.device, precision: Precision) -> Model | None:

@@ -71,7 +71,10 @@ class PromptBuilder:
     def without_lead(self) -> "PromptBuilder":
         return PromptBuilder(self.vocabulary, replace(self.layout, lead_lines=0), self.retriever)
 
-    def anchor(self, hole: Hole) -> int:
+    def anchor(self, hole: Hole, window: Window | None = None) -> int:
+        """Where the lead starts. Without a window, the latest place at which it could."""
+        if window and self.markers and self.layout.leads_from_start:
+            return window.start
         return find_anchor(hole.text, hole.start, self.layout.lead_lines if self.markers else 1)
 
     def window(self, hole: Hole) -> Window:
@@ -88,7 +91,8 @@ class PromptBuilder:
 
     def prompt(self, hole: Hole, reserve: int, window: Window | None = None, heal: bool = True) -> Prompt:
         """Ids that leave `reserve` tokens for the answer. The hole's middle is never read."""
-        window, anchor = window or self.window(hole), self.anchor(hole)
+        window = window or self.window(hole)
+        anchor = self.anchor(hole, window)
         pieces = self._pieces(hole, window, anchor)
         typed = b""
         if self.markers is None:
@@ -111,7 +115,7 @@ class PromptBuilder:
     def lesson(self, hole: Hole, window: Window) -> Lesson:
         if self.markers is None:
             raise ModelError("A model needs FIM markers to learn holes.")
-        anchor = self.anchor(hole)
+        anchor = self.anchor(hole, window)
         pieces = self._pieces(hole, window, anchor)
         # Lead and middle are tokenized as one text, as healing lets the model write them.
         written = self.vocabulary.encode(hole.text[anchor : hole.end])

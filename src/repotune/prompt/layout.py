@@ -24,6 +24,12 @@ class Layout:
     retrieved_tokens: int
     limit: int
     """The most tokens that the model takes, its answer included."""
+    whole_lead: bool = False
+
+    @property
+    def leads_from_start(self) -> bool:
+        """The hole opens where the window does, so that no marker stands between the cursor and the text above it."""
+        return self.whole_lead and self.lead_lines > 0 and self.order == "suffix_first"
 
     @property
     def context_tokens(self) -> int:
@@ -48,7 +54,8 @@ def choose_layout(settings: PromptSettings, family: Family | None, native: bool,
         )
     if family and family.middle is None and order == "prefix_first":
         raise ConfigError(f"The {family.name} family has no middle marker. Set `prompt.order` to suffix_first.")
-    lead_lines = settings.lead_lines
+    lead_lines, whole = settings.lead_lines, settings.whole_lead
+    whole = order == "suffix_first" and (not native and lead_lines is None if whole is None else whole)
     if lead_lines is None:
-        lead_lines = 1 if native else _TAUGHT_LEAD_LINES
-    return Layout(family.name if family else None, order, lead_lines, prefix, suffix, retrieved, limit)
+        lead_lines = 1 if native or whole else _TAUGHT_LEAD_LINES
+    return Layout(family.name if family else None, order, lead_lines, prefix, suffix, retrieved, limit, whole)
