@@ -56,10 +56,12 @@ class Examples(torch.utils.data.IterableDataset):
 
     def __iter__(self) -> Iterator[dict]:
         random = Random(0)
+        finders = [HoleFinder(each, self._languages, 330, fragment=True) for each in self._functions]
+        if not (finders := [each for each in finders if each.has_holes(0, _LONGEST)]):
+            raise SystemExit("The usual recipe finds no function here. It knows Python, Go, Rust, C and JavaScript.")
         while True:
-            for function in random.sample(self._functions, len(self._functions)):
-                finder = HoleFinder(function, self._languages, 330, fragment=True)
-                if hole := finder.draw(ExampleSettings().mix, 0, len(function.text), random):
+            for finder in random.sample(finders, len(finders)):
+                if hole := finder.draw(ExampleSettings().mix, 0, _LONGEST, random):
                     ids = torch.tensor(self._builder.lesson(hole, Window(0)).ids)
                     yield {"input_ids": ids, "labels": ids}
 
@@ -74,7 +76,7 @@ def train_as_usual(run: Run, minutes: float, target: Path) -> None:
     base = prepare_base(base_of(run), choose_dtype(device))
     markers = {"task_type": "CAUSAL_LM", "trainable_token_indices": list(base.taught) or None}
     config = LoraConfig(r=settings.rank, lora_alpha=settings.alpha, target_modules="all-linear", **markers)
-    model = get_peft_model(base.model, config)
+    model = get_peft_model(base.model, config)  # float32 adapters, as ours are: bfloat16 would round the updates
     examples = Examples(load_corpus(run.corpus).part("train"), PromptBuilder(base.vocabulary, layout_of(run)))
     started = time.monotonic()
 
@@ -85,7 +87,8 @@ def train_as_usual(run: Run, minutes: float, target: Path) -> None:
         def on_step_end(self, args, state, control, **others):
             control.should_training_stop = spent() == 1
 
-    optimizer = torch.optim.AdamW([each for each in model.parameters() if each.requires_grad], _RATE, fused=True)
+    trainable = [each for each in model.parameters() if each.requires_grad]
+    optimizer = torch.optim.AdamW(trainable, _RATE, weight_decay=0, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda _: min(spent() / _WARMUP, (1 + math.cos(math.pi * spent())) / 2)
     )

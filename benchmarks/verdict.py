@@ -29,12 +29,12 @@ def main() -> None:
     parser.add_argument("--holes", type=int, default=1000)
     parser.add_argument("--until", help="learn the repository as of this commit, and score the lines written since")
     parser.add_argument("--usual", action="store_true", help="train and score the usual recipe too")
-    parser.add_argument("--run", type=Path, help="score this finished run, and train none")
+    parser.add_argument("--run", type=Path, help="the run's folder; a finished one is only scored")
     arguments = parser.parse_args()
     show_notes()
     repository, until = arguments.repository, arguments.until
     folder = arguments.run or Path("runs", repository.resolve().name + (f"-{until}" if until else ""))
-    if not arguments.run:  # the same command again goes on from what is there
+    if not (folder / "report.json").exists():  # the same command again goes on from what is there
         options = ["--base", arguments.base, "--minutes", str(arguments.minutes), "--out", folder, "--holes", "4"]
         options += ["--until", until] if until else []
         subprocess.run([sys.executable, "-m", "repotune", "fit", repository, *options], check=True, stdout=sys.stderr)
@@ -48,8 +48,8 @@ def main() -> None:
     compare("tuned less base_retrieval", tuned, untuned)
     if arguments.usual:
         peer = folder.with_name(f"{folder.name}-usual")
-        if not peer.exists():
-            train_as_usual(run, max(arguments.minutes, training.seconds / 60), peer)
+        if not peer.exists() or peer.stat().st_mtime < run.model.stat().st_mtime:
+            train_as_usual(run, max(run.record.settings.train.minutes or 0, training.seconds / 60), peer)
         plain = replace(run.plan.layout, family=None, suffix_tokens=0)
         plain = replace(plain, prefix_tokens=plain.prefix_tokens + run.plan.layout.suffix_tokens)
         for name, layout in (("usual", layout_of(run)), ("usual, asked as the base is", plain)):

@@ -89,6 +89,7 @@ def test_a_run_is_reused_refused_or_replaced(base, quick, tmp_path):
     first = repotune.fit(repo, quick(), base=base, out=out)
     written = (out / "report.json").stat().st_mtime_ns
     assert repotune.fit(repo, quick(), base=base, out=out) == first
+    assert repotune.fit(repo, quick(edits={"share": 0.5}), base=base, out=out) == first  # it had no part in this run
     with pytest.raises(repotune.StorageError, match=r"`train.rank` was 16 and is now 4.*--fresh"):
         repotune.fit(repo, quick(train={"rank": 4}), base=base, out=out)
     tiny.write_files(repo, {"new.py": tiny.source(77)})

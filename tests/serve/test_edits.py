@@ -58,9 +58,10 @@ def test_each_editor_is_answered_in_its_own_form_and_never_cut_short():
         assert ask(ZETA).json()["choices"][0]["text"] == f"{START}\nprint(count)\nstop()\n{END}"
         assert ask(ZETA_2).json()["choices"][0]["text"] == "print(count)\nstop()\n>>>>>>> UPDATED\n"
         assert ask(ZETA_2_1).json()["choices"][0]["text"] == "<|marker_1|>print(count)\nstop()<|marker_3|>"
+        assert "count)\r\nstop()<|" in ask(ZETA_2_1.replace("\n", "\r\n")).json()["choices"][0]["text"]
         assert ask(WHOLE_LINES).json()["choices"][0]["text"] == "<|marker_1|>print(count)\nstop()\n<|marker_3|>"
         assert ask(ZETA.replace(DIFF, "")).json()["choices"][0]["text"] == f"{START}\nprint(n)\nstop()\n{END}"
-        assert "zeta or zeta2" in ask(ZETA_2.replace("<<<<<<< CURRENT", "<|marker_1|>")).json()["error"]["message"]
+        assert "zeta2 or zeta2_1" in ask(ZETA_2.replace("<<<<<<< CURRENT", "<|marker_1|>")).json()["error"]["message"]
         chat = client.post("/v1/chat/completions", json={"messages": [{"role": "user", "content": INSTINCT}]})
         assert chat.json()["choices"][0]["message"]["content"] == "print(count)\nstop()"
 

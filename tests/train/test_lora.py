@@ -92,6 +92,7 @@ def test_plain_torch_gives_it_too(tmp_path, monkeypatch, as_on_a_gpu):
     monkeypatch.setattr(kernel, "usable_builds", dict)
     if as_on_a_gpu:
         monkeypatch.setattr("repotune.train.tree.attend", batched)
+        monkeypatch.setattr("repotune.train.attention._KEYS_PER_CALL", 900)  # so that some layers take several calls
     for examples in (FORKS, BUSHY, MIDDLES_ONLY):
         assert_as_separate(adapter_for(tmp_path), examples)
 

@@ -20,7 +20,10 @@ def doctor(as_json: options.Json = False, device: options.Device = None, config:
     facts = [
         ("versions", ", ".join(f"{name} {number}" for name, number in found["versions"].items())),
         ("device", f"{found['device']}, {found['threads']} threads, {found['free_bytes'] / 1e9:.1f} GB of memory free"),
-        ("dtype", f"{found['dtype']}, at {found['gigaflops']:,} GFLOP/s; fit trains in {found['trains_in']}"),
+        (
+            "dtype",
+            f"{found['dtype']}, at {found['gigaflops']:,} GFLOP/s; by default fit trains in {found['trains_in']}",
+        ),
         ("int8 kernel", found["cpu_kernel"] or no_kernel),
         *((name, path or "not installed (optional)") for name, path in found["extras"].items()),
         ("default base", found["default_base"]),

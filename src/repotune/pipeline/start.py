@@ -113,6 +113,7 @@ def _changes(old: Record, new: Record) -> list[str]:
         "base": "the base is another model",
     }
     changes = [said for key, said in names.items() if old.fingerprints.get(key, "") != new.fingerprints[key]]
-    before, after = (each.settings.model_dump(exclude=_FREE_TO_CHANGE) for each in (old, new))
+    free = _FREE_TO_CHANGE | ({"edits"} if not (old.settings.edits.learn or new.settings.edits.learn) else set())
+    before, after = (each.settings.model_dump(exclude=free) for each in (old, new))
     before["tinker.model"], after["tinker.model"] = old.settings.tinker.model, new.settings.tinker.model
     return changes + differences(before, after)

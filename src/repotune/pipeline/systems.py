@@ -21,7 +21,7 @@ from repotune.prompt.builder import PromptBuilder
 from repotune.prompt.layout import Layout, choose_layout
 from repotune.tokenizer.vocabulary import Vocabulary
 
-ROOM = 768  # tokens beyond a layout's lengths, for the lead and the answer
+ROOM = 768  # tokens beyond a layout's lengths, for the cursor's own lines and the answer
 
 
 def make_completer(

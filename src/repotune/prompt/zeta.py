@@ -38,7 +38,7 @@ def take_apart_edit(prompt: str) -> Asked | None:
         asked = _zeta_2(bare.removeprefix(_SUFFIX).removesuffix(_MIDDLE))
     else:
         return None
-    region = prompt[max(prompt.rfind(_START), prompt.rfind(_CURRENT.strip())) :].partition(_END)[0]
+    region = prompt[max(map(prompt.rfind, (_START, _CURRENT.strip(), _FIRST_BOUNDARY))) :].partition(_END)[0]
     return replace(asked, line_end="\r\n") if "\r\n" in region else asked
 
 
@@ -61,7 +61,7 @@ def _zeta_2(prompt: str) -> Asked:
     head, opened, region = prompt.rpartition(_FIRST_BOUNDARY if numbered else _CURRENT)
     boundaries = _BOUNDARY.findall(region)
     if not opened or (numbered and not boundaries):
-        raise ModelError("This next-edit format is not understood. Set Zed's `prompt_format` to zeta or zeta2.")
+        raise ModelError("This next-edit format is not understood. Set Zed's `prompt_format` to zeta2 or zeta2_1.")
     if numbered:  # the answer replaces all that lies between the two boundaries which it names
         region = _BOUNDARY.sub("", region.rpartition(boundaries[-1])[0])
         ended = region.replace(_CURSORS[1], "").endswith("\n")

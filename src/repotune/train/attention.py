@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
+from torch.utils.checkpoint import checkpoint
 
 from repotune.examples.packing import Branch
 from repotune.train import kernel
 
 _CPU_BLOCK_ROWS, _ACCELERATOR_BLOCK_ROWS = 192, 512
+_KEYS_PER_CALL = 32_768
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,25 @@ class Blocks(list[Block]):
         )
 
     @cached_property
-    def side_by_side(self) -> tuple[torch.Tensor, ...]:
-        """Padded to one size: the queries, the keys, which of them each query sees, and where the real queries lie."""
-        queries = pad_sequence([torch.arange(each.queries.start, each.queries.stop) for each in self], True)
-        keys, seen = pad_sequence([each.keys for each in self], True), pad_sequence([each.seen for each in self], True)
-        keys = functional.pad(keys, (0, -keys.shape[1] % 16))  # or CUDA's kernel would copy the mask to align it
-        real = seen.flatten().nonzero()[:, 0]
-        queries, keys, seen, real = (each.to(self._device) for each in (queries, keys, seen.clamp(min=1), real))
-        return queries, keys, torch.arange(keys.shape[1], device=self._device) < seen[:, None, :, None], real
+    def side_by_side(self) -> list[tuple[torch.Tensor, ...]]:
+        """In as few batches as memory allows, since each block has its own copy of its keys."""
+        size = max(1, _KEYS_PER_CALL // max(len(each.keys) for each in self))
+        return [_padded(self[start : start + size], self._device) for start in range(0, len(self), size)]
+
+
+def _padded(blocks: Sequence[Block], device: torch.device) -> tuple[torch.Tensor, ...]:
+    """The queries, the keys, which of them each query sees, and where the real queries lie."""
+
+    def filled(rows: list[torch.Tensor], multiple: int) -> torch.Tensor:
+        """Each row goes round again. One index for all padding would make its gradient's sum slow."""
+        places = torch.arange(-(-max(map(len, rows)) // multiple) * multiple)
+        return torch.stack([row[places % len(row)] for row in rows]).to(device)
+
+    queries = filled([torch.arange(each.queries.start, each.queries.stop) for each in blocks], 1)
+    keys = filled([each.keys for each in blocks], 16)  # or CUDA's kernel would copy the mask to align it
+    seen = filled([each.seen for each in blocks], 1)
+    real = torch.cat([torch.arange(len(each.seen)) + number * seen.shape[1] for number, each in enumerate(blocks)])
+    return queries, keys, torch.arange(keys.shape[1], device=device) < seen[:, None, :, None], real.to(device)
 
 
 def attend(query: torch.Tensor, memory: torch.Tensor, blocks: Blocks) -> torch.Tensor:
@@ -79,8 +91,15 @@ def attend(query: torch.Tensor, memory: torch.Tensor, blocks: Blocks) -> torch.T
 
 
 def batched(query: torch.Tensor, memory: torch.Tensor, blocks: Blocks) -> torch.Tensor:
-    """All blocks in one call of torch's fused kernel, since an accelerator pays for each call more than for padding."""
-    queries, keys, seen, real = blocks.side_by_side
+    """Many blocks in one call of torch's fused kernel, since an accelerator pays more for calls than for padding.
+
+    Their copies of the keys grow with the square of the length, so the backward pass makes them again.
+    """
+    return torch.cat([checkpoint(_fused, query, memory, *each, use_reentrant=False) for each in blocks.side_by_side])
+
+
+def _fused(query: torch.Tensor, memory: torch.Tensor, *padded: torch.Tensor) -> torch.Tensor:
+    queries, keys, seen, real = padded
     key, value = memory[keys].repeat_interleave(query.shape[1] // memory.shape[2], 3).permute(2, 0, 3, 1, 4)
     attended = functional.scaled_dot_product_attention(query[queries].transpose(1, 2), key, value, seen)
     return attended.transpose(1, 2).flatten(0, 1)[real].flatten(1)

@@ -23,5 +23,7 @@ def activation_bytes(size: Size, tokens: int, width: int, checkpointing: bool) -
 def training_bytes(size: Size, tokens: int, width: int, checkpointing: bool, frozen_bytes: float | None = None) -> int:
     in_layers = size.layers * size.hidden * (3 * size.intermediate + 2.3 * size.hidden)
     saved = in_layers * (width - frozen_bytes) if frozen_bytes else 0  # the embeddings and the head stay in floats
+    if frozen_bytes == INT8_BYTES:  # which holds the head in both forms
+        saved -= (size.parameters - in_layers) * INT8_BYTES
     activations = activation_bytes(size, tokens, width, checkpointing)
     return int(size.parameters * width * 1.15 - saved) + activations + _RUNTIME_BYTES
