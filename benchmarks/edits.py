@@ -1,6 +1,6 @@
 """Next edits: their verdict, the speed of a 20-line rewrite, and what learning them cost completion.
 
-repotune fit smolagents --base HuggingFaceTB/SmolLM2-135M --edits --until 342a8ea0 --minutes 20 --out runs/edits
+repotune fit smolagents --base HuggingFaceTB/SmolLM2-135M --edits --until 342a8ea0 --steps 280 --out runs/edits
 python benchmarks/edits.py runs/edits --control runs/control
 """
 

@@ -87,19 +87,26 @@ def test_openai_completions(gpt, asked):
     )
 
 
-def test_openai_chat(gpt):
+@pytest.fixture
+def talker(base):
+    """The base runs on after any prompt, where a model that has learned holes may stop at once."""
+    with running(open_service(str(base), [], repotune.Settings())) as client:
+        yield openai.OpenAI(base_url=f"{client.base_url}/v1", api_key="none", max_retries=0)
+
+
+def test_openai_chat(talker):
     messages = [
         {"role": "developer", "content": "Code."},
         {"role": "user", "content": [{"type": "text", "text": "Hi"}]},
     ]
     asked = {"model": "any", "messages": messages, "max_tokens": 9, "temperature": 0}
-    [choice] = gpt.chat.completions.create(**asked).choices
+    [choice] = talker.chat.completions.create(**asked).choices
     assert (choice.message.role, choice.finish_reason) == ("assistant", "length")
-    *chunks, last = gpt.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True})
+    *chunks, last = talker.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True})
     assert "".join(chunk.choices[0].delta.content for chunk in chunks) == choice.message.content != ""
     assert last.usage.completion_tokens == 9
     with pytest.raises(openai.BadRequestError, match="Shorten"):
-        gpt.chat.completions.create(model="any", messages=[{"role": "user", "content": "x" * 9000}], stream=True)
+        talker.chat.completions.create(model="any", messages=[{"role": "user", "content": "x" * 9000}], stream=True)
 
 
 def test_ollama(server):
