@@ -29,6 +29,7 @@ from repotune.corpus.document import line_start
 from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.verdict import bootstrap
 from repotune.model.loading import load_model
+from repotune.model.pretrained import Base, prepare_base
 from repotune.pipeline.exporting import merge_run
 from repotune.pipeline.judging import Exam
 from repotune.pipeline.run import Run
@@ -36,10 +37,24 @@ from repotune.pipeline.sources import read_sources
 from repotune.pipeline.start import find_base, open_run
 from repotune.pipeline.systems import make_completer
 from repotune.pipeline.tune import tune
+from repotune.tokenizer.families import markers_of
 from repotune.train.devices import Devices
 
+
+@torch.no_grad()
+def with_average_markers(*arguments: object) -> Base:
+    """Those before the middle are moved from halfway to a line break back to the average token."""
+    base = prepare_base(*arguments)
+    rows, markers = base.model.get_input_embeddings().weight, markers_of(base.vocabulary, base.family)
+    line_break = rows[base.vocabulary.encode("\n")].float().mean(0)
+    back = (rows.mean(0, dtype=torch.float32) - line_break) / 2
+    for token in set(base.taught) & set(markers.opening) - {markers.middle}:
+        rows[token] += back
+    return base
+
+
 # What holds unless a round varies it. `budget` and `markers` are no settings of the product.
-START = {"budget": 1, "markers": 0.5, "examples.mix": {}, "prompt.whole_lead": False}
+START = {"budget": 1, "markers": prepare_base, "examples.mix": {}, "prompt.whole_lead": False}
 # Each setting's two levels.
 WIDE = {
     "half as many tokens again": {"budget": (1, 1.5)},
@@ -55,7 +70,7 @@ WIDE = {
         "prompt.suffix_tokens": (320, 128),
     },
     "no retrieval": {"prompt.retrieved_tokens": (256, 0)},
-    "opening markers start at the average token": {"markers": (0.5, 0.0)},
+    "opening markers start at the average token": {"markers": (prepare_base, with_average_markers)},
 }
 CLOSE = {
     "rate 4e-4, not 1e-3": {"train.learning_rate": (1e-3, 4e-4)},
@@ -90,7 +105,7 @@ def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
     fixed["train.tokens"], markers = int(arguments.tokens * chosen.pop("budget")), chosen.pop("markers")
     settings = read_settings(Settings, None, fixed | chosen)
     sources, device = read_sources([repository], settings), torch.device("cpu")
-    with tempfile.TemporaryDirectory() as folder, mock.patch("repotune.model.pretrained._OPENING_BREAK_SHARE", markers):
+    with tempfile.TemporaryDirectory() as folder, mock.patch("repotune.pipeline.backends.prepare_base", markers):
         open_run(Path(folder), sources, settings, find_base(settings), True)
         tune(Path(folder), Devices(device))
         merge_run(run := Run.open(Path(folder)))

@@ -12,7 +12,7 @@ from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.scoring import Answer, answer_holes, summarize
 from repotune.evaluate.verdict import paired_interval
 from repotune.model.device import choose_device
-from repotune.model.folders import weight_files
+from repotune.model.folders import model_fingerprint
 from repotune.model.loading import load_model
 from repotune.pipeline.judging import Exam
 from repotune.pipeline.run import Run
@@ -29,7 +29,7 @@ def answers(name: str, folder: Path, layout: Layout, exam: Exam, tuned: bool = T
     clusters = [[hole for hole in cluster if hole.kind == HEADLINE] for cluster in exam.clusters]
     holes = list(chain(*clusters))
     asked = [corpus_fingerprint(exam.corpus), [(each.path, each.start) for each in holes], asdict(layout), tuned]
-    key = storage.fingerprint([*asked, [storage.file_digest(each) for each in weight_files(folder)]])
+    key = storage.fingerprint([*asked, model_fingerprint(folder)])
     if not (kept := Path("runs/answers", f"{key}.json")).exists():
         model = load_model(folder, device := choose_device(), "auto")
         own = layout if tuned else untuned_layout(model, "", device, layout)

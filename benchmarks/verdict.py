@@ -8,7 +8,6 @@ import argparse
 import resource
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from headline import answers, baseline, compare, with_holes
@@ -50,9 +49,7 @@ def main() -> None:
         peer = folder.with_name(f"{folder.name}-usual")
         if not peer.exists() or peer.stat().st_mtime < run.model.stat().st_mtime:
             train_as_usual(run, max(run.record.settings.train.minutes or 0, training.seconds / 60), peer)
-        plain = replace(run.plan.layout, family=None, suffix_tokens=0)
-        plain = replace(plain, prefix_tokens=plain.prefix_tokens + run.plan.layout.suffix_tokens)
-        for name, layout in (("usual", layout_of(run)), ("usual, asked as the base is", plain)):
+        for name, layout in (("usual", layout_of(run)), ("usual, asked as the base is", run.plan.layout.prefix_only())):
             compare(f"tuned less {name}", tuned, answers(name, peer, layout, exam))
 
 

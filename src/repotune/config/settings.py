@@ -98,7 +98,7 @@ class DatasetSettings(Section):
 class EditSettings(Section):
     learn: bool = False
     share: Annotated[float, Field(gt=0, lt=1)] = 0.25
-    """Of the windows. One of edits has about twice the tokens of one of holes."""
+    """Of the windows. One of edits has about one and a half times the tokens of one of holes."""
     made_up_share: Share = 0.4
     max_commits: Count = 2000
 

@@ -82,7 +82,7 @@ class KernelDecoder:
         head = weights.get(HEAD, self._embeddings)
         self._model = _Model(
             *(shape.layers, shape.hidden, shape.heads, shape.kv_heads, shape.head_size),
-            *(whole_blocks(shape.intermediate), whole_blocks(len(head)), shape.norm_eps),
+            *(_whole_blocks(shape.intermediate), _whole_blocks(len(head)), shape.norm_eps),
             *(ctypes.addressof(self._layers), self._floats(weights[FINAL_NORM]), self._packed(head)),
         )
         self._rotary = (torch.empty(0), torch.empty(0))
@@ -142,7 +142,7 @@ class KernelDecoder:
 
 def packed(library: ctypes.CDLL, matrix: torch.Tensor) -> torch.Tensor:
     """In 8 bits, as that build reads it, with zeros up to whole blocks of rows and columns."""
-    rows, columns = map(whole_blocks, matrix.shape)
+    rows, columns = map(_whole_blocks, matrix.shape)
     blocks = torch.empty(rows, columns // BLOCK * (BLOCK + 2), dtype=torch.uint8)
     for start in range(0, rows, 4096):  # a slice at a time, so that no float32 copy of the head is ever whole
         part = _padded(matrix[start : start + 4096]).float().contiguous()
@@ -151,7 +151,7 @@ def packed(library: ctypes.CDLL, matrix: torch.Tensor) -> torch.Tensor:
     return blocks
 
 
-def whole_blocks(size: int) -> int:
+def _whole_blocks(size: int) -> int:
     return -(-size // BLOCK) * BLOCK
 
 

@@ -18,7 +18,6 @@ from repotune.tokenizer.vocabulary import Vocabulary
 _EMBEDDING_NAMES = ("embed_tokens.weight", "wte.weight")
 _TINY_NORM = 0.1  # of the median row's
 _TWIN_COSINE = 0.999
-_OPENING_BREAK_SHARE = 0.5  # of a line break, in the markers before the middle; benchmarks/ablations.py varies it
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def prepare_base(
         taught = [token for token in markers.opening if token >= known or is_untrained(rows, token)]
         taught += (edit_markers(vocabulary) or []) if edit_markers(original) is None else []
     _grow(model, vocabulary.size)
-    _start_markers(model, vocabulary, taught, known, set(markers.opening) - {markers.middle})
+    _start_markers(model, vocabulary, taught, known)
     native = {markers.prefix, markers.suffix, markers.middle}.isdisjoint(taught)
     return Base(model, vocabulary, family, tuple(taught), native)
 
@@ -141,7 +140,7 @@ def _grow(model: Any, size: int) -> None:
 
 
 @torch.no_grad()
-def _start_markers(model: Any, vocabulary: Vocabulary, taught: Sequence[int], known: int, opening: set[int]) -> None:
+def _start_markers(model: Any, vocabulary: Vocabulary, taught: Sequence[int], known: int) -> None:
     """Start each marker halfway between the average token and a line break, with a little noise to tell them apart.
 
     As an input that disturbs the base little. As an output, where the head is tied, it is far from being chosen.
@@ -153,6 +152,4 @@ def _start_markers(model: Any, vocabulary: Vocabulary, taught: Sequence[int], kn
     for token in taught:
         noise = torch.randn(len(average), generator=torch.Generator().manual_seed(token))
         head[token] = head[:known].mean(0, dtype=torch.float32)
-        rows[token] = average.lerp(
-            line_break, _OPENING_BREAK_SHARE if token in opening else 0.5
-        ) + 0.25 * spread * noise.to(rows.device)
+        rows[token] = (average + line_break) / 2 + 0.25 * spread * noise.to(rows.device)

@@ -28,22 +28,19 @@ typedef uint16_t half;
  * there the weights are stored plus OFFSET, and each sum starts from minus what that adds. */
 #ifdef __AVX512VNNI__
 #define OFFSET 128
-INLINE ints dot4(ints sum, ints w, const int32_t *x) {
-    return (ints)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)w, _mm512_set1_epi32(*x));
-}
+INLINE ints dot4(ints sum, ints w, ints x) { return (ints)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)w, (__m512i)x); }
 INLINE floats widen(const half *from) { return (floats)_mm512_cvtph_ps(_mm256_loadu_si256((const void *)from)); }
 #else
 INLINE floats widen(const half *from) { return (floats)_mm256_cvtph_ps(_mm_loadu_si128((const void *)from)); }
 #ifdef __AVXVNNI__
 #define OFFSET 128
-INLINE ints dot4(ints sum, ints w, const int32_t *x) {
-    return (ints)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)w, _mm256_set1_epi32(*x));
+INLINE ints dot4(ints sum, ints w, ints x) {
+    return (ints)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)w, (__m256i)x);
 }
 #else
 #define OFFSET 0
-INLINE ints dot4(ints sum, ints w, const int32_t *x) {
-    __m256i four = _mm256_set1_epi32(*x);
-    __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(four), _mm256_sign_epi8((__m256i)w, four));
+INLINE ints dot4(ints sum, ints w, ints x) {
+    __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)x), _mm256_sign_epi8((__m256i)w, (__m256i)x));
     return sum + (ints)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
 }
 #endif
@@ -126,7 +123,7 @@ INLINE void product_tile(int tokens, int streams, const Weights *w, const Block 
                 __builtin_prefetch((char *)lanes + 4096 + line);
             ints low = lanes[0], high = lanes[1];
             UNROLLED for (int t = 0; t < tokens; t++) {
-                const int32_t *four = x[t * blocks].values + group;
+                ints four = x[t * blocks].values[group] - (ints){0};
                 sum[t][0] = dot4(sum[t][0], low, four);
                 sum[t][1] = dot4(sum[t][1], high, four);
             }

@@ -15,7 +15,7 @@ from repotune.model.device import available_devices, choose_device, choose_dtype
 from repotune.pipeline.start import CPU_BASE, GPU_BASE, default_base
 from repotune.prompt.layout import choose_layout
 from repotune.train.frozen import int8_pays
-from repotune.train.memory import FOUR_BIT_BYTES, INT8_BYTES, Size, training_bytes
+from repotune.train.memory import Frozen, Size, training_bytes
 
 _BASES = {
     "HuggingFaceTB/SmolLM2-135M": Size(135e6, 30, 576, 1536),
@@ -34,10 +34,12 @@ def examine(device_name: str) -> dict[str, Any]:
     longest = layout.context_tokens
     # The trunk and one stage. float16 has no stages, and each of 16 holes brings its own suffix.
     tokens = longest + (16 * (layout.suffix_tokens + 32) if dtype == torch.float16 else longest * 3 // 4)
-    bases, (width, frozen) = {}, (4, INT8_BYTES) if int8_pays(device) else (dtype.itemsize, None)
+    frozen: Frozen = "int8" if int8_pays(device) else "float"
+    width = 4 if frozen == "int8" else dtype.itemsize
+    bases = {}
     for name, size in _BASES.items():
         plain, frugal = (training_bytes(size, tokens, width, each, frozen) for each in (False, True))
-        least = training_bytes(size, tokens, dtype.itemsize, True, FOUR_BIT_BYTES)
+        least = training_bytes(size, tokens, dtype.itemsize, True, "4bit")
         ways = {"yes": plain, "with gradient checkpointing": frugal, "with --quantize 4bit": least, "no": 0}
         fits = next(way for way, needed in ways.items() if needed < free)
         bases[name] = {"bytes": plain, "bytes_with_checkpointing": frugal, "bytes_in_4bit": least, "fits": fits}
@@ -48,7 +50,7 @@ def examine(device_name: str) -> dict[str, Any]:
         "devices": available_devices(),
         "threads": torch.get_num_threads(),
         "dtype": dtype_name(dtype),
-        "trains_in": "int8" if frozen else dtype_name(dtype),
+        "trains_in": frozen if frozen == "int8" else dtype_name(dtype),
         "gigaflops": round(matmul_rate(device, dtype) / 1e9),
         "free_bytes": free,
         "cpu_kernel": next(iter(kernel.usable_builds()), None),

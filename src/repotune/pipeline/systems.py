@@ -42,13 +42,13 @@ def make_completer(
 def untuned_layout(model: Model, name: str, device: torch.device, like: Layout | None = None) -> Layout:
     """A model at its best as it comes: with its own markers if it was trained on any, else with the prefix alone.
 
-    `like` gives the lengths of a run made from it. Without markers, the suffix's share goes to the prefix.
+    `like` gives the lengths of a run made from it.
     """
     family = trained_family(model.vocabulary, model.embeddings, name)
     limit = min(model.trained_length or model.decoder.limit, DEFAULT_CONTEXT)
     layout = like or choose_layout(PromptSettings(), family, True, limit, device.type == "cpu")
     if family is None:
-        return replace(layout, family=None, prefix_tokens=layout.prefix_tokens + layout.suffix_tokens, suffix_tokens=0)
+        return layout.prefix_only()
     lead = min(1, layout.lead_lines)
     return replace(layout, family=family.name, order=family.order, lead_lines=lead, whole_lead=False)
 

@@ -1,6 +1,6 @@
 """How a hole is laid out for one model. A run stores its layout, so that serving matches training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from repotune.config.settings import Order, PromptSettings
 from repotune.errors import ConfigError
@@ -31,6 +31,10 @@ class Layout:
         """The hole opens where the window does, so that no marker stands between the cursor and the text above it."""
         return self.whole_lead and self.lead_lines > 0 and self.order == "suffix_first"
 
+    def prefix_only(self) -> "Layout":
+        """Without markers, where the suffix's share goes to the prefix."""
+        return replace(self, family=None, prefix_tokens=self.prefix_tokens + self.suffix_tokens, suffix_tokens=0)
+
     @property
     def context_tokens(self) -> int:
         return self.prefix_tokens + self.suffix_tokens + self.retrieved_tokens
@@ -55,7 +59,9 @@ def choose_layout(settings: PromptSettings, family: Family | None, native: bool,
     if family and family.middle is None and order == "prefix_first":
         raise ConfigError(f"The {family.name} family has no middle marker. Set `prompt.order` to suffix_first.")
     lead_lines, whole = settings.lead_lines, settings.whole_lead
-    whole = order == "suffix_first" and (not native and lead_lines is None if whole is None else whole)
+    if whole is None:
+        whole = not native and lead_lines is None
+    whole = whole and order == "suffix_first"
     if lead_lines is None:
         lead_lines = 1 if native or whole else _TAUGHT_LEAD_LINES
     return Layout(family.name if family else None, order, lead_lines, prefix, suffix, retrieved, limit, whole)

@@ -14,6 +14,7 @@ _SUFFIX, _PREFIX, _MIDDLE, _FILE = "<[fim-suffix]>", "<[fim-prefix]>", "<[fim-mi
 _CURRENT, _RULE, _UPDATED = "<<<<<<< CURRENT\n", "=======\n", ">>>>>>> UPDATED\n"
 _EDITS, _EXCERPT, _RESPONSE = "### User Edits:\n", "### User Excerpt:\n", "### Response:"
 _BOUNDARY, _FIRST_BOUNDARY = re.compile(r"<\|marker_\d+\|>"), "<|marker_1|>"  # Zeta 2.1 numbers its region's blocks
+_UNKNOWN_FORMAT = "This next-edit format is not understood. Set Zed's `prompt_format` to zeta2 or zeta2_1."
 _FILE_HEADER = re.compile(r"^--- a/.*\n\+\+\+ b/.*$", re.MULTILINE)
 
 
@@ -57,22 +58,31 @@ def _zeta(prompt: str) -> Asked:
 
 def _zeta_2(prompt: str) -> Asked:
     below, _, prompt = prompt.partition(_PREFIX)
-    numbered = not prompt.endswith(_RULE)
-    head, opened, region = prompt.rpartition(_FIRST_BOUNDARY if numbered else _CURRENT)
-    boundaries = _BOUNDARY.findall(region)
-    if not opened or (numbered and not boundaries):
-        raise ModelError("This next-edit format is not understood. Set Zed's `prompt_format` to zeta2 or zeta2_1.")
-    if numbered:  # the answer replaces all that lies between the two boundaries which it names
-        region = _BOUNDARY.sub("", region.rpartition(boundaries[-1])[0])
-        ended = region.replace(_CURSORS[1], "").endswith("\n")
-        frame = (_FIRST_BOUNDARY, "\n" * ended + boundaries[-1])
-        region, below = (region, below) if ended else (region + "\n", below.removeprefix("\n"))
-    else:
-        region, below, frame = region.removesuffix(_RULE), below.removeprefix("\n"), ("", "\n" + _UPDATED)
+    if not prompt.endswith(_RULE):
+        return _zeta_2_1(prompt, below)
+    head, opened, region = prompt.rpartition(_CURRENT)
+    if not opened:
+        raise ModelError(_UNKNOWN_FORMAT)
+    return Asked(_zeta_2_scene(head, region.removesuffix(_RULE), below.removeprefix("\n")), "", "\n" + _UPDATED)
+
+
+def _zeta_2_1(prompt: str, below: str) -> Asked:
+    """The answer replaces all that lies between the two boundaries which it names."""
+    head, opened, region = prompt.rpartition(_FIRST_BOUNDARY)
+    if not (opened and (boundaries := _BOUNDARY.findall(region))):
+        raise ModelError(_UNKNOWN_FORMAT)
+    last = boundaries[-1]
+    region = _BOUNDARY.sub("", region.rpartition(last)[0])
+    if region.replace(_CURSORS[1], "").endswith("\n"):
+        return Asked(_zeta_2_scene(head, region, below), _FIRST_BOUNDARY, "\n" + last)
+    return Asked(_zeta_2_scene(head, region + "\n", below.removeprefix("\n")), _FIRST_BOUNDARY, last)
+
+
+def _zeta_2_scene(head: str, region: str, below: str) -> Scene:
     head, _, own = head.rpartition(_FILE)
     path, _, above = own.partition("\n")
     diffs = _FILE_HEADER.sub("@@", head.partition(_FILE + "edit_history\n")[2])
-    return Asked(_scene(above, region, below, path, diffs), *frame)
+    return _scene(above, region, below, path, diffs)
 
 
 def _scene(above: str, region: str, below: str, path: str, diffs: str) -> Scene:

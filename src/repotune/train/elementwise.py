@@ -20,13 +20,11 @@ def gated(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
 
 
 def rotated(by_head: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
-    """[tokens, heads, size], by angles of [tokens, size / 2]."""
+    """[tokens, heads, size], by tables of [tokens, 1, size]. Each angle is there twice, first with its sine negated."""
     if kernel.takes(by_head):
         result: torch.Tensor = kernel.Rotated.apply(by_head, cos, sin)
         return result
-    halves = by_head.unflatten(-1, (2, -1))
-    signed = torch.stack([-sin, sin], 1)[:, None]
-    return torch.addcmul(halves * cos[:, None, None], halves.flip(-2), signed).flatten(-2)
+    return torch.addcmul(by_head * cos, by_head.roll(by_head.shape[-1] // 2, -1), sin)
 
 
 class _Normalized(torch.autograd.Function):

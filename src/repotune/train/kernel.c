@@ -76,13 +76,14 @@ int kernel_gate_back(const floats *gate, const floats *up, int64_t count, const 
     return 0;
 }
 
-/* Turn x[tokens][heads][size] by each token's angles, forward or, with a `direction` of -1, back. */
+/* Turn x[tokens][heads][size] by each token's angles, forward or, with a `direction` of -1, back. The tables are
+ * [tokens][size], and the plain sines are their second half. */
 int kernel_rotate(const float *x, int tokens, int heads, int size, const float *cos, const float *sin, int direction,
                   float *to, int threads) {
     size_t pairs = size / 2;
 #pragma omp parallel for num_threads(threads)
     for (size_t row = 0; row < (size_t)tokens * heads; row++) {
-        const float *from = x + row * size, *c = cos + row / heads * pairs, *s = sin + row / heads * pairs;
+        const float *from = x + row * size, *c = cos + row / heads * size, *s = sin + row / heads * size + pairs;
 #pragma omp simd
         for (size_t i = 0; i < pairs; i++) {
             to[row * size + i] = from[i] * c[i] - from[pairs + i] * s[i] * direction;

@@ -24,13 +24,18 @@ def weighted_cross_entropy(
     return loss
 
 
-def _cross_entropy(logits: torch.Tensor, targets: torch.Tensor, used: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each row's loss, and its gradient. The logits may be used up, and those from `used` on are padding."""
+def _cross_entropy(
+    logits: torch.Tensor, targets: torch.Tensor, used: int, training: bool
+) -> tuple[torch.Tensor, torch.Tensor | None]:
+    """Each row's loss, and in training its gradient. The logits may be used up; those from `used` on are padding."""
     if kernel.takes(logits):
-        return kernel.cross_entropy(logits, targets, used), logits
+        return kernel.cross_entropy(logits, targets, used), logits if training else None
     log_probabilities = torch.log_softmax(logits, -1, dtype=torch.float32)
     chosen = (torch.arange(len(logits), device=logits.device), targets)
-    losses, by_logits = -log_probabilities[chosen], log_probabilities.exp_()
+    losses = -log_probabilities[chosen]
+    if not training:
+        return losses, None
+    by_logits = log_probabilities.exp_()
     by_logits[chosen] -= 1
     return losses, by_logits.to(logits.dtype)
 
@@ -58,9 +63,9 @@ class _Loss(torch.autograd.Function):
             part = slice(start, start + size)
             logits = head.forward(hidden[part]) if isinstance(head, Int8Matrix) else hidden[part] @ head.T
             logits.index_copy_(1, replaced, hidden[part] @ rows.T)
-            losses, by_logits = _cross_entropy(logits, targets[part], len(head))
+            losses, by_logits = _cross_entropy(logits, targets[part], len(head), training)
             total += losses @ weights[part]
-            if training:
+            if by_logits is not None:
                 weight = weights[part, None]
                 by_replaced, weighted = by_logits[:, replaced], (hidden[part] * weight).to(hidden.dtype)
                 by_logits.index_fill_(1, replaced, 0)

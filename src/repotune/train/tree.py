@@ -19,7 +19,7 @@ from repotune.train.frozen import through
 @dataclass(frozen=True)
 class _Tree:
     blocks: Blocks
-    cos: torch.Tensor  # [tokens, head_size / 2]
+    cos: torch.Tensor  # [tokens, 1, head_size]
     sin: torch.Tensor
     kept: torch.Tensor | None = None
     """The only tokens whose states are wanted. The others just give their keys and values."""
@@ -43,7 +43,8 @@ def hidden_states(
     `past` has those of the trunk, where the pack is a later stage of one.
     """
     trunk, device, first = model.model, state.device, pack.branches[0].start
-    cos, sin = (each.to(state.dtype) for each in shape.rotary_table(torch.tensor(pack.positions, device=device)))
+    cos, sin = shape.rotary_table(torch.tensor(pack.positions, device=device))
+    cos, sin = torch.cat([cos, cos], -1)[:, None].to(state.dtype), torch.cat([-sin, sin], -1)[:, None].to(state.dtype)
     whole = _Tree(Blocks(pack.branches, range(first, first + len(state)), device), cos, sin)
     wanted = sorted(set(pack.sources)) or [first]
     kept = torch.tensor(wanted, device=device)
