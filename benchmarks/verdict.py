@@ -1,7 +1,7 @@
-"""Does ten minutes of `fit` beat the base with retrieval, on held-out files or on code that was written later?
+"""Does ten minutes of `fit` beat the base with retrieval, on held-out files and on code that was written later?
 
-python benchmarks/verdict.py path/to/smolagents --usual
-python benchmarks/verdict.py path/to/smolagents --until 342a8ea0
+python benchmarks/verdict.py path/to/smolagents --usual 400
+python benchmarks/verdict.py path/to/go-sdk --until bcbfe0c
 """
 
 import argparse
@@ -20,14 +20,36 @@ from repotune.pipeline.run import Run
 from repotune.progress import show_notes
 
 
+def against_baseline(title: str, run: Run, exam: Exam) -> None:
+    print(title)
+    compare("tuned less base_retrieval", answers("tuned", run.model, run.plan.layout, exam), baseline(run, exam))
+
+
+def against_usual(run: Run, exam: Exam, holes: int) -> None:
+    """On the first of the exam's holes, for which the others' answers are at hand."""
+    print("The usual recipe")
+    peer = run.folder.with_name(f"{run.folder.name}-usual")
+    if not peer.exists() or peer.stat().st_mtime < run.adapter.stat().st_mtime:
+        train_as_usual(run, max(run.record.settings.train.minutes or 0, run.training.seconds / 60), peer)
+    others = {"tuned": answers("tuned", run.model, run.plan.layout, exam), "base_retrieval": baseline(run, exam)}
+    fewer = Exam(exam.corpus, with_holes(run, holes))
+    for name, layout in (("usual", layout_of(run)), ("usual, asked as the base is", run.plan.layout.prefix_only())):
+        own = answers(name, peer, layout, fewer)
+        for other, given in others.items():
+            by_hole = {each.hole: each for each in given}
+            both = [each for each in own if each.hole in by_hole]
+            compare(f"{name} less {other}", both, [by_hole[each.hole] for each in both])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repository", type=Path)
     parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
     parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--holes", type=int, default=1000)
-    parser.add_argument("--until", help="learn the repository as of this commit, and score the lines written since")
-    parser.add_argument("--usual", action="store_true", help="train and score the usual recipe too")
+    parser.add_argument("--holes", type=int, default=1000, help="in held-out files; 0 leaves those out")
+    parser.add_argument("--until", help="learn the repository as of this commit, and score the lines since too")
+    parser.add_argument("--fresh", type=int, default=400, help="how many of those lines")
+    parser.add_argument("--usual", type=int, default=0, help="train the usual recipe too, and ask it this many holes")
     parser.add_argument("--run", type=Path, help="the run's folder; a finished one is only scored")
     arguments = parser.parse_args()
     show_notes()
@@ -40,17 +62,14 @@ def main() -> None:
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         print(f"fit took {peak / 1e9:.1f} GB at the peak")
     run = Run.open(folder)
-    learned, settings, training = load_corpus(run.corpus), with_holes(run, arguments.holes), run.training
-    exam = fresh_exam([repository], settings, until, learned) if until else Exam(learned, settings)
+    learned, training = load_corpus(run.corpus), run.training
     print(f"{run.name}: {run.plan.steps} steps, {training.passes:.2f} passes, {training.seconds / 60:.1f} minutes")
-    tuned, untuned = answers("tuned", run.model, run.plan.layout, exam), baseline(run, exam)
-    compare("tuned less base_retrieval", tuned, untuned)
+    if arguments.holes:
+        against_baseline("Held-out files", run, Exam(learned, with_holes(run, arguments.holes)))
+    if until:
+        against_baseline("Fresh code", run, fresh_exam([repository], with_holes(run, arguments.fresh), until, learned))
     if arguments.usual:
-        peer = folder.with_name(f"{folder.name}-usual")
-        if not peer.exists() or peer.stat().st_mtime < run.model.stat().st_mtime:
-            train_as_usual(run, max(run.record.settings.train.minutes or 0, training.seconds / 60), peer)
-        for name, layout in (("usual", layout_of(run)), ("usual, asked as the base is", run.plan.layout.prefix_only())):
-            compare(f"tuned less {name}", tuned, answers(name, peer, layout, exam))
+        against_usual(run, Exam(learned, with_holes(run, max(arguments.holes, arguments.usual))), arguments.usual)
 
 
 if __name__ == "__main__":

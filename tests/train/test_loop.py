@@ -18,7 +18,7 @@ from repotune.progress import log
 from repotune.prompt.builder import PromptBuilder
 from repotune.prompt.layout import Layout
 from repotune.train.batches import WindowBatches
-from repotune.train.budget import count_steps, time_steps
+from repotune.train.budget import MOST_PASSES, choose_batch_tokens, count_steps, time_steps
 from repotune.train.checkpoints import Checkpoints
 from repotune.train.devices import Devices
 from repotune.train.learner import Optimizing, TorchLearner
@@ -145,6 +145,31 @@ def test_the_rate_warms_up_and_decays():
     assert rates[-1] < 0.1
     short = replace(SCHEDULE, decay_steps=4)
     assert [short.rate(step) / short.learning_rate for step in (6, 8, 12)] == pytest.approx([0.525, 0.05, 0.05])
+
+
+def test_minutes_alone_end_before_a_small_repository_overfits(base):
+    stream = Watched(base).stream
+
+    def steps(**budget):
+        return count_steps(stream, 200, TrainSettings(**budget), lambda batches, seconds: [0.01] * 4)
+
+    assert steps(minutes=100) == steps(passes=MOST_PASSES)
+    assert steps(minutes=0.001) < steps(minutes=100) < steps(minutes=100, passes=3 * MOST_PASSES)
+    assert steps(minutes=100, steps=50_000) == 50_000
+
+
+@pytest.mark.parametrize(
+    ("tokens", "on_cpu", "devices", "batch"),
+    [
+        (1e7, True, 1, 1024),
+        (1e7, False, 2, 16384),
+        (64_000, False, 2, 4000),
+        (900, False, 2, 2048),
+        (float("inf"), False, 1, 8192),
+    ],
+)
+def test_a_small_repository_gets_smaller_steps_on_an_accelerator(tokens, on_cpu, devices, batch):
+    assert choose_batch_tokens(tokens, on_cpu, devices) == batch
 
 
 def test_the_smallest_budget_sets_the_steps(base, tmp_path, unbroken):

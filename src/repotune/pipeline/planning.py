@@ -1,5 +1,6 @@
 """What is settled before the first step: the layout, the rate, and the streams of examples."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from repotune.evaluate.scoring import answer_holes
 from repotune.examples.edits import EditStream
 from repotune.examples.packing import Pack
 from repotune.examples.ready import RowStream
-from repotune.examples.stream import ExampleStream, MixedStream, Stream
+from repotune.examples.stream import CHARACTERS_PER_TOKEN, ExampleStream, MixedStream, Stream
 from repotune.examples.tables import Tables
 from repotune.model.device import choose_device
 from repotune.model.loading import load_model
@@ -29,7 +30,7 @@ from repotune.prompt.builder import PromptBuilder
 from repotune.prompt.chat import ChatFormat, Message
 from repotune.prompt.edits import EditBuilder
 from repotune.prompt.layout import Layout, choose_layout
-from repotune.train.budget import validation_batches
+from repotune.train.budget import choose_batch_tokens, validation_batches
 from repotune.train.devices import Devices
 
 _LEAD_TRIAL_HOLES = 24
@@ -43,8 +44,14 @@ def longest_example(settings: Settings, context: int, device: torch.device) -> i
     return min(context, settings.dataset.max_tokens or usual)
 
 
-def draft_plan(settings: Settings, base: Base, context: int, dtype: str, devices: Devices) -> Plan:
-    """All but the number of steps. A base that has nothing to be taught is treated gently."""
+def draft_plan(
+    settings: Settings, base: Base, context: int, dtype: str, devices: Devices, corpus: Corpus | None
+) -> Plan:
+    """All but the number of steps. `corpus` is given if it is all that there is to learn.
+
+    A base that has nothing to be taught is treated gently.
+    """
+    size = sum(len(each.text) for each in corpus.part("train")) / CHARACTERS_PER_TOKEN if corpus else math.inf
     weight, on_cpu = settings.train.context_weight, devices.device.type == "cpu"
     gentle = base.native or base.family is None
     return Plan(
@@ -52,7 +59,7 @@ def draft_plan(settings: Settings, base: Base, context: int, dtype: str, devices
         native=base.native,
         taught=base.taught,
         steps=0,
-        batch_tokens=settings.train.batch_tokens or (1024 if on_cpu else 8192) * devices.count,
+        batch_tokens=settings.train.batch_tokens or choose_batch_tokens(size, on_cpu, devices.count),
         learning_rate=settings.train.learning_rate or (2e-4 if gentle else 1e-3),
         context_weight=(0.0 if gentle else 1.0) if weight is None else weight,
         dtype=dtype,

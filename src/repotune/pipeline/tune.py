@@ -40,7 +40,7 @@ def tables_of(run: Run) -> Tables | None:
 def _tune(run: Run, backend: Backend, tables: Tables | None, context: int, devices: Devices) -> None:
     settings, plan, base, corpus = run.record.settings, run.record.plan, backend.base, load_corpus(run.corpus)
     if plan is None:
-        plan = planning.draft_plan(settings, base, context, backend.dtype, devices)
+        plan = planning.draft_plan(settings, base, context, backend.dtype, devices, None if tables else corpus)
         plan.longest = backend.longest
         tries_leads = base.native and settings.prompt.lead_lines is None and corpus.documents
         if tries_leads and devices.is_main and not run.record.left_remote:

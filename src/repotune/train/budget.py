@@ -9,13 +9,18 @@ from repotune.config.settings import TrainSettings
 from repotune.errors import ConfigError
 from repotune.examples.packing import Pack
 from repotune.examples.stream import Stream
+from repotune.progress import log
 from repotune.train.loop import Learner, Piece
 
 VALIDATION_SHARE = 0.035
 """Each validation reads this share of the tokens that the run trains on, within bounds."""
 FORWARD_SHARE = 0.4
 """Of a step's time."""
+MOST_PASSES = 8
+"""Where minutes are the budget. After more, a small repository's validation loss rises again."""
 
+_BATCH_TOKENS = (1024, 8192)  # for each device; smaller steps learn worse, and larger ones only keep a GPU busy
+_STEPS_PER_PASS = 16
 _SAMPLED_BATCHES, _SAMPLED_TOKENS = 24, 200_000
 _OVERHEAD = 1.08  # making batches and checkpoints, which the calibration does not time
 _CALIBRATION_SHARE = 0.015  # of the budget
@@ -23,6 +28,12 @@ _MOST_VALIDATION_BATCHES = 32
 
 Timer = Callable[[Iterable[Sequence[Pack]], float], list[float]]
 """Takes batches and the budget in seconds, and gives the seconds that some of those batches took."""
+
+
+def choose_batch_tokens(corpus_tokens: float, on_cpu: bool, devices: int) -> int:
+    """Large enough for the device, but not so large that a small repository is learned in a handful of steps."""
+    least, most = _BATCH_TOKENS
+    return devices * (least if on_cpu else int(max(least, min(most, corpus_tokens / _STEPS_PER_PASS / devices))))
 
 
 def sampled_batches(stream: Stream, batch_tokens: int) -> tuple[list[list[Pack]], int]:
@@ -40,15 +51,21 @@ def count_steps(stream: Stream, batch_tokens: int, settings: TrainSettings, time
     sizes = [sum(len(pack.ids) for pack in packs) for packs in batches]
     tokens_per_step = statistics.mean(sizes)
     bounds = [settings.steps or math.inf, (settings.tokens or math.inf) / tokens_per_step]
+    if settings.passes and stream.windows_per_pass is None:
+        raise ConfigError("A large hub dataset has no known length. Give --tokens, --steps or --minutes.")
+    steps_per_pass = (stream.windows_per_pass or math.inf) * len(batches) / position
     if settings.passes:
-        if stream.windows_per_pass is None:
-            raise ConfigError("A large hub dataset has no known length. Give --tokens, --steps or --minutes.")
-        bounds.append(settings.passes * stream.windows_per_pass * len(batches) / position)
+        bounds.append(settings.passes * steps_per_pass)
     if settings.minutes:
         seconds = settings.minutes * 60
         rates = [taken / size for taken, size in zip(timer(batches, seconds), sizes, strict=False)]
         steps = seconds / (statistics.median(rates[1:]) * tokens_per_step * _OVERHEAD)
         bounds.append(steps - (settings.validations + 1) * validation_batches(steps) * FORWARD_SHARE)
+        if not (settings.passes or settings.steps or settings.tokens) and MOST_PASSES * steps_per_pass < min(bounds):
+            bounds.append(MOST_PASSES * steps_per_pass)
+            log.info(
+                "Training ends early, after %d passes, since more would overfit. --passes sets how many.", MOST_PASSES
+            )
     return max(1, round(min(bounds)))
 
 
