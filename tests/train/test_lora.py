@@ -3,7 +3,7 @@ import tiny
 import torch
 
 from repotune.config.settings import TrainSettings
-from repotune.examples.packing import Example, pack
+from repotune.examples.packing import Example, joined, pack
 from repotune.model.kernel import usable_builds
 from repotune.model.pretrained import prepare_base
 from repotune.train import kernel
@@ -147,6 +147,20 @@ def test_one_batch_or_two_accumulated_give_one_gradient(tmp_path, architecture):
     together = gradient(adapter)
     learner.accumulate([pack([short]), pack([long])])
     assert_same(gradient(adapter), together)
+
+
+def test_packs_side_by_side_give_the_gradient_of_each_alone(tmp_path):
+    adapter, packs = adapter_for(tmp_path), [pack(FORKS), pack(BUSHY), pack(FORKS[2:]), pack(FORKS[:2])]
+    most = len(packs[0].ids) + len(packs[1].ids)
+    assert [len(each.examples) for each in joined(packs, most)] == [13, 5]
+    assert joined(packs, 0) == packs
+    alone = TorchLearner(adapter, Optimizing(), Devices(tiny.CPU))
+    beside = TorchLearner(adapter, Optimizing(), Devices(tiny.CPU), lambda pieces: joined(pieces, most))
+    alone.accumulate(packs)
+    expected = gradient(adapter)
+    beside.accumulate(packs)
+    assert_same(gradient(adapter), expected)
+    assert beside.evaluate(packs) == pytest.approx(alone.evaluate(packs))
 
 
 def test_the_head_is_frozen_unless_asked(tmp_path):

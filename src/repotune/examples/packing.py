@@ -69,3 +69,31 @@ def pack(examples: Sequence[Example]) -> Pack:
         tuple(target for _, target in losses),
         tuple(losses.values()),
     )
+
+
+def joined(packs: Sequence[Pack], most: int) -> list[Pack]:
+    """Neighbours as one pack of up to `most` tokens, so that short windows share a pass over the weights."""
+    result: list[Pack] = []
+    for each in packs:
+        if result and len(result[-1].ids) + len(each.ids) <= most:
+            result[-1] = _beside(result[-1], each)
+        else:
+            result.append(each)
+    return result
+
+
+def _beside(first: Pack, second: Pack) -> Pack:
+    shift = len(first.ids)
+    moved = (
+        Branch(each.start + shift, each.stop + shift, tuple(token + shift for token in each.ancestors))
+        for each in second.branches
+    )
+    return Pack(
+        first.examples + second.examples,
+        first.ids + second.ids,
+        first.positions + second.positions,
+        (*first.branches, *moved),
+        (*first.sources, *(source + shift for source in second.sources)),
+        first.targets + second.targets,
+        first.weights + second.weights,
+    )

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from repotune.config.settings import Settings, TrainSettings
 from repotune.errors import ConfigError, ModelError
-from repotune.examples.packing import Pack
+from repotune.examples.packing import Pack, joined
 from repotune.examples.stream import Stream
 from repotune.extras import require
 from repotune.model.device import choose_device, choose_dtype, dtype_name, free_memory, tune_cpu_memory
@@ -120,7 +120,9 @@ class TorchBackend:
         if devices.strategy == "fsdp" and self._adapter.shape is None:
             raise ConfigError("The fsdp strategy needs a Llama, Qwen2 or Qwen3. Choose ddp.")
         optimizing = Optimizing(train.optimizer, train.weight_decay, train.clip)
-        self.learner = TorchLearner[Pack](self._adapter, optimizing, devices)
+        # Several processes must take equally many pieces, and only the tree computes a pack as a whole.
+        most = longest if devices.count == 1 and self._adapter.shape else 0
+        self.learner = TorchLearner[Pack](self._adapter, optimizing, devices, partial(joined, most=most))
         self.dtype = "int8" if int8 else dtype_name(dtype)
         place = f"{devices.count} × {device.type}" if devices.count > 1 else device
         self.where = (
@@ -150,7 +152,9 @@ class TorchBackend:
     def _short_of_memory(self, stream: Stream, plan: Plan) -> bool:
         adapter, device = self._adapter, self._devices.device
         config = adapter.model.config.get_text_config()
-        packs = [pack for batch in sampled_batches(stream, plan.batch_tokens)[0] for pack in batch]
+        packs = [
+            pack for batch in sampled_batches(stream, plan.batch_tokens)[0] for pack in self.learner.regroup(batch)
+        ]
         intermediate = getattr(config, "intermediate_size", None) or 4 * config.hidden_size
         size = Size(0, config.num_hidden_layers, config.hidden_size, intermediate)
         tokens = max(map(adapter.tokens_held, packs))

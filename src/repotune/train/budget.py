@@ -22,8 +22,8 @@ MOST_PASSES = 8
 _BATCH_TOKENS = (1024, 8192)  # for each device; smaller steps learn worse, and larger ones only keep a GPU busy
 _STEPS_PER_PASS = 16
 _SAMPLED_BATCHES, _SAMPLED_TOKENS = 24, 200_000
-_OVERHEAD = 1.08  # making batches and checkpoints, which the calibration does not time
-_CALIBRATION_SHARE = 0.015  # of the budget
+_OVERHEAD = 1.04  # making batches and checkpoints, which the calibration does not time
+_CALIBRATION_SHARE = 0.02  # of the budget
 _MOST_VALIDATION_BATCHES = 32
 
 Timer = Callable[[Iterable[Sequence[Pack]], float], list[float]]
@@ -58,8 +58,10 @@ def count_steps(stream: Stream, batch_tokens: int, settings: TrainSettings, time
         bounds.append(settings.passes * steps_per_pass)
     if settings.minutes:
         seconds = settings.minutes * 60
-        rates = [taken / size for taken, size in zip(timer(batches, seconds), sizes, strict=False)]
-        steps = seconds / (statistics.median(rates[1:]) * tokens_per_step * _OVERHEAD)
+        # The largest warms up, or the timed steps would pay for growing the heap.
+        timed = timer([batches[sizes.index(max(sizes))], *batches], seconds)[1:]
+        rates = [taken / size for taken, size in zip(timed, sizes, strict=False)]
+        steps = seconds / (statistics.median(rates) * tokens_per_step * _OVERHEAD)
         bounds.append(steps - (settings.validations + 1) * validation_batches(steps) * FORWARD_SHARE)
         if not (settings.passes or settings.steps or settings.tokens) and MOST_PASSES * steps_per_pass < min(bounds):
             bounds.append(MOST_PASSES * steps_per_pass)

@@ -50,7 +50,15 @@ class _Objective(torch.nn.Module):
 
 
 class TorchLearner(Generic[Piece]):
-    def __init__(self, task: Task[Piece], optimizing: Optimizing, devices: Devices) -> None:
+    def __init__(
+        self,
+        task: Task[Piece],
+        optimizing: Optimizing,
+        devices: Devices,
+        regroup: Callable[[Sequence[Piece]], Sequence[Piece]] = list,
+    ) -> None:
+        """`regroup` gives the same tokens in pieces that are faster to compute."""
+        self.regroup = regroup
         self._task, self._clip, self.devices = task, optimizing.clip or float("inf"), devices
         self._deepspeed = devices.strategy == "deepspeed"
         if self._deepspeed and (optimizing.name == "muon" or task.dtype == torch.float16):
@@ -85,6 +93,7 @@ class TorchLearner(Generic[Piece]):
     def accumulate(self, pieces: Sequence[Piece]) -> float:
         """Add up the gradient of the mean loss over all supervised tokens of the step, however it is cut and dealt."""
         self._task.module.train()
+        pieces = self.regroup(pieces)
         [weight], mean = self.devices.total(sum(piece.weight for piece in pieces)), 0.0
         for number, piece in enumerate(pieces, 1):
             try:
@@ -99,7 +108,7 @@ class TorchLearner(Generic[Piece]):
     @torch.no_grad()
     def evaluate(self, pieces: Sequence[Piece]) -> float:
         self._task.module.eval()
-        own = sum(self._objective(piece).item() for piece in pieces)
+        own = sum(self._objective(piece).item() for piece in self.regroup(pieces))
         if self.devices.strategy == "fsdp":  # the outermost unit stays whole until a backward pass, and none follows
             self._objective.reshard()  # type: ignore[operator]
         total, weight = self.devices.total(own, sum(piece.weight for piece in pieces))
