@@ -8,13 +8,18 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from filelock import FileLock, Timeout
 
 from repotune.errors import StorageError
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
 LOCK = ".lock"
+
+Schema = TypeVar("Schema", bound="BaseModel")
 
 
 @contextmanager
@@ -112,6 +117,17 @@ def read_record(source: Path, kind: str, version: int) -> dict[str, Any]:
             "Upgrade repotune."
         )
     return record
+
+
+def read_as(schema: type[Schema], source: Path, kind: str, version: int, mend: str) -> Schema:
+    """A record, validated. `mend` is what to do about a damaged one."""
+    from pydantic import ValidationError
+
+    try:
+        return schema.model_validate(read_record(source, kind, version))
+    except ValidationError as error:
+        where = ".".join(map(str, error.errors()[0]["loc"]))
+        raise StorageError(f"{source} is damaged at `{where}`. {mend}") from error
 
 
 def fingerprint(value: Any) -> str:

@@ -73,7 +73,7 @@ class Engine:
 
     def surprise(self, prompt: Prompt, text: str) -> float:
         """The negative log-probability, in nats, that the answer starts with `text`."""
-        targets = self.vocabulary.encode(prompt.typed.decode("utf-8", "ignore") + text)
+        targets = prompt.answer_ids(self.vocabulary, text)
         targets = targets[: self.context - len(prompt.ids)]
         owed, total = prompt.typed, 0.0
         for logits, target in zip(self.logits([*prompt.ids, *targets[:-1]], len(targets)), targets, strict=True):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from safetensors.torch import save_file
 from torch.nn import functional
 
@@ -42,10 +42,7 @@ class Head:
     def load(cls, folder: Path, trunk: str) -> "Head":
         if not (folder / RECORD).is_file():
             raise StorageError(f"{folder} holds no draft head. Make one with `repotune draft dump` and `draft train`.")
-        try:
-            record = HeadRecord.model_validate(storage.read_record(folder / RECORD, *_FORMAT))
-        except ValidationError as error:
-            raise StorageError(f"{folder / RECORD} is damaged. Run `repotune draft train` again.") from error
+        record = storage.read_as(HeadRecord, folder / RECORD, *_FORMAT, "Run `repotune draft train` again.")
         if record.trunk != trunk:
             raise ModelError(
                 f"The draft head in {folder} was trained for other weights, those of {record.trunk_name}. Make one for "

@@ -98,5 +98,5 @@ def _passage(tile: Tile, builder: PromptBuilder) -> Passage:
         return Passage(lesson.ids[: lesson.middle_start], lesson.ids[lesson.middle_start :])
     # A model without markers only continues, so nothing ends its completion.
     prompt = builder.prompt(hole, min(room, len(starts)) + 2, window)
-    completion = vocabulary.encode(prompt.typed.decode("utf-8", "ignore") + hole.middle)
+    completion = prompt.answer_ids(vocabulary, hole.middle)
     return Passage(prompt.ids, tuple(completion[: builder.layout.limit - len(prompt.ids)]))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from repotune import storage
 from repotune.errors import StorageError
@@ -44,10 +44,7 @@ class Dump(BaseModel):
     def read(cls, folder: Path) -> "Dump":
         if not (folder / MANIFEST).is_file():
             raise StorageError(f"{folder} has no {MANIFEST}. Write triples there with `repotune draft dump`.")
-        try:
-            return cls.model_validate(storage.read_record(folder / MANIFEST, *_FORMAT))
-        except ValidationError as error:
-            raise StorageError(f"{folder / MANIFEST} is damaged. Remove the folder, and dump again.") from error
+        return storage.read_as(cls, folder / MANIFEST, *_FORMAT, "Remove the folder, and dump again.")
 
     def write(self, folder: Path) -> None:
         storage.write_record(folder / MANIFEST, *_FORMAT, self.model_dump(mode="json"))

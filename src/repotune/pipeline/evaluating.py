@@ -16,8 +16,9 @@ from repotune.evaluate.report import Report
 from repotune.model.device import choose_device
 from repotune.model.folders import locate
 from repotune.model.loading import load_model
+from repotune.pipeline.exam import Exam
 from repotune.pipeline.exporting import merge_run
-from repotune.pipeline.judging import Exam, judge, judge_conversations, publish
+from repotune.pipeline.judging import judge, judge_conversations, publish
 from repotune.pipeline.run import Run, claimed
 from repotune.pipeline.systems import untuned_layout
 from repotune.progress import log

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from repotune.config.settings import Settings, TrainSettings
@@ -15,11 +14,10 @@ from repotune.errors import ConfigError, StorageError
 from repotune.examples.stream import ExampleStream, MixedStream, Stream
 from repotune.model.device import release_memory
 from repotune.pipeline import planning
-from repotune.pipeline.backends import Backend, Consent, open_backend, refuse
-from repotune.pipeline.launching import run_on_devices
+from repotune.pipeline.backends import Backend, Consent, open_backend
 from repotune.pipeline.run import FINAL, Run, claimed
 from repotune.pipeline.sources import Sources
-from repotune.pipeline.tune import follow_plan, tables_of
+from repotune.pipeline.tune import follow_plan, run_on_backend, tables_of
 from repotune.progress import log
 from repotune.prompt.builder import PromptBuilder
 from repotune.train.batches import WindowBatches
@@ -63,9 +61,8 @@ def train_final(measured: Run, verdict: str, consent: Consent) -> Run | None:
                 )
             save_corpus(_all_for_training(load_corpus(measured.corpus)), run.corpus)
             log.info("Going on to learn the held-out files, into %s.", folder)
-            stage = partial(_learn, measured.folder, consent=consent if settings.backend == "tinker" else refuse)
             release_memory()
-            run_on_devices(stage, settings.device, settings.devices, settings.strategy, settings.backend == "unsloth")
+            run_on_backend(_learn, measured.folder, settings, consent)
             release_memory()
     return Run.open(folder)
 

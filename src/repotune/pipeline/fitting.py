@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from repotune import storage
@@ -14,15 +13,16 @@ from repotune.model.device import release_memory
 from repotune.model.gguf_file import check_quantization
 from repotune.pipeline.backends import Consent, check_backend, refuse, service_name
 from repotune.pipeline.distilling import add_head
+from repotune.pipeline.exam import Exam
 from repotune.pipeline.exporting import export_run, merge_run
 from repotune.pipeline.final import check_final, train_final
-from repotune.pipeline.judging import Exam, exam_key, judge, judge_conversations, publish
-from repotune.pipeline.launching import joined, run_on_devices
+from repotune.pipeline.judging import exam_key, judge, judge_conversations, publish
+from repotune.pipeline.launching import joined
 from repotune.pipeline.remote import judge_remotely
 from repotune.pipeline.run import Run, check_usable, claimed
 from repotune.pipeline.sources import read_sources
 from repotune.pipeline.start import base_name, find_base, open_run
-from repotune.pipeline.tune import tune
+from repotune.pipeline.tune import run_on_backend, tune
 from repotune.progress import log
 from repotune.train.devices import check_devices, launched_count
 from repotune.train.tinker_service import Service
@@ -60,10 +60,7 @@ def fit(paths: Sequence[Path], settings: Settings, fresh: bool = False, consent:
             if devices and devices.from_main(untrained):
                 tune(folder, devices)
             elif untrained:
-                stage = partial(tune, folder, consent=consent if settings.backend == "tinker" else refuse)
-                run_on_devices(
-                    stage, settings.device, settings.devices, settings.strategy, settings.backend == "unsloth"
-                )
+                run_on_backend(tune, folder, settings, consent)
         release_memory()
         return _finish(Run.open(folder), exam, consent)
 

@@ -7,85 +7,28 @@ from typing import Any
 
 from repotune import storage
 from repotune.config.settings import Precision, Settings
-from repotune.corpus.document import Corpus, Hole, Split
-from repotune.corpus.languages import Languages
-from repotune.corpus.retrieval import Retriever
 from repotune.corpus.snapshot import corpus_fingerprint
 from repotune.decode.completer import Completer
 from repotune.decode.engine import Engine
 from repotune.decode.lookup import LookupDrafter, LookupIndex
-from repotune.errors import CorpusError
 from repotune.evaluate import drift
-from repotune.evaluate.holes import HEADLINE, choose_holes
+from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.keyboard import choose_threshold, replay_typing
 from repotune.evaluate.page import render_page
-from repotune.evaluate.report import BASELINE, FORMAT, Report, build_report
-from repotune.evaluate.scoring import Answer, answer_holes
+from repotune.evaluate.report import BASELINE, FORMAT, Report
+from repotune.evaluate.scoring import answer_holes
 from repotune.model.device import choose_device
 from repotune.model.launch import llama_server_command
-from repotune.model.loading import Model, load_model
+from repotune.model.loading import load_model
 from repotune.pipeline.editing import judge_edits
+from repotune.pipeline.exam import Exam
 from repotune.pipeline.replies import judge_replies
 from repotune.pipeline.run import Run
 from repotune.pipeline.start import base_of
 from repotune.pipeline.systems import exported_model, make_completer, untuned_layout
 from repotune.progress import log
-from repotune.prompt.layout import Layout
 
-_HOLES_PER_MINUTE, _FEWEST_HOLES, _MOST_HOLES = 40, 40, 500
-_FIRST_SYSTEM_SHARE = 0.28  # of the time; what it gets through in that time is what every system is asked
 _AGREEMENT_PROMPTS = 12
-
-
-class Exam:
-    """The holes of one corpus, and the answers given so far."""
-
-    def __init__(self, corpus: Corpus, settings: Settings, fresh: dict[str, set[int]] | None = None) -> None:
-        """`fresh` names lines of any file, which are then asked about in place of the test files."""
-        self.corpus, self.settings = corpus, settings
-        self.languages = Languages(settings.corpus.languages)
-        self.retriever = Retriever(corpus.documents)
-        by_budget = int((settings.train.minutes or 10) * _HOLES_PER_MINUTE)
-        self.count = settings.eval.holes or max(_FEWEST_HOLES, min(_MOST_HOLES, by_budget))
-        if fresh is None:
-            self.clusters = self.draw("test", self.count)
-        else:
-            changed = [each for each in corpus.documents if each.path in fresh and each.code]
-            self.clusters = choose_holes(changed, self.languages, self.count, settings.seed, fresh)
-            if not self.clusters:
-                raise CorpusError(
-                    "No line of code is both newer than --since and new to the model. Name an earlier commit, and fit "
-                    "with that as --until."
-                )
-        if not self.clusters:
-            raise CorpusError(
-                "The test files hold no line of code to ask about, so there could be no verdict. Add more source "
-                "code, or name a folder with --test."
-            )
-        self.answers: dict[str, list[Answer]] = {}
-
-    def draw(self, split: Split, count: int) -> list[list[Hole]]:
-        return choose_holes(self.corpus.part(split), self.languages, count, self.settings.seed)
-
-    def sit(self, name: str, completer: Completer) -> None:
-        seconds = float("inf") if self.answers else self.settings.eval.minutes * 60 * _FIRST_SYSTEM_SHARE
-        answers = answer_holes(name, completer, self.clusters, self.languages, seconds)
-        if len(answers) < len(self.clusters):
-            log.warning("There is time for %d holes only. Raise `eval.minutes` for more.", sum(map(len, answers)))
-            self.clusters = self.clusters[: len(answers)]
-        self.answers[name] = list(chain(*answers))
-
-    def sit_untuned(self, model: Model, layout: Layout) -> None:
-        self.sit(BASELINE, make_completer(model, layout, self.retriever))
-        self.sit("base", make_completer(model, layout))
-
-    def report(self) -> Report:
-        ordered = {name: self.answers[name] for name in ("base", BASELINE, "tuned", "exported") if name in self.answers}
-        return build_report(ordered, self.corpus.split_within_files)
-
-    def headline(self, count: int) -> list[Hole]:
-        """One hole from each of the first clusters."""
-        return [next(hole for hole in cluster if hole.kind == HEADLINE) for cluster in self.clusters[:count]]
 
 
 def judge(run: Run, exam: Exam) -> Report:

@@ -21,7 +21,7 @@ from repotune.model.folders import locate, model_fingerprint
 from repotune.model.loading import Model, load_model
 from repotune.pipeline.run import DRAFT, Run
 from repotune.pipeline.start import base_of
-from repotune.pipeline.systems import make_completer, path_in_corpus, untuned_layout
+from repotune.pipeline.systems import make_completer, untuned_layout
 from repotune.progress import log
 from repotune.prompt.layout import Layout
 from repotune.tokenizer.families import edit_markers
@@ -76,7 +76,7 @@ class OpenModel:
         return (self.run.record.edit_threshold if self.run else None) or UNMEASURED_EDIT_THRESHOLD
 
     def corpus_path(self, path: str | Path) -> str:
-        return path_in_corpus(path, self.sources, self.known_paths) if path else ""
+        return _path_in_corpus(path, self.sources, self.known_paths) if path else ""
 
 
 def model_folder(name: str | Path) -> tuple[Path, Run | None]:
@@ -153,3 +153,15 @@ def drafter_for(name: str | Path, folder: Path, model: Model, lookup: LookupDraf
         )
         return lookup
     return drafter
+
+
+def _path_in_corpus(file: str | Path, sources: list[str], known: set[str]) -> str:
+    """The corpus's name for an editor's file, so that retrieval can leave that file out."""
+    path = Path(file)
+    for source in map(Path, sources):
+        if path.is_absolute() and path.is_relative_to(source):
+            relative = path.relative_to(source).as_posix()
+            return f"{source.name}/{relative}" if len(sources) > 1 else relative
+    # A checkout elsewhere: the longest end of the path that the corpus knows.
+    ends = ("/".join(path.parts[start:]) for start in range(len(path.parts)))
+    return next((end for end in ends if end in known), path.name)

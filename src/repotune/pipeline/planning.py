@@ -22,7 +22,7 @@ from repotune.examples.tables import Tables
 from repotune.model.device import choose_device
 from repotune.model.loading import load_model
 from repotune.model.pretrained import Base, is_untrained
-from repotune.pipeline.judging import Exam
+from repotune.pipeline.exam import Exam
 from repotune.pipeline.run import Plan
 from repotune.pipeline.systems import ROOM, make_completer
 from repotune.progress import log

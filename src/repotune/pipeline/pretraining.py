@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from repotune import storage
 from repotune.config.params import Params
@@ -65,10 +65,7 @@ class Pretraining(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> "Pretraining":
-        try:
-            return cls.model_validate(storage.read_record(folder / _RECORD, *_FORMAT))
-        except ValidationError as error:
-            raise StorageError(f"{folder / _RECORD} is damaged. Restore it, or add --fresh to start again.") from error
+        return storage.read_as(cls, folder / _RECORD, *_FORMAT, "Restore it, or add --fresh to start again.")
 
     def write(self, folder: Path) -> None:
         storage.write_record(folder / _RECORD, *_FORMAT, self.model_dump(mode="json"))

@@ -14,7 +14,8 @@ from repotune.decode.generation import Endings, Generation, Request
 from repotune.evaluate.report import BASELINE, Report
 from repotune.evaluate.scoring import MAX_TOKENS
 from repotune.pipeline.backends import Consent, service_name
-from repotune.pipeline.judging import Exam, framed
+from repotune.pipeline.exam import Exam
+from repotune.pipeline.judging import framed
 from repotune.pipeline.replies import judge_replies
 from repotune.pipeline.run import Run
 from repotune.pipeline.systems import ROOM
@@ -38,7 +39,7 @@ class SamplerEngine(Engine):
         return [self._generation(request, future) for request, future in zip(requests, pending, strict=True)]
 
     def surprise(self, prompt: Prompt, text: str) -> float:
-        targets = self.vocabulary.encode(prompt.typed.decode("utf-8", "ignore") + text)
+        targets = prompt.answer_ids(self.vocabulary, text)
         asked = self._service.sdk.ModelInput.from_ints([*prompt.ids, *targets])
         return -sum(self._service.wait(self._sampler.compute_logprobs(asked))[len(prompt.ids) :])
 

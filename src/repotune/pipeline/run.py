@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from repotune import storage
 from repotune.config.settings import Settings
@@ -88,11 +88,7 @@ class Run:
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
-        try:
-            return cls(folder, Record.model_validate(storage.read_record(folder / "run.json", *_FORMAT)))
-        except ValidationError as error:
-            where = ".".join(map(str, error.errors()[0]["loc"]))
-            raise StorageError(f"{folder / 'run.json'} is damaged at `{where}`. Restore it, or fit again.") from error
+        return cls(folder, storage.read_as(Record, folder / "run.json", *_FORMAT, "Restore it, or fit again."))
 
     def update(self, **changes: Any) -> None:
         self.record = self.record.model_copy(update=changes)

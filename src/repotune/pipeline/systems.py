@@ -1,7 +1,6 @@
 """Putting a model, a layout, retrieval and a drafter together as something that completes."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import torch
 
@@ -63,15 +62,3 @@ def exported_model(run: Run, device: torch.device, precision: Precision) -> Mode
     return build_model(
         shape, read_gguf_weights(run.gguf, shape), Vocabulary.load(run.model), device, precision, run.gguf
     )
-
-
-def path_in_corpus(file: str | Path, sources: list[str], known: set[str]) -> str:
-    """The corpus's name for an editor's file, so that retrieval can leave that file out."""
-    path = Path(file)
-    for source in map(Path, sources):
-        if path.is_absolute() and path.is_relative_to(source):
-            relative = path.relative_to(source).as_posix()
-            return f"{source.name}/{relative}" if len(sources) > 1 else relative
-    # A checkout elsewhere: the longest end of the path that the corpus knows.
-    ends = ("/".join(path.parts[start:]) for start in range(len(path.parts)))
-    return next((end for end in ends if end in known), path.name)

@@ -1,9 +1,12 @@
 """The training stage: plan the run, have a backend compute its steps, and keep the best checkpoint."""
 
 import math
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+from repotune.config.settings import Settings
 from repotune.corpus.history import History
 from repotune.corpus.snapshot import load_corpus
 from repotune.examples.stream import Stream
@@ -11,7 +14,8 @@ from repotune.examples.tables import Tables
 from repotune.model.folders import context_limit, read_config
 from repotune.pipeline import planning
 from repotune.pipeline.backends import Backend, Consent, open_backend, refuse
-from repotune.pipeline.judging import Exam
+from repotune.pipeline.exam import Exam
+from repotune.pipeline.launching import run_on_devices
 from repotune.pipeline.run import Plan, Run, Training
 from repotune.pipeline.start import base_of
 from repotune.progress import log
@@ -20,6 +24,12 @@ from repotune.train.budget import count_steps
 from repotune.train.checkpoints import Checkpoints
 from repotune.train.devices import Devices
 from repotune.train.loop import Schedule, train
+
+
+def run_on_backend(stage: Callable[..., None], folder: Path, settings: Settings, consent: Consent) -> None:
+    """A stage such as `tune`, in the processes that its backend needs. Only Tinker asks, and it stays in this one."""
+    bound = partial(stage, folder, consent=consent if settings.backend == "tinker" else refuse)
+    run_on_devices(bound, settings.device, settings.devices, settings.strategy, settings.backend == "unsloth")
 
 
 def tune(folder: Path, devices: Devices, consent: Consent = refuse) -> None:

@@ -32,6 +32,10 @@ class Prompt:
     """Text before the cursor that `ids` leave out. The model's answer must start with it."""
     suffix: tuple[int, ...] = ()
 
+    def answer_ids(self, vocabulary: Vocabulary, text: str) -> list[int]:
+        """What the model must write after `ids` for the editor to get `text`."""
+        return vocabulary.encode(self.typed.decode("utf-8", "ignore") + text)
+
 
 @dataclass(frozen=True)
 class Lesson:

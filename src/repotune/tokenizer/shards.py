@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from repotune import storage
 from repotune.errors import CorpusError, StorageError
@@ -46,10 +46,7 @@ class Manifest(BaseModel):
     def read(cls, folder: Path) -> "Manifest | None":
         if not (folder / MANIFEST).is_file():
             return None
-        try:
-            return cls.model_validate(storage.read_record(folder / MANIFEST, *_FORMAT))
-        except ValidationError as error:
-            raise StorageError(f"{folder / MANIFEST} is damaged. Remove the folder, and tokenize again.") from error
+        return storage.read_as(cls, folder / MANIFEST, *_FORMAT, "Remove the folder, and tokenize again.")
 
     def write(self, folder: Path) -> None:
         storage.write_record(folder / MANIFEST, *_FORMAT, self.model_dump(mode="json"))
