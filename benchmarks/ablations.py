@@ -12,7 +12,6 @@ python benchmarks/ablations.py close path/to/smolagents path/to/go-sdk
 import argparse
 import json
 import multiprocessing
-import tempfile
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -21,24 +20,21 @@ from unittest import mock
 
 import numpy as np
 import torch
+from common import BASE, trained
 
 from repotune import storage
 from repotune.config.reading import read_settings
 from repotune.config.settings import ExampleSettings, Settings
 from repotune.corpus.document import line_start
+from repotune.corpus.snapshot import load_corpus
 from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.verdict import bootstrap
 from repotune.model.loading import load_model
 from repotune.model.pretrained import Base, prepare_base
+from repotune.pipeline.exam import Exam
 from repotune.pipeline.exporting import merge_run
-from repotune.pipeline.judging import Exam
-from repotune.pipeline.run import Run
-from repotune.pipeline.sources import read_sources
-from repotune.pipeline.start import find_base, open_run
 from repotune.pipeline.systems import make_completer
-from repotune.pipeline.tune import tune
 from repotune.tokenizer.families import markers_of
-from repotune.train.devices import Devices
 
 
 @torch.no_grad()
@@ -104,12 +100,9 @@ def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
     fixed = {"base": arguments.base, "device": "cpu", "train.validations": 1}
     fixed["train.tokens"], markers = int(arguments.tokens * chosen.pop("budget")), chosen.pop("markers")
     settings = read_settings(Settings, None, fixed | chosen)
-    sources, device = read_sources([repository], settings), torch.device("cpu")
-    with tempfile.TemporaryDirectory() as folder, mock.patch("repotune.pipeline.backends.prepare_base", markers):
-        open_run(Path(folder), sources, settings, find_base(settings), True)
-        tune(Path(folder), Devices(device))
-        merge_run(run := Run.open(Path(folder)))
-        exam = Exam(sources.corpus, settings.model_copy(update={"seed": 0}))
+    with mock.patch("repotune.pipeline.backends.prepare_base", markers), trained(repository, settings) as run:
+        merge_run(run)
+        exam, device = Exam(load_corpus(run.corpus), settings.model_copy(update={"seed": 0})), torch.device("cpu")
         completer = make_completer(load_model(run.model, device, "auto"), run.plan.layout, exam.retriever)
         result = {"seconds": run.training.seconds, "line": [], "passage": []}
         for hole in (each for each in chain(*exam.draw("validation", arguments.lines)) if each.kind == HEADLINE):
@@ -142,7 +135,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("round", choices=ROUNDS)
     parser.add_argument("repositories", nargs="+", type=Path)
-    parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
+    parser.add_argument("--base", default=BASE)
     parser.add_argument("--tokens", type=int, default=24_000)
     parser.add_argument("--lines", type=int, default=64)
     parser.add_argument("--workers", type=int, default=2, help="each runs on one thread")

@@ -20,7 +20,7 @@ from repotune.corpus.snapshot import load_corpus
 from repotune.decode.engine import Engine
 from repotune.decode.generation import Request
 from repotune.evaluate.edits import real_edits
-from repotune.pipeline.judging import Exam
+from repotune.pipeline.exam import Exam
 from repotune.pipeline.opening import open_model
 from repotune.pipeline.run import Run
 from repotune.progress import show_notes

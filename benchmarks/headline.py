@@ -14,7 +14,7 @@ from repotune.evaluate.verdict import paired_interval
 from repotune.model.device import choose_device
 from repotune.model.folders import model_fingerprint
 from repotune.model.loading import load_model
-from repotune.pipeline.judging import Exam
+from repotune.pipeline.exam import Exam
 from repotune.pipeline.run import Run
 from repotune.pipeline.start import base_of
 from repotune.pipeline.systems import make_completer, untuned_layout

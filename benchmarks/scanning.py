@@ -15,6 +15,8 @@ import time
 from pathlib import Path
 from random import Random
 
+from common import peak_bytes
+
 
 def run(*arguments: str) -> tuple[float, float]:
     """The whole command's seconds and peak megabytes."""
@@ -23,7 +25,7 @@ def run(*arguments: str) -> tuple[float, float]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"repotune {arguments[0]} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return time.perf_counter() - started, peak_bytes(usage) / 1e6
 
 
 def main() -> None:

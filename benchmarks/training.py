@@ -1,7 +1,8 @@
 """Examples a second, and peak memory: shared prefixes against transformers + PEFT, on the same examples.
 
 The peer gets one unpadded example at a time, fused attention, adapters in the model's own dtype, and logits only
-from the first position that has a loss. Each side has a process of its own, and takes an optimiser step a window.
+from the first position that has a loss. Each side has a process of its own, and takes the same optimiser
+steps: one for each window in prefix-first order, and one for two windows in suffix-first order.
 
 python benchmarks/training.py path/to/repository
 """
@@ -9,23 +10,25 @@ python benchmarks/training.py path/to/repository
 import argparse
 import multiprocessing
 import resource
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import torch
+from common import BASE, peak_bytes
 
-from repotune.config.settings import CorpusSettings, ExampleSettings, PromptSettings, TrainSettings
+from repotune.config.settings import CorpusSettings, ExampleSettings, PromptSettings, Settings, TrainSettings
 from repotune.corpus.languages import Languages
 from repotune.corpus.retrieval import Retriever
 from repotune.corpus.scan import scan
-from repotune.examples.packing import Example, Pack, pack
+from repotune.examples.packing import Example, Pack, joined, pack
 from repotune.examples.stream import ExampleStream
 from repotune.model.device import choose_device, choose_dtype, dtype_name, matmul_rate, tune_cpu_memory
 from repotune.model.folders import locate, read_config
 from repotune.model.pretrained import Base, prepare_base
+from repotune.pipeline.planning import longest_example
 from repotune.prompt.builder import PromptBuilder
 from repotune.prompt.layout import choose_layout
 from repotune.tokenizer.families import with_markers
@@ -33,7 +36,8 @@ from repotune.tokenizer.vocabulary import Vocabulary
 from repotune.train.frozen import int8_pays
 from repotune.train.lora import Adapter
 
-Side = tuple[torch.nn.Module, Callable[[list[Example]], None]]
+Windows = list[list[Example]]
+Side = tuple[torch.nn.Module, Callable[[Windows], None]]
 
 # What `fit` uses in each order: its lead, and its weight on context.
 CASES = {"prefix_first": (1, 0.0), "suffix_first": (None, 1.0)}
@@ -41,7 +45,12 @@ CASES = {"prefix_first": (1, 0.0), "suffix_first": (None, 1.0)}
 
 def ours(base: Base, device: torch.device, int8: bool = False) -> Side:
     adapter = Adapter(base, TrainSettings(), 0, int8=int8)
-    return adapter.module.to(device), lambda examples: adapter.loss(pack(examples)).backward()
+
+    def backward(windows: Windows) -> None:
+        for piece in joined(list(map(pack, windows)), longest_example(Settings(), 8192, device)):
+            adapter.loss(piece).backward()
+
+    return adapter.module.to(device), backward
 
 
 def theirs(base: Base, device: torch.device) -> Side:
@@ -51,8 +60,8 @@ def theirs(base: Base, device: torch.device) -> Side:
     config = LoraConfig(r=usual.rank, lora_alpha=usual.alpha, target_modules="all-linear", task_type="CAUSAL_LM")
     peer = get_peft_model(base.model, config, autocast_adapter_dtype=False).to(device).train()
 
-    def backward(examples: list[Example]) -> None:
-        for example in examples:
+    def backward(windows: Windows) -> None:
+        for example in chain(*windows):
             first = next(place for place, weight in enumerate(example.weights) if weight)
             ids, weights = (torch.tensor(each, device=device) for each in (example.ids, example.weights))
             logits = peer(input_ids=ids[None, :-1], use_cache=False, logits_to_keep=len(ids) - first).logits[0]
@@ -67,7 +76,7 @@ def measure(
     folder: Path,
     dtype: torch.dtype | str,
     warm_up: list[Example],
-    windows: list[list[Example]],
+    steps: list[Windows],
 ) -> tuple[float, float]:
     """Seconds, and peak gigabytes."""
     tune_cpu_memory()
@@ -75,14 +84,14 @@ def measure(
     model, backward = side(prepare_base(folder, dtype), device)
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(parameters, 1e-5, fused=True)
-    for number, examples in enumerate([warm_up, *windows]):
+    for number, windows in enumerate([[warm_up], *steps]):
         if number == 1:
             started = time.perf_counter()
-        backward(examples)
+        backward(windows)
         optimizer.step()
         optimizer.zero_grad()
         parameters[0].flatten()[0].item()  # waits for a GPU
-    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    resident = peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
     peak = torch.cuda.max_memory_allocated(device) if device.type == "cuda" else resident
     return time.perf_counter() - started, peak / 1e9
 
@@ -100,9 +109,9 @@ def operations(config: dict, packed: Pack) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repository", type=Path)
-    parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
+    parser.add_argument("--base", default=BASE)
     parser.add_argument("--dtype", choices=("auto", "float32", "bfloat16"), default="auto")
-    parser.add_argument("--windows", type=int, default=2)
+    parser.add_argument("--steps", type=int, default=2)
     parser.add_argument("--orders", nargs="+", choices=CASES, default=list(CASES))
     arguments = parser.parse_args()
     device, folder = choose_device(), locate(arguments.base)
@@ -115,9 +124,11 @@ def main() -> None:
         layout = choose_layout(asked, family, False, 8192, device.type == "cpu")
         builder = PromptBuilder(vocabulary, layout, Retriever(documents))
         stream = ExampleStream(documents, Languages(), builder, ExampleSettings(retrieval_share=1), context_weight, 0)
-        wanted = arguments.windows * (1 if order == "prefix_first" else 2)
+        per_step = 1 if order == "prefix_first" else 2
+        wanted = arguments.steps * per_step
         warm_up, *windows = list(filter(None, map(stream.examples, range(4 * wanted))))[: wanted + 1]
         count, packs, taken = sum(map(len, windows)), list(map(pack, windows)), []
+        steps = [windows[start : start + per_step] for start in range(0, len(windows), per_step)]
         apart = sum(len(example.ids) for examples in windows for example in examples)
         print(
             f"{order}, {dtype_name(dtype)}: {count} examples of {apart // count} tokens; "
@@ -127,7 +138,7 @@ def main() -> None:
         sides += [("repotune in int8", partial(ours, int8=True), "auto", warm_up)] * int8_pays(device)
         for name, side, loaded_as, first in sides:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
-                seconds, gigabytes = pool.apply(measure, (side, folder, loaded_as, first, windows))
+                seconds, gigabytes = pool.apply(measure, (side, folder, loaded_as, first, steps))
             taken.append(seconds)
             print(f"  {name}: {count / seconds:.2f} examples/s, {gigabytes:.2f} GB at the peak", flush=True)
         rate = max(rate, *(matmul_rate(device, dtype, size) for size in (512, 1024, 2048)))

@@ -10,12 +10,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+from common import BASE, peak_bytes
 from headline import answers, baseline, compare, with_holes
 from usual import layout_of, train_as_usual
 
 from repotune.corpus.snapshot import load_corpus
 from repotune.pipeline.evaluating import fresh_exam
-from repotune.pipeline.judging import Exam
+from repotune.pipeline.exam import Exam
 from repotune.pipeline.run import Run
 from repotune.progress import show_notes
 
@@ -44,7 +45,7 @@ def against_usual(run: Run, exam: Exam, holes: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repository", type=Path)
-    parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M")
+    parser.add_argument("--base", default=BASE)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--holes", type=int, default=1000, help="in held-out files; 0 leaves those out")
     parser.add_argument("--until", help="learn the repository as of this commit, and score the lines since too")
@@ -59,7 +60,7 @@ def main() -> None:
         options = ["--base", arguments.base, "--minutes", str(arguments.minutes), "--out", folder, "--holes", "4"]
         options += ["--until", until] if until else []
         subprocess.run([sys.executable, "-m", "repotune", "fit", repository, *options], check=True, stdout=sys.stderr)
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        peak = peak_bytes(resource.getrusage(resource.RUSAGE_CHILDREN))
         print(f"fit took {peak / 1e9:.1f} GB at the peak")
     run = Run.open(folder)
     learned, training = load_corpus(run.corpus), run.training

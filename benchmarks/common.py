@@ -1,0 +1,35 @@
+"""What several benchmarks share. Heavy imports wait until they are needed."""
+
+import resource
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from repotune.config.settings import Settings
+    from repotune.pipeline.run import Run
+
+BASE = "HuggingFaceTB/SmolLM2-135M"
+
+
+def peak_bytes(usage: resource.struct_rusage) -> int:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+@contextmanager
+def trained(repository: Path, settings: "Settings") -> Iterator["Run"]:
+    """A temporary run that has its adapter, and is neither merged nor scored."""
+    from repotune.model.device import choose_device
+    from repotune.pipeline.run import Run
+    from repotune.pipeline.sources import read_sources
+    from repotune.pipeline.start import find_base, open_run
+    from repotune.pipeline.tune import tune
+    from repotune.train.devices import Devices
+
+    with tempfile.TemporaryDirectory() as folder:
+        open_run(Path(folder), read_sources([repository], settings), settings, find_base(settings), True)
+        tune(Path(folder), Devices(choose_device(settings.device)))
+        yield Run.open(Path(folder))
