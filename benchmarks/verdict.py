@@ -67,7 +67,7 @@ def main() -> None:
     print(f"{run.name}: {run.plan.steps} steps, {training.passes:.2f} passes, {training.seconds / 60:.1f} minutes")
     if arguments.holes:
         against_baseline("Held-out files", run, Exam(learned, with_holes(run, arguments.holes)))
-    if until:
+    if until and arguments.fresh:
         against_baseline("Fresh code", run, fresh_exam([repository], with_holes(run, arguments.fresh), until, learned))
     if arguments.usual:
         against_usual(run, Exam(learned, with_holes(run, max(arguments.holes, arguments.usual))), arguments.usual)
