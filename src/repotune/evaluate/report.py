@@ -26,11 +26,11 @@ def build_report(answers: Mapping[str, Sequence[Answer]], split_within_files: bo
     comparisons = {name: compare(own, headline[BASELINE]) for name, own in headline.items() if name != BASELINE}
     holes, files = len(headline[BASELINE]), len({answer.hole.path for answer in headline[BASELINE]})
     verdict = comparisons.get("tuned")
-    caveats = []
+    caveats, sources = [], "1 file" if files == 1 else f"{files} files"
     if split_within_files:
         caveats.append("The verdict is weak: there are so few files that the held-out holes share them with training.")
     elif files < FILES_WANTED:
-        caveats.append(f"The holes come from only {files} files, so the interval may be too narrow.")
+        caveats.append(f"The holes come from only {sources}, so the interval may be too narrow.")
     if holes < _ENOUGH_HOLES:
         caveats.append(f"With {holes} holes, only a large difference can show. Ask for more with --holes.")
     systems = {}
@@ -42,7 +42,7 @@ def build_report(answers: Mapping[str, Sequence[Answer]], split_within_files: bo
         }
     return {
         "verdict": verdict.outcome if verdict else None,
-        "summary": _sentence(verdict, systems, f"{holes} held-out lines in {files} files"),
+        "summary": _sentence(verdict, systems, f"{holes} held-out lines in {sources}"),
         "caveats": caveats,
         "files": files,
         "systems": systems,
