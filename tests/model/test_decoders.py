@@ -48,7 +48,7 @@ DECODERS = [
         lambda model: GraphDecoder(lean(model, torch.device("cuda"))), 1e-4, id="graphs", marks=pytest.mark.gpu
     ),
     pytest.param(StockDecoder, 1e-5, id="stock"),
-    *(pytest.param(native(build), 0.04, id=build) for build in ("avx512", "avxvnni", "avx2")),
+    *(pytest.param(native(build), 0.04, id=build) for build in kernel.BUILDS),
 ]
 
 
@@ -93,7 +93,7 @@ def test_other_architectures_run_through_transformers(tmp_path, architecture, ch
     check_contract(decoder, model, 1e-4)
 
 
-@pytest.mark.parametrize("build", ["avx512", "avxvnni", "avx2"])
+@pytest.mark.parametrize("build", kernel.BUILDS)
 def test_the_kernel_gives_the_same_bits_at_any_width_and_thread_count(build):
     decoder = native(build)(tiny.model("qwen3"))
 

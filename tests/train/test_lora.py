@@ -4,7 +4,7 @@ import torch
 
 from repotune.config.settings import TrainSettings
 from repotune.examples.packing import Example, joined, pack
-from repotune.model.kernel import usable_builds
+from repotune.model.kernel import BUILDS, usable_builds
 from repotune.model.pretrained import prepare_base
 from repotune.train import kernel
 from repotune.train.attention import batched
@@ -75,7 +75,7 @@ def test_a_tree_gives_the_gradient_of_separate_examples(tmp_path, architecture, 
         assert_as_separate(adapter, examples)
 
 
-@pytest.fixture(params=["avx512", "avxvnni", "avx2"])
+@pytest.fixture(params=BUILDS)
 def build(request, monkeypatch):
     if request.param not in usable_builds():
         pytest.skip(f"this machine cannot run the {request.param} kernel")

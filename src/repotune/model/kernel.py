@@ -21,9 +21,11 @@ from repotune.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, fused,
 
 BLOCK = 32
 _BASELINE = {"avx2", "fma", "f16c"}
-_BUILDS = {  # the fastest first, with the processor flags that each needs
-    "avx512": _BASELINE | {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"},
+_AVX512 = _BASELINE | {"avx512f", "avx512bw", "avx512dq", "avx512vl"}
+BUILDS = {  # the fastest first, with the processor flags that each needs
+    "avx512": _AVX512 | {"avx512_vnni"},
     "avxvnni": _BASELINE | {"avx_vnni"},
+    "avx512bw": _AVX512,
     "avx2": _BASELINE,
 }
 
@@ -55,7 +57,7 @@ def usable_builds() -> dict[str, ctypes.CDLL]:
     except OSError:
         return {}
     libraries = {}
-    for name, needed in _BUILDS.items():
+    for name, needed in BUILDS.items():
         if needed <= flags and (spec := find_spec(f"{__package__}._kernel_{name}")):
             with suppress(OSError):
                 library = ctypes.CDLL(spec.origin)

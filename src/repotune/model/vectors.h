@@ -12,7 +12,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 
-#ifdef __AVX512VNNI__
+#ifdef __AVX512BW__
 #define LANES 16
 #define TOKENS 6 /* rows of a product's tile: as many as the registers hold */
 #else
@@ -24,15 +24,28 @@ typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alia
 typedef int32_t ints __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef uint16_t half;
 
-/* dot4 adds to each lane the dot product of its four weights with four activations. VNNI wants one side unsigned, so
- * there the weights are stored plus OFFSET, and each sum starts from minus what that adds. */
-#ifdef __AVX512VNNI__
+INLINE floats widen(const half *from) {
+#if LANES == 16
+    return (floats)_mm512_cvtph_ps(_mm256_loadu_si256((const void *)from));
+#else
+    return (floats)_mm256_cvtph_ps(_mm_loadu_si128((const void *)from));
+#endif
+}
+
+/* dot4 adds to each lane the dot product of its four weights with four activations. One side must be unsigned. With
+ * VNNI the weights are stored plus OFFSET, and each sum starts from minus what that adds. Without, pairs would then
+ * overflow their 16 bits, so one side hands its signs to the other. */
+#if defined __AVX512VNNI__
 #define OFFSET 128
 INLINE ints dot4(ints sum, ints w, ints x) { return (ints)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)w, (__m512i)x); }
-INLINE floats widen(const half *from) { return (floats)_mm512_cvtph_ps(_mm256_loadu_si256((const void *)from)); }
-#else
-INLINE floats widen(const half *from) { return (floats)_mm256_cvtph_ps(_mm_loadu_si128((const void *)from)); }
-#ifdef __AVXVNNI__
+#elif defined __AVX512BW__
+#define OFFSET 0
+INLINE ints dot4(ints sum, ints w, ints x) {
+    __m512i flipped = _mm512_mask_sub_epi8((__m512i)x, _mm512_movepi8_mask((__m512i)w), (__m512i){0}, (__m512i)x);
+    __m512i pairs = _mm512_maddubs_epi16(_mm512_abs_epi8((__m512i)w), flipped);
+    return sum + (ints)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
+}
+#elif defined __AVXVNNI__
 #define OFFSET 128
 INLINE ints dot4(ints sum, ints w, ints x) {
     return (ints)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)w, (__m256i)x);
@@ -43,7 +56,6 @@ INLINE ints dot4(ints sum, ints w, ints x) {
     __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)x), _mm256_sign_epi8((__m256i)w, (__m256i)x));
     return sum + (ints)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
 }
-#endif
 #endif
 
 #define BLOCK 32

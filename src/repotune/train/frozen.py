@@ -16,8 +16,8 @@ from repotune.train import kernel
 
 
 def int8_pays(device: torch.device) -> bool:
-    """AVX2's integers are no faster than its floats, and AMX's bfloat16 is faster still."""
-    vnni = next(iter(usable_builds()), "avx2") != "avx2"
+    """Without VNNI integers are no faster than floats, and AMX's bfloat16 is faster still."""
+    vnni = not {"avx512", "avxvnni"}.isdisjoint(usable_builds())
     return device.type == "cpu" and vnni and not torch.cpu._is_amx_tile_supported()
 
 
