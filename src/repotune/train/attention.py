@@ -82,10 +82,10 @@ def _padded(blocks: Sequence[Block], device: torch.device) -> tuple[torch.Tensor
 
 def attend(query: torch.Tensor, memory: torch.Tensor, blocks: Blocks) -> torch.Tensor:
     """[queries, heads, size] and [tokens, key or value, kv_heads, size] in, [queries, heads * size] out."""
-    if kernel.takes(query):
-        return kernel.attend(query, memory, blocks.end_to_end)
     if query.device.type != "cpu":
         return batched(query, memory, blocks)
+    if kernel.takes(wide := query.float()):
+        return kernel.attend(wide, memory.float(), blocks.end_to_end).to(query.dtype)
     attended: torch.Tensor = _Products.apply(query, memory, blocks)
     return attended
 

@@ -28,8 +28,8 @@ def _cross_entropy(
     logits: torch.Tensor, targets: torch.Tensor, used: int, training: bool
 ) -> tuple[torch.Tensor, torch.Tensor | None]:
     """Each row's loss, and in training its gradient. The logits may be used up; those from `used` on are padding."""
-    if kernel.takes(logits):
-        return kernel.cross_entropy(logits, targets, used), logits if training else None
+    if logits.device.type == "cpu" and kernel.takes(wide := logits.float()):
+        return kernel.cross_entropy(wide, targets, used), wide.to(logits.dtype) if training else None
     log_probabilities = torch.log_softmax(logits, -1, dtype=torch.float32)
     chosen = (torch.arange(len(logits), device=logits.device), targets)
     losses = -log_probabilities[chosen]
