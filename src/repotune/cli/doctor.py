@@ -17,9 +17,10 @@ def doctor(as_json: options.Json = False, device: options.Device = None, config:
         print(json.dumps(found, indent=1))
         return
     no_kernel = "none, so all work on the CPU goes through torch (the kernel needs x86 Linux, and gcc at install)"
+    threads = "1 thread" if found["threads"] == 1 else f"{found['threads']} threads"
     facts = [
         ("versions", ", ".join(f"{name} {number}" for name, number in found["versions"].items())),
-        ("device", f"{found['device']}, {found['threads']} threads, {found['free_bytes'] / 1e9:.1f} GB of memory free"),
+        ("device", f"{found['device']}, {threads}, {found['free_bytes'] / 1e9:.1f} GB of memory free"),
         (
             "dtype",
             f"{found['dtype']}, at {found['gigaflops']:,} GFLOP/s; by default fit trains in {found['trains_in']}",

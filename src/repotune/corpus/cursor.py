@@ -22,6 +22,7 @@ def read_cursor(place: str) -> tuple[Path, str, str]:
     if not 1 <= line <= len(lines):
         raise ConfigError(f"{file} has no line {line}. Give a line from 1 to {len(lines)}.")
     if not 1 <= column <= (last := len(lines[line - 1]) + 1):
-        raise ConfigError(f"Line {line} of {file} has no column {column}. Give a column from 1 to {last}.")
+        mend = f"Give a column from 1 to {last}." if last > 1 else "It is empty, so give column 1."
+        raise ConfigError(f"Line {line} of {file} has no column {column}. {mend}")
     cursor = sum(len(each) + 1 for each in lines[: line - 1]) + column - 1
     return file, content[:cursor], content[cursor:]

@@ -76,7 +76,8 @@ def follow_plan(run: Run, plan: Plan, backend: Backend, stream: Stream, batches:
     backend.approve(stream, plan, batches.validation)
     if devices.is_main:
         run.update(plan=plan)
-    log.info("Training for %d steps of about %d tokens on %s.", plan.steps, plan.batch_tokens, backend.where)
+    steps = "1 step" if plan.steps == 1 else f"{plan.steps} steps"
+    log.info("Training for %s of about %d tokens on %s.", steps, plan.batch_tokens, backend.where)
 
     every, warmup_steps = (
         math.ceil(plan.steps / settings.train.validations),
