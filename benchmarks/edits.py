@@ -61,7 +61,7 @@ def speed(run: Run, regions: int) -> None:
 def cost_to_completion(run: Run, control: Path, holes: int) -> None:
     """The control is the same fit without edits, for as many steps, so it learns completion for far longer."""
     own = run.record.settings
-    steps = TrainSettings(**own.train.model_dump() | {"minutes": None, "steps": run.plan.steps})
+    steps = TrainSettings(**own.train.model_dump() | {"minutes": None, "steps": len(run.training.losses)})
     few = own.eval.model_copy(update={"holes": 4})
     repotune.fit(
         run.record.sources, own.model_copy(update={"edits": EditSettings(), "train": steps, "eval": few}), out=control

@@ -64,7 +64,7 @@ def main() -> None:
         print(f"fit took {peak / 1e9:.1f} GB at the peak")
     run = Run.open(folder)
     learned, training = load_corpus(run.corpus), run.training
-    print(f"{run.name}: {run.plan.steps} steps, {training.passes:.2f} passes, {training.seconds / 60:.1f} minutes")
+    print(f"{run.name}: {len(training.losses)} steps, {training.passes:.2f} passes, {training.seconds / 60:.1f} min")
     if arguments.holes:
         against_baseline("Held-out files", run, Exam(learned, with_holes(run, arguments.holes)))
     if until and arguments.fresh:

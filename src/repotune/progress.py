@@ -3,15 +3,18 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 log = logging.getLogger("repotune")
 
-Advance = Callable[[int, str], None]
-"""Takes the amount done so far and a short status."""
-
 _SECONDS_BETWEEN_LINES = 30
+
+
+class Advance(Protocol):
+    def __call__(self, done: int, status: str, /, total: int | None = ...) -> object:
+        """Takes the amount done so far, a short status, and the total if that is not the first one."""
 
 
 class _Notes(logging.Handler):
@@ -37,13 +40,15 @@ def bar(title: str, total: int | None, done: int = 0) -> Iterator[Advance]:
     remaining = TimeRemainingColumn(elapsed_when_finished=True)
     with Progress(*columns, remaining, console=Console(stderr=True), speed_estimate_period=300) as progress:  # type: ignore[arg-type]
         task = progress.add_task("", total=total, completed=done)
-        yield lambda amount, status: progress.update(task, completed=amount, description=status)
+        yield lambda amount, status, total=None: progress.update(
+            task, completed=amount, description=status, total=total
+        )
 
 
 def _logged(title: str, total: int | None, first: int) -> Advance:
     started = printed = time.monotonic()
 
-    def advance(done: int, status: str) -> None:
+    def advance(done: int, status: str, total: int | None = total) -> None:
         nonlocal printed
         now = time.monotonic()
         if now - printed >= _SECONDS_BETWEEN_LINES and done > first:

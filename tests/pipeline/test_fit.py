@@ -144,6 +144,13 @@ def test_a_base_with_fim_keeps_its_order_and_gets_a_cautious_rate(repo, quick, t
     assert plan.layout.lead_lines in (0, 1)
 
 
+def test_minutes_are_not_lost_to_slow_timed_steps(repo, base, quick, tmp_path, monkeypatch):
+    monkeypatch.setattr("repotune.pipeline.backends.time_steps", lambda *_: [600.0] * 4)
+    settings = quick(train={"steps": 14, "minutes": 100})
+    run = Run.open(repotune.fit(repo, settings, base=base, out=tmp_path / "run").folder)
+    assert run.plan.steps < len(run.training.losses) == 14
+
+
 def test_a_model_that_gguf_cannot_hold_still_finishes(repo, quick, tmp_path):
     base = tiny.model_folder(tmp_path / "base", "gpt2")
     report = repotune.fit(repo, quick(), base=base, out=tmp_path / "run").report

@@ -3,6 +3,7 @@ import resource
 import signal
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import tiny
@@ -17,12 +18,13 @@ from repotune.model.pretrained import prepare_base
 from repotune.progress import log
 from repotune.prompt.builder import PromptBuilder
 from repotune.prompt.layout import Layout
+from repotune.train import loop
 from repotune.train.batches import WindowBatches
 from repotune.train.budget import MOST_PASSES, choose_batch_tokens, count_steps, time_steps
 from repotune.train.checkpoints import Checkpoints
 from repotune.train.devices import Devices
 from repotune.train.learner import Optimizing, TorchLearner
-from repotune.train.loop import Schedule
+from repotune.train.loop import Clock, Schedule
 from repotune.train.loop import train as run_loop
 from repotune.train.lora import Adapter
 
@@ -147,11 +149,41 @@ def test_the_rate_warms_up_and_decays():
     assert [short.rate(step) / short.learning_rate for step in (6, 8, 12)] == pytest.approx([0.525, 0.05, 0.05])
 
 
+def on_the_clock(base, monkeypatch, step_seconds, at_step=lambda task, step: None):
+    """A task whose steps take that long, and nothing else any time."""
+    task, rates = Watched(base, at_step), []
+    step = task.learner.step
+    task.learner.step = lambda pieces, rate, meanwhile: (rates.append(rate), step(pieces, rate, meanwhile))[1]
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: len(rates) * step_seconds))
+    return task, rates
+
+
+TIMED = replace(SCHEDULE, validate_every=3, warmup_steps=1, clock=Clock(seconds=12, most_steps=30))
+
+
+@pytest.mark.parametrize(("step_seconds", "steps"), [(1, 12), (0.63, 19), (1.5, 8), (0.01, 30), (100, 6)])
+def test_a_misjudged_pace_is_put_right_within_bounds(base, tmp_path, monkeypatch, step_seconds, steps):
+    task, rates = on_the_clock(base, monkeypatch, step_seconds)
+    history = train(task, TIMED, tmp_path)
+    assert history.step == history.validations[-1][0] == steps
+    assert len(history.validations) <= 6
+    assert rates[-1] == replace(TIMED, steps=steps).rate(steps) < TIMED.learning_rate / 5
+
+
+def test_a_run_against_the_clock_resumes_beyond_its_first_estimate(base, tmp_path, monkeypatch):
+    whole = train(on_the_clock(base, monkeypatch, 0.5)[0], TIMED, tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        train(on_the_clock(base, monkeypatch, 0.5, interrupt_at(17))[0], TIMED, tmp_path / "broken")
+    task, rates = on_the_clock(base, monkeypatch, 0.5)
+    assert train(task, TIMED, tmp_path / "broken") == whole
+    assert (whole.step, len(rates)) == (24, 9)
+
+
 def test_minutes_alone_end_before_a_small_repository_overfits(base):
     stream = Watched(base).stream
 
     def steps(**budget):
-        return count_steps(stream, 200, TrainSettings(**budget), lambda batches, seconds: [0.01] * 4)
+        return count_steps(stream, 200, TrainSettings(**budget), lambda batches, seconds: [0.01] * 4).planned
 
     assert steps(minutes=100) == steps(passes=MOST_PASSES)
     assert steps(minutes=0.001) < steps(minutes=100) < steps(minutes=100, passes=3 * MOST_PASSES)
@@ -176,7 +208,7 @@ def test_the_smallest_budget_sets_the_steps(base, tmp_path, unbroken):
     task = Watched(base)
 
     def steps(**budget):
-        return count_steps(task.stream, 200, TrainSettings(**budget), partial(time_steps, task.learner))
+        return count_steps(task.stream, 200, TrainSettings(**budget), partial(time_steps, task.learner)).planned
 
     assert steps(tokens=20_000) == pytest.approx(100, rel=0.15)
     assert steps(tokens=20_000, steps=7) == steps(minutes=100, steps=7) == 7

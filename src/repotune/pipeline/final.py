@@ -85,8 +85,9 @@ def _learn(folder: Path, devices: Devices, consent: Consent) -> None:
         stream = _stream(measured, settings.model_copy(update={"seed": settings.seed + 1}), backend)
         backend.make_room(stream, plan)
         if resumed is None:  # the held-out files are seen as often as the others were
-            budget = TrainSettings(passes=measured.training.passes or 1, steps=measured.plan.steps)
-            plan.steps = count_steps(stream, plan.batch_tokens, budget, backend.time_steps)
+            budget = TrainSettings(passes=measured.training.passes or 1, steps=len(measured.training.losses))
+            plan.steps = count_steps(stream, plan.batch_tokens, budget, backend.time_steps).planned
+            plan.most_steps = None
         if not devices.from_main(devices.is_main and Checkpoints(run.checkpoints).resume() is not None):
             state = Checkpoints(measured.checkpoints).load(measured.training.best_step)
             if "deepspeed" in state and devices.strategy != "deepspeed":  # its moments suit no other layout

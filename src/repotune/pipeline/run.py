@@ -37,6 +37,8 @@ class Plan(BaseModel):
     dtype: str
     longest: int | None = None
     """The most tokens in an example."""
+    most_steps: int | None = None
+    """If set, the clock decides where training ends, up to here, and `steps` was the first estimate."""
 
 
 class Training(BaseModel):

@@ -23,7 +23,7 @@ from repotune.train.batches import WindowBatches
 from repotune.train.budget import count_steps
 from repotune.train.checkpoints import Checkpoints
 from repotune.train.devices import Devices
-from repotune.train.loop import Schedule, train
+from repotune.train.loop import Clock, Schedule, train
 
 
 def run_on_backend(stage: Callable[..., None], folder: Path, settings: Settings, consent: Consent) -> None:
@@ -65,7 +65,9 @@ def _tune(run: Run, backend: Backend, tables: Tables | None, context: int, devic
     stream, held_out = planning.open_streams(settings, plan, base, corpus, tables, commits, backend.longest)
     backend.make_room(stream, plan)
     if run.record.plan is None:
-        plan.steps = count_steps(stream, plan.batch_tokens, settings.train, backend.time_steps)
+        plan.steps, most = count_steps(stream, plan.batch_tokens, settings.train, backend.time_steps)
+        if settings.train.minutes and settings.backend != "tinker":  # there the user agrees to a number of tokens
+            plan.most_steps = most
     batches = WindowBatches(stream, plan.batch_tokens, planning.validation_packs(held_out, stream, plan), devices)
     follow_plan(run, plan, backend, stream, batches)
 
@@ -77,13 +79,15 @@ def follow_plan(run: Run, plan: Plan, backend: Backend, stream: Stream, batches:
     if devices.is_main:
         run.update(plan=plan)
     steps = "1 step" if plan.steps == 1 else f"{plan.steps} steps"
-    log.info("Training for %s of about %d tokens on %s.", steps, plan.batch_tokens, backend.where)
+    clock = Clock(settings.train.minutes * 60, plan.most_steps) if settings.train.minutes and plan.most_steps else None
+    roughly = "about " * (clock is not None and plan.steps < clock.most_steps)
+    log.info("Training for %s%s of about %d tokens on %s.", roughly, steps, plan.batch_tokens, backend.where)
 
     every, warmup_steps = (
         math.ceil(plan.steps / settings.train.validations),
         int(plan.steps * settings.train.warmup_share),
     )
-    schedule = Schedule(plan.steps, warmup_steps, every, plan.learning_rate, settings.seed)
+    schedule = Schedule(plan.steps, warmup_steps, every, plan.learning_rate, settings.seed, clock=clock)
     checkpoints = Checkpoints(run.checkpoints)
     history = train(backend.learner, batches, schedule, checkpoints)
     if not devices.is_main:

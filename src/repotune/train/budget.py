@@ -4,6 +4,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from repotune.config.settings import TrainSettings
 from repotune.errors import ConfigError
@@ -25,9 +26,17 @@ _SAMPLED_BATCHES, _SAMPLED_TOKENS = 24, 200_000
 _OVERHEAD = 1.04  # making batches and checkpoints, which the calibration does not time
 _CALIBRATION_SHARE = 0.02  # of the budget
 _MOST_VALIDATION_BATCHES = 32
+_ENDLESS = 10**9  # steps
 
 Timer = Callable[[Iterable[Sequence[Pack]], float], list[float]]
 """Takes batches and the budget in seconds, and gives the seconds that some of those batches took."""
+
+
+class Steps(NamedTuple):
+    planned: int
+    """The smallest of the budgets that are set."""
+    most: int
+    """The smallest but for the minutes."""
 
 
 def choose_batch_tokens(corpus_tokens: float, on_cpu: bool, devices: int) -> int:
@@ -45,30 +54,30 @@ def sampled_batches(stream: Stream, batch_tokens: int) -> tuple[list[list[Pack]]
     return batches, position
 
 
-def count_steps(stream: Stream, batch_tokens: int, settings: TrainSettings, timer: Timer) -> int:
-    """The smallest of the budgets that are set."""
+def count_steps(stream: Stream, batch_tokens: int, settings: TrainSettings, timer: Timer) -> Steps:
     batches, position = sampled_batches(stream, batch_tokens)
     sizes = [sum(len(pack.ids) for pack in packs) for packs in batches]
     tokens_per_step = statistics.mean(sizes)
-    bounds = [settings.steps or math.inf, (settings.tokens or math.inf) / tokens_per_step]
+    bounds = [settings.steps or _ENDLESS, (settings.tokens or math.inf) / tokens_per_step]
     if settings.passes and stream.windows_per_pass is None:
         raise ConfigError("A large hub dataset has no known length. Give --tokens, --steps or --minutes.")
     steps_per_pass = (stream.windows_per_pass or math.inf) * len(batches) / position
     if settings.passes:
         bounds.append(settings.passes * steps_per_pass)
+    in_time = math.inf
     if settings.minutes:
         seconds = settings.minutes * 60
         # The largest warms up, or the timed steps would pay for growing the heap.
         timed = timer([batches[sizes.index(max(sizes))], *batches], seconds)[1:]
         rates = [taken / size for taken, size in zip(timed, sizes, strict=False)]
         steps = seconds / (statistics.median(rates) * tokens_per_step * _OVERHEAD)
-        bounds.append(steps - (settings.validations + 1) * validation_batches(steps) * FORWARD_SHARE)
-        if not (settings.passes or settings.steps or settings.tokens) and MOST_PASSES * steps_per_pass < min(bounds):
+        in_time = steps - (settings.validations + 1) * validation_batches(steps) * FORWARD_SHARE
+        if not (settings.passes or settings.steps or settings.tokens):
             bounds.append(MOST_PASSES * steps_per_pass)
-            log.info(
-                "Training ends early, after %d passes, since more would overfit. --passes sets how many.", MOST_PASSES
-            )
-    return max(1, round(min(bounds)))
+            if min(bounds) < in_time:
+                said = "Training ends early, after %d passes, since more would overfit. --passes sets how many."
+                log.info(said, MOST_PASSES)
+    return Steps(max(1, round(min(in_time, *bounds))), max(1, round(min(bounds))))
 
 
 def validation_batches(steps: float) -> int:

@@ -21,6 +21,8 @@ class History:
     seconds: float = 0.0
     losses: list[float] = field(default_factory=list)
     validations: list[tuple[int, float]] = field(default_factory=list)
+    last_step: int | None = None
+    """Where a run against the clock is now set to end."""
 
     @property
     def step(self) -> int:

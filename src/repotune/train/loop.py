@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, Protocol, TypeVar
 
@@ -64,6 +64,19 @@ class Learner(Protocol[Taken]):
 
 
 @dataclass(frozen=True)
+class Clock:
+    """A budget in time. A few timed steps can misjudge it by a third, so each validation sets the end anew."""
+
+    seconds: float
+    most_steps: int
+
+    def last_step(self, history: History, planned: int) -> int:
+        """At least half of the plan, so that a suspended process does not lose its run."""
+        fitting = round(history.step * self.seconds / history.seconds)
+        return max(history.step, min(self.most_steps, max(fitting, planned // 2)))
+
+
+@dataclass(frozen=True)
 class Schedule:
     steps: int
     warmup_steps: int
@@ -72,6 +85,16 @@ class Schedule:
     seed: int
     decay_steps: int | None = None
     """The cosine's length, if it is not all that follows the warm-up."""
+    clock: Clock | None = None
+
+    def ending_at(self, step: int) -> "Schedule":
+        """With as many validations."""
+        return replace(self, steps=step, validate_every=math.ceil(self.validate_every * step / self.steps))
+
+    def validates(self, step: int, previous: int) -> bool:
+        """A clock may put the end just after a regular validation, which is then left out."""
+        near_the_end = self.clock is not None and self.steps - step < self.validate_every / 2
+        return step == self.steps or (step - previous >= self.validate_every and not near_the_end)
 
     def rate(self, step: int) -> float:
         """Linear warm-up, then a cosine. Steps count from 1."""
@@ -89,7 +112,7 @@ def train(
     after_step: Callable[[History, Step], None] = lambda history, step: None,
 ) -> History:
     """Train to the end of the schedule, from the last whole checkpoint. `checkpoints` then holds the best too."""
-    devices, fetch = learner.devices, lru_cache(1)(batches.batch)
+    devices, fetch, planned = learner.devices, lru_cache(1)(batches.batch), schedule
 
     def validate(history: History) -> None:
         loss = _finite(learner.evaluate(batches.validation), "validation loss", history.step)
@@ -108,11 +131,12 @@ def train(
         due = save(history)
     else:
         learner.restore(checkpoints.load(history.step))
+        schedule = planned.ending_at(history.last_step or planned.steps)
         log.info("Resuming from the checkpoint at step %d of %d.", history.step, schedule.steps)
         due = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
 
     with bar("Training", schedule.steps, history.step) as advance:
-        for number in range(history.step + 1, schedule.steps + 1):
+        while (number := history.step + 1) <= schedule.steps:
             started = time.monotonic()
             pieces, history.position = fetch(history.position)
             # Dropout then repeats itself after a resume.
@@ -121,14 +145,18 @@ def train(
             step = learner.step(pieces, schedule.rate(number), ahead)
             history.losses.append(_finite(step.loss, "loss", number))
             _finite(step.gradient_norm or 0, "gradient", number)
-            if validating := number % schedule.validate_every == 0 or number == schedule.steps:
+            if validating := schedule.validates(number, history.validations[-1][0]):
                 validate(history)
             history.seconds += time.monotonic() - started
+            if validating and schedule.clock and number < schedule.steps:
+                history.last_step = devices.from_main(schedule.clock.last_step(history, planned.steps))
+                schedule = planned.ending_at(history.last_step)
             if validating or any(devices.total(devices.is_main and time.monotonic() > due)):
                 due = save(history)
             after_step(history, step)
             recent = history.losses[-10:]
-            advance(number, f"loss {sum(recent) / len(recent):.3f}  validation {history.validations[-1][1]:.3f}")
+            status = f"loss {sum(recent) / len(recent):.3f}  validation {history.validations[-1][1]:.3f}"
+            advance(number, status, total=schedule.steps)
     return history
 
 
