@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+NATIVE := src/repotune/core/model/native
 
 # `make tools` puts llama.cpp here. It comes last, so that the user's own programs win.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
@@ -9,7 +10,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt $(wildcard src/repotune/*/*.[ch])
+$(INSTALLED): pyproject.toml setup.py constraints.txt $(wildcard $(NATIVE)/*.[ch]) $(NATIVE)/builds.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt torch
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'

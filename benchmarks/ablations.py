@@ -22,19 +22,19 @@ import numpy as np
 import torch
 from common import BASE, trained
 
-from repotune import storage
-from repotune.config.reading import read_settings
-from repotune.config.settings import ExampleSettings, Settings
-from repotune.corpus.document import line_start
-from repotune.corpus.snapshot import load_corpus
+from repotune.core import storage
+from repotune.core.config.reading import read_settings
+from repotune.core.config.settings import ExampleSettings, Settings
+from repotune.core.corpus.document import line_start
+from repotune.core.engine.assembly import make_completer
+from repotune.core.model.loading import load_model
+from repotune.core.model.pretrained import Base, prepare_base
+from repotune.core.prompt.families import markers_of
+from repotune.core.runs.snapshot import load_corpus
+from repotune.evaluate.eval_set import Exam
 from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.verdict import bootstrap
-from repotune.model.loading import load_model
-from repotune.model.pretrained import Base, prepare_base
-from repotune.pipeline.exam import Exam
-from repotune.pipeline.exporting import merge_run
-from repotune.pipeline.systems import make_completer
-from repotune.tokenizer.families import markers_of
+from repotune.export.exporting import merge_run
 
 
 @torch.no_grad()
@@ -100,12 +100,12 @@ def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
     fixed = {"base": arguments.base, "device": "cpu", "train.validations": 1}
     fixed["train.tokens"], markers = int(arguments.tokens * chosen.pop("budget")), chosen.pop("markers")
     settings = read_settings(Settings, None, fixed | chosen)
-    with mock.patch("repotune.pipeline.backends.prepare_base", markers), trained(repository, settings) as run:
+    with mock.patch("repotune.finetune.backends.local.prepare_base", markers), trained(repository, settings) as run:
         merge_run(run)
         exam, device = Exam(load_corpus(run.corpus), settings.model_copy(update={"seed": 0})), torch.device("cpu")
         completer = make_completer(load_model(run.model, device, "auto"), run.plan.layout, exam.retriever)
         result = {"seconds": run.training.seconds, "line": [], "passage": []}
-        for hole in (each for each in chain(*exam.draw("validation", arguments.lines)) if each.kind == HEADLINE):
+        for hole in (drawn for drawn in chain(*exam.draw("validation", arguments.lines)) if drawn.kind == HEADLINE):
             start = line_start(hole.text, hole.start)
             for score, above in (("line", 0), ("passage", PASSAGE_LINES - 1)):
                 for _ in range(above):
@@ -119,14 +119,14 @@ def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
 
 def show(name: str, repository: Path, results: list[dict]) -> None:
     """Intervals are over lines. They leave out the luck of the seed."""
-    contrasts, seconds = (2 * design(name).T - 1) * 2 / len(results), np.log([each["seconds"] for each in results])
-    scores = {score: np.array([each[score] for each in results]) for score in ("line", "passage")}
-    losses = {score: each[..., 0] / each[..., 1].mean() for score, each in scores.items()}
-    print(f"\n{repository.resolve().name}:", *(f"{score} {each.mean():.3f}" for score, each in losses.items()))
+    contrasts, seconds = (2 * design(name).T - 1) * 2 / len(results), np.log([result["seconds"] for result in results])
+    scores = {score: np.array([result[score] for result in results]) for score in ("line", "passage")}
+    losses = {score: pairs[..., 0] / pairs[..., 1].mean() for score, pairs in scores.items()}
+    print(f"\n{repository.resolve().name}:", *(f"{score} {loss.mean():.3f}" for score, loss in losses.items()))
     for factor, contrast in zip(ROUNDS[name][0], contrasts, strict=True):
         cells = []
-        for each in losses.values():
-            change = bootstrap(contrast @ each, list(map(str, range(each.shape[1]))))
+        for loss in losses.values():
+            change = bootstrap(contrast @ loss, list(map(str, range(loss.shape[1]))))
             cells.append(f"{change.difference:+.3f} ({change.low:+.3f} to {change.high:+.3f})")
         print(f"  {factor:44}", *cells, f"time {np.expm1(contrast @ seconds):+.0%}", sep="  ")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from repotune.config.settings import Settings
-    from repotune.pipeline.run import Run
+    from repotune.core.config.settings import Settings
+    from repotune.core.runs.run import Run
 
 BASE = "HuggingFaceTB/SmolLM2-135M"
 
@@ -22,12 +22,12 @@ def peak_bytes(usage: resource.struct_rusage) -> int:
 @contextmanager
 def trained(repository: Path, settings: "Settings") -> Iterator["Run"]:
     """A temporary run that has its adapter, and is neither merged nor scored."""
-    from repotune.model.device import choose_device
-    from repotune.pipeline.run import Run
-    from repotune.pipeline.sources import read_sources
-    from repotune.pipeline.start import find_base, open_run
-    from repotune.pipeline.tune import tune
-    from repotune.train.devices import Devices
+    from repotune.app.sources import read_sources
+    from repotune.app.start import find_base, open_run
+    from repotune.app.training import tune
+    from repotune.core.model.device import choose_device
+    from repotune.core.runs.run import Run
+    from repotune.core.train.devices import Devices
 
     with tempfile.TemporaryDirectory() as folder:
         open_run(Path(folder), read_sources([repository], settings), settings, find_base(settings), True)

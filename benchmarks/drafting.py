@@ -15,23 +15,23 @@ import numpy as np
 import replay
 import torch
 
-from repotune.config.settings import DraftSettings, Settings
-from repotune.corpus.snapshot import load_corpus
-from repotune.decode.completer import Completer
-from repotune.decode.drafting import Drafter, DraftPlanner, DraftRequest, Guess
-from repotune.decode.engine import Engine
-from repotune.decode.generation import Request
-from repotune.draft.batches import Slab
-from repotune.draft.drafter import HeadDrafter
-from repotune.draft.dump import read_passages
-from repotune.draft.head import CONTEXT, Head
-from repotune.draft.network import HeadNetwork
-from repotune.draft.passages import Passage, from_repository
-from repotune.draft.task import HeadTask
-from repotune.draft.triples import Triples
-from repotune.model.folders import model_fingerprint
-from repotune.pipeline.opening import open_model
-from repotune.pipeline.run import Run
+from repotune.core.config.settings import DraftSettings, Settings
+from repotune.core.engine.completer import Completer
+from repotune.core.engine.drafting import Drafter, DraftPlanner, DraftRequest, Guess
+from repotune.core.engine.engine import Engine
+from repotune.core.engine.generation import Request
+from repotune.core.model.folders import model_fingerprint
+from repotune.core.runs.opening import open_model
+from repotune.core.runs.run import Run
+from repotune.core.runs.snapshot import load_corpus
+from repotune.features.draft.batches import Slab
+from repotune.features.draft.collecting import read_passages
+from repotune.features.draft.drafter import HeadDrafter
+from repotune.features.draft.head import CONTEXT, Head
+from repotune.features.draft.network import HeadNetwork
+from repotune.features.draft.passages import Passage, from_repository
+from repotune.features.draft.task import HeadTask
+from repotune.features.draft.triples import Triples
 
 FEWEST_TOKENS = 16
 CPU = torch.device("cpu")
@@ -74,7 +74,7 @@ def main() -> None:
     for engine in watched.values():
         engine._planner = NeverFeeding()
     watched["head, at the steps that serving takes"] = Engine(model, Recording(alone), context)
-    for engine in (*watched.values(), *(each.engine for each in timed.values())):
+    for engine in (*watched.values(), *(system.engine for system in timed.values())):
         engine.caches = opened.completer.engine.caches  # so that each prompt is read once
     task = HeadTask(HeadNetwork.of(head, model.embeddings, model.output_rows), torch.float32, 1)
 
@@ -120,7 +120,9 @@ def main() -> None:
 
 def on_true_text(arguments: argparse.Namespace, completer: Completer, task: HeadTask) -> float:
     """The source files as a dump reads them, where the benchmark above reads what the model writes."""
-    documents = [each for each in load_corpus(Run.open(arguments.run).corpus).part(arguments.split) if each.code]
+    documents = [
+        document for document in load_corpus(Run.open(arguments.run).corpus).part(arguments.split) if document.code
+    ]
     passages = from_repository(
         documents, completer.builder, DraftSettings(max_docs=60, max_positions_per_doc=CONTEXT), 0
     )

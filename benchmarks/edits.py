@@ -14,17 +14,17 @@ from headline import answers, compare, with_holes
 
 import repotune
 from repotune.cli.printing import report_text
-from repotune.config.settings import EditSettings, Settings, TrainSettings
-from repotune.corpus.history import History
-from repotune.corpus.snapshot import load_corpus
-from repotune.decode.engine import Engine
-from repotune.decode.generation import Request
-from repotune.evaluate.edits import real_edits
-from repotune.pipeline.exam import Exam
-from repotune.pipeline.opening import open_model
-from repotune.pipeline.run import Run
-from repotune.progress import show_notes
-from repotune.prompt.builder import Prompt
+from repotune.core.config.settings import EditSettings, Settings, TrainSettings
+from repotune.core.engine.engine import Engine
+from repotune.core.engine.generation import Request
+from repotune.core.progress import show_notes
+from repotune.core.prompt.builder import Prompt
+from repotune.core.runs.opening import open_model
+from repotune.core.runs.run import Run
+from repotune.core.runs.snapshot import load_corpus
+from repotune.evaluate.eval_set import Exam
+from repotune.features.edits.history import History
+from repotune.features.edits.scoring import real_edits
 
 LINES = 20
 
@@ -68,7 +68,9 @@ def cost_to_completion(run: Run, control: Path, holes: int) -> None:
     )
     exam = Exam(load_corpus(run.corpus), with_holes(run, holes))
     runs = {"with edits": run, "without": Run.open(control)}
-    compare("with less without", *(answers(name, each.model, each.plan.layout, exam) for name, each in runs.items()))
+    compare(
+        "with less without", *(answers(name, scored.model, scored.plan.layout, exam) for name, scored in runs.items())
+    )
 
 
 def main() -> None:

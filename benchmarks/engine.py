@@ -17,13 +17,13 @@ import replay
 import torch
 
 import repotune
-from repotune.corpus.document import Hole
-from repotune.decode.completer import Completer, Options
-from repotune.decode.generation import Request
+from repotune.core.corpus.document import Hole
+from repotune.core.engine.completer import Completer, Options
+from repotune.core.engine.generation import Request
+from repotune.core.model.device import choose_dtype
+from repotune.core.model.pretrained import load_pretrained
+from repotune.core.prompt.builder import Prompt
 from repotune.evaluate.drift import top_tokens
-from repotune.model.device import choose_dtype
-from repotune.model.pretrained import load_pretrained
-from repotune.prompt.builder import Prompt
 
 PASSAGES, FEWEST_TOKENS = 6, 24
 

@@ -5,20 +5,20 @@ from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 
-from repotune import storage
-from repotune.config.settings import Settings
-from repotune.corpus.snapshot import corpus_fingerprint
+from repotune.app.start import base_of
+from repotune.core import storage
+from repotune.core.config.settings import Settings
+from repotune.core.engine.assembly import make_completer, untuned_layout
+from repotune.core.model.device import choose_device
+from repotune.core.model.folders import model_fingerprint
+from repotune.core.model.loading import load_model
+from repotune.core.prompt.layout import Layout
+from repotune.core.runs.run import Run
+from repotune.core.runs.snapshot import corpus_fingerprint
+from repotune.evaluate.eval_set import Exam
 from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.scoring import Answer, answer_holes, summarize
 from repotune.evaluate.verdict import paired_interval
-from repotune.model.device import choose_device
-from repotune.model.folders import model_fingerprint
-from repotune.model.loading import load_model
-from repotune.pipeline.exam import Exam
-from repotune.pipeline.run import Run
-from repotune.pipeline.start import base_of
-from repotune.pipeline.systems import make_completer, untuned_layout
-from repotune.prompt.layout import Layout
 
 
 def answers(name: str, folder: Path, layout: Layout, exam: Exam, tuned: bool = True) -> list[Answer]:
@@ -28,16 +28,18 @@ def answers(name: str, folder: Path, layout: Layout, exam: Exam, tuned: bool = T
     """
     clusters = [[hole for hole in cluster if hole.kind == HEADLINE] for cluster in exam.clusters]
     holes = list(chain(*clusters))
-    asked = [corpus_fingerprint(exam.corpus), [(each.path, each.start) for each in holes], asdict(layout), tuned]
+    asked = [corpus_fingerprint(exam.corpus), [(hole.path, hole.start) for hole in holes], asdict(layout), tuned]
     key = storage.fingerprint([*asked, model_fingerprint(folder)])
     if not (kept := Path("runs/answers", f"{key}.json")).exists():
         model = load_model(folder, device := choose_device(), "auto")
         own = layout if tuned else untuned_layout(model, "", device, layout)
         new = chain(*answer_holes(name, make_completer(model, own, exam.retriever), clusters, exam.languages))
         kept.parent.mkdir(parents=True, exist_ok=True)
-        storage.write_text(kept, json.dumps([vars(each) | {"hole": None} for each in new]))
-    given = [Answer(**each | {"hole": hole}) for hole, each in zip(holes, json.loads(kept.read_text()), strict=True)]
-    scores, files = summarize(given), len({each.hole.path for each in given})
+        storage.write_text(kept, json.dumps([vars(answer) | {"hole": None} for answer in new]))
+    given = [
+        Answer(**stored | {"hole": hole}) for hole, stored in zip(holes, json.loads(kept.read_text()), strict=True)
+    ]
+    scores, files = summarize(given), len({answer.hole.path for answer in given})
     print(f"  {name}: {scores.exact_match:.1%} of {scores.n} holes in {files} files", flush=True)
     return given
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from common import BASE, trained
 
-from repotune.config.reading import read_settings
-from repotune.config.settings import Settings
-from repotune.corpus.snapshot import load_corpus
+from repotune.core.config.reading import read_settings
+from repotune.core.config.settings import Settings
+from repotune.core.runs.snapshot import load_corpus
 
 
 def main() -> None:
@@ -24,7 +24,7 @@ def main() -> None:
         chosen = {"base": arguments.base, "corpus.include": arguments.include, "train.passes": passes}
         settings = read_settings(Settings, None, chosen | {"corpus.validation_share": 0.25})
         with trained(arguments.repository, settings) as run:
-            size = sum(len(each.text) for each in load_corpus(run.corpus).part("train"))
+            size = sum(len(document.text) for document in load_corpus(run.corpus).part("train"))
         curve = ", ".join(f"{loss:.3f}" for _, loss in run.training.validations)
         print(f"{size:,} characters, {passes} passes, {run.plan.steps} steps: {curve}", flush=True)
 

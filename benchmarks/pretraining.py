@@ -16,15 +16,15 @@ from pathlib import Path
 import torch
 import transformers
 
-from repotune.config.params import Params, read_params
-from repotune.model.device import choose_device, choose_dtype, tune_cpu_memory
-from repotune.model.scratch import new_model
-from repotune.pipeline.pretraining import open_rows
-from repotune.tokenizer.bpe import open_tokenizer
-from repotune.train.devices import Devices
-from repotune.train.learner import Optimizing, TorchLearner
-from repotune.train.loop import Schedule
-from repotune.train.pretraining import PretrainingTask, RowBatches
+from repotune.core.model.device import choose_device, choose_dtype, tune_cpu_memory
+from repotune.core.train.devices import Devices
+from repotune.core.train.loop import Schedule
+from repotune.core.train.trainer import Optimizing, TorchLearner
+from repotune.features.pretrain.bpe import open_tokenizer
+from repotune.features.pretrain.model import new_model
+from repotune.features.pretrain.params import Params, read_params
+from repotune.features.pretrain.pretraining import open_rows
+from repotune.features.pretrain.task import PretrainingTask, RowBatches
 
 WARMUP_SHARE = 0.1
 
@@ -115,7 +115,7 @@ def main() -> None:
         results[rate] = contest.theirs(arguments.steps, rate := untried[0])
         print(f"Trainer at {rate:g}: {results[rate][0]:.3f} bits per byte in {results[rate][1]:.0f} s", flush=True)
         best = min(results, key=results.__getitem__)
-        untried = [each for each in (best * 2, best / 2) if each not in results]
+        untried = [neighbour for neighbour in (best * 2, best / 2) if neighbour not in results]
     target, their_seconds = results[best][0], min(seconds for _, seconds in results.values())
     for share in (0.5, 0.6, 0.7, 0.85, 1.0):
         bits, seconds = contest.ours(steps := round(arguments.steps * share))

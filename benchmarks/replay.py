@@ -13,12 +13,12 @@ import httpx
 import numpy as np
 import torch
 
-from repotune.corpus.document import Hole, Split, line_end, line_start
-from repotune.corpus.languages import Languages
-from repotune.corpus.snapshot import load_corpus
+from repotune.core.corpus.document import Hole, Split, line_end, line_start
+from repotune.core.corpus.languages import Languages
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.runs.run import Run
+from repotune.core.runs.snapshot import load_corpus
 from repotune.evaluate.holes import HEADLINE, choose_holes
-from repotune.pipeline.run import Run
-from repotune.prompt.builder import PromptBuilder
 
 ORDERS = ("prefix_first", "suffix_first")
 SPECULATION = {

@@ -20,7 +20,7 @@ import psutil
 import replay
 
 import repotune
-from repotune.corpus.document import Hole
+from repotune.core.corpus.document import Hole
 
 CLIENTS, CURSORS_A_CLIENT = 8, 4
 
@@ -83,7 +83,7 @@ def soak(run: Path, lines: list[Hole], seconds: float) -> None:
             ]
             for line in lines[:CLIENTS]
         ]
-        expected = [[client.post("/infill", json=each).json()["content"] for each in own] for own in asked]
+        expected = [[client.post("/infill", json=body).json()["content"] for body in own] for own in asked]
         deadline = time.monotonic() + seconds
 
         def act(number: int) -> Counter[str]:

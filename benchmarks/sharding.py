@@ -19,9 +19,9 @@ import psutil
 import yaml
 from tokenizers import Tokenizer
 
-from repotune.corpus.dataset import Dataset, clean
-from repotune.corpus.document import Skip
-from repotune.corpus.languages import Languages
+from repotune.core.corpus.document import Skip
+from repotune.core.corpus.languages import Languages
+from repotune.features.pretrain.dataset import Dataset, clean
 
 BATCH = 512
 
@@ -65,7 +65,7 @@ def shard(corpus: Path, tokenizer: Path) -> tuple[float, float]:
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            peak = max(peak, sum(member.memory_info().rss for member in (process, *process.children(recursive=True))))
         time.sleep(0.25)
     if process.returncode:
         raise SystemExit("tokenize failed")

@@ -14,15 +14,15 @@ import psutil
 import pyarrow
 from pyarrow import parquet
 
-from repotune.config.settings import Settings
-from repotune.corpus.languages import Languages
-from repotune.examples.ready import RowStream
-from repotune.examples.tables import Tables
-from repotune.model.folders import locate_tokenizer
-from repotune.prompt.builder import PromptBuilder
-from repotune.prompt.layout import Layout
-from repotune.tokenizer.families import with_markers
-from repotune.tokenizer.vocabulary import Vocabulary
+from repotune.core.config.settings import Settings
+from repotune.core.corpus.languages import Languages
+from repotune.core.model.folders import locate_tokenizer
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.families import with_markers
+from repotune.core.prompt.layout import Layout
+from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.features.datasets.stream import RowStream
+from repotune.features.datasets.tables import Tables
 
 
 def rows(count: int):

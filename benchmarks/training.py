@@ -19,22 +19,22 @@ from pathlib import Path
 import torch
 from common import BASE, peak_bytes
 
-from repotune.config.settings import CorpusSettings, ExampleSettings, PromptSettings, Settings, TrainSettings
-from repotune.corpus.languages import Languages
-from repotune.corpus.retrieval import Retriever
-from repotune.corpus.scan import scan
-from repotune.examples.packing import Example, Pack, joined, pack
-from repotune.examples.stream import ExampleStream
-from repotune.model.device import choose_device, choose_dtype, dtype_name, matmul_rate, tune_cpu_memory
-from repotune.model.folders import locate, read_config
-from repotune.model.pretrained import Base, prepare_base
-from repotune.pipeline.planning import longest_example
-from repotune.prompt.builder import PromptBuilder
-from repotune.prompt.layout import choose_layout
-from repotune.tokenizer.families import with_markers
-from repotune.tokenizer.vocabulary import Vocabulary
-from repotune.train.frozen import int8_pays
-from repotune.train.lora import Adapter
+from repotune.core.config.settings import CorpusSettings, ExampleSettings, PromptSettings, Settings, TrainSettings
+from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.scan import scan
+from repotune.core.model.device import choose_device, choose_dtype, dtype_name, matmul_rate, tune_cpu_memory
+from repotune.core.model.folders import locate, read_config
+from repotune.core.model.pretrained import Base, prepare_base
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.context.retrieval import Retriever
+from repotune.core.prompt.families import with_markers
+from repotune.core.prompt.layout import choose_layout
+from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.finetune.lora.adapter import Adapter
+from repotune.finetune.lora.frozen import int8_pays
+from repotune.finetune.packing import Example, Pack, joined, pack
+from repotune.finetune.planning import longest_example
+from repotune.finetune.stream import ExampleStream
 
 Windows = list[list[Example]]
 Side = tuple[torch.nn.Module, Callable[[Windows], None]]
@@ -63,7 +63,7 @@ def theirs(base: Base, device: torch.device) -> Side:
     def backward(windows: Windows) -> None:
         for example in chain(*windows):
             first = next(place for place, weight in enumerate(example.weights) if weight)
-            ids, weights = (torch.tensor(each, device=device) for each in (example.ids, example.weights))
+            ids, weights = (torch.tensor(values, device=device) for values in (example.ids, example.weights))
             logits = peer(input_ids=ids[None, :-1], use_cache=False, logits_to_keep=len(ids) - first).logits[0]
             losses = torch.nn.functional.cross_entropy(logits.float(), ids[first:], reduction="none")
             (losses @ weights[first:]).backward()
@@ -132,7 +132,7 @@ def main() -> None:
         apart = sum(len(example.ids) for examples in windows for example in examples)
         print(
             f"{order}, {dtype_name(dtype)}: {count} examples of {apart // count} tokens; "
-            f"{apart / sum(len(each.ids) for each in packs):.1f}x fewer tokens when packed"
+            f"{apart / sum(len(packed.ids) for packed in packs):.1f}x fewer tokens when packed"
         )
         sides = [("repotune", ours, dtype, warm_up), ("peer", theirs, dtype, warm_up[:2])]
         sides += [("repotune in int8", partial(ours, int8=True), "auto", warm_up)] * int8_pays(device)
@@ -142,7 +142,7 @@ def main() -> None:
             taken.append(seconds)
             print(f"  {name}: {count / seconds:.2f} examples/s, {gigabytes:.2f} GB at the peak", flush=True)
         rate = max(rate, *(matmul_rate(device, dtype, size) for size in (512, 1024, 2048)))
-        share = sum(operations(read_config(folder), each) for each in packs) / taken[0] / rate
+        share = sum(operations(read_config(folder), packed) for packed in packs) / taken[0] / rate
         print(f"  {taken[1] / taken[0]:.2f}x, at {share:.0%} of the device's {rate / 1e9:.0f} GFLOP/s")
         if taken[2:]:
             print(f"  {taken[1] / taken[2]:.2f}x in int8, which the peer lacks")

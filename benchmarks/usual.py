@@ -14,19 +14,19 @@ from random import Random
 
 import torch
 
-from repotune.config.settings import ExampleSettings
-from repotune.corpus.document import Document, line_start
-from repotune.corpus.languages import Languages
-from repotune.corpus.snapshot import load_corpus
-from repotune.examples.holes import HoleFinder
-from repotune.model.device import choose_device, choose_dtype, tune_cpu_memory
-from repotune.model.merge import merge
-from repotune.model.pretrained import prepare_base
-from repotune.pipeline.run import Run
-from repotune.pipeline.start import base_of
-from repotune.prompt.builder import PromptBuilder
-from repotune.prompt.layout import Layout
-from repotune.prompt.window import Window
+from repotune.app.start import base_of
+from repotune.core.config.settings import ExampleSettings
+from repotune.core.corpus.document import Document, line_start
+from repotune.core.corpus.holes import HoleFinder
+from repotune.core.corpus.languages import Languages
+from repotune.core.model.device import choose_device, choose_dtype, tune_cpu_memory
+from repotune.core.model.pretrained import prepare_base
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.layout import Layout
+from repotune.core.prompt.window import Window
+from repotune.core.runs.run import Run
+from repotune.core.runs.snapshot import load_corpus
+from repotune.export.merge import merge
 
 _LONGEST = 2500  # characters of a function
 _EXAMPLES_PER_STEP, _WARMUP, _RATE = 4, 0.05, 1e-3
@@ -52,12 +52,12 @@ def functions(document: Document, languages: Languages) -> Iterator[Document]:
 class Examples(torch.utils.data.IterableDataset):
     def __init__(self, documents: list[Document], builder: PromptBuilder) -> None:
         self._languages, self._builder = Languages(), builder
-        self._functions = [each for document in documents for each in functions(document, self._languages)]
+        self._functions = [function for document in documents for function in functions(document, self._languages)]
 
     def __iter__(self) -> Iterator[dict]:
         random = Random(0)
-        finders = [HoleFinder(each, self._languages, 330, fragment=True) for each in self._functions]
-        if not (finders := [each for each in finders if each.has_holes(0, _LONGEST)]):
+        finders = [HoleFinder(function, self._languages, 330, fragment=True) for function in self._functions]
+        if not (finders := [finder for finder in finders if finder.has_holes(0, _LONGEST)]):
             raise SystemExit("The usual recipe finds no function here. It knows Python, Go, Rust, C and JavaScript.")
         while True:
             for finder in random.sample(finders, len(finders)):
@@ -87,7 +87,7 @@ def train_as_usual(run: Run, minutes: float, target: Path) -> None:
         def on_step_end(self, args, state, control, **others):
             control.should_training_stop = spent() == 1
 
-    trainable = [each for each in model.parameters() if each.requires_grad]
+    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(trainable, _RATE, weight_decay=0, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda _: min(spent() / _WARMUP, (1 + math.cos(math.pi * spent())) / 2)

@@ -14,11 +14,11 @@ from common import BASE, peak_bytes
 from headline import answers, baseline, compare, with_holes
 from usual import layout_of, train_as_usual
 
-from repotune.corpus.snapshot import load_corpus
-from repotune.pipeline.evaluating import fresh_exam
-from repotune.pipeline.exam import Exam
-from repotune.pipeline.run import Run
-from repotune.progress import show_notes
+from repotune.app.evaluating import fresh_exam
+from repotune.core.progress import show_notes
+from repotune.core.runs.run import Run
+from repotune.core.runs.snapshot import load_corpus
+from repotune.evaluate.eval_set import Exam
 
 
 def against_baseline(title: str, run: Run, exam: Exam) -> None:
@@ -37,9 +37,9 @@ def against_usual(run: Run, exam: Exam, holes: int) -> None:
     for name, layout in (("usual", layout_of(run)), ("usual, asked as the base is", run.plan.layout.prefix_only())):
         own = answers(name, peer, layout, fewer)
         for other, given in others.items():
-            by_hole = {each.hole: each for each in given}
-            both = [each for each in own if each.hole in by_hole]
-            compare(f"{name} less {other}", both, [by_hole[each.hole] for each in both])
+            by_hole = {answer.hole: answer for answer in given}
+            both = [answer for answer in own if answer.hole in by_hole]
+            compare(f"{name} less {other}", both, [by_hole[answer.hole] for answer in both])
 
 
 def main() -> None:

@@ -11,9 +11,9 @@ from playwright.sync_api import sync_playwright
 
 import repotune
 from repotune.cli import main
-from repotune.config.params import read_params
-from repotune.decode.drafting import DraftPlanner
-from repotune.pipeline.tokenizing import tokenize
+from repotune.core.engine.drafting import DraftPlanner
+from repotune.features.pretrain.params import read_params
+from repotune.features.pretrain.tokenizing import tokenize
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # every model here is made on the spot
 # No test may reach Tinker itself, whatever credentials this machine holds. Those that use it name their stand-in.
@@ -99,7 +99,7 @@ def steady_steps(monkeypatch):
         def saw_step(self, width, seconds):
             super().saw_step(width, 1 + 0.02 * width)
 
-    monkeypatch.setattr("repotune.decode.engine.DraftPlanner", Steady)
+    monkeypatch.setattr("repotune.core.engine.engine.DraftPlanner", Steady)
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 import httpx
 import tiny
 
-from repotune.corpus.document import line_start
-from repotune.decode.generation import Request
-from repotune.prompt.window import Window
+from repotune.core.corpus.document import line_start
+from repotune.core.engine.generation import Request
+from repotune.core.prompt.window import Window
 
 GREEDY = {"temperature": 0, "samplers": ["temperature"], "n_predict": 12, "return_tokens": True, "cache_prompt": False}
 
@@ -40,7 +40,7 @@ def infill(client, builder, hole, snippets=()):
     prompt = builder.prompt(hole, 12, Window(0, snippets), heal=False)
     line = line_start(hole.text, hole.start)
     request = {"input_prefix": hole.text[:line], "prompt": hole.text[line : hole.start], "input_suffix": hole.suffix}
-    request["input_extra"] = [{"filename": each.path, "text": each.text} for each in reversed(snippets)]
+    request["input_extra"] = [{"filename": snippet.path, "text": snippet.text} for snippet in reversed(snippets)]
     reply = client.post("/infill", json=request | GREEDY).json()
     assert reply["tokens_evaluated"] == len(prompt.ids)
     assert reply["prompt"] == builder.vocabulary.decode(prompt.ids)

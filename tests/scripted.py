@@ -3,12 +3,12 @@
 import tiny
 import torch
 
-from repotune.decode.completer import Completer
-from repotune.decode.engine import Engine
-from repotune.model.loading import Model
-from repotune.prompt.builder import PromptBuilder
-from repotune.prompt.layout import Layout
-from repotune.tokenizer.families import edit_markers, with_edit_markers
+from repotune.core.engine.completer import Completer
+from repotune.core.engine.engine import Engine
+from repotune.core.model.loading import Model
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.families import edit_markers, with_edit_markers
+from repotune.core.prompt.layout import Layout
 
 
 class Cache:

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import httpx
 
-from repotune.config.settings import ServeSettings
-from repotune.decode.lookup import LookupDrafter
-from repotune.pipeline.opening import OpenModel
+from repotune.core.config.settings import ServeSettings
+from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.runs.opening import OpenModel
 from repotune.serve.service import Service
 from repotune.serve.web import build_server, listen
 

@@ -111,7 +111,7 @@ class StandIn:
         torch.manual_seed(lora["seed"])
         targets = LAYERS + ["lm_head"] * lora["train_unembed"]
         module = get_peft_model(base, LoraConfig(r=lora["rank"], lora_alpha=32, target_modules=targets))
-        trained = [each for each in module.parameters() if each.requires_grad]
+        trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
         return {"module": module, "optimizer": torch.optim.AdamW(trained), "rank": lora["rank"]}
 
     def _forward(self, model, request):
@@ -155,7 +155,7 @@ class StandIn:
     def _save_weights_external(self, model, asked):
         weights = get_peft_model_state_dict(model["module"], save_embedding_layers=False)
         named = {
-            key.replace("lm_head", "model.unembed_tokens"): each for key, each in weights.items() if "lora_" in key
+            key.replace("lm_head", "model.unembed_tokens"): tensor for key, tensor in weights.items() if "lora_" in key
         }
         config = {"peft_type": "LORA", "r": model["rank"], "lora_alpha": 32, "target_modules": "all-linear"}
         self.files = {"adapter_model.safetensors": save(named), "adapter_config.json": json.dumps(config).encode()}

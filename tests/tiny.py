@@ -11,7 +11,7 @@ import torch
 import transformers
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from repotune.tokenizer.vocabulary import Vocabulary
+from repotune.core.prompt.tokenizer import Vocabulary
 
 CPU = torch.device("cpu")
 END = "<|endoftext|>"
@@ -24,7 +24,7 @@ PATTERNS = {
     "custom": r"\w+|\s+|[^\w\s]+",
 }
 CHAT_TEMPLATE = (
-    "{% for each in messages %}<|im_start|>{{ each.role }}\n{{ each.content }}<|im_end|>\n{% endfor %}"
+    "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 NOUNS = ["order", "user", "invoice", "account", "ticket", "report", "parcel", "vendor", "budget", "route", "shift"]

@@ -17,10 +17,10 @@ from repotune.errors import (
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from repotune.config.settings import Precision, Settings
-    from repotune.decode.completer import Completion
-    from repotune.pipeline.fitting import Fitted
-    from repotune.pipeline.opening import OpenModel
+    from repotune.app.fitting import Fitted
+    from repotune.core.config.settings import Precision, Settings
+    from repotune.core.engine.completer import Completion
+    from repotune.core.runs.opening import OpenModel
 
 __all__ = [
     "Completion",
@@ -36,7 +36,7 @@ __all__ = [
     "load",
 ]
 
-_IMPORTED_ON_USE = {"Settings": "repotune.config.settings", "Completion": "repotune.decode.completer"}
+_IMPORTED_ON_USE = {"Settings": "repotune.core.config.settings", "Completion": "repotune.core.engine.completer"}
 
 
 def fit(
@@ -54,10 +54,10 @@ def fit(
     `yes` agrees to what a remote backend sends and bills.
     Under torchrun only the first process returns. The others exit once training is over.
     """
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
-    from repotune.pipeline import fitting
-    from repotune.progress import log
+    from repotune.app import fitting
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
+    from repotune.core.progress import log
 
     folders = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     overrides = {"base": base and str(base), "train.minutes": minutes, "out": out}
@@ -69,9 +69,9 @@ def fit(
 
 def load(model: str | Path, *, device: str = "auto", dtype: "Precision" = "auto") -> "OpenModel":
     """Open a run folder, a model folder or a hub model. Call `complete(prefix, suffix)` on the result."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
-    from repotune.pipeline.opening import open_model
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
+    from repotune.core.runs.opening import open_model
 
     return open_model(model, read_settings(Settings, None, {"device": device, "dtype": dtype}))
 

@@ -22,7 +22,7 @@ def test_scan(cli, repo):
 def test_examples(cli, repo, base):
     lines = [json.loads(line) for line in cli("examples", repo, "--base", base, "-n", "30")[1].splitlines()]
     assert len(lines) == 30
-    assert all(each["prefix"] + each["middle"] + each["suffix"] == (repo / each["path"]).read_text() for each in lines)
+    assert all(hole["prefix"] + hole["middle"] + hole["suffix"] == (repo / hole["path"]).read_text() for hole in lines)
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-16"])

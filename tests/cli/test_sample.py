@@ -11,9 +11,9 @@ import torch
 import yaml
 from safetensors.torch import load_file
 
-from repotune.config.settings import SampleSettings
-from repotune.pipeline.conversation import Conversation
-from repotune.prompt.chat import THINK
+from repotune.core.config.settings import SampleSettings
+from repotune.core.engine.conversation import Conversation
+from repotune.core.prompt.chat import THINK
 
 GREEDY = ["--mode", "base", "--prompt", "    if total is", "--temperature", "0", "--max-new-tokens", "8"]
 
@@ -83,7 +83,7 @@ def test_ctrl_c_leaves_cleanly(base):
 @pytest.fixture
 def bare(base, tmp_path):
     """A training checkpoint: wrapped keys under `model`, and a YAML config that names its tokenizer."""
-    weights = {f"module._orig_mod.{name}": each for name, each in load_file(base / "model.safetensors").items()}
+    weights = {f"module._orig_mod.{name}": tensor for name, tensor in load_file(base / "model.safetensors").items()}
     torch.save({"model": weights, "step": 9}, tmp_path / "last.pt")
     shutil.copytree(base, tmp_path / "words")
     config = json.loads((base / "config.json").read_text())

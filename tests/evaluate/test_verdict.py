@@ -5,8 +5,8 @@ import pytest
 import tiny
 from scripted import believing
 
-from repotune.corpus.document import Document, Hole
-from repotune.corpus.languages import Languages
+from repotune.core.corpus.document import Document, Hole
+from repotune.core.corpus.languages import Languages
 from repotune.evaluate.holes import choose_holes
 from repotune.evaluate.keyboard import choose_threshold, replay_typing
 from repotune.evaluate.scoring import Answer, answer_holes, summarize
@@ -15,8 +15,8 @@ from repotune.evaluate.verdict import compare
 
 def answers(right, file_of=lambda number: number % 20):
     return [
-        Answer(Hole("ab", 0, 2, f"{file_of(n)}.py"), "ab" if each else "ax", 0.5, 1, 1, True)
-        for n, each in enumerate(right)
+        Answer(Hole("ab", 0, 2, f"{file_of(n)}.py"), "ab" if is_right else "ax", 0.5, 1, 1, True)
+        for n, is_right in enumerate(right)
     ]
 
 

@@ -18,7 +18,7 @@ import tiny
 import yaml
 
 import repotune
-from repotune.config.params import Params
+from repotune.features.pretrain.params import Params
 
 PARAMS = {
     "tokenize": {"vocab_size": 400, "chunk_size": 2000, "dataset_path": "app", "dataset_dir": "shards"}

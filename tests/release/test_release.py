@@ -13,7 +13,7 @@ import released
 from safetensors.torch import load_file
 
 import repotune
-from repotune.config.params import Params
+from repotune.features.pretrain.params import Params
 
 OBSERVED = json.loads((released.RELEASE / "observed.json").read_text())
 TEXT_KEYS = ("content", "response", "choices[].text", "choices[].message.content", "edit")

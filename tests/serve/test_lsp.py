@@ -5,7 +5,7 @@ import tiny
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
-from repotune.serve.lsp import offset_of
+from repotune.serve.protocols.lsp import offset_of
 
 URI = "file:///my%20project/a.py"
 

@@ -83,7 +83,8 @@ def test_openai_completions(gpt, asked):
     )
     assert reply.usage.total_tokens == reply.usage.prompt_tokens + reply.usage.completion_tokens > 10
     assert (
-        "".join(each.choices[0].text for each in gpt.completions.create(model="any", stream=True, **asked)) == EXPECTED
+        "".join(chunk.choices[0].text for chunk in gpt.completions.create(model="any", stream=True, **asked))
+        == EXPECTED
     )
 
 

@@ -21,8 +21,8 @@ from repotune.cli import (
     serve,
     tokenize,
 )
+from repotune.core.progress import show_notes
 from repotune.errors import RepotuneError
-from repotune.progress import show_notes
 
 app = typer.Typer(
     help="Turn a repository into its own code-completion model, and measure whether it helped.",

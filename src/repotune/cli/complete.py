@@ -18,14 +18,14 @@ def complete(
     config: options.Config = None,
 ) -> None:
     """Print what the model would insert at a cursor."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
-    from repotune.corpus.cursor import read_cursor
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
+    from repotune.core.corpus.cursor import read_cursor
 
     settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
     file, prefix, suffix = read_cursor(place)
 
-    from repotune.pipeline.opening import open_model
+    from repotune.core.runs.opening import open_model
 
     completion = open_model(model, settings).complete(
         prefix, suffix, path=file.resolve(), max_tokens=max_tokens, single_line=single_line, silent_when_unsure=silent

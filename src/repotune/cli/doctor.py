@@ -8,9 +8,9 @@ from repotune.cli.printing import table
 
 def doctor(as_json: options.Json = False, device: options.Device = None, config: options.Config = None) -> None:
     """Show the device, its fastest dtype, optional tools, and which bases fit in memory."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
-    from repotune.pipeline.doctor import examine
+    from repotune.app.doctor import examine
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
 
     found = examine(read_settings(Settings, config, {"device": device}).device)
     if as_json:
@@ -31,7 +31,7 @@ def doctor(as_json: options.Json = False, device: options.Device = None, config:
     ]
     columns = {"bytes": "GB", "bytes_with_checkpointing": "with checkpointing", "bytes_in_4bit": "and in 4 bits"}
     bases = [
-        (name, each["fits"], *(f"{each[key] / 1e9:.1f}" for key in columns)) for name, each in found["bases"].items()
+        (name, needs["fits"], *(f"{needs[key] / 1e9:.1f}" for key in columns)) for name, needs in found["bases"].items()
     ]
     estimates = table([("training (estimated)", "fits", *columns.values()), *bases], text_columns=2)
     print(table(facts, text_columns=2), estimates, sep="\n\n")

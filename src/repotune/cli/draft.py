@@ -31,15 +31,15 @@ def dump(
     config: options.Config = None,
 ) -> None:
     """Run the model over a corpus, and store what a head learns from."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
 
     limits = {"max_docs": max_docs, "max_positions_per_doc": max_positions_per_doc, "topk": topk}
     own = {"min_completion_tokens": min_completion_tokens, "self_written": self_written or None, "trunk": trunk}
     flags = {f"draft.{name}": value for name, value in {**limits, **own}.items()}
     settings = read_settings(Settings, config, {**flags, "device": device, "dtype": dtype, "seed": seed})
 
-    from repotune.pipeline import dumping
+    from repotune.features.draft import dumping
 
     folder, made = dumping.dump(model, repo or [], corpus_glob or [], out, settings, resume)
     onward = shlex.join(["repotune", "draft", "train", model, *(["--triples", str(out)] if out else [])])
@@ -62,13 +62,13 @@ def train(
     config: options.Config = None,
 ) -> None:
     """Train the head. The same command again resumes."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
 
     flags = {"draft.minutes": minutes, "draft.steps": steps, "draft.kl_weight": kl_weight}
     settings = read_settings(Settings, config, {**flags, "device": device, "dtype": dtype, "seed": seed})
 
-    from repotune.pipeline import distilling
+    from repotune.features.draft import distilling
 
     folder, record = distilling.distil(model, triples, out, settings, fresh)
     onward = shlex.join(["repotune", "serve", model, *(["--draft", str(out)] if out else [])])

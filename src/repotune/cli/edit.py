@@ -17,17 +17,17 @@ def edit(
     config: options.Config = None,
 ) -> None:
     """Print the next edit near a cursor as a diff, going by the uncommitted changes. No file is changed."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
-    from repotune.corpus.changes import Scene
-    from repotune.corpus.cursor import read_cursor
-    from repotune.corpus.patch import patch_for
-    from repotune.corpus.recent import uncommitted_changes
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
+    from repotune.core.corpus.cursor import read_cursor
+    from repotune.features.edits.changes import Scene
+    from repotune.features.edits.patch import patch_for
+    from repotune.features.edits.recent import uncommitted_changes
 
     settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
     file, prefix, suffix = read_cursor(place)
 
-    from repotune.pipeline.opening import open_model
+    from repotune.core.runs.opening import open_model
 
     opened = open_model(model, settings)
     rewriter = opened.rewriter

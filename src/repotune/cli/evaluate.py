@@ -32,9 +32,9 @@ def evaluate(
     config: options.Config = None,
 ) -> None:
     """Score a model on held-out files, on fresh code, or on a public benchmark."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
-    from repotune.pipeline.run import Run
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
+    from repotune.core.runs.run import Run
 
     own = (
         Run.open(Path(model)).record.settings.model_copy(update={"device": "auto"}) if Run.exists(Path(model)) else None
@@ -45,14 +45,14 @@ def evaluate(
     if (benchmark and (paths or since)) or (execute and not benchmark):
         raise ConfigError("--benchmark takes no PATH or --since, and --execute-model-output needs --benchmark.")
     if benchmark:
-        from repotune.pipeline.benchmarking import run_benchmark
+        from repotune.app.benchmarking import run_benchmark
 
         every = settings.model_copy(update={"eval": settings.eval.model_copy(update={"holes": holes})})
         results = run_benchmark(model, benchmark, execute, every)
         print(json.dumps(results, indent=1) if as_json else benchmark_text(results))
         return
 
-    from repotune.pipeline import evaluating
+    from repotune.app import evaluating
 
     report = evaluating.evaluate(model, paths or [], settings, since)
     print(json.dumps(report, indent=1) if as_json else report_text(report))

@@ -18,9 +18,9 @@ def examples(
     config: options.Config = None,
 ) -> None:
     """Print training holes as JSON lines. Prefix, middle and suffix make up the file."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
-    from repotune.pipeline.preview import preview_holes
+    from repotune.app.preview import preview_holes
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
 
     flags = {"base": base, "seed": seed} | options.corpus_flags(include=include, exclude=exclude)
     for hole in preview_holes(paths, read_settings(Settings, config, flags), count):

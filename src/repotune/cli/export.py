@@ -17,12 +17,12 @@ def export(
     config: options.Config = None,
 ) -> None:
     """Write a GGUF file and an Ollama Modelfile, and print how to run them."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
 
     chosen = read_settings(Settings, config, {"export.quantization": quantization}).export
 
-    from repotune.pipeline import exporting
+    from repotune.export import exporting
 
     exported = exporting.export(model, chosen.quantization if chosen.model_fields_set else None, out)
     ollama = shlex.join(["ollama", "create", "repotune", "-f", str(exported.modelfile)])

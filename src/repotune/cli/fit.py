@@ -51,8 +51,8 @@ def fit(
     config: options.Config = None,
 ) -> None:
     """Learn the code, measure whether that helped, and export the model. The same command again resumes."""
-    from repotune.config.reading import read_settings, read_shipped
-    from repotune.config.settings import Settings
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings, read_recipe
 
     training = {"minutes": minutes, "tokens": tokens, "passes": passes, "steps": steps, "learning_rate": learning_rate}
     flags = {
@@ -63,9 +63,9 @@ def fit(
         **{"eval.holes": holes, "draft.in_fit": draft or None, "export.quantization": quantization},
         **options.corpus_flags(include=include, exclude=exclude, validation=validation, test=test, until=until),
     }
-    settings = read_settings(Settings, config, flags, read_shipped(Settings, "recipe", recipe))
+    settings = read_settings(Settings, config, flags, read_recipe(recipe))
 
-    from repotune.pipeline import fitting
+    from repotune.app import fitting
 
     if (fitted := fitting.fit(paths, settings, fresh, partial(_ask, yes))) is None:
         return

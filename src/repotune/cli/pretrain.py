@@ -23,13 +23,13 @@ def pretrain(
     seed: options.Seed = None,
 ) -> None:
     """Train a new Qwen3 on the shards that `tokenize` wrote. The same command again resumes."""
-    from repotune.config.params import read_params
+    from repotune.features.pretrain.params import read_params
 
     flags = {"minutes": minutes, "max_steps": steps, "save_dir": out, "seed": seed}
     flags |= {"device": device, "devices": devices, "strategy": strategy}  # type: ignore[dict-item]
     params = read_params(preset, config, {f"training.{name}": value for name, value in flags.items()})
 
-    from repotune.pipeline import pretraining
+    from repotune.features.pretrain import pretraining
 
     if (result := pretraining.pretrain(params, fresh)) is None:
         return

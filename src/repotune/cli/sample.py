@@ -12,7 +12,7 @@ from repotune.cli import options
 from repotune.errors import ModelError
 
 if TYPE_CHECKING:
-    from repotune.pipeline.conversation import Conversation
+    from repotune.core.engine.conversation import Conversation
 
 _TRUTH_VALUES = {"true", "false", "yes", "no", "on", "off", "1", "0"}
 
@@ -25,7 +25,7 @@ class SampleCommand(TyperCommand):
             is_text = place > 0 and args[place - 1] in ("--prompt", "--system")
             return args[place] == "--think" and not is_text and [*args, ""][place + 1].lower() not in _TRUTH_VALUES
 
-        return super().parse_args(ctx, ["--think=true" if bare(place) else each for place, each in enumerate(args)])
+        return super().parse_args(ctx, ["--think=true" if bare(place) else word for place, word in enumerate(args)])
 
 
 def sample(
@@ -50,15 +50,15 @@ def sample(
     tokenizer: Annotated[str | None, typer.Option(help="The checkpoint's tokenizer.")] = None,
 ) -> None:
     """Stream text from a model: a chat, or the continuation of a prompt."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
 
     own = {"mode": mode, "prompt_format": prompt_format, "system": system, "think": think, "seed": seed}
     sampling = {"temperature": temperature, "top_p": top_p, "top_k": top_k, "repetition_penalty": repetition_penalty}
     flags = {f"sample.{name}": value for name, value in {**own, **sampling, "max_new_tokens": max_new_tokens}.items()}
     settings = read_settings(Settings, None if checkpoint else config, flags | {"device": device, "dtype": dtype})
 
-    from repotune.pipeline.conversation import open_conversation
+    from repotune.core.engine.conversation import open_conversation
 
     conversation = open_conversation(model, checkpoint, config, tokenizer, settings)
     if prompt is not None:

@@ -9,7 +9,7 @@ from repotune.cli import options
 from repotune.cli.printing import table
 
 if TYPE_CHECKING:
-    from repotune.corpus.document import Corpus, Document, Split
+    from repotune.core.corpus.document import Corpus, Document, Split
 
 _LISTED = 20
 
@@ -25,9 +25,9 @@ def scan(
     config: options.Config = None,
 ) -> None:
     """Show what would be learned, what is skipped and why, and which secrets are masked."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
-    from repotune.corpus.scan import scan
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
+    from repotune.core.corpus.scan import scan
 
     flags = options.corpus_flags(include=include, exclude=exclude, validation=validation, test=test, until=until)
     corpus = scan(paths, read_settings(Settings, config, flags).corpus)
@@ -63,7 +63,7 @@ def _summary(corpus: "Corpus") -> str:
         lines.append("There are so few that each is split within itself, and a verdict will be weak.")
     listings = {
         "skipped": [(skip.path, skip.reason) for skip in corpus.skipped],
-        "secrets masked": [(f"{each.path}:{each.line}", each.kind) for each in corpus.redactions],
+        "secrets masked": [(f"{redaction.path}:{redaction.line}", redaction.kind) for redaction in corpus.redactions],
     }
     for title, entries in listings.items():
         if entries:

@@ -21,8 +21,8 @@ def serve(
     config: options.Config = None,
 ) -> None:
     """Answer editors over HTTP, in the protocols of llama-server, OpenAI and Ollama."""
-    from repotune.config.reading import read_settings
-    from repotune.config.settings import Settings
+    from repotune.core.config.reading import read_settings
+    from repotune.core.config.settings import Settings
 
     own = {"host": host, "port": port, "allow_hosts": allow_host or None, "threshold": threshold}
     flags = {"device": device, "dtype": dtype, "draft.head": draft} | {

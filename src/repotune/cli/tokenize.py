@@ -19,11 +19,11 @@ def tokenize(
     keep_tokenizer: Annotated[bool, typer.Option("--keep-tokenizer", help="Shard with tok_file as it is.")] = False,
 ) -> None:
     """Train a tokenizer on a corpus, and write the corpus as token shards. The same command again resumes."""
-    from repotune.config.params import read_params
+    from repotune.features.pretrain.params import read_params
 
     params = read_params(preset, config, {"tokenize.dataset_path": data or None, "tokenize.glob_pattern": glob or None})
 
-    from repotune.pipeline import tokenizing
+    from repotune.features.pretrain import tokenizing
 
     made = tokenizing.tokenize(params, fresh, keep_tokenizer)
     held = (

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from repotune.corpus.document import Document
-from repotune.decode.engine import Engine
-from repotune.decode.sampler import log_probability
+from repotune.core.corpus.document import Document
+from repotune.core.engine.engine import Engine
+from repotune.core.engine.sampler import log_probability
 
 _MODULES = ("calendar", "configparser", "fractions", "ftplib", "gettext", "plistlib", "sched", "wave")
 _PASSAGES, _PASSAGE_TOKENS = 6, 256
@@ -19,7 +19,9 @@ def unrelated_code(documents: Sequence[Document]) -> list[str]:
     files = (Path(sysconfig.get_path("stdlib"), f"{module}.py") for module in _MODULES)
     texts = (file.read_text(encoding="utf-8") for file in files if file.is_file())
     passages = (text[len(text) // 2 :].partition("\n")[2][: 8 * _PASSAGE_TOKENS] for text in texts)
-    return [each for each in passages if not any(each[:200] in document.text for document in documents)][:_PASSAGES]
+    return [passage for passage in passages if not any(passage[:200] in document.text for document in documents)][
+        :_PASSAGES
+    ]
 
 
 def plain_text_loss(engine: Engine, passages: Sequence[str]) -> float | None:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from repotune.corpus.document import Hole
-from repotune.corpus.records import Record, read_records
-from repotune.decode.completer import MAX_TOKENS, Completer, Options
+from repotune.core.corpus.document import Hole
+from repotune.core.corpus.records import Record, read_records
+from repotune.core.engine.completer import MAX_TOKENS, Completer, Options
+from repotune.core.progress import bar
 from repotune.errors import CorpusError
 from repotune.evaluate.execution import passes
-from repotune.progress import bar
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from repotune.corpus.document import Hole, line_start
-from repotune.decode.completer import Completer, Options
+from repotune.core.corpus.document import Hole, line_start
+from repotune.core.engine.completer import Completer, Options
+from repotune.core.progress import bar
 from repotune.evaluate.scoring import Answer
-from repotune.progress import bar
 
 COST_OF_A_WRONG_ONE = 0.5
 """Against 1 for a right one. A suggestion is then worth showing if it is right a third of the time."""

@@ -23,7 +23,7 @@ def render_page(report: Report) -> str:
     def won_by(winner: str, loser: str) -> list[dict[str, Any]]:
         holes = (hole for hole in report["holes"] if hole["kind"] == HEADLINE)
         return [
-            each for each in holes if each["answers"][winner]["exact_match"] > each["answers"][loser]["exact_match"]
+            hole for hole in holes if hole["answers"][winner]["exact_match"] > hole["answers"][loser]["exact_match"]
         ]
 
     wins, losses = won_by("tuned", BASELINE), won_by(BASELINE, "tuned")

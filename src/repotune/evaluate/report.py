@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from repotune.corpus.document import line_start
+from repotune.core.corpus.document import line_start
 from repotune.evaluate.holes import FILES_WANTED, HEADLINE
 from repotune.evaluate.scoring import Answer, summarize
 from repotune.evaluate.verdict import Verdict, compare
@@ -22,7 +22,7 @@ _CONTEXT_CHARACTERS = 240
 
 def build_report(answers: Mapping[str, Sequence[Answer]], split_within_files: bool) -> Report:
     """`answers` has each system's answers to the same holes. Without `tuned` there is nothing to give a verdict on."""
-    headline = {name: [each for each in own if each.hole.kind == HEADLINE] for name, own in answers.items()}
+    headline = {name: [answer for answer in own if answer.hole.kind == HEADLINE] for name, own in answers.items()}
     comparisons = {name: compare(own, headline[BASELINE]) for name, own in headline.items() if name != BASELINE}
     holes, files = len(headline[BASELINE]), len({answer.hole.path for answer in headline[BASELINE]})
     verdict = comparisons.get("tuned")
@@ -46,7 +46,9 @@ def build_report(answers: Mapping[str, Sequence[Answer]], split_within_files: bo
         "caveats": caveats,
         "files": files,
         "systems": systems,
-        "holes": [_hole(dict(zip(answers, each, strict=True))) for each in zip(*answers.values(), strict=True)],
+        "holes": [
+            _hole(dict(zip(answers, same_hole, strict=True))) for same_hole in zip(*answers.values(), strict=True)
+        ],
     }
 
 
@@ -87,7 +89,7 @@ def _hole(answers: Mapping[str, Answer]) -> dict[str, Any]:
         "before": "\n".join(above) + hole.text[start : hole.start],
         "middle": hole.middle,
         "answers": {
-            name: {"text": each.text, "exact_match": each.exact_match, "confidence": round(each.confidence, 4)}
-            for name, each in answers.items()
+            name: {"text": answer.text, "exact_match": answer.exact_match, "confidence": round(answer.confidence, 4)}
+            for name, answer in answers.items()
         },
     }

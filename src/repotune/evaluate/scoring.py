@@ -9,10 +9,10 @@ from statistics import fmean
 
 from rapidfuzz.distance import Levenshtein
 
-from repotune.corpus.document import Hole
-from repotune.corpus.languages import Languages
-from repotune.decode.completer import Completer, Options
-from repotune.progress import bar
+from repotune.core.corpus.document import Hole
+from repotune.core.corpus.languages import Languages
+from repotune.core.engine.completer import Completer, Options
+from repotune.core.progress import bar
 
 MAX_TOKENS = 96
 

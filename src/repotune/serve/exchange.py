@@ -9,8 +9,8 @@ from fastapi import Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from repotune.config.settings import Sampling
-from repotune.decode.completer import Completion
+from repotune.core.config.settings import Sampling
+from repotune.core.engine.completer import Completion
 from repotune.serve.service import Limits, Order, Service
 from repotune.serve.worker import Caller
 

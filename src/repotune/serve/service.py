@@ -7,21 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from repotune.config.settings import GREEDY, Sampling, Settings
-from repotune.corpus.changes import Scene
-from repotune.corpus.retrieval import snippets_of
-from repotune.corpus.text import normalize
-from repotune.decode.completer import MAX_TOKENS, Completion, Options
-from repotune.decode.engine import DEFAULT_CONTEXT
-from repotune.decode.writer import write
+from repotune.core.config.settings import GREEDY, Sampling, Settings
+from repotune.core.corpus.text import normalize
+from repotune.core.engine.completer import MAX_TOKENS, Completion, Options
+from repotune.core.engine.conversation import answer_room
+from repotune.core.engine.engine import DEFAULT_CONTEXT
+from repotune.core.engine.writer import write
+from repotune.core.prompt.builder import Prompt
+from repotune.core.prompt.chat import ChatFormat, Message, text_prompt
+from repotune.core.prompt.context.retrieval import snippets_of
+from repotune.core.runs.opening import OpenModel, chat_style, open_model
 from repotune.errors import ModelError
-from repotune.pipeline.conversation import answer_room
-from repotune.pipeline.following import Follower
-from repotune.pipeline.opening import OpenModel, chat_style, open_model
-from repotune.prompt.builder import Prompt
-from repotune.prompt.chat import ChatFormat, Message, text_prompt
-from repotune.prompt.formatted import Cursor, take_apart
-from repotune.prompt.zeta import take_apart_edit
+from repotune.features.edits.changes import Scene
+from repotune.features.edits.zeta import take_apart_edit
+from repotune.serve.formatted import Cursor, take_apart
+from repotune.serve.watcher import Follower
 from repotune.serve.worker import Work, Worker
 
 _TEXT_TOKENS = 512
@@ -114,7 +114,7 @@ class Service:
         chat = self.chat_format
         clean = [Message(message.role, normalize(message.content)) for message in messages]
         inner = self._write(lambda room: chat.prompt(clean, room), replace(limits, stop=limits.stop + chat.stops)).work
-        return Order(lambda cancelled: (replace(each, text=each.text.lstrip()) for each in inner(cancelled)))
+        return Order(lambda cancelled: (replace(reply, text=reply.text.lstrip()) for reply in inner(cancelled)))
 
     def _write(self, prompt_within: Callable[[int], Prompt], limits: Limits) -> Order:
         tokens = _TEXT_TOKENS if limits.max_tokens is None else limits.max_tokens

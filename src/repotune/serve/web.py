@@ -13,12 +13,15 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from repotune.config.settings import ServeSettings, Settings
+from repotune.core.config.settings import ServeSettings, Settings
+from repotune.core.progress import log
 from repotune.errors import ConfigError, RepotuneError
-from repotune.progress import log
-from repotune.serve import edit_routes, llama_routes, ollama_routes, openai_routes
+from repotune.features.edits import routes as edit_routes
 from repotune.serve.exchange import Refusal, error_response
 from repotune.serve.guard import Guard, is_loopback
+from repotune.serve.protocols import llama as llama_routes
+from repotune.serve.protocols import ollama as ollama_routes
+from repotune.serve.protocols import openai as openai_routes
 from repotune.serve.service import Service, open_service
 from repotune.serve.worker import Crashed, QueueFull
 

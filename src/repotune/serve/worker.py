@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from repotune.decode.completer import Completion
+from repotune.core.engine.completer import Completion
+from repotune.core.progress import log
 from repotune.errors import RepotuneError
-from repotune.progress import log
-from repotune.prompt.formatted import Cursor
+from repotune.serve.formatted import Cursor
 
 Work = Callable[[Callable[[], bool]], Iterator[Completion]]
 """Takes a test for having been cancelled, and yields the answer as it grows."""

@@ -1,0 +1,87 @@
+"""`eval`: which files a model is scored on, and whether that replaces its report."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from repotune.app.scoring import judge, judge_conversations, publish
+from repotune.core.config.settings import Settings
+from repotune.core.corpus.document import Corpus, Document
+from repotune.core.corpus.duplicates import drop_copies
+from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.scan import scan
+from repotune.core.engine.assembly import untuned_layout
+from repotune.core.model.device import choose_device
+from repotune.core.model.folders import locate
+from repotune.core.model.loading import load_model
+from repotune.core.progress import log
+from repotune.core.runs.run import Run, claimed
+from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus
+from repotune.errors import CorpusError
+from repotune.evaluate.eval_set import Exam
+from repotune.evaluate.fresh import fresh_lines
+from repotune.evaluate.report import Report
+from repotune.export.exporting import merge_run
+
+
+def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | None = None) -> Report:
+    """Score a run, or any model, on the test files of `paths`, or on the lines that are newer than `since`.
+
+    Only a run's own test files update its report.
+    """
+    if not Run.exists(Path(name)):
+        if not paths:
+            raise CorpusError(f"{name} is not a run folder, so name the repository to score it on.")
+        exam = fresh_exam(paths, settings, since) if since else Exam(scan(paths, settings.corpus), settings)
+        device = choose_device(settings.device)
+        model = load_model(locate(name), device, settings.dtype)
+        exam.sit_untuned(model, untuned_layout(model, name, device))
+        return exam.report()
+    with claimed(Path(name)):
+        run = Run.open(Path(name))
+        merge_run(run)
+        learned = load_corpus(run.corpus)
+        if since:
+            return judge(run, fresh_exam(paths or [*map(Path, run.record.sources)], settings, since, learned))
+        if run.record.unmeasured and {str(path.resolve()) for path in paths} <= set(run.record.sources):
+            raise CorpusError(
+                f"{name} has learned all of its files, so none is left to score it on. Use --since for code that was "
+                "written later, or name another repository."
+            )
+        if not (learned.documents or paths):
+            return judge_conversations(run, settings)
+        if not paths and settings.corpus != run.record.settings.corpus and learned.part("train"):
+            paths = list(map(Path, run.record.sources))
+        corpus = scan(paths, settings.corpus) if paths else learned
+        if corpus_fingerprint(corpus) != run.record.fingerprints["corpus"]:
+            log.info("These are not the files that the run was made from, so its own report stays as it is.")
+            return judge(run, Exam(_without_learned(corpus, learned, Languages(settings.corpus.languages)), settings))
+        report = judge(run, Exam(corpus, settings))
+        if report["systems"]["tuned"]["n"] < run.record.holes:
+            log.info("The run's own report rests on more holes, so it stays as it is.")
+            return report
+        return publish(run, report, settings)
+
+
+def fresh_exam(paths: Sequence[Path], settings: Settings, since: str, learned: Corpus | None = None) -> Exam:
+    today = scan(paths, settings.corpus.model_copy(update={"until": None}))
+    then = scan(paths, settings.corpus.model_copy(update={"until": since, "validation": (), "test": ()}))
+    earlier = [then.documents, *([learned.part("train")] if learned else [])]
+    return Exam(today, settings, fresh_lines(today.documents, *earlier))
+
+
+def _without_learned(corpus: Corpus, learned: Corpus, languages: Languages) -> Corpus:
+    """Text that the run trained on must not be scored, even if its file has been moved or edited since."""
+    seen = {document.path: document for document in learned.documents if document.split == "train"}
+    digests = {document.sha256: document for document in seen.values()}
+    # A name that no file can have keeps the two sets apart. A group is named after its first member.
+    marked = [replace(document, path="\0" + path) for path, document in seen.items()]
+    kept = drop_copies([*marked, *corpus.documents], languages)[0]
+    unseen = {document.path for document in kept if not document.group.startswith("\0")} - seen.keys()
+
+    def placed(document: Document) -> Document:
+        if (same := digests.get(document.sha256)) is not None:
+            return replace(document, split="train", cuts=same.cuts)
+        return document if document.path in unseen else replace(document, split="train", cuts=None)
+
+    return replace(corpus, documents=tuple(map(placed, corpus.documents)))

@@ -1,0 +1,164 @@
+"""Folders in, a split corpus out, with a reason for everything left behind."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from repotune.core.config.settings import CorpusSettings
+from repotune.core.corpus import rules, secrets, text
+from repotune.core.corpus.checkout import checked_out
+from repotune.core.corpus.document import Corpus, Document, Redaction, Skip, Split
+from repotune.core.corpus.duplicates import drop_copies
+from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.split import split_documents
+from repotune.core.corpus.walk import Found, printable, walk
+from repotune.core.progress import log
+from repotune.errors import CorpusError
+
+NOTEBOOK_BYTES = 20_000_000
+"""Outputs make notebooks large. Their code is held to the ordinary limit."""
+
+_PLAIN_TEXT = ("", ".txt", ".rst", ".csv", ".tsv", ".log", ".xml", ".svg", ".po")
+
+
+def scan(paths: Sequence[Path], settings: CorpusSettings) -> Corpus:
+    roots, held_out = resolve_roots(paths, settings)
+    if settings.until is None:
+        return _scan(paths, roots, held_out, settings)
+    if len(roots) > 1:
+        raise CorpusError("A commit belongs to one repository. Give one folder, with any held-out ones inside it.")
+    with checked_out(roots[""], settings.until, max(NOTEBOOK_BYTES, settings.max_file_bytes)) as copy:
+        moved = {copy / folder.relative_to(roots[""]): side for folder, side in held_out.items()}
+        return _scan(paths, {"": copy}, moved, settings)
+
+
+def _scan(
+    paths: Sequence[Path], roots: dict[str, Path], held_out: dict[Path, Split], settings: CorpusSettings
+) -> Corpus:
+    languages = Languages(settings.languages)
+    documents, skipped = [], []
+    for label, root in roots.items():
+        for entry in walk(root, label, settings):
+            if isinstance(entry, Skip):
+                skipped.append(entry)
+            elif isinstance(read := read_document(entry, settings, languages), Skip):
+                skipped.append(read)
+            else:
+                sides = (held_out[folder] for folder in entry.file.parents if folder in held_out)
+                documents.append(replace(read, split=next(sides, "train")))
+    if not documents:
+        raise CorpusError(
+            f"No usable file in {', '.join(printable(str(path)) for path in paths)}: {_tally(skipped)}. "
+            "Name a folder that holds source code, or loosen the globs and limits."
+        )
+    for folder, side in held_out.items():
+        if not any(document.split == side for document in documents):
+            raise CorpusError(f"The {side} folder {folder} holds no usable file. Name another, or leave it out.")
+    documents, redactions = mask_secrets(documents)
+    # Of two copies the held-out one stays, and otherwise the one nearer the root.
+    documents.sort(
+        key=lambda document: (
+            document.split == "train",
+            document.split != "test",
+            document.path.count("/"),
+            document.path,
+        )
+    )
+    documents, copies = drop_copies(documents, languages)
+    documents = split_documents(documents, settings)
+    _warn_of_unknown_language(documents)
+    return Corpus(
+        tuple(sorted(documents, key=lambda document: document.path)),
+        tuple(sorted(skipped + copies, key=lambda skip: skip.path)),
+        tuple(redactions),
+    )
+
+
+def _warn_of_unknown_language(documents: Sequence[Document]) -> None:
+    sizes = Counter[str]()
+    for document in documents:
+        if document.language == "text" and (extension := Path(document.path).suffix.lower()) not in _PLAIN_TEXT:
+            sizes[extension] += len(document.text)
+    for extension, size in sizes.most_common(1):
+        if size > sum(len(document.text) for document in documents if document.code):
+            log.warning(
+                "The %s files outweigh the code, but are in no known language, so they count as prose and may hardly "
+                "be learned. If they are code, say so in a config: corpus: {languages: {mine: {extensions: [%s]}}}",
+                *[printable(extension)] * 2,
+            )
+
+
+def resolve_roots(paths: Sequence[Path], settings: CorpusSettings) -> tuple[dict[str, Path], dict[Path, Split]]:
+    """The folders to walk, by the label that their files' paths start with, and the folders named as held out."""
+    if not paths:
+        raise CorpusError("No folder was named. Give at least one repository or folder.")
+    for path in paths:
+        if not path.is_dir():
+            problem = "is a file" if path.exists() else "does not exist"
+            raise CorpusError(f"{printable(str(path))} {problem}. Name a repository or a folder of source code.")
+    folders = [path.resolve() for path in paths]
+    held_out: dict[Path, Split] = {}
+    named: list[tuple[Split, tuple[str, ...]]] = [("validation", settings.validation), ("test", settings.test)]
+    for side, names in named:
+        for name in names:
+            matches = [root / name for root in folders if (root / name).is_dir()] or [Path(name)]
+            if not matches[0].is_dir():
+                raise CorpusError(f"The {side} folder {name} does not exist, in the repository or from here.")
+            held_out |= {match.resolve(): side for match in matches}
+    everything = list(dict.fromkeys([*folders, *held_out]))
+    outermost = [folder for folder in everything if not any(other in folder.parents for other in everything)]
+    if len(outermost) == 1:
+        return {"": outermost[0]}, held_out
+    roots: dict[str, Path] = {}
+    for folder in sorted(outermost):
+        name = printable(folder.name)
+        roots[f"{name}-{len(roots) + 1}/" if f"{name}/" in roots else f"{name}/"] = folder
+    return roots, held_out
+
+
+def read_document(found: Found, settings: CorpusSettings, languages: Languages) -> Document | Skip:
+    """One file as text, its secrets not masked yet."""
+    notebook = found.file.suffix.lower() == ".ipynb"
+    limit = max(NOTEBOOK_BYTES, settings.max_file_bytes) if notebook else settings.max_file_bytes
+    try:
+        if (size := found.file.stat().st_size) > limit:
+            return Skip(found.path, f"too large: {size:,} bytes, over the limit of {limit:,}")
+        content = text.decode(found.file.read_bytes())
+        if notebook:
+            content = text.notebook_code(content)
+    except OSError as error:
+        return Skip(found.path, f"unreadable: {error.strerror}")
+    except text.Unreadable as error:
+        return Skip(found.path, str(error))
+    if len(content) > settings.max_file_bytes:
+        return Skip(found.path, f"too large: its code is over the limit of {settings.max_file_bytes:,} bytes")
+    if reason := rules.text_reason(content, settings.max_line_length):
+        return Skip(found.path, reason)
+    language = languages.of(found.path)
+    return Document(found.path, language, content, code=languages[language].code)
+
+
+def mask_secrets(
+    documents: list[Document], known: Mapping[str, str] | None = None
+) -> tuple[list[Document], list[Redaction]]:
+    """A key that is recognised in one file is masked in all of them, and so are those that are `known`."""
+    found = [secrets.find_secrets(document.text, document.language) for document in documents]
+    values = dict(known or {})
+    for document, spans in zip(documents, found, strict=True):
+        values |= secrets.telling_values(document.text, spans)
+    masked, redactions = [], []
+    for document, spans in zip(documents, found, strict=True):
+        clean, places = secrets.mask(document.text, spans + secrets.find_values(document.text, values))
+        masked.append(replace(document, text=clean))
+        redactions += [Redaction(document.path, line, kind) for line, kind in places]
+    return masked, sorted(redactions, key=lambda redaction: (redaction.path, redaction.line))
+
+
+def count_reasons(skipped: Sequence[Skip]) -> list[tuple[str, int]]:
+    """Reasons without their details, the most common first."""
+    return Counter(skip.reason.split(":")[0].split(" of ")[0] for skip in skipped).most_common()
+
+
+def _tally(skipped: Sequence[Skip]) -> str:
+    return ", ".join(f"{count} skipped as {reason}" for reason, count in count_reasons(skipped)) or "it is empty"

@@ -1,0 +1,128 @@
+"""A cursor in, a suggestion out."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from repotune.core.config.settings import GREEDY, Sampling
+from repotune.core.corpus.document import Hole
+from repotune.core.corpus.text import normalize
+from repotune.core.engine.engine import Engine
+from repotune.core.engine.generation import Generation, Reason, Request, Usage, never
+from repotune.core.engine.postprocess import Scope, Surroundings, cut_short, first_stop, shape
+from repotune.core.prompt.builder import Prompt, PromptBuilder
+from repotune.core.prompt.context.retrieval import Snippet
+from repotune.core.prompt.window import Window
+
+MAX_TOKENS = 128
+
+_REMEMBERED = 8
+_COMPARED = 2000  # characters on each side that must be unchanged for a suggestion to be typed through
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    confidence: float = 0.0
+    """The model's own chance that the first line is right."""
+    reason: Reason = "stop"
+    typed_through: bool = False
+    """Whether this is the rest of an earlier suggestion, which took no work."""
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass(frozen=True)
+class Options:
+    max_tokens: int = MAX_TOKENS
+    scope: Scope = "block"
+    threshold: float = 0.0
+    """Lines are dropped from the point where the confidence falls below this."""
+    sampling: Sampling = GREEDY
+    stop: tuple[str, ...] = ()
+
+
+class Completer:
+    def __init__(self, engine: Engine, builder: PromptBuilder) -> None:
+        self.engine, self.builder = engine, builder
+        self._recent: deque[tuple[tuple[object, ...], str, Completion]] = deque(maxlen=_REMEMBERED)
+
+    def complete(self, prefix: str, suffix: str, path: str = "", options: Options | None = None) -> Completion:
+        return deque(self.stream(prefix, suffix, path, options or Options()), maxlen=1)[0]
+
+    def stream(
+        self,
+        prefix: str,
+        suffix: str,
+        path: str,
+        options: Options,
+        snippets: Sequence[Snippet] = (),
+        cancelled: Callable[[], bool] = never,
+    ) -> Iterator[Completion]:
+        """The suggestion as it grows, a line at a time. `snippets` are an editor's own, and follow the retrieved."""
+        line_end = "\r\n" if "\r\n" in prefix or "\r\n" in suffix else "\n"
+        prefix, suffix = normalize(prefix).removeprefix("\ufeff"), normalize(suffix)
+        place = (path, suffix[:_COMPARED], options)
+        if completion := self._typed_through(place, prefix):
+            yield replace(completion, text=completion.text.replace("\n", line_end))
+            return
+        hole = Hole.at_cursor(prefix, suffix, path)
+        window = self.builder.window(hole)
+        request = self._request(hole, options, Window(window.start, (*window.snippets, *snippets)))
+        shown = ""
+        for generation in self.engine.stream(replace(request, cancelled=cancelled)):
+            completion = _judge(generation, hole, options)[0]
+            if generation.reason in ("stop", "length") and completion.text and options.sampling == GREEDY:
+                self._recent.append((place, prefix[-_COMPARED:], completion))
+            if generation.reason or completion.text != shown:
+                shown = completion.text
+                yield replace(completion, text=shown.replace("\n", line_end))
+
+    def complete_holes(self, holes: Sequence[tuple[Hole, Options]]) -> list[Completion]:
+        """In batches. The holes' middles are not read."""
+        generations = self.engine.generate_batch([self._request(hole, options) for hole, options in holes])
+        return [_judge(generation, *asked)[0] for generation, asked in zip(generations, holes, strict=True)]
+
+    def prompt(self, hole: Hole, window: Window | None = None) -> Prompt:
+        # The room for the answer is the same for every request, so that it cannot shift a cached prompt.
+        return self.builder.prompt(hole, min(MAX_TOKENS, self.builder.layout.limit // 4), window)
+
+    def forget(self) -> None:
+        self._recent.clear()
+        self.engine.caches.clear()
+
+    def _request(self, hole: Hole, options: Options, window: Window | None = None) -> Request:
+        around = Surroundings.of(hole.text, hole.start, hole.end)
+        return Request(
+            self.prompt(hole, window),
+            options.max_tokens,
+            options.sampling,
+            is_done=lambda generation: _judge(generation, hole, options)[1],
+            path=hole.path,
+            one_line=options.scope == "line" or bool(around.after.strip()),
+        )
+
+    def _typed_through(self, place: tuple[object, ...], prefix: str) -> Completion | None:
+        for earlier_place, earlier, completion in reversed(self._recent):
+            if earlier_place != place:
+                continue
+            for typed in range(1, len(completion.text)):
+                if prefix[-_COMPARED:] == (earlier + completion.text[:typed])[-_COMPARED:]:
+                    return Completion(completion.text[typed:], completion.confidence, completion.reason, True)
+        return None
+
+
+def _judge(generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
+    """The suggestion so far, and whether it is complete."""
+    around = Surroundings.of(hole.text, hole.start, hole.end)
+    written = generation.text.replace("\r", "")
+    written = written[: (stop := first_stop(written, options.stop))]
+    text, done = shape(written, around, options.scope, finished=stop is not None or generation.ended_itself)
+    doubtful = generation.probability(len(written)) < options.threshold
+    if generation.reason == "length" and not done:
+        text = cut_short(written, around, options.scope)
+    confidence = generation.probability(len(text.partition("\n")[0]) if text else len(written.partition("\n")[0]))
+    while text and generation.probability(len(text)) < options.threshold:
+        text = text.rpartition("\n")[0].rstrip()
+    if generation.reason == "cancelled":
+        text = ""
+    return Completion(text, confidence, generation.reason or "stop", usage=generation.usage), done or doubtful

@@ -1,0 +1,182 @@
+"""The one decode loop. Completion, evaluation, sampling and serving all run on it."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
+import torch
+
+from repotune.core.config.settings import CACHE_MEGABYTES
+from repotune.core.engine.caches import CachePool
+from repotune.core.engine.drafting import LONGEST_DRAFT, Drafter, DraftPlanner, DraftRequest, Guess
+from repotune.core.engine.generation import Endings, Generation, Request, constrained, never
+from repotune.core.engine.sampler import log_probability
+from repotune.core.model.decoders.protocol import Cache, Feed
+from repotune.core.model.loading import Model
+from repotune.core.prompt.builder import Prompt
+from repotune.core.prompt.healing import fitting_tokens
+from repotune.errors import ModelError
+
+DEFAULT_CONTEXT = 4096
+
+_CHUNK_SECONDS = 0.06  # about how long a cancelled request may go on reading its prompt
+_CHUNK_TOKENS = (48, 1024)
+
+
+class Engine:
+    """Not thread-safe: give it one request, or one batch, at a time."""
+
+    def __init__(
+        self,
+        model: Model,
+        drafter: Drafter | None = None,
+        context: int = DEFAULT_CONTEXT,
+        cache_megabytes: int = CACHE_MEGABYTES,
+        fixed_chunk: int | None = None,
+    ) -> None:
+        """A prompt is read in chunks that suit the machine's speed, or of `fixed_chunk` for repeatable rounding."""
+        self.model, self.vocabulary, self.drafter = model, model.vocabulary, drafter
+        self.context = min(context, model.decoder.limit)
+        self.caches = CachePool(model.decoder, self.context, cache_megabytes)
+        self._endings, self._planner, self._chunk = Endings(model.vocabulary), DraftPlanner(), 2 * _CHUNK_TOKENS[0]
+        self._fixed_chunk = fixed_chunk
+
+    @property
+    def batch_size(self) -> int:
+        return self.caches.size
+
+    def generate(self, request: Request) -> Generation:
+        return self.generate_batch([request])[0]
+
+    def stream(self, request: Request) -> Iterator[Generation]:
+        """The same growing generation after each step. The last time, it has its `reason`."""
+        generation = self._open(request)
+        for _ in self._run([generation]):
+            yield generation
+
+    def generate_batch(self, requests: Sequence[Request]) -> list[Generation]:
+        """As many at a time as there are caches. Prompts that start alike are read once."""
+        generations = [self._open(request) for request in requests]
+        for start in range(0, len(generations), self.batch_size):
+            for _ in self._run(generations[start : start + self.batch_size]):
+                pass
+        return generations
+
+    def logits(self, ids: Sequence[int], last: int) -> np.ndarray:
+        """What the model predicts after each of the `last` ids: [last, vocabulary]."""
+        cache = self.caches.take(ids[: len(ids) - last])
+        self._prefill(cache, ids[: len(ids) - last], never)
+        [logits] = self.model.decoder.forward([Feed(cache, ids[len(cache.ids) :], last)])
+        return logits.cpu().numpy()[:, : self.vocabulary.size]
+
+    def surprise(self, prompt: Prompt, text: str) -> float:
+        """The negative log-probability, in nats, that the answer starts with `text`."""
+        targets = prompt.answer_ids(self.vocabulary, text)
+        targets = targets[: self.context - len(prompt.ids)]
+        owed, total = prompt.typed, 0.0
+        for logits, target in zip(self.logits([*prompt.ids, *targets[:-1]], len(targets)), targets, strict=True):
+            allowed = [target, *fitting_tokens(self.vocabulary, owed)] if owed else None
+            total -= log_probability(constrained(logits, allowed), target)
+            owed = owed[len(self.vocabulary.to_bytes([target])) :]
+        return total
+
+    def _open(self, request: Request) -> Generation:
+        room = self.context - len(request.prompt.ids)
+        if not request.prompt.ids:
+            raise ModelError("The prompt is empty. Give the model some text to go on from.")
+        if room < 1:
+            raise ModelError(
+                f"The prompt has {len(request.prompt.ids)} tokens, and the context holds {self.context} with the "
+                "answer. Shorten it."
+            )
+        return Generation(replace(request, max_tokens=min(request.max_tokens, room)), self.vocabulary, self._endings)
+
+    def _run(self, generations: list[Generation]) -> Iterator[None]:
+        started = time.perf_counter()
+        active: list[tuple[Generation, Cache]] = []
+        for generation in generations:
+            cache = self.caches.take(generation.ids[:-1], [cache for _, cache in active])
+            generation.usage.cached_tokens = len(cache.ids)
+            # A short remainder rides along with the first step, which saves a pass over the weights.
+            rides = generation.request.max_tokens and len(generations) == 1
+            spare = LONGEST_DRAFT if rides else 0
+            if len(generation.ids) - 1 - len(cache.ids) > spare:
+                self._prefill(cache, generation.ids[:-1], generation.request.cancelled)
+            if not generation.request.max_tokens:
+                generation.reason = "length"
+            generation.usage.prompt_seconds = time.perf_counter() - started
+            active.append((generation, cache))
+        while active:
+            for generation, _ in active:
+                if generation.reason is None and generation.request.cancelled():
+                    generation.reason = "cancelled"
+            if active := [(generation, cache) for generation, cache in active if generation.reason is None]:
+                self._step(active, started)
+            active = [(generation, cache) for generation, cache in active if generation.reason is None]
+            yield
+
+    def _prefill(self, cache: Cache, ids: Sequence[int], cancelled: Callable[[], bool]) -> None:
+        decoder = self.model.decoder
+        while (done := len(cache.ids)) < len(ids) and not cancelled():
+            chunk = ids[done : done + (self._fixed_chunk or self._chunk)] if decoder.rolls_back else ids[done:]
+            started = time.perf_counter()
+            decoder.forward([Feed(cache, chunk, 0)])
+            if len(chunk) == self._chunk:
+                fitting = len(chunk) * _CHUNK_SECONDS / (time.perf_counter() - started)
+                self._chunk = int(np.clip(fitting // _CHUNK_TOKENS[0] * _CHUNK_TOKENS[0], *_CHUNK_TOKENS))
+
+    def _step(self, active: list[tuple[Generation, Cache]], run_started: float) -> None:
+        """Feed what each cache lacks, with a draft behind it. A token is kept only if the model itself chose it."""
+        # A batch is wide already, so drafts would cost it more than they save.
+        guesses = self._draft(active[0][0]) if len(active) == 1 else []
+        started = time.perf_counter()
+        feeds = []
+        for generation, cache in active:
+            unread = generation.ids[len(cache.ids) :]
+            draft = [guess.token for guess in self._planner.cut(guesses, len(unread))]
+            wanted = generation.request.observe or getattr(
+                generation.request.drafter or self.drafter, "reads_states", False
+            )
+            states = torch.empty(len(draft) + 1, self.model.embeddings.shape[1]) if wanted else None
+            feeds.append(Feed(cache, unread + draft, len(draft) + 1, states))
+        results = [logits.cpu().numpy() for logits in self.model.decoder.forward(feeds)]
+        if len(feeds) == 1 and len(feeds[0].ids) <= LONGEST_DRAFT + 1:
+            self._planner.saw_step(len(feeds[0].ids), time.perf_counter() - started)
+
+        for (generation, cache), feed, rows in zip(active, feeds, results, strict=True):
+            usage, observe = generation.usage, generation.request.observe
+            usage.steps += 1
+            usage.drafted += len(rows) - 1
+            for place, logits in enumerate(rows):
+                if feed.states is not None:
+                    generation.states.append(feed.states[place])
+                    if observe:
+                        observe(feed.states[place, None], torch.from_numpy(logits[None]))
+                token = generation.add(logits)
+                right = place < len(guesses) and guesses[place].token == token
+                if place < len(guesses):  # the guess just past the cut is checked for free, so a cut can grow again
+                    self._planner.saw_guess(guesses[place], token)
+                    usage.checked_at[place + 1] += 1
+                    usage.right_at[place + 1] += right
+                usage.accepted += right and place < len(rows) - 1
+                if not right or generation.reason:
+                    break
+            cache.truncate(usage.prompt_tokens + usage.written_tokens - 1)
+            elapsed = time.perf_counter() - run_started
+            if usage.steps == 1:
+                usage.prompt_seconds = elapsed
+            usage.writing_seconds = elapsed - usage.prompt_seconds
+
+    def _draft(self, generation: Generation) -> list[Guess]:
+        request, drafter = generation.request, generation.request.drafter or self.drafter
+        limit = min(getattr(drafter, "longest", LONGEST_DRAFT), request.max_tokens - len(generation.tokens) - 1)
+        if drafter is None or limit < 1 or not self.model.decoder.rolls_back:
+            return []
+        place = (request.prompt.suffix, request.path)
+        asked = DraftRequest(generation.ids, limit, generation.allowed, *place, generation.states, self._planner)
+        guesses = drafter.draft(asked)[:limit]
+        healing = generation.allowed is not None  # a healed line break is behind the cursor
+        useless = self._endings.line if request.one_line else self._endings.answer
+        return guesses[:healing] + list(takewhile(lambda guess: guess.token not in useless, guesses[healing:]))

@@ -1,0 +1,134 @@
+"""One answer as it is being written: its tokens, its text, and why it ended."""
+
+import codecs
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import torch
+
+from repotune.core.config.settings import GREEDY, Sampling
+from repotune.core.engine.drafting import Drafter
+from repotune.core.engine.sampler import Sampler, log_probability
+from repotune.core.prompt.builder import Prompt
+from repotune.core.prompt.families import stop_ids
+from repotune.core.prompt.healing import fitting_tokens
+from repotune.core.prompt.tokenizer import Vocabulary
+
+Reason = Literal["stop", "length", "cancelled"]
+
+
+def never(*_: object) -> bool:
+    return False
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: Prompt
+    max_tokens: int
+    sampling: Sampling = GREEDY
+    is_done: Callable[["Generation"], bool] = never
+    """Asked after each token."""
+    cancelled: Callable[[], bool] = never
+    """Asked before each step, and before each chunk of the prompt."""
+    path: str = ""
+    one_line: bool = False
+    """A hint that drafting past a line break is of no use."""
+    observe: Callable[[torch.Tensor, torch.Tensor], None] | None = None
+    """Is given the final state and the logits that each token is chosen from, each as one row."""
+    drafter: Drafter | None = None
+    """In place of the engine's own."""
+
+
+@dataclass
+class Usage:
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    written_tokens: int = 0
+    steps: int = 0
+    drafted: int = 0
+    accepted: int = 0
+    checked_at: Counter[int] = field(default_factory=Counter)
+    """By depth, from 1: the guesses that were checked, all before them having been right."""
+    right_at: Counter[int] = field(default_factory=Counter)
+    prompt_seconds: float = 0.0
+    """Until the first token."""
+    writing_seconds: float = 0.0
+
+
+class Endings:
+    """The tokens of one vocabulary that end an answer, and those that end a line."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.answer = stop_ids(vocabulary)
+        self.line = self.answer | set(vocabulary.starting_with(b"\n"))
+        self.line_array = np.array(sorted(self.line), int)
+
+
+@dataclass
+class Generation:
+    request: Request
+    vocabulary: Vocabulary
+    endings: Endings
+    tokens: list[int] = field(default_factory=list)
+    """Without the token that ended the answer."""
+    text: str = ""
+    """Whole characters only, and without the typed text that healing had the model write again."""
+    reason: Reason | None = None
+    end_token: int | None = None
+    usage: Usage = field(default_factory=Usage)
+
+    def __post_init__(self) -> None:
+        self.ids = list(self.request.prompt.ids)
+        self.states: list[torch.Tensor] = []
+        self.usage.prompt_tokens = len(self.ids)
+        self._sampler = Sampler(self.request.sampling)
+        self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+        self._evidence: list[tuple[int, float]] = []  # where each token's text starts, and the log-probability so far
+        self._owe(self.request.prompt.typed)
+
+    def add(self, logits: np.ndarray) -> int:
+        """Choose the next token and take it in."""
+        logits = constrained(logits[: self.vocabulary.size], self.allowed)
+        token = self._sampler.choose(logits, self.ids)
+        # The ways to end a line split their probability, though they all agree about this line.
+        alike = self.endings.line_array if token in self.endings.line and self.allowed is None else token
+        so_far = self._evidence[-1][1] if self._evidence else 0.0
+        self._evidence.append((len(self.text), so_far + log_probability(logits, alike)))
+        self.usage.written_tokens += 1
+        if token in self.endings.answer:
+            self.reason, self.end_token = "stop", token
+            return token
+        self.tokens.append(token)
+        self.ids.append(token)
+        piece = self.vocabulary.to_bytes([token])
+        self.text += self._utf8.decode(piece[len(self._owed) :])
+        self._owe(self._owed[len(piece) :])
+        if self.request.is_done(self):
+            self.reason = "stop"
+        elif len(self.tokens) >= self.request.max_tokens:
+            self.reason = "length"
+        return token
+
+    @property
+    def ended_itself(self) -> bool:
+        """Whether the model wrote an end token."""
+        return self.end_token is not None
+
+    def probability(self, length: int) -> float:
+        """The model's own chance that the first `length` characters are right, and that what follows starts right."""
+        return float(np.exp(next((total for start, total in reversed(self._evidence) if start <= length), 0.0)))
+
+    def _owe(self, typed: bytes) -> None:
+        self._owed = typed
+        self.allowed = (fitting_tokens(self.vocabulary, typed) or None) if typed else None
+
+
+def constrained(logits: np.ndarray, allowed: list[int] | None) -> np.ndarray:
+    if allowed is None:
+        return logits
+    masked = np.full_like(logits, -np.inf)
+    masked[allowed] = logits[allowed]
+    return masked

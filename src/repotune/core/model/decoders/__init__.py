@@ -1,0 +1,1 @@
+"""The ways to run a model, all behind the `Decoder` protocol."""

@@ -1,0 +1,73 @@
+"""Any other architecture, through transformers, behind the decoder's interface."""
+
+import copy
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from repotune.core.model.decoders.protocol import Feed
+from repotune.core.model.device import dtype_name
+from repotune.core.model.folders import context_limit
+
+
+class StockCache:
+    def __init__(self, rolls_back: bool) -> None:
+        self.ids: list[int] = []
+        self.state: Any = None
+        self._rolls_back = rolls_back
+
+    def truncate(self, length: int) -> None:
+        if length < len(self.ids):
+            if self._rolls_back and length:
+                self.state.crop(length - len(self.ids))
+            else:
+                self.state = None
+            del self.ids[length:]
+
+    def copy_from(self, other: "StockCache", length: int) -> None:
+        self.ids, self.state = list(other.ids), copy.deepcopy(other.state)
+        self.truncate(length)
+
+
+class StockDecoder:
+    def __init__(self, model: Any) -> None:
+        self._model, config = model, model.config.get_text_config()
+        self.limit, self.precision = context_limit(config.to_dict()), dtype_name(model.dtype)
+        self.cache_bytes_per_token = 2 * config.num_hidden_layers * config.hidden_size * model.dtype.itemsize
+        accepted = inspect.signature(model.forward).parameters
+        self._cache_name = next((name for name in ("cache", "past_key_values") if name in accepted), None)
+        self._keeps_logits = "logits_to_keep" in accepted
+        kinds = set(getattr(config, "layer_types", None) or ())
+        recurrent = getattr(model, "_is_stateful", False) or kinds - {"full_attention", "sliding_attention"}
+        self.rolls_back = bool(self._cache_name) and not recurrent
+
+    def new_cache(self, capacity: int) -> StockCache:
+        return StockCache(self.rolls_back)
+
+    @torch.no_grad()
+    def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
+        return [self._forward(feed) for feed in feeds]
+
+    def _forward(self, feed: Feed) -> torch.Tensor:
+        from transformers import DynamicCache
+
+        cache, ids = feed.cache, list(feed.ids)
+        # A recurrent state can take one more token. For anything else it starts again.
+        if cache.state is None or (not self.rolls_back and len(ids) > 1):
+            ids = cache.ids + ids
+            cache.state = DynamicCache() if self.rolls_back else None
+        options = {self._cache_name: cache.state, "use_cache": True} if self._cache_name else {}
+        if self._keeps_logits:
+            options["logits_to_keep"] = max(1, feed.outputs)
+        # Architectures differ in what they call their last states, but all of them hand those to the head.
+        seen: list[torch.Tensor] = []
+        with self._model.get_output_embeddings().register_forward_pre_hook(lambda _, given: seen.append(given[0][0])):
+            output = self._model(torch.tensor([ids], device=self._model.device), **options)
+        if feed.states is not None:
+            feed.states.copy_(seen[0][len(seen[0]) - feed.outputs :])
+        cache.state = output.get(self._cache_name)
+        cache.ids += feed.ids
+        logits: torch.Tensor = output.logits[0]
+        return logits[len(logits) - feed.outputs :].float()

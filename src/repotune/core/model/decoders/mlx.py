@@ -1,0 +1,120 @@
+"""An mlx-lm model with quantised weights, behind the decoder's interface, for Apple's GPUs."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from repotune.core.extras import require
+from repotune.core.model.config import rope_of
+from repotune.core.model.decoders.protocol import Feed
+from repotune.core.model.folders import context_limit, read_config
+from repotune.errors import ModelError
+
+_BITS, _GROUP = 8, 32  # for a model that comes in floats
+
+
+def is_mlx_quantised(config: dict[str, Any]) -> bool:
+    return isinstance(config.get("quantization"), dict) and "group_size" in config["quantization"]
+
+
+class MlxCache:
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self.ids: list[int] = []
+        self.layers: list[Any] = []
+        self.truncate(0)
+
+    def truncate(self, length: int) -> None:
+        from mlx_lm.models import cache
+
+        if length and cache.can_trim_prompt_cache(self.layers):
+            cache.trim_prompt_cache(self.layers, max(0, len(self.ids) - length))
+            del self.ids[length:]
+        elif not length or length < len(self.ids):  # a recurrent state cannot go back, so it starts again
+            self.ids, self.layers = [], cache.make_prompt_cache(self._model)
+
+    def copy_from(self, other: "MlxCache", length: int) -> None:
+        self.ids, self.layers = list(other.ids), copy.deepcopy(other.layers)
+        self.truncate(length)
+
+
+class MlxDecoder:
+    def __init__(self, folder: Path) -> None:
+        require("mlx_lm", "mlx", "An MLX trunk")
+        from mlx import nn
+        from mlx_lm.models import cache
+        from mlx_lm.utils import load_model
+
+        config = read_config(folder)
+        # transformers 5 has moved these two, and most of mlx-lm's models would silently take their defaults.
+        rope = rope_of(config)
+        moved = {"rope_theta": rope["rope_theta"], "rope_scaling": None if rope["rope_type"] == "default" else rope}
+        try:
+            self._model = load_model(folder, model_config=moved if "rope_parameters" in config else {})[0]
+            text = getattr(self._model, "language_model", self._model)
+            self._inner, self._embedding = text.model, text.model.embed_tokens
+        except Exception as error:  # mlx and each of its models raise their own
+            raise ModelError(f"mlx-lm cannot run {folder} as a trunk: {error}. Choose --trunk torch.") from error
+        if not is_mlx_quantised(config):
+            nn.quantize(self._model, _GROUP, _BITS, class_predicate=_fits_groups)
+            self._embedding = self._inner.embed_tokens
+        self._head = getattr(text, "lm_head", None)
+        self._check_logits(folder)
+        self.precision = f"mlx {config.get('quantization', {}).get('bits', _BITS)}-bit"
+        self.limit = context_limit(config)
+        self.rolls_back = all(type(layer) is cache.KVCache for layer in cache.make_prompt_cache(self._model))
+        self.embeddings = _table(self._embedding)
+        self.untied_head = None if self._head is None else _table(self._head)
+        self.cache_bytes_per_token = 4 * len(self._model.layers) * self.embeddings.shape[1]
+
+    def new_cache(self, capacity: int) -> MlxCache:
+        return MlxCache(self._model)
+
+    def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
+        return [self._forward(feed) for feed in feeds]
+
+    def _forward(self, feed: Feed) -> torch.Tensor:
+        import mlx.core as mx
+
+        states = self._inner(mx.array([list(feed.ids)]), cache=feed.cache.layers)[0]  # after the final norm
+        mx.eval(states)
+        feed.cache.ids += feed.ids
+        if not feed.outputs:
+            return torch.empty(0, len(self.embeddings))
+        states = states[-feed.outputs :]
+        if feed.states is not None:
+            feed.states.copy_(_tensor(states))
+        return self._logits(states)
+
+    def _logits(self, states: Any) -> torch.Tensor:
+        return _tensor(self._embedding.as_linear(states) if self._head is None else self._head(states))
+
+    def _check_logits(self, folder: Path) -> None:
+        import mlx.core as mx
+
+        ids = mx.array([[1]])
+        if not torch.allclose(self._logits(self._inner(ids)), _tensor(self._model(ids)), rtol=0.02, atol=0.02):
+            raise ModelError(f"{folder} scales its logits, which an MLX trunk would miss. Choose --trunk torch.")
+
+
+def _fits_groups(path: str, module: Any) -> bool:
+    return hasattr(module, "to_quantized") and module.weight.shape[-1] % _GROUP == 0
+
+
+def _table(layer: Any) -> torch.Tensor:
+    import mlx.core as mx
+
+    if "scales" not in layer:
+        return _tensor(layer.weight).half()
+    options = {"group_size": layer.group_size, "bits": layer.bits, "mode": layer.mode}
+    return _tensor(mx.dequantize(layer.weight, layer.scales, layer.get("biases"), **options)).half()
+
+
+def _tensor(array: Any) -> torch.Tensor:
+    import mlx.core as mx
+
+    return torch.from_numpy(np.array(array.astype(mx.float32)))

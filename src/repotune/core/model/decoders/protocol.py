@@ -1,0 +1,80 @@
+"""What the engine needs of a model: feed tokens behind a cache, get logits, roll the cache back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import torch
+
+from repotune.core.model.config import Shape
+
+_TILE = 32  # the CPU kernel stores keys in tiles of up to this many positions
+
+
+class Cache(Protocol):
+    ids: list[int]
+
+    def truncate(self, length: int) -> None:
+        """Keep at most the first `length` tokens."""
+
+    def copy_from(self, other: Self, length: int) -> None: ...
+
+
+@dataclass(frozen=True)
+class Feed:
+    cache: Any
+    ids: Sequence[int]
+    outputs: int
+    """For how many of the last tokens logits are wanted."""
+    states: torch.Tensor | None = None
+    """If given, it is filled with those tokens' states after the final norm: float32 [outputs, hidden], on the CPU."""
+    inputs: torch.Tensor | None = None
+    """Read in place of the ids' embeddings, by the two decoders that run a draft head."""
+
+
+class Decoder(Protocol):
+    limit: int
+    precision: str
+    rolls_back: bool
+    """False where undoing a token means reading all the others again, so that drafts cannot pay."""
+    cache_bytes_per_token: int
+
+    def new_cache(self, capacity: int) -> Cache: ...
+
+    def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
+        """Append each feed to its cache, in one pass over the weights. Returns float32 [outputs, vocabulary] each."""
+
+
+class StaticCache:
+    """Keys and values in one block that is allocated once. Rolling back only forgets the length."""
+
+    def __init__(self, shape: Shape, capacity: int, dtype: torch.dtype, device: torch.device) -> None:
+        self.ids: list[int] = []
+        self.capacity = _whole_tiles(capacity)
+        size = (shape.layers, 2, shape.kv_heads, self.capacity, shape.head_size)
+        self.block = torch.zeros(size, dtype=dtype, device=device)
+
+    def truncate(self, length: int) -> None:
+        del self.ids[length:]
+
+    def copy_from(self, other: "StaticCache", length: int) -> None:
+        span = _whole_tiles(length)
+        self.block[..., :span, :] = other.block[..., :span, :]
+        self.ids = other.ids[:length]
+
+
+def embed(table: torch.Tensor, feeds: Sequence[Feed]) -> torch.Tensor:
+    """A new tensor with what the feeds give the first layer: [tokens, hidden]."""
+
+    def one(feed: Feed) -> torch.Tensor:
+        return table[torch.tensor(feed.ids, dtype=torch.long)] if feed.inputs is None else feed.inputs.to(table.device)
+
+    return torch.cat([one(feed) for feed in feeds])
+
+
+def bytes_per_token(shape: Shape, dtype: torch.dtype) -> int:
+    return shape.layers * 2 * shape.kv_heads * shape.head_size * dtype.itemsize
+
+
+def _whole_tiles(tokens: int) -> int:
+    return -(-tokens // _TILE) * _TILE

@@ -1,0 +1,217 @@
+"""A hole as token ids.
+
+    [REPO name] [FILE path snippet]... [FILE path] [BOS]  PRE prefix SUF suffix  MID lead     prefix first
+    [REPO name] [FILE path snippet]... [FILE path] [BOS]  SUF suffix PRE prefix  MID lead     suffix first
+    [BOS] [# path snippet]... [# path]  prefix                                                no markers
+
+Without a lead, the ids are exactly those that llama-server builds for `/infill`.
+"""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from repotune.core.corpus.document import Hole, line_start
+from repotune.core.corpus.languages import Languages
+from repotune.core.prompt.context.retrieval import Retriever, Snippet
+from repotune.core.prompt.families import FAMILIES, markers_of
+from repotune.core.prompt.healing import back_up
+from repotune.core.prompt.layout import Layout
+from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.window import MAX_CHARACTERS_PER_TOKEN, Window, find_anchor, find_window
+from repotune.errors import ModelError
+
+# llama-server's literals.
+REPOSITORY_NAME, FILE_NAME, _SNIPPET_RULE = "myproject\n", "filename", "\n\n--- snippet ---\n\n"
+_SNIPPET_CANDIDATES = 16
+
+
+@dataclass(frozen=True)
+class Prompt:
+    ids: tuple[int, ...]
+    typed: bytes = b""
+    """Text before the cursor that `ids` leave out. The model's answer must start with it."""
+    suffix: tuple[int, ...] = ()
+
+    def answer_ids(self, vocabulary: Vocabulary, text: str) -> list[int]:
+        """What the model must write after `ids` for the editor to get `text`."""
+        return vocabulary.encode(self.typed.decode("utf-8", "ignore") + text)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A prompt followed by its true middle and the end token."""
+
+    ids: tuple[int, ...]
+    middle_start: int
+    context: tuple[range, ...]
+    """Positions of the ordinary text: snippets, prefix, lead and a leading suffix."""
+    cut: bool = False
+    """Whether the far ends of the file had to go."""
+
+
+@dataclass
+class _Pieces:
+    snippets: list[tuple[list[int], list[int]]]  # header and text, the best last
+    header: list[int]
+    prefix: list[int]
+    suffix: list[int]
+    lead: list[int]
+
+    @property
+    def own_length(self) -> int:
+        return len(self.header) + len(self.prefix) + len(self.suffix) + len(self.lead)
+
+
+class PromptBuilder:
+    def __init__(self, vocabulary: Vocabulary, layout: Layout, retriever: Retriever | None = None) -> None:
+        self.vocabulary, self.layout, self.retriever = vocabulary, layout, retriever
+        family = next((family for family in FAMILIES if family.name == layout.family), None)
+        self.markers = markers_of(vocabulary, family) if family else None
+        self._languages = Languages()
+        # While someone types, all but the lead stays the same from one request to the next.
+        self._encode = lru_cache(256)(lambda text: tuple(vocabulary.encode(text)))
+        self._find_window = lru_cache(16)(lambda text: find_window(vocabulary, text, len(text), layout.prefix_tokens))
+
+    def without_lead(self) -> "PromptBuilder":
+        return PromptBuilder(self.vocabulary, replace(self.layout, lead_lines=0), self.retriever)
+
+    def anchor(self, hole: Hole, window: Window | None = None) -> int:
+        """Where the lead starts. Without a window, the latest place at which it could."""
+        if window and self.markers and self.layout.leads_from_start:
+            return window.start
+        return find_anchor(hole.text, hole.start, self.layout.lead_lines if self.markers else 1)
+
+    def window(self, hole: Hole) -> Window:
+        """The window that an editor gets at this cursor."""
+        end = line_start(hole.text, self.anchor(hole))
+        offset = max(0, end - self.layout.prefix_tokens * MAX_CHARACTERS_PER_TOKEN - 1)
+        start, query = self._find_window(hole.text[offset:end])
+        return Window(offset + start, self.retrieve(query, hole.path))
+
+    def retrieve(self, query: str, path: str) -> tuple[Snippet, ...]:
+        if self.retriever is None or not self.layout.retrieved_tokens:
+            return ()
+        return self.retriever.search(f"{path}\n{query}", path, _SNIPPET_CANDIDATES)
+
+    def prompt(self, hole: Hole, reserve: int, window: Window | None = None, heal: bool = True) -> Prompt:
+        """Ids that leave `reserve` tokens for the answer. The hole's middle is never read."""
+        window = window or self.window(hole)
+        anchor = self.anchor(hole, window)
+        pieces = self._pieces(hole, window, anchor)
+        typed = b""
+        if self.markers is None:
+            tail = self.vocabulary.encode(hole.text[window.start : hole.start])
+        elif self.layout.lead_lines:
+            tail = self.vocabulary.encode(self._typed_text(hole, anchor))
+        else:
+            tail = self.vocabulary.encode(self._typed_text(hole, line_start(hole.text, anchor)))
+        if heal:
+            tail, typed = back_up(self.vocabulary, tail)
+        if self.markers is None:
+            pieces.prefix = tail
+        elif self.layout.lead_lines:
+            pieces.lead = tail
+        else:
+            pieces.prefix += tail
+        ids, _ = self._assemble(pieces, self.layout.limit - reserve)
+        return Prompt(tuple(ids or self.vocabulary.end_ids[:1] or self._encode("\n")), typed, tuple(pieces.suffix))
+
+    def lesson(self, hole: Hole, window: Window) -> Lesson:
+        if self.markers is None:
+            raise ModelError("A model needs FIM markers to learn holes.")
+        anchor = self.anchor(hole, window)
+        pieces = self._pieces(hole, window, anchor)
+        # Lead and middle are tokenized as one text, as healing lets the model write them.
+        written = self.vocabulary.encode(hole.text[anchor : hole.end])
+        typed_bytes, lead = len(hole.text[anchor : hole.start].encode()), 0
+        while (
+            lead < len(written) and (typed_bytes := typed_bytes - len(self.vocabulary.to_bytes([written[lead]]))) >= 0
+        ):
+            lead += 1
+        pieces.lead, middle = written[:lead], [*written[lead:], self.markers.end]
+        if not self.layout.lead_lines:
+            pieces.prefix += self.vocabulary.encode(self._typed_text(hole, line_start(hole.text, anchor)))
+        whole = pieces.own_length
+        ids, context = self._assemble(pieces, self.layout.limit - len(middle))
+        return Lesson((*ids, *middle), len(ids), tuple(context), pieces.own_length < whole)
+
+    def _typed_text(self, hole: Hole, start: int) -> str:
+        return hole.text[max(start, hole.start - self.layout.limit * MAX_CHARACTERS_PER_TOKEN) : hole.start]
+
+    def _pieces(self, hole: Hole, window: Window, anchor: int) -> _Pieces:
+        """Everything but the text of the lead, or of the current line where there is no lead."""
+        snippets, room = [], self.layout.retrieved_tokens
+        for snippet in window.snippets:
+            header, text = self._header(snippet.path, _SNIPPET_RULE), list(self._encode(snippet.text))
+            if len(header) + len(text) <= room:
+                snippets.append((header, text))
+                room -= len(header) + len(text)
+        snippets.reverse()
+        if self.markers is None:
+            return _Pieces(snippets, self._header(hole.path or FILE_NAME, "") if snippets else [], [], [], [])
+        prefix = self._encode(hole.text[window.start : line_start(hole.text, anchor)])
+        suffix = self._encode(hole.text[hole.end : hole.end + self.layout.suffix_tokens * MAX_CHARACTERS_PER_TOKEN])
+        header = self._header(FILE_NAME, "")  # with a lead too, so that both layouts share a trunk in training
+        return _Pieces(
+            snippets, header, list(prefix), list(suffix[: self.layout.suffix_tokens][: window.suffix_tokens]), []
+        )
+
+    def _header(self, path: str, without_marker: str) -> list[int]:
+        name = path.replace("\n", " ") + "\n"
+        if self.markers is None:
+            comment = next(iter(self._languages[self._languages.of(path)].comments), "#")
+            return list(self._encode(f"\n{comment} {name}"))
+        if self.markers.file is None:
+            return list(self._encode(without_marker))
+        return [self.markers.file, *self._encode(name)]
+
+    def _assemble(self, pieces: _Pieces, room: int) -> tuple[list[int], list[range]]:
+        """The ids, cut to `room`, and the positions of the context among them."""
+        bos = self.vocabulary.opening()
+        markers, opening = self.markers, []
+        if markers and markers.repository is not None:
+            opening = [markers.repository, *self._encode(REPOSITORY_NAME)]
+        middle = [markers.middle] if markers and markers.middle is not None else []
+        room -= len(bos) + len(middle) + (2 if markers else 0)
+        if room < 0:
+            raise ModelError(f"The answer leaves no room for a prompt in {self.layout.limit} tokens. Ask for fewer.")
+        if _drop_snippets(pieces, room - len(opening)):
+            opening = []
+            pieces.header = []
+            _cut_file(pieces, room)
+
+        runs = [(opening if markers else bos, False)]
+        for header, text in pieces.snippets:
+            runs += [(header, False), (text, True)]
+        runs.append((pieces.header, False))
+        if markers is None:
+            runs.append((pieces.prefix, True))
+        else:
+            before = [([markers.prefix], False), (pieces.prefix, True)]
+            # Behind the prefix, each hole has a suffix of its own, and learning them all would cost more than it gave.
+            after = [([markers.suffix], False), (pieces.suffix, self.layout.order == "suffix_first")]
+            runs += [(bos, False), *(before + after if self.layout.order == "prefix_first" else after + before)]
+            runs += [(middle, False), (pieces.lead, True)]
+        ids: list[int] = []
+        context = []
+        for run, is_context in runs:
+            if is_context:
+                context.append(range(len(ids), len(ids) + len(run)))
+            ids += run
+        return ids, context
+
+
+def _drop_snippets(pieces: _Pieces, room: int) -> bool:
+    """Drop snippets, the worst first, until all fits. True if that was not enough."""
+    own = pieces.own_length
+    while pieces.snippets and own + sum(len(header) + len(text) for header, text in pieces.snippets) > room:
+        del pieces.snippets[0]
+    return own > room
+
+
+def _cut_file(pieces: _Pieces, room: int) -> None:
+    """Take off the far ends. The suffix keeps a quarter of the room, and more if the rest does not need it."""
+    del pieces.suffix[max(room // 4, room - len(pieces.prefix) - len(pieces.lead)) :]
+    room -= len(pieces.suffix)
+    del pieces.lead[: max(0, len(pieces.lead) - room)]
+    del pieces.prefix[: max(0, len(pieces.prefix) + len(pieces.lead) - room)]

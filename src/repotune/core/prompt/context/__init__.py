@@ -1,0 +1,1 @@
+"""Code from elsewhere that a prompt shows the model."""

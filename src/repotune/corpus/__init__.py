@@ -1,1 +1,0 @@
-"""Repositories and folders as clean text: what is kept, how it is split, and retrieval over it."""

@@ -1,1 +1,0 @@
-"""Choosing the holes to learn from, and packing them for training."""

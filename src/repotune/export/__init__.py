@@ -1,0 +1,1 @@
+"""An adapter as a merged model, a GGUF file and a Modelfile."""

@@ -1,0 +1,92 @@
+"""The export stage: the merged model, the lookup index, the GGUF file and its Modelfile."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from repotune.app.start import base_of
+from repotune.core import storage
+from repotune.core.config.settings import Quantization
+from repotune.core.engine.assembly import untuned_layout
+from repotune.core.engine.lookup import LookupIndex
+from repotune.core.model.folders import locate
+from repotune.core.model.loading import load_model
+from repotune.core.model.pretrained import prepare_base
+from repotune.core.progress import log
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.layout import Layout
+from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.runs.run import Run, claimed
+from repotune.core.runs.snapshot import load_corpus
+from repotune.errors import ExportError
+from repotune.export.gguf_file import check_quantization, why_no_gguf, write_gguf
+from repotune.export.launch import llama_server_command, modelfile
+from repotune.export.merge import merge, merging_dtype
+
+
+@dataclass(frozen=True)
+class Exported:
+    gguf: Path
+    modelfile: Path
+    command: str
+    """Runs the file in llama-server."""
+
+
+def export(name: str, quantization: Quantization | None, out: Path | None) -> Exported:
+    """A run's files go into its own folder unless `out` says otherwise. Any other model needs `out`."""
+    if Run.exists(Path(name)):
+        with claimed(Path(name)):
+            run = Run.open(Path(name))
+            quantization = quantization or run.record.settings.export.quantization
+            check_quantization(quantization)
+            merge_run(run)
+            if out and out.resolve() != run.folder.resolve():
+                _check_free(out)
+                return _write(run.model, out, quantization, run.plan.layout, run.name)
+            exported = _write(run.model, run.folder, quantization, run.plan.layout, run.name)
+            if run.record.exported != quantization and not run.record.unmeasured:
+                log.info("The report does not cover this file yet. `repotune eval %s` scores it.", name)
+            run.update(exported=quantization, gguf_missing=None)
+            return exported
+    folder = locate(name)
+    if out is None:
+        raise ExportError(f"{name} is not a run folder, so say with --out which folder to write to.")
+    _check_free(out)
+    cpu = torch.device("cpu")
+    return _write(folder, out, quantization or "Q8_0", untuned_layout(load_model(folder, cpu), name, cpu), name)
+
+
+def merge_run(run: Run) -> None:
+    run.check_local()
+    if not run.model.is_dir():
+        log.info("Merging the checkpoint of step %d into the base.", run.training.best_step)
+        base, plan = base_of(run), run.plan
+        fills, edits = plan.layout.family is not None, run.record.settings.edits.learn
+        ready = prepare_base(base, merging_dtype(base), run.record.base, plan.taught, fills, edits=edits)
+        merge(ready, run.adapter, run.model)
+    LookupIndex.of(load_corpus(run.corpus).documents, Vocabulary.load(run.model)).save(run.lookup)
+
+
+def export_run(run: Run) -> None:
+    """As part of `fit`, which finishes even if GGUF cannot hold the model."""
+    quantization = run.record.settings.export.quantization
+    if reason := why_no_gguf(run.model):
+        run.update(gguf_missing=reason)
+    elif run.record.exported != quantization or not run.gguf.is_file():
+        _write(run.model, run.folder, quantization, run.plan.layout, run.name)
+        run.update(exported=quantization)
+
+
+def _check_free(folder: Path) -> None:
+    for name in ("run.json", "model.gguf", "Modelfile"):
+        if (folder / name).exists():
+            raise ExportError(f"{folder} holds a {name} already. Remove it, or give --out another folder.")
+
+
+def _write(model: Path, folder: Path, quantization: Quantization, layout: Layout, name: str) -> Exported:
+    gguf, builder = folder / "model.gguf", PromptBuilder(Vocabulary.load(model), layout)
+    log.info("Writing %s (%s).", gguf, quantization)
+    write_gguf(model, gguf, quantization, builder.markers, name)
+    storage.write_text(folder / "Modelfile", modelfile(gguf, builder))
+    return Exported(gguf, folder / "Modelfile", llama_server_command(gguf, layout))

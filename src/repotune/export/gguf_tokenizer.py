@@ -1,0 +1,77 @@
+"""A tokenizer as GGUF metadata."""
+
+from typing import Any
+
+import gguf
+
+from repotune.core.prompt.families import Markers
+from repotune.core.prompt.tokenizer import QWEN2_PATTERN, Vocabulary
+from repotune.errors import ExportError
+
+_GPT2 = "gpt-2's own"
+# GGUF cannot hold a split pattern, only the name of one that is compiled into llama.cpp.
+_PRE_TOKENIZERS = {
+    (_GPT2,): "gpt-2",
+    ("digits", _GPT2): "smollm",
+    (QWEN2_PATTERN,): "qwen2",
+    (QWEN2_PATTERN.replace(r"|\p{N}|", r"|\p{N}{1,3}|"),): "llama-bpe",
+    ("[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", "[一-龥ࠀ-一가-퟿]+", "digits"): "deepseek-coder",
+}
+
+
+def pre_tokenizer_name(vocabulary: Vocabulary) -> str:
+    model = vocabulary.spec["model"]
+    if model.get("type", "BPE") != "BPE" or not vocabulary.byte_level:
+        raise ExportError("its tokenizer is not byte-level BPE, the only kind that repotune writes to GGUF")
+    name = _PRE_TOKENIZERS.get(tuple(_splits(vocabulary.spec.get("pre_tokenizer") or {})))
+    if name is None:
+        raise ExportError("its tokenizer splits text by a pattern that llama.cpp does not have")
+    if name == "llama-bpe" and not model.get("ignore_merges"):
+        return "dbrx"  # the same pattern, without Llama 3's shortcut for whole words
+    return name
+
+
+def write_vocabulary(writer: gguf.GGUFWriter, vocabulary: Vocabulary, rows: int, markers: Markers | None) -> None:
+    added = {entry["id"] for entry in vocabulary.spec.get("added_tokens", [])}
+
+    def kind(token: int) -> gguf.TokenType:
+        if token in vocabulary.control_ids:
+            return gguf.TokenType.CONTROL
+        if token in added:
+            return gguf.TokenType.USER_DEFINED
+        return gguf.TokenType.NORMAL if vocabulary.spelling(token) else gguf.TokenType.UNUSED
+
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(pre_tokenizer_name(vocabulary))
+    writer.add_token_list([vocabulary.spelling(token) or f"[PAD{token}]" for token in range(rows)])
+    writer.add_token_types([kind(token) for token in range(rows)])
+    merges = vocabulary.spec["model"]["merges"]
+    writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
+    writer.add_add_bos_token(vocabulary.adds_bos)
+    writer.add_add_eos_token(False)
+    if isinstance(template := vocabulary.config.get("chat_template"), str):
+        writer.add_chat_template(template)
+
+    ends = list(dict.fromkeys([*([markers.end] if markers else []), *vocabulary.end_ids]))
+    # llama.cpp stops at each of these three, and at the repository and file markers.
+    named: dict[str, int | None] = dict(zip(("eos", "eot", "eom"), ends, strict=False))
+    named["bos"] = named.get("eos") if vocabulary.bos_id is None else vocabulary.bos_id
+    if markers:
+        named |= {"fim_pre": markers.prefix, "fim_suf": markers.suffix, "fim_mid": markers.middle}
+        named |= {"fim_rep": markers.repository, "fim_sep": markers.file}
+    for name, token in named.items():
+        if token is not None:
+            writer.add_uint32(f"tokenizer.ggml.{name}_token_id", token)
+
+
+def _splits(node: dict[str, Any]) -> list[str]:
+    match node.get("type"):
+        case "Sequence":
+            return [split for step in node["pretokenizers"] for split in _splits(step)]
+        case "ByteLevel":
+            return [_GPT2] if node.get("use_regex", True) else []
+        case "Digits" if node.get("individual_digits"):
+            return ["digits"]
+        case "Split":
+            return [node["pattern"].get("Regex", "")]
+    return ["unknown"]

@@ -1,0 +1,1 @@
+"""Ready FIM examples and chat records, in place of a repository or beside one."""

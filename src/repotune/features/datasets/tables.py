@@ -1,0 +1,157 @@
+"""Ready-made examples in data files or on the hub: their rows, and which of them are held out."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from random import Random
+
+from pydantic import BaseModel
+
+from repotune.core import storage
+from repotune.core.config.settings import CorpusSettings
+from repotune.core.corpus import rules, secrets
+from repotune.core.corpus.document import Document, Split
+from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.records import Record, read_records
+from repotune.core.prompt.chat import Message
+from repotune.core.prompt.chat_records import messages_of
+from repotune.errors import CorpusError
+from repotune.features.pretrain.dataset import PATH_COLUMNS, language_of
+
+_FORMAT = ("repotune-tables", 1)
+_PARTS = ("prefix", "middle", "suffix")
+_MOST_HELD_OUT = {"test": 200, "validation": 100}
+_HUB_ROWS_SURVEYED = 10_000
+
+
+@dataclass(frozen=True)
+class Row:
+    """A hole as its prefix, middle and suffix, or else a conversation."""
+
+    parts: tuple[str, ...] = ()
+    messages: tuple[Message, ...] = ()
+    path: str = ""
+    language: str = "text"
+
+    @classmethod
+    def of(cls, record: Record, languages: Languages) -> "Row":
+        values = record.values
+        if values.get("messages") is not None:
+            messages = messages_of(record)
+            if values.get("completion") is not None:
+                messages.append(Message("assistant", secrets.redact(record.text("completion"), "text")))
+            if not any(message.role == "assistant" for message in messages[1:]):
+                raise CorpusError(f"{record.where} has no assistant's reply to learn from. Add one, or drop the row.")
+            return cls(messages=tuple(messages))
+        if not values.keys() & set(_PARTS):
+            raise CorpusError(
+                f"{record.where} has the columns {', '.join(values) or 'none'}. Give it `prefix`, `middle` and "
+                "`suffix`, or `messages`."
+            )
+        parts = [record.text(name) for name in _PARTS]
+        for place in (0, 1):  # a CRLF that the hole cuts in two is one line end
+            if values[_PARTS[place]].endswith("\r") and "".join(values[n] for n in _PARTS[place + 1 :])[:1] == "\n":
+                parts[place] = parts[place][:-1]
+        parts[0] = parts[0].removeprefix("\ufeff")
+        return cls(tuple(parts), path=record.hint(*PATH_COLUMNS), language=language_of(record, languages))
+
+    @property
+    def key(self) -> str:
+        """The same for all holes in one text, so that they fall on one side of the split."""
+        text = "".join(self.parts) or repr([(message.role, message.content) for message in self.messages])
+        return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+
+    @property
+    def unwanted(self) -> bool:
+        """Whether it is from a credential, lock or generated file."""
+        return rules.name_reason(PurePosixPath(self.path).name) is not None
+
+    def masked(self) -> "Row":
+        """Secrets are looked for in the whole text, since a hole may cut through one."""
+        found, parts, low = secrets.find_secrets("".join(self.parts), self.language), [], 0
+        for part in self.parts:
+            within = [(max(0, start - low), min(len(part), end - low), kind) for start, end, kind in found]
+            parts.append(secrets.mask(part, [span for span in within if span[0] < span[1]])[0])
+            low += len(part)
+        return replace(self, parts=tuple(parts))
+
+
+class Tables(BaseModel):
+    """What one reading of the datasets found. A run stores it."""
+
+    files: list[Path]
+    hub_names: list[str]
+    fingerprint: str = ""
+    rows: int | None = None
+    """Unknown for a large hub dataset."""
+    has_holes: bool = False
+    has_chats: bool = False
+    held_out: dict[str, list[Row]] = {}
+    held_out_keys: list[str] = []
+
+    @classmethod
+    def survey(cls, sources: Sequence[Path | str], settings: CorpusSettings, holding_out: bool) -> "Tables":
+        """Every row of a file is checked, and the first rows of a hub dataset. Those with the least keys are held."""
+        files = [source.resolve() for source in sources if isinstance(source, Path)]
+        tables = cls(files=files, hub_names=[source for source in sources if isinstance(source, str)])
+        digest, languages, count, known = hashlib.sha256(), Languages(settings.languages), 0, True
+        least: dict[tuple[bool, str], Row] = {}  # holes come first, since a verdict on them says more
+        most = sum(_MOST_HELD_OUT.values()) + 1
+        for source in sources:
+            limit, before = _HUB_ROWS_SURVEYED if isinstance(source, str) else None, count
+            for row in (Row.of(record, languages) for record in islice(read_records(source), limit)):
+                digest.update(f"{(key := row.key)} {[*map(len, row.parts)]}".encode())
+                count, tables.has_holes = count + 1, tables.has_holes or bool(row.parts)
+                tables.has_chats = tables.has_chats or not row.parts
+                if not row.unwanted:
+                    least.setdefault((not row.parts, key), row)
+                if len(least) > 2 * most:
+                    least = dict(sorted(least.items())[:most])
+            if count == before:
+                raise CorpusError(f"{source} holds no rows. Name another dataset.")
+            known = known and count - before != limit
+        tables.fingerprint, tables.rows = digest.hexdigest(), count if known else None
+        if holding_out:
+            tables._hold_out([row for _, row in sorted(least.items())[:most]], count, settings)
+        return tables
+
+    def _hold_out(self, rows: list[Row], count: int, settings: CorpusSettings) -> None:
+        count = count if len(rows) > sum(_MOST_HELD_OUT.values()) else len(rows)
+        rows = [row for row in rows if bool(row.parts) == self.has_holes]
+        if len(rows) < 3:
+            raise CorpusError("A dataset needs three different texts at least, to train, validate and test. Add rows.")
+        for side, share, spare in (("test", settings.test_share, 2), ("validation", settings.validation_share, 1)):
+            size = max(1, min(_MOST_HELD_OUT[side], int(count * share), len(rows) - spare))
+            self.held_out[side] = [row.masked() for row in rows[:size]]
+            self.held_out_keys += [row.key for row in rows[:size]]
+            rows = rows[size:]
+
+    def training_rows(self, languages: Languages, random: Random) -> Iterator[Row]:
+        """The sources take turns, in an order that `random` gives them. Secrets are not masked yet."""
+        held, sources = set(self.held_out_keys), list[Path | str]([*self.files, *self.hub_names])
+        waiting = [read_records(source) for source in random.sample(sources, len(sources))]
+        while waiting:
+            for records in waiting[:8]:  # only so many are open at a time
+                if (record := next(records, None)) is None:
+                    waiting.remove(records)
+                elif (row := Row.of(record, languages)).key not in held:
+                    yield row
+
+    def documents(self) -> list[Document]:
+        """The held-out holes' texts, in which the verdict finds lines as it does in a repository's files."""
+        sides: tuple[Split, ...] = ("test", "validation")
+        return [
+            Document(f"{row.key}/{row.path or 'row'}", row.language, "".join(row.parts), group=row.key, split=side)
+            for side in sides
+            for row in self.held_out.get(side, [])
+            if row.parts
+        ]
+
+    def save(self, file: Path) -> None:
+        storage.write_record(file, *_FORMAT, self.model_dump(mode="json"))
+
+    @classmethod
+    def load(cls, file: Path) -> "Tables":
+        return cls.model_validate(storage.read_record(file, *_FORMAT))

@@ -1,0 +1,135 @@
+"""`draft train`: a head from triples, and both stages as a part of `fit`."""
+
+import math
+import statistics
+from pathlib import Path
+
+import torch
+
+from repotune.core import storage
+from repotune.core.config.settings import DraftSettings, Settings
+from repotune.core.model.device import choose_device, choose_dtype, tune_cpu_memory
+from repotune.core.model.folders import model_fingerprint
+from repotune.core.model.loading import load_model
+from repotune.core.progress import log
+from repotune.core.runs.opening import home_of, model_folder
+from repotune.core.runs.run import DRAFT, TRIPLES, Run
+from repotune.core.train.budget import FORWARD_SHARE, time_steps
+from repotune.core.train.checkpoints import Checkpoints
+from repotune.core.train.devices import Devices
+from repotune.core.train.loop import Schedule, train
+from repotune.core.train.trainer import Optimizing, TorchLearner
+from repotune.errors import ModelError, StorageError
+from repotune.features.draft.batches import Slab, TripleBatches
+from repotune.features.draft.dumping import dump
+from repotune.features.draft.head import CONTEXT, RECORD, Head, HeadRecord
+from repotune.features.draft.network import HeadNetwork
+from repotune.features.draft.task import HeadTask
+from repotune.features.draft.triples import Dump, Shard, shard_path
+
+_PLAN = ("repotune-draft-plan", 1)
+_BINDING = {
+    "minutes",
+    "steps",
+    "depth",
+    "kl_weight",
+    "state_weight",
+    "vocabulary_size",
+    "learning_rate",
+    "batch_positions",
+}
+_VALIDATIONS, _WARMUP_SHARE, _WEIGHT_DECAY = 4, 0.04, 0.1
+_MOST_PASSES = 24  # beyond this a head only learns its triples by heart
+
+
+def distil(
+    name: str, triples: Path | None, out: Path | None, settings: Settings, fresh: bool = False
+) -> tuple[Path, HeadRecord]:
+    """The same call again resumes."""
+    draft, trunk = settings.draft, model_folder(name)[0]
+    triples, folder = triples or home_of(name, "--triples") / TRIPLES, out or home_of(name, "--out") / DRAFT
+    dumped = Dump.read(triples)
+    if dumped.trunk != model_fingerprint(trunk):
+        raise ModelError(f"The triples in {triples} come from another model. Dump them again from {name}.")
+    if not dumped.complete:
+        raise StorageError(f"The dump in {triples} is unfinished. Run `repotune draft dump --resume` first.")
+    key = storage.fingerprint([dumped.model_dump(), draft.model_dump(include=_BINDING), settings.seed])
+    with storage.locked(folder, "--out"):
+        steps = _planned_steps(folder, key, fresh)
+        if steps and (folder / RECORD).is_file() and not (folder / "checkpoints").exists():
+            log.info("%s is finished already.", folder)
+            return folder, Head.load(folder, dumped.trunk).record
+        shards = [Shard.open(shard_path(triples, number)) for number in range(dumped.shards)]
+        batches = TripleBatches(shards, max(1, draft.batch_positions // CONTEXT), draft.depth, settings.seed)
+        task = _new_task(trunk, batches, settings)
+        learner = TorchLearner[Slab](task, Optimizing("muon", _WEIGHT_DECAY), Devices(choose_device(settings.device)))
+        if steps is None:
+            steps = _count_steps(learner, batches, draft)
+            storage.remove(folder / "checkpoints")
+            storage.remove(folder / RECORD)
+            storage.write_record(folder / "plan.json", *_PLAN, {"key": key, "steps": steps})
+        log.info("Training a head over %d tokens for %d steps.", len(task.module.vocabulary), steps)
+        every, checkpoints = math.ceil(steps / _VALIDATIONS), Checkpoints(folder / "checkpoints")
+        schedule = Schedule(steps, int(steps * _WARMUP_SHARE), every, draft.learning_rate, settings.seed)
+        history = train(learner, batches, schedule, checkpoints)
+        learner.restore(checkpoints.load(history.best_step))
+        record = HeadRecord(
+            trunk=dumped.trunk,
+            trunk_name=name,
+            shape=task.module.shape,
+            acceptance=task.acceptance(batches.validation),
+            positions=dumped.positions,
+            steps=steps,
+            seconds=history.seconds,
+        )
+        Head(record, task.module.stored()).save(folder)
+        storage.remove(folder / "checkpoints")
+    return folder, record
+
+
+def add_head(run: Run) -> HeadRecord:
+    """For `fit --draft`. A run whose verdict has turned serves other weights, and so starts again."""
+    name, triples = str(run.folder), run.folder / TRIPLES
+    if any(triples.glob("triples*")) and Dump.read(triples).trunk != model_fingerprint(model_folder(name)[0]):
+        storage.remove(triples)
+        storage.remove(run.folder / DRAFT)
+    dump(name, [], [], None, run.record.settings, resume=True)
+    return distil(name, None, None, run.record.settings)[1]
+
+
+def _planned_steps(folder: Path, key: str, fresh: bool) -> int | None:
+    if not (folder / "plan.json").is_file():
+        if {entry.name for entry in folder.iterdir()} - {storage.LOCK}:
+            raise StorageError(f"{folder} holds other files. Give --out a new or empty folder.")
+        return None
+    plan = storage.read_record(folder / "plan.json", *_PLAN)
+    if fresh:
+        return None
+    if plan["key"] != key:
+        raise StorageError(
+            f"{folder} holds a head from other triples or settings. Give --out another folder, or replace it with "
+            "`repotune draft train --fresh`."
+        )
+    return int(plan["steps"])
+
+
+def _new_task(trunk: Path, batches: TripleBatches, settings: Settings) -> HeadTask:
+    tune_cpu_memory()
+    device = choose_device(settings.device)
+    model = load_model(trunk, device, settings.dtype)
+    vocabulary = batches.draft_vocabulary(model.vocabulary.size, settings.draft.vocabulary_size)
+    sample = batches.batch(0)[0][0].states.flatten(0, 1).float()
+    torch.manual_seed(settings.seed)
+    network = HeadNetwork(model.embeddings.cpu(), model.output_rows.cpu(), vocabulary, sample)
+    return HeadTask(
+        network, choose_dtype(device, settings.dtype), settings.draft.kl_weight, settings.draft.state_weight
+    )
+
+
+def _count_steps(learner: TorchLearner[Slab], batches: TripleBatches, draft: DraftSettings) -> int:
+    if draft.steps:
+        return draft.steps
+    trials = (batches.batch(0)[0] for _ in range(30))
+    steps = draft.minutes * 60 / statistics.mean(time_steps(learner, trials, draft.minutes * 60)[1:])
+    steps -= (_VALIDATIONS + 1) * len(batches.validation) * FORWARD_SHARE
+    return max(1, round(min(steps, _MOST_PASSES * batches.rows_per_pass / batches.batch(0)[1])))

@@ -1,0 +1,161 @@
+"""The head as a `Drafter`, alone or together with lookup, and whether it pays on this device."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from repotune.core.engine.drafting import DraftPlanner, DraftRequest, Guess
+from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.model.decoders.eager import LeanDecoder
+from repotune.core.model.decoders.kernel import KernelDecoder
+from repotune.core.model.decoders.protocol import Decoder, Feed
+from repotune.core.model.device import choose_dtype
+from repotune.core.model.loading import Model
+from repotune.core.model.native.library import can_run
+from repotune.core.model.weights import EMBEDDINGS, HEAD
+from repotune.features.draft.head import CONTEXT, Head, fusion_inputs
+
+_DEEPEST = 6
+_COLD = 2  # a step of the trunk pushes the head out of the caches, and its own step then takes this many times longer
+_REMEMBERED = 4096  # tokens
+_GRADES = 8  # of confidence; acceptance is counted for each
+
+
+class HeadDrafter:
+    reads_states = True
+
+    def __init__(self, head: Head, trunk: Model, device: torch.device, lookup: LookupDrafter | None = None) -> None:
+        self.lookup, self._embeddings, shape, weights = lookup, trunk.embeddings, head.record.shape, head.weights
+        self._weights, self._vocabulary, mean = weights, weights["vocabulary"].numpy(), weights["state_mean"]
+        rows = trunk.output_rows[weights["vocabulary"].to(trunk.output_rows.device)].detach().cpu()
+        self._mean, self._bias = mean, (rows.float() @ mean).numpy()  # the head's norm gives a state less that mean
+        # A step is a fraction of a millisecond, so all of the fusion that depends on the token alone is remembered.
+        self._by_state = (weights["fuse.weight"][:, : shape.hidden] * weights["state_scale"]).T.contiguous()
+        self._by_token = lru_cache(_REMEMBERED)(self._fused_token)
+        layers = weights | {EMBEDDINGS: rows, HEAD: rows}
+        self._decoder: Decoder
+        if device.type == "cpu" and can_run(shape):  # a draft is only a guess, so it need never be exact
+            self._decoder = KernelDecoder(shape, layers)
+        else:
+            self._decoder = LeanDecoder(shape, layers, device, choose_dtype(device), int8=False)
+        self._cache = self._decoder.new_cache(shape.limit)
+        self._states: Sequence[torch.Tensor] = ()  # of the answer that the cache belongs to
+        self._first = self._read = 0  # the stretch of them that it holds
+        self.step_seconds = _fastest(lambda: self._step(torch.zeros(1, shape.hidden), [0], 0))
+
+    def draft(self, request: DraftRequest) -> list[Guess]:
+        """At each depth, the likelier of the two guesses. The head then goes on from whichever was taken."""
+        planner, guesses, chance = request.planner, list[Guess](), 1.0
+        looked, state, asking = self._look(request, guesses), None, bool(request.states)
+        while len(guesses) < request.limit and planner.repays(chance):
+            guess = found = next(looked, None)
+            needed = chance * (1 - planner.acceptance(found)) if found else chance  # only where lookup would be wrong
+            asking = asking and len(guesses) < _DEEPEST and planner.repays(needed, _COLD * self.step_seconds)
+            if asking:
+                if state is None:
+                    state, logits = self._catch_up(request)
+                else:
+                    state, logits = self._step(state, [guesses[-1].token])
+                if not guesses and request.first is not None:
+                    logits = np.where(np.isin(self._vocabulary, request.first), logits, -1e4)
+                place = logits.argmax()
+                belief = 1 / float(np.exp(logits - logits[place]).sum())
+                guess = _likelier(int(self._vocabulary[place]), belief, found, planner)
+            if guess is None:
+                break
+            guesses.append(guess)
+            chance *= planner.acceptance(guess)
+            if found is None or found.token != guess.token:
+                looked = self._look(request, guesses)
+        return guesses
+
+    def _look(self, request: DraftRequest, guesses: list[Guess]) -> Iterator[Guess]:
+        if self.lookup is None:
+            return iter(())
+        ids = [*request.ids, *(guess.token for guess in guesses)]
+        return self.lookup.guesses(replace(request, ids=ids, first=None) if guesses else request)
+
+    def _catch_up(self, request: DraftRequest) -> tuple[torch.Tensor, np.ndarray]:
+        """Replace what was drafted with the trunk's own states, each with the token that was written after it."""
+        states, count = request.states, len(request.states)
+        if states is not self._states:
+            self._states, self._first, self._read = states, 0, 0
+        if count - self._first > CONTEXT:
+            self._first = self._read = count - CONTEXT // 4
+        start, self._read = min(self._read, count - 1), count
+        return self._step(torch.stack([*states[start:]]), request.ids[start - count :], start - self._first)
+
+    def _step(
+        self, states: torch.Tensor, tokens: Sequence[int], kept: int | None = None
+    ) -> tuple[torch.Tensor, np.ndarray]:
+        """The head's own state after the last token, and its logits over the draft vocabulary."""
+        if kept is not None:
+            self._cache.truncate(kept)
+        inputs = torch.addmm(torch.cat([self._by_token(token) for token in tokens]), states, self._by_state)
+        state = torch.empty(1, inputs.shape[1])
+        [logits] = self._decoder.forward([Feed(self._cache, [0] * len(tokens), 1, state, inputs)])
+        return state.add_(self._mean), logits.cpu().numpy()[0] + self._bias
+
+    def _fused_token(self, token: int) -> torch.Tensor:
+        embedded = self._embeddings[token, None].detach().float().cpu()
+        inputs = fusion_inputs(torch.zeros_like(embedded), embedded, self._weights)
+        return functional.linear(inputs, self._weights["fuse.weight"])
+
+
+def _likelier(token: int, belief: float, found: Guess | None, planner: DraftPlanner) -> Guess:
+    """The priors take the two as independent witnesses. The planner's counts then correct them."""
+
+    def graded(token: int, source: str, prior: float) -> Guess:
+        return Guess(token, (source, int(prior * _GRADES)), prior)
+
+    head = min(0.99, belief**0.8)  # being the trunk's first choice is likelier than being drawn from it
+    if found is None:
+        return graded(token, "head", head)
+    lookup = min(0.99, found.prior)
+    if found.token == token:
+        return graded(token, "both", 1 - (1 - head) * (1 - lookup))
+    rivals = [
+        graded(token, "head over lookup", head * (1 - lookup) / (1 - head * lookup)),
+        graded(found.token, "lookup over head", lookup * (1 - head) / (1 - head * lookup)),
+    ]
+    worse, better = sorted(rivals, key=planner.acceptance)
+    return replace(better, rival=worse)
+
+
+def expected_gain(drafter: HeadDrafter, acceptance: Sequence[float], trunk: Decoder) -> float:
+    """How many times as fast as plain decoding the head alone would be here, at its best depth."""
+    if not trunk.rolls_back:
+        return 0.0
+    cache = trunk.new_cache(2 * len(acceptance) + 2)
+
+    def step(width: int) -> None:
+        cache.truncate(1)
+        trunk.forward([Feed(cache, [0] * width, width)])[0].cpu()
+
+    trunk.forward([Feed(cache, [0], 0)])
+    plain, widest = (_fastest(lambda width=width: step(width)) for width in (1, len(acceptance) + 1))  # type: ignore[misc]
+    price, gains, tokens, chance = (
+        max(0.0, widest - plain) / len(acceptance) + _COLD * drafter.step_seconds,
+        [],
+        1.0,
+        1.0,
+    )
+    for depth, share in enumerate(acceptance, 1):
+        chance *= share
+        tokens += chance
+        gains.append(tokens * plain / (plain + depth * price))
+    return max(gains)
+
+
+def _fastest(work: Callable[[], object]) -> float:
+    seconds = []
+    for _ in range(4):
+        started = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - started)
+    return min(seconds)

@@ -1,0 +1,175 @@
+"""Pretraining's rows: full-length sequences cut from shards, some of their documents rearranged to fill in the middle.
+
+Row number n is a function of n and the seed alone, so resuming needs no state but n.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from repotune.core.config.settings import ExampleSettings, Kind
+from repotune.core.corpus.document import Document
+from repotune.core.corpus.holes import HoleFinder
+from repotune.core.corpus.languages import Languages
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.families import with_markers
+from repotune.core.prompt.layout import Layout
+from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.window import Window
+from repotune.errors import CorpusError, ModelError
+from repotune.features.edits.prompt import EditBuilder
+from repotune.features.edits.stream import lessons
+from repotune.features.edits.synthetic import MadeUpCommits
+from repotune.features.pretrain.params import DataParams
+from repotune.features.pretrain.shards import Shards
+
+_HOLES = ExampleSettings()
+_ANYWHERE: dict[Kind, float] = {"span": 1}
+_LONGEST_MIDDLE = 400  # characters
+
+
+class Row(NamedTuple):
+    ids: np.ndarray
+    positions: np.ndarray
+    """They start again at 0 with each document."""
+    targets: np.ndarray
+    weights: np.ndarray
+
+
+class _Side:
+    """The documents of one side of the split, end to end, each without its last token: that one predicts nothing."""
+
+    def __init__(self, numbers: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
+        self._numbers, self._starts = numbers, starts[numbers]
+        self._offsets = np.concatenate([[0], np.cumsum(ends[numbers] - self._starts - 1)])
+        self.length = int(self._offsets[-1])
+
+    def spans(self, offset: int, count: int) -> Iterator[tuple[int, int, int]]:
+        """The document, start and stop of each stretch of `count` inputs. After the last document comes the first."""
+        while count:
+            offset %= self.length
+            place = int(self._offsets.searchsorted(offset, "right")) - 1
+            taken = min(count, int(self._offsets[place + 1]) - offset)
+            start = int(self._starts[place] + offset - self._offsets[place])
+            yield int(self._numbers[place]), start, start + taken + 1
+            offset, count = offset + taken, count - taken
+
+
+class Rows:
+    def __init__(self, shards: Shards, vocabulary: Vocabulary, params: DataParams, seed: int) -> None:
+        self.shards, self._vocabulary, self._params, self._seed = shards, vocabulary, params, seed
+        self._train, self._held_out = _split(shards, params)
+        self.per_epoch = max(1, self._train.length // params.seq_length)
+        self._epoch = lru_cache(2)(self._order)
+        self._languages = Languages()
+        family, room = with_markers(vocabulary)[1], 8 * params.seq_length  # `_filled` does the cutting
+        with_lead = PromptBuilder(vocabulary, Layout(family.name, family.order, 1, room, room, 0, 4 * room))
+        self._builders = (with_lead, with_lead.without_lead())
+        if with_lead.markers is None:
+            raise ModelError("A tokenizer needs FIM markers for pretraining.")
+        self._markers = with_lead.markers
+        within_a_row = Layout(family.name, family.order, 1, params.seq_length // 2, 0, 0, params.seq_length)
+        self._edits = EditBuilder(PromptBuilder(vocabulary, within_a_row)) if params.edit_rate else None
+        self._padding = vocabulary.id_of(vocabulary.config.get("pad_token", "")) or self._markers.end
+
+    def row(self, position: int) -> Row:
+        epoch, place = divmod(position, self.per_epoch)
+        order, shift = self._epoch(epoch)
+        length, random, pieces = self._params.seq_length, Random(f"{self._seed}/row/{position}"), []
+        for document, start, stop in self._train.spans(int(order[place]) * length + shift, length):
+            ids = self.shards.read(start, stop).tolist()
+            filled = None
+            if self._edits and random.random() < self._params.edit_rate:
+                filled = self._edited(self._edits, ids, document, random)
+            if not filled and random.random() < self._params.fim_rate:
+                filled = self._filled(ids, document, random)
+            pieces.append(filled or (ids, [1.0] * len(ids)))
+        return self._joined(pieces)
+
+    def validation(self) -> list[Row]:
+        """Plain text, spread evenly over the held-out documents, with loss on the tokens that stand for bytes."""
+        length, total, control = self._params.seq_length, self._held_out.length, self._vocabulary.control_ids
+        offsets = range(0, total, length)
+        wanted = min(len(offsets), -(-self._params.max_validation_tokens // length))
+        rows = []
+        for offset in (offsets[number * len(offsets) // wanted] for number in range(wanted)):
+            spans = self._held_out.spans(offset, min(length, total - offset))
+            texts = [self.shards.read(start, stop).tolist() for _, start, stop in spans]
+            rows.append(self._joined([(ids, [float(token not in control) for token in ids]) for ids in texts]))
+        return rows
+
+    def tokens_per_byte(self, rows: list[Row]) -> float:
+        targets = np.concatenate([row.targets[row.weights > 0] for row in rows])
+        return len(targets) / len(self._vocabulary.to_bytes(targets.tolist()))
+
+    def _order(self, epoch: int) -> tuple[np.ndarray, int]:
+        """Each epoch has an order of its own, and cuts its rows at other places."""
+        random = np.random.default_rng([self._seed, epoch])
+        order = random.permutation(np.arange(self.per_epoch, dtype=np.uint32))
+        return order, int(random.integers(self._train.length))
+
+    def _stretch(self, ids: list[int], document: int) -> Document:
+        content = (token for token in ids if token not in self._vocabulary.control_ids)
+        language = self.shards.languages[self.shards.documents["language"][document]]
+        return Document("", language, self._vocabulary.to_bytes(content).decode("utf-8", "ignore"))
+
+    def _edited(
+        self, builder: EditBuilder, ids: list[int], document: int, random: Random
+    ) -> tuple[list[int], list[float]] | None:
+        """A made-up edit within the stretch, in no more tokens. None if there is none that fits."""
+        commit = MadeUpCommits(self._stretch(ids, document), self._languages).draw(random)
+        fitting = [
+            example for example in (lessons(commit, builder, random) if commit else ()) if len(example.ids) <= len(ids)
+        ]
+        if not fitting:
+            return None
+        example = random.choice(fitting)
+        return list(example.ids), [min(1.0, weight) for weight in example.weights]
+
+    def _filled(self, ids: list[int], document: int, random: Random) -> tuple[list[int], list[float]] | None:
+        """The same stretch as a hole with its answer, in no more tokens. None if it is too short to make one."""
+        stretch = self._stretch(ids, document)
+        finder = HoleFinder(stretch, self._languages, min(_LONGEST_MIDDLE, len(stretch.text) // 2), fragment=True)
+        hole = finder.draw(_ANYWHERE if stretch.language == "text" else _HOLES.mix, 0, len(stretch.text), random)
+        if hole is None:
+            return None
+        lesson = self._builders[random.random() < _HOLES.no_lead_share].lesson(hole, Window(0))
+        laid, prefix, lead = list(lesson.ids), lesson.context[0], lesson.context[-1]
+        # The markers take their room from the far ends: the prefix's start, and then the suffix's end.
+        excess = max(0, len(laid) - len(ids))
+        suffix = range(prefix.stop + 1, lead.start - (self._markers.middle is not None))
+        if self._builders[0].layout.order == "suffix_first":
+            suffix, prefix = prefix, lesson.context[1]
+        dropped = {*[*prefix, *reversed(suffix)][:excess]}
+        if len(dropped) < excess:
+            return None
+        kept = [place for place in range(len(laid)) if place not in dropped]
+        first, opening = min(prefix.start, suffix.start), self._markers.opening
+        return [laid[place] for place in kept], [float(place >= first and laid[place] not in opening) for place in kept]
+
+    def _joined(self, pieces: list[tuple[list[int], list[float]]]) -> Row:
+        if spare := self._params.seq_length - sum(len(ids) - 1 for ids, _ in pieces):
+            pieces = [*pieces, ([self._padding] * (spare + 1), [0.0] * (spare + 1))]
+        return Row(
+            np.concatenate([ids[:-1] for ids, _ in pieces], dtype=np.int64),
+            np.concatenate([np.arange(len(ids) - 1) for ids, _ in pieces], dtype=np.int64),
+            np.concatenate([ids[1:] for ids, _ in pieces], dtype=np.int64),
+            np.concatenate([weights[1:] for _, weights in pieces], dtype=np.float32),
+        )
+
+
+def _split(shards: Shards, params: DataParams) -> tuple[_Side, _Side]:
+    """Whole documents, by their draw. If chance leaves a side empty, it gets the document that came closest."""
+    ends = np.array(shards.documents["end"])
+    starts = np.concatenate([[0], ends[:-1]])
+    ends = np.minimum(ends, params.max_tokens) if params.max_tokens else ends
+    numbers = np.flatnonzero(ends - starts > 2)
+    draws = shards.documents["draw"][numbers].astype(np.int64)
+    if len(numbers) == 0 or draws.min() == draws.max():
+        mend = "Raise `data.max_tokens`" if params.max_tokens else "Tokenize more files"
+        raise CorpusError(f"Pretraining needs two different documents at least, one of them to validate on. {mend}.")
+    bound = np.clip(params.split_ratio * 2**32, draws.min() + 1, draws.max())
+    return _Side(numbers[draws < bound], starts, ends), _Side(numbers[draws >= bound], starts, ends)

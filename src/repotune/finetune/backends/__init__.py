@@ -1,0 +1,1 @@
+"""The backends that train on this machine."""

@@ -1,0 +1,24 @@
+"""A stream's windows as batches for the training loop, dealt to the processes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from repotune.core.train.devices import Devices
+from repotune.finetune.packing import Example, Pack, pack
+from repotune.finetune.stream import Stream
+
+_WEIGHTLESS = replace(pack([Example((0, 0), (0, 0))]), sources=(0,), targets=(0,), weights=(0.0,))
+
+
+class WindowBatches:
+    def __init__(self, stream: Stream, batch_tokens: int, validation: Sequence[Pack], devices: Devices) -> None:
+        self._stream, self._batch_tokens, self._devices = stream, batch_tokens, devices
+        self.validation = share_of(validation, devices)
+
+    def batch(self, position: int) -> tuple[list[Pack], int]:
+        packs, position = self._stream.batch(position, self._batch_tokens)
+        return share_of(packs, self._devices), position
+
+
+def share_of(packs: Sequence[Pack], devices: Devices) -> list[Pack]:
+    return devices.share(packs, _WEIGHTLESS)

@@ -1,0 +1,1 @@
+"""LoRA over packs of examples that share their prefixes."""

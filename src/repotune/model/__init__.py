@@ -1,1 +1,0 @@
-"""Loading, running, merging and exporting models."""

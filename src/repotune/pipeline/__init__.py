@@ -1,1 +1,0 @@
-"""The stages of `fit` in order, and opening a run for use."""

@@ -1,1 +1,0 @@
-"""Holes and chats as ids. Training, evaluation and serving all build their prompts here."""

@@ -1,0 +1,119 @@
+"""llama-server's routes, as llama.vim, llama.vscode, Continue and Tabby call them."""
+
+from dataclasses import replace
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from repotune.core.engine.completer import Completion
+from repotune.core.prompt.context.retrieval import Snippet
+from repotune.serve.exchange import SSE, Body, Tunable, answer, event, read_body, service_of, stream
+from repotune.serve.formatted import Cursor
+from repotune.serve.service import Limits, Order
+
+router = APIRouter()
+
+
+class _Options(Tunable):
+    n_predict: int | None = None
+    max_tokens: int | None = None
+    t_max_predict_ms: float = 0
+    stream: bool = False
+    response_fields: tuple[str, ...] = ()
+
+    def wishes(self) -> Limits:
+        limits = self.limits(self.max_tokens if self.n_predict is None else self.n_predict)
+        return replace(limits, seconds=self.t_max_predict_ms / 1000) if self.t_max_predict_ms > 0 else limits
+
+
+class _Extra(Body):
+    text: str
+    filename: str = "tmp"
+
+
+class _Infill(_Options):
+    input_prefix: str
+    input_suffix: str
+    prompt: str = ""
+    input_extra: tuple[_Extra, ...] = ()
+    path: str = ""
+    """Our own addition: the file being edited."""
+
+
+class _Completion(_Options):
+    prompt: str | list[int]
+
+
+@router.get("/health")
+@router.get("/v1/health")
+async def health() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@router.post("/infill")
+async def infill(request: Request) -> Response:
+    body = await read_body(request, _Infill)
+    files = tuple(Snippet(extra.filename, extra.text) for extra in body.input_extra)
+    cursor = Cursor(body.input_prefix + body.prompt, body.input_suffix, body.path, files)
+    order = service_of(request).fill(cursor, body.wishes())
+    if body.n_predict == 0 and not cursor.prefix:  # a warm-up without a cursor would only push a useful cache out
+        order = Order(lambda _: iter([Completion("", reason="length")]))
+    return await _reply(request, body, order)
+
+
+@router.post("/completion")
+@router.post("/completions")
+async def completion(request: Request) -> Response:
+    body = await read_body(request, _Completion)
+    return await _reply(request, body, service_of(request).complete(body.prompt, None, body.wishes()))
+
+
+async def _reply(request: Request, body: _Options, order: Order) -> Response:
+    def whole(completion: Completion) -> dict[str, Any]:
+        return _select(_result(completion, service_of(request).model.name), body.response_fields)
+
+    if not body.stream:
+        return await answer(request, order, whole)
+    return await stream(
+        request,
+        order,
+        SSE,
+        lambda text: event({"index": 0, "content": text, "stop": False}),
+        lambda completion: [event(whole(replace(completion, text="")))],
+    )
+
+
+def _result(completion: Completion, model: str) -> dict[str, Any]:
+    usage = completion.usage
+    timings: dict[str, Any] = {"cache_n": usage.cached_tokens, "draft_n": usage.drafted}
+    timings["draft_n_accepted"] = usage.accepted
+    timings["draft_by_depth"] = [[usage.right_at[depth], count] for depth, count in sorted(usage.checked_at.items())]
+    for name, count, seconds in (
+        ("prompt", usage.prompt_tokens - usage.cached_tokens, usage.prompt_seconds),
+        ("predicted", usage.written_tokens, usage.writing_seconds),
+    ):
+        timings[f"{name}_n"] = count
+        timings[f"{name}_ms"] = round(seconds * 1000, 3)
+        timings[f"{name}_per_token_ms"] = round(seconds * 1000 / max(count, 1), 3)
+        timings[f"{name}_per_second"] = round(count / seconds, 3) if seconds else 0.0
+    return {
+        "index": 0,
+        "content": completion.text,
+        "id_slot": 0,
+        "model": model,
+        "stop": True,
+        "stop_type": {"stop": "eos", "length": "limit", "cancelled": "none"}[completion.reason],
+        "tokens_predicted": usage.written_tokens,
+        "tokens_evaluated": usage.prompt_tokens,
+        "tokens_cached": usage.prompt_tokens + usage.written_tokens,
+        "truncated": False,
+        "timings": timings,
+        "confidence": round(completion.confidence, 4),
+        "typed_through": completion.typed_through,
+    }
+
+
+def _select(result: dict[str, Any], fields: tuple[str, ...]) -> dict[str, Any]:
+    """`timings/prompt_n` picks a nested value, and comes back as a flat key of that name."""
+    flat = result | {f"timings/{key}": value for key, value in result["timings"].items()}
+    return {field: flat[field] for field in fields if field in flat} if fields else result

@@ -1,1 +1,0 @@
-"""Text as ids and back, and the marker families."""

@@ -1,1 +1,0 @@
-"""The training loop, and LoRA on top of it."""

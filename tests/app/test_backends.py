@@ -1,0 +1,236 @@
+"""One contract for every backend, and what is special to Tinker. Tinker is a stand-in, spoken to by the real SDK."""
+
+import io
+import json
+import re
+import shutil
+from importlib.util import find_spec
+
+import pytest
+import tiny
+import torch
+import transformers
+import yaml
+from llama import check_infill, llama_server
+from peft import PeftModel
+from safetensors.torch import load_file, save_file
+
+import repotune
+from repotune import ConfigError, ModelError, TrainingError
+from repotune.core.config.settings import read_recipe
+from repotune.core.corpus.document import Hole
+from repotune.core.runs.run import Run
+
+WORDS = tiny.vocabulary(tiny.MARKERS)
+TRAIN = {"steps": 8, "validations": 2, "weight_decay": 0.01, "clip": 0.5}
+
+
+def needs(module):
+    return pytest.mark.skipif(not find_spec(module), reason=f"needs {module}")
+
+
+@pytest.fixture(scope="module")
+def marked(tmp_path_factory):
+    made = tiny.pretrain(tiny.model("qwen3", WORDS.size, initializer_range=0.02), WORDS, steps=60)
+    with torch.no_grad():  # so that its markers count as trained
+        made.model.embed_tokens.weight[400:].normal_(0, 0.1)
+    return tiny.model_folder(tmp_path_factory.mktemp("marked"), words=WORDS, made=made)
+
+
+@pytest.fixture
+def service(marked, monkeypatch):
+    if not find_spec("tinker"):
+        yield None
+        return
+    from stand_in import StandIn
+
+    made = StandIn(marked)
+    monkeypatch.setenv("TINKER_BASE_URL", made.url)
+    yield made
+    made.stop()
+
+
+@pytest.fixture(scope="module")
+def settings(quick, marked):
+    def make(backend="tinker", train=None, tinker=None, **changes):
+        own = {"prompt": {"lead_lines": 1}, "tinker": {"model": "tiny/base"} | (tinker or {})}
+        return quick(backend=backend, base=str(marked), train=TRAIN | (train or {}), **own | changes)
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def local(repo, settings, tmp_path_factory):
+    return repotune.fit(repo, settings("local"), out=tmp_path_factory.mktemp("local"))
+
+
+def assert_same_losses(fitted, local):
+    ours, theirs = fitted.report["training"], local.report["training"]
+    assert ours["losses"] == pytest.approx(theirs["losses"], rel=1e-4)
+    assert dict(ours["validations"]) == pytest.approx(dict(theirs["validations"]), rel=1e-4)
+
+
+BACKENDS = [
+    pytest.param({"backend": "local"}, 1e-4, id="local"),
+    pytest.param({"backend": "local", "train": {"quantize": "4bit"}}, 0.1, id="qlora", marks=needs("bitsandbytes")),
+    pytest.param({"backend": "tinker"}, 1e-4, id="tinker", marks=needs("tinker")),
+    pytest.param({"backend": "unsloth"}, 0.02, id="unsloth", marks=needs("unsloth")),
+    pytest.param(
+        {"backend": "unsloth", "device": "cuda"}, 0.1, id="unsloth-gpu", marks=[needs("unsloth"), pytest.mark.gpu]
+    ),
+]
+
+
+@pytest.mark.parametrize(("chosen", "tolerance"), BACKENDS)
+def test_the_contract(repo, settings, marked, local, service, tmp_path, chosen, tolerance):
+    """The same examples and budget, a resume, a PEFT adapter that merges in float, a verdict and a GGUF file."""
+    fitted = repotune.fit(repo, settings(**chosen), out=tmp_path, yes=True)
+    losses = fitted.report["training"]["losses"]
+    assert losses == pytest.approx(local.report["training"]["losses"], rel=tolerance)
+    assert fitted.report["training"]["best_step"] > 0
+    assert fitted.report["systems"].keys() == {"base", "base_retrieval", "tuned", "exported"}
+    assert (tmp_path / "model.gguf").is_file()
+    load, ids = transformers.AutoModelForCausalLM.from_pretrained, torch.arange(30)[None]
+    merged, adapted = load(tmp_path / "model"), PeftModel.from_pretrained(load(marked), tmp_path / "adapter")
+    torch.testing.assert_close(merged(ids).logits, adapted(ids).logits, atol=1e-4, rtol=1e-4)
+    assert not torch.allclose(merged(ids).logits, load(marked)(ids).logits, atol=1e-2)
+
+    for name in ("adapter", "checkpoints/step-00000008"):  # as if it had been stopped after step 4
+        shutil.rmtree(tmp_path / name)
+    (tmp_path / "report.json").unlink()
+    again = repotune.fit(repo, settings(**chosen), out=tmp_path, yes=True).report["training"]["losses"]
+    assert again[:4] == losses[:4] and again == pytest.approx(losses, rel=1e-3)
+
+
+@needs("tinker")
+def test_final_goes_on_through_tinker_as_it_does_here(repo, settings, local, service, tmp_path):
+    shutil.copytree(local.folder, tmp_path / "local")
+    here, there = (
+        Run.open(repotune.fit(repo, settings(name, final=True), out=tmp_path / name, yes=True).final)
+        for name in ("local", "tinker")
+    )
+    assert there.training.losses == pytest.approx(here.training.losses, rel=1e-3)
+    assert there.record.sampler_path.endswith("tinker-unmeasured") and there.gguf.is_file()
+
+
+@pytest.mark.parametrize("chosen", [BACKENDS[1].values[0], BACKENDS[3].values[0]], ids=["qlora", "unsloth"])
+def test_a_base_without_markers_is_taught_them(repo, settings, base, tmp_path, chosen):
+    if not find_spec("bitsandbytes" if "train" in chosen else "unsloth"):
+        pytest.skip("needs its extra")
+    repotune.fit(repo, settings(**chosen), base=base, out=tmp_path)
+    assert any("trainable_tokens" in name for name in load_file(tmp_path / "adapter/adapter_model.safetensors"))
+
+
+@pytest.mark.parametrize(
+    ("chosen", "said"),
+    [
+        pytest.param(
+            {"backend": "unsloth"},
+            r"\.\[unsloth\]",
+            marks=pytest.mark.skipif(bool(find_spec("unsloth")), reason="has it"),
+        ),
+        pytest.param({"train": {"dropout": 0.1}}, "no `train.dropout`", marks=needs("tinker")),
+        pytest.param({"devices": 2}, "one process", marks=needs("tinker")),
+    ],
+)
+def test_what_a_backend_lacks_is_said_before_any_work(settings, tmp_path, chosen, said):
+    with pytest.raises(ConfigError, match=said):
+        repotune.fit(tmp_path / "not even read", settings(**chosen), out=tmp_path / "run")
+
+
+def test_an_adapter_that_does_not_fit_is_never_merged_as_nothing(local, cli, tmp_path):
+    run = shutil.copytree(local.folder, tmp_path / "run", ignore=shutil.ignore_patterns("model"))
+    weights = load_file(file := run / "adapter/adapter_model.safetensors")
+    save_file({name.replace("layers", "blocks"): tensor for name, tensor in weights.items()}, file)
+    assert "has no place for" in cli("export", run)[2]
+
+
+def test_the_recipe():
+    recipe = read_recipe("tinker")
+    assert (recipe.train.tokens, recipe.train.batch_tokens, recipe.train.learning_rate) == (10_000_000, 128_000, 5e-5)
+    assert (recipe.seed, recipe.dataset.max_tokens, recipe.dataset.shuffle_buffer) == (42, 20_000, 10_000)
+
+
+@needs("tinker")
+class TestTinker:
+    def test_it_rides_out_429_and_5xx_and_resumes_after_a_failed_job_and_a_restart(
+        self, repo, settings, local, service, tmp_path
+    ):
+        service.statuses |= {"forward_backward": [429, 503], "optim_step": [500], "retrieve_future": [502, 429]}
+        service.failing_update = 6
+        with pytest.raises(TrainingError, match=r"a worker was lost\. Run the same command again"):
+            repotune.fit(repo, settings(), out=tmp_path, yes=True)
+        service.stop()
+        service.start()
+        assert_same_losses(repotune.fit(repo, settings(), out=tmp_path, yes=True), local)
+        assert service.calls["updates"] == 6 + 4 and service.endings == ["errored", "success"]
+        assert not any(service.statuses.values()) and not service.calls["telemetry"]
+
+    def test_it_says_the_bill_and_sends_nothing_without_a_yes(
+        self, repo, settings, service, cli, tmp_path, monkeypatch
+    ):
+        (tmp_path / "c.yaml").write_text(yaml.safe_dump(settings().model_dump(mode="json")))
+        command = ("fit", repo, "-c", tmp_path / "c.yaml", "--out", tmp_path / "my run")
+        for answer in ("", "n\n"):
+            monkeypatch.setattr("sys.stdin", io.StringIO(answer))
+            code, _, said = cli(*command)
+            assert code == 2 and "will leave this machine" in said and "--yes" in said
+        with pytest.raises(ConfigError, match="yes=True"):
+            repotune.fit(repo, settings(train={"minutes": 1}), out=tmp_path / "timed")
+        assert not service.calls["create_session"] and not service.tokens
+        monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
+        code, out, said = cli(*command)
+        assert code == 0 and "/sampler_weights/my-run" in out
+        quoted = re.search(r"about ([\d,]+) training tokens, and validation as ([\d,]+)", said).groups()
+        assert [int(figure.replace(",", "")) for figure in quoted] == [
+            service.tokens["training"],
+            service.tokens["forward"],
+        ]
+
+    def test_timing_for_minutes_leaves_no_trace(self, repo, settings, local, service, tmp_path):
+        assert_same_losses(repotune.fit(repo, settings(train={"minutes": 30}), out=tmp_path, yes=True), local)
+
+    def test_its_adapter_with_a_head_ends_as_a_gguf_that_llama_server_runs(
+        self, repo, settings, service, program, tmp_path
+    ):
+        program("llama-server")
+        chosen = settings(train={"train_head": True}, export={"quantization": "F16"})
+        fitted = repotune.fit(repo, chosen, out=tmp_path, yes=True)
+        assert "lm_head" in json.loads((tmp_path / "adapter/adapter_config.json").read_text())["target_modules"]
+        completer, text = (
+            repotune.load(tmp_path / "model", dtype="float32").completer,
+            "def f():\n    if total is None:\n",
+        )
+        with llama_server(fitted.report["export"]["command"]) as client:
+            check_infill(client, completer.engine, completer.builder.without_lead(), Hole(text, 24, len(text) - 1))
+
+    def test_a_model_that_stays_there_is_scored_by_its_sampler(self, repo, settings, local, service, tmp_path):
+        fitted = repotune.fit(repo, settings(tinker={"merge": False}), out=tmp_path, yes=True)
+        assert fitted.report["systems"].keys() == {"base", "base_retrieval", "tuned"}
+        assert "Left out are the merged model, the GGUF file" in (tmp_path / "report.html").read_text()
+        pairs = zip(fitted.report["holes"], local.report["holes"], strict=True)
+        same = [there["answers"]["tuned"]["text"] == here["answers"]["tuned"]["text"] for there, here in pairs]
+        assert sum(same) >= 0.6 * len(same)  # the rest differ by healing, which the sampler cannot do
+        with pytest.raises(ModelError, match="stays on Tinker"):
+            repotune.load(tmp_path)
+        billed = service.tokens.copy()
+        assert "exported" in repotune.fit(repo, settings(tinker={"merge": True}), out=tmp_path).report["systems"]
+        assert service.tokens == billed
+
+    def test_a_base_too_large_for_this_machine_stays_there(self, repo, settings, marked, service, tmp_path):
+        huge = shutil.copytree(marked, tmp_path / "huge", ignore=shutil.ignore_patterns("*.safetensors"))
+        (huge / "model.safetensors.index.json").write_text('{"metadata": {"total_size": 9e12}, "weight_map": {}}')
+        fitted = repotune.fit(
+            repo, settings(train={"steps": 1}, eval={"holes": 1}), base=huge, out=tmp_path / "run", yes=True
+        )
+        assert "9000 GB of weights are too much" in fitted.report["caveats"][-1]
+
+    def test_a_wrong_key_model_or_base_is_said_at_once(self, repo, settings, base, service, tmp_path, monkeypatch):
+        with pytest.raises(ModelError, match=r"does not train tiny/retired\. Give --base one of: tiny/base\."):
+            repotune.fit(repo, settings(tinker={"model": "tiny/retired"}), out=tmp_path)
+        with pytest.raises(ModelError, match="cannot add tokens"):
+            repotune.fit(repo, settings(), base=base, out=tmp_path)
+        for key in ("tml-wrong", "wrong"):
+            monkeypatch.setenv("TINKER_API_KEY", key)
+            with pytest.raises(ConfigError, match="TINKER_API_KEY"):
+                repotune.fit(repo, settings(), out=tmp_path)

@@ -1,0 +1,187 @@
+import json
+import shutil
+import subprocess
+import time
+
+import pytest
+import tiny
+import torch
+import transformers
+import yaml
+from safetensors.torch import load_file
+
+import repotune
+from repotune.core.runs.run import Run, claimed
+from repotune.evaluate.page import render_page
+
+CURSOR = ("def load_user(order, limit=3):\n    total = database.fetch(order, user_1)\n    if total is", "\n")
+
+
+def test_a_run_holds_what_it_promises(fitted):
+    names = {"run.json", "adapter", "model", "model.gguf", "Modelfile", "report.html", "report.json", "lookup.npz"}
+    assert names <= {path.name for path in fitted.folder.iterdir()}
+    report = json.loads((fitted.folder / "report.json").read_text())
+    assert report["verdict"] == fitted.verdict in ("better", "inconclusive")
+    assert list(report["systems"]) == ["base", "base_retrieval", "tuned", "exported"]
+    assert {system["n"] for system in report["systems"].values()} == {40}
+    assert all(0 < scores["exact_match"] < scores["edit_similarity"] < 1 for scores in report["systems"].values())
+    assert report["export"]["agreement"] > 0.9
+    assert report["typing"]["characters_saved"] > 0
+    validations = report["training"]["validations"]
+    assert validations[-1][1] < 0.8 * validations[0][1]
+
+
+def test_the_merged_model_loads_in_stock_transformers_with_our_ids(fitted):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(fitted.folder / "model")
+    model = transformers.AutoModelForCausalLM.from_pretrained(fitted.folder / "model")
+    engine = repotune.load(fitted.folder, device="cpu", dtype="float32").completer.engine
+    ids = tokenizer("<|fim_middle|>x = 12345").input_ids
+    assert ids == [engine.vocabulary.id_of("<|fim_middle|>"), *engine.vocabulary.encode("x = 12345")]
+    assert engine.logits(ids, 1)[0] == pytest.approx(model(torch.tensor([ids])).logits[0, -1].tolist(), abs=1e-4)
+
+
+def test_the_python_interface(fitted, base):
+    for model in (fitted.folder, base):
+        completion = repotune.load(model).complete(*CURSOR, single_line=True)
+        assert isinstance(completion, repotune.Completion)
+        assert completion.text == " None:"
+    assert all(getattr(repotune, name) for name in repotune.__all__)
+
+
+def test_the_report_shows_in_a_browser_offline_and_code_stays_text(fitted, page, tmp_path):
+    report = json.loads((fitted.folder / "report.json").read_text())
+    attack = '</pre><img src="http://127.0.0.1:1/x"><b id="injected">'
+    hole = next(hole for hole in report["holes"] if hole["kind"] == "rest_of_line")
+    hole |= {"before": attack, "path": attack}
+    hole["answers"]["tuned"]["exact_match"], hole["answers"]["base_retrieval"]["exact_match"] = True, False
+    (tmp_path / "report.html").write_text(render_page(report), encoding="utf-8")
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.inner_text(".verdict") == fitted.summary
+    assert attack in page.inner_text(".sides")
+    assert (page.locator("#injected").count(), page.locator("polyline").count(), len(requests)) == (0, 2, 1)
+
+
+@pytest.mark.parametrize(("dtype", "optimizer"), [("float32", "adamw"), ("int8", "muon")])
+def test_a_killed_fit_resumes_to_the_same_weights(repo, base, quick, tmp_path, dtype, optimizer):
+    settings = quick(base=str(base), dtype=dtype, train={"steps": 120, "dropout": 0.1, "optimizer": optimizer})
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump(settings.model_dump(mode="json")))
+    arguments = ["fit", repo, "-c", tmp_path / "c.yaml", "--out", tmp_path / "killed"]
+    with subprocess.Popen(tiny.command(*arguments), stderr=subprocess.DEVNULL) as process:
+        while not (tmp_path / "killed/checkpoints/step-00000030").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+    with pytest.raises(repotune.StorageError, match="again"):
+        repotune.load(tmp_path / "killed")
+    resumed = tiny.run_command(*arguments)
+    assert "Resuming from the checkpoint" in resumed.stderr
+    assert resumed.stdout.startswith("Verdict: ")
+    repotune.fit(repo, settings, out=tmp_path / "whole")
+    ours, theirs = (load_file(tmp_path / name / "adapter/adapter_model.safetensors") for name in ("killed", "whole"))
+    assert all(torch.equal(ours[name], theirs[name]) for name in theirs)
+
+
+def test_a_run_is_reused_refused_or_replaced(base, quick, tmp_path):
+    repo = tiny.repository(tmp_path / "repo")
+    out = repo / "runs/mine"  # inside the repository, where the next scan must not see it
+    first = repotune.fit(repo, quick(), base=base, out=out)
+    written = (out / "report.json").stat().st_mtime_ns
+    assert repotune.fit(repo, quick(), base=base, out=out) == first
+    assert repotune.fit(repo, quick(edits={"share": 0.5}), base=base, out=out) == first  # it had no part in this run
+    with pytest.raises(repotune.StorageError, match=r"`train.rank` was 16 and is now 4.*--fresh"):
+        repotune.fit(repo, quick(train={"rank": 4}), base=base, out=out)
+    tiny.write_files(repo, {"new.py": tiny.source(77)})
+    with pytest.raises(repotune.StorageError, match="source files have changed"):
+        repotune.fit(repo, quick(), base=base, out=out)
+    with claimed(out), pytest.raises(repotune.StorageError, match="Another repotune"):
+        repotune.fit(repo, quick(), base=base, out=out, fresh=True)
+    with pytest.raises(repotune.StorageError, match="not a run folder"):
+        repotune.fit(repo, quick(), base=base, out=repo / "app", fresh=True)
+    with pytest.raises(repotune.StorageError, match="The base lies in"):
+        repotune.fit(repo, quick(), base=out, out=out, fresh=True)
+    foreign = tiny.write_files(tmp_path / "foreign", {"run.json": "{}", "model/mine": "x"})
+    with pytest.raises(repotune.StorageError, match="not a repotune-run"):
+        repotune.fit(repo, quick(), base=base, out=foreign, fresh=True)
+    assert sorted(path.name for path in foreign.rglob("*")) == ["mine", "model", "run.json"]
+    assert (out / "report.json").stat().st_mtime_ns == written
+    assert (
+        len(repotune.fit(repo, quick(train={"steps": 2}), base=base, out=out, fresh=True).report["training"]["losses"])
+        == 2
+    )
+
+
+def test_near_identical_files_over_many_passes_keep_the_best_checkpoint(base, quick, tmp_path):
+    by_heart = "".join(f"ZONE_{number} = [{number * 7919 % 1000}]\n" for number in range(40))
+    files = {f"{n}.py": f"# copy {n}\n{by_heart}" for n in range(5)} | {"other/a.py": tiny.source(0)}
+    repo = tiny.write_files(tmp_path / "repo", files)
+    settings = quick(train={"steps": 160, "validations": 16}, corpus={"validation": ["other"]})
+    report = repotune.fit(repo, settings, base=base, out=tmp_path / "run").report
+    training = report["training"]
+    assert training["passes"] > 10
+    assert training["best_step"] == min(training["validations"], key=lambda validation: validation[1])[0] < 160
+    kept = torch.load(tmp_path / f"run/checkpoints/step-{training['best_step']:08d}/state.pt")["weights"]
+    saved = load_file(tmp_path / "run/adapter/adapter_model.safetensors")
+    assert all(
+        torch.equal(tensor, saved[name.replace(".default", "")]) for name, tensor in kept.items() if "lora" in name
+    )
+    assert report["unrelated_code"]["change"] != 0
+    assert "The verdict is weak" in report["caveats"][0]
+
+
+def test_when_tuning_loses_the_base_is_served(repo, base, quick, tmp_path):
+    fitted = repotune.fit(repo, quick(train={"learning_rate": 3.0}), base=base, out=tmp_path / "run")
+    model = repotune.load(fitted.folder)
+    assert fitted.report["serves"] == "base_retrieval"
+    assert model.completer.builder.markers is None
+    assert model.complete(*CURSOR, single_line=True).text == " None:"
+
+
+def test_a_base_with_fim_keeps_its_order_and_gets_a_cautious_rate(repo, quick, tmp_path):
+    base = tiny.model_folder(tmp_path / "base", "qwen2", tiny.vocabulary(tiny.MARKERS, pattern="qwen2"))
+    settings = quick(train={"learning_rate": None, "steps": None, "minutes": 0.01})
+    plan = Run.open(repotune.fit(repo, settings, base=base, out=tmp_path / "run").folder).plan
+    assert (plan.native, plan.taught, plan.layout.order, plan.learning_rate) == (True, (), "prefix_first", 2e-4)
+    assert plan.layout.lead_lines in (0, 1)
+
+
+def test_minutes_are_not_lost_to_slow_timed_steps(repo, base, quick, tmp_path, monkeypatch):
+    monkeypatch.setattr("repotune.finetune.backends.local.time_steps", lambda *_: [600.0] * 4)
+    settings = quick(train={"steps": 14, "minutes": 100})
+    run = Run.open(repotune.fit(repo, settings, base=base, out=tmp_path / "run").folder)
+    assert run.plan.steps < len(run.training.losses) == 14
+
+
+def test_a_model_that_gguf_cannot_hold_still_finishes(repo, quick, tmp_path):
+    base = tiny.model_folder(tmp_path / "base", "gpt2")
+    report = repotune.fit(repo, quick(), base=base, out=tmp_path / "run").report
+    assert "gpt2" in report["export"]["missing"]
+    assert "exported" not in report["systems"]
+    assert "There is no GGUF file" in (tmp_path / "run/report.html").read_text()
+
+
+def test_export_and_eval_alone_measure_the_new_file(fitted, repo, cli, tmp_path):
+    run = shutil.copytree(fitted.folder, tmp_path / "moved run")
+    code, out, _ = cli("export", run, "--quantization", "q4_0")
+    assert (code, "llama-server -m '" in out, "--spm-infill" in out) == (0, True, True)
+    report = json.loads(cli("eval", run, repo, "--json", "--holes", "44")[1])
+    assert (report["export"]["quantization"], report["systems"]["exported"]["n"]) == ("Q4_0", 44)
+    assert cli("eval", run, "--holes", "4")[0] == 0  # too few to replace the report
+    assert json.loads((run / "report.json").read_text())["systems"] == report["systems"]
+    assert [cli("export", run, "--out", tmp_path / "copy")[0] for _ in range(2)] == [0, 2]
+
+
+def test_eval_never_scores_what_the_run_trained_on(fitted, repo, cli, tmp_path):
+    edited = {f"renamed/{file.name}": file.read_text() + tiny.source(file.name, 2) for file in repo.glob("app/*")}
+    tiny.write_files(tmp_path, edited)
+    before = (fitted.folder / "report.json").read_bytes()
+    report = json.loads(cli("eval", fitted.folder, tmp_path, "--test", "renamed", "--json")[1])
+    trained = {file["path"] for file in json.loads(cli("scan", repo, "--json")[1])["files"] if file["split"] == "train"}
+    assert not {hole["path"].replace("renamed", "app") for hole in report["holes"]} & trained
+    assert (fitted.folder / "report.json").read_bytes() == before
+
+
+def test_evaluation_keeps_to_its_budget_with_the_same_holes_for_all(base, repo, cli):
+    report = json.loads(cli("eval", base, repo, "--json", "--minutes", "0.00001")[1])
+    assert [(name, scores["n"]) for name, scores in report["systems"].items()] == [("base", 4), ("base_retrieval", 4)]

@@ -1,0 +1,67 @@
+import json
+
+import pytest
+import tiny
+from scripted import believing
+
+from repotune.core.corpus.document import Document
+from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.records import Record
+from repotune.evaluate.execution import passes
+from repotune.evaluate.holes import choose_holes
+from repotune.evaluate.infilling import Problem, solve
+
+PROBLEM = {
+    "entry_point": "double",
+    "prompt": "def double(x):\n",
+    "canonical_solution": "    y = x * 2\n",
+    "suffix": "    return y\n",
+    "test": "def check(candidate):\n    assert candidate(3) == 6\n",
+}
+
+
+@pytest.mark.parametrize("program", ["assert 0", "raise SystemExit(0)", "while True: pass", "bytearray(2 << 30)"])
+def test_a_program_passes_only_by_reaching_its_end_within_the_limits(program):
+    assert passes("bytearray(1 << 20)") and not passes(program, seconds=1)
+
+
+@pytest.mark.parametrize(
+    ("line", "exact", "works"), [("x * 2", True, True), ("x + x", False, True), ("x", False, False)]
+)
+def test_a_problem_is_scored_by_its_text_and_by_its_tests(line, exact, works):
+    problems = [Problem.of(Record.of("here", PROBLEM))]
+    completer = believing(f"    y = {line}\nmore\n")
+    assert solve("", completer, problems, True) == {"exact_match": [exact], "pass_at_1": [works]}
+    assert solve("", completer, problems, False) == {"exact_match": [exact]}
+
+
+def test_a_run_sits_a_benchmark_beside_its_base(fitted, cli, tmp_path):
+    file = tiny.write_files(tmp_path, {"p.jsonl": (json.dumps(PROBLEM) + "\n") * 4}) / "p.jsonl"
+    results = json.loads(cli("eval", fitted.folder, "--benchmark", file, "--holes", 2, "--json")[1])
+    assert results["systems"] == {name: {"n": 2, "exact_match": 0} for name in ("base", "tuned")}
+    assert "Tuning changed pass@1" in cli("eval", fitted.folder, "--benchmark", file, "--execute-model-output")[1]
+
+
+def test_since_asks_only_about_lines_that_are_new_to_history_and_to_the_run(fitted, cli, tmp_path):
+    root = tiny.repository(tmp_path)
+    tiny.commit(root, {})
+    assert "No line of code" in cli("eval", fitted.folder, root, "--since", "HEAD")[2]
+    (root / "app/module_1.py").rename(root / "app/moved.py")
+    old = tiny.source(0)
+    tiny.commit(root, {"app/module_0.py": old + "fresh = make(one, two)\nnewer = make(three)\n"})
+    before = (fitted.folder / "report.json").read_bytes()
+    holes = json.loads(cli("eval", fitted.folder, root, "--since", "HEAD~1", "--json")[1])["holes"]
+    end = old.count("\n")
+    assert {(hole["path"], hole["line"]) for hole in holes} == {("app/module_0.py", end + n) for n in (1, 2)}
+    assert (fitted.folder / "report.json").read_bytes() == before
+
+
+def test_a_lone_fresh_line_is_always_found():
+    document = Document("a.py", "python", tiny.source(0) * 4)
+    lines = document.text.split("\n")
+    fresh = next(number for number in range(len(lines) // 2, len(lines)) if "return" in lines[number])
+    for seed in range(20):
+        [hole] = [
+            hole for cluster in choose_holes([document], Languages(), 3, seed, {"a.py": {fresh}}) for hole in cluster
+        ]
+        assert hole.prefix.count("\n") == fresh

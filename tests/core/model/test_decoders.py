@@ -1,0 +1,120 @@
+"""One contract for every decoder: transformers' logits, however the tokens are fed."""
+
+import platform
+import shutil
+
+import pytest
+import tiny
+import torch
+
+from repotune.core.model.config import read_shape
+from repotune.core.model.decoders.cuda_graphs import GraphDecoder
+from repotune.core.model.decoders.eager import LeanDecoder
+from repotune.core.model.decoders.hf import StockDecoder
+from repotune.core.model.decoders.kernel import KernelDecoder
+from repotune.core.model.decoders.protocol import Feed
+from repotune.core.model.loading import load_model
+from repotune.core.model.native.library import BUILDS, usable_builds
+
+IDS = torch.randint(400, (150,), generator=torch.Generator().manual_seed(0)).tolist()
+LLAMA3 = {"rope_type": "llama3", "rope_theta": 500.0, "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+MODELS = {
+    "llama": ("llama", {}),
+    "llama3": ("llama", {"rope_parameters": LLAMA3 | {"original_max_position_embeddings": 64}}),
+    "linear": ("llama", {"rope_parameters": {"rope_type": "linear", "rope_theta": 1e4, "factor": 4.0}}),
+    "qwen2": ("qwen2", {"tie_word_embeddings": False, "num_attention_heads": 7, "num_key_value_heads": 1}),
+    "qwen3": ("qwen3", {"intermediate_size": 88, "rows": 403, "head_dim": 64}),
+}
+
+
+def lean(model, device=tiny.CPU, dtype=torch.float32, int8=False):
+    return LeanDecoder(read_shape(model.config.to_dict()), model.state_dict(), device, dtype, int8)
+
+
+def native(build):
+    def make(model):
+        if build not in usable_builds():
+            pytest.skip(f"this machine cannot run the {build} kernel")
+        return KernelDecoder(read_shape(model.config.to_dict()), model.state_dict(), build)
+
+    return make
+
+
+DECODERS = [
+    pytest.param(lean, 1e-5, id="lean"),
+    pytest.param(lambda model: lean(model, dtype=torch.bfloat16), 0.04, id="lean-bfloat16"),
+    pytest.param(lambda model: lean(model, int8=True), 0.04, id="lean-int8"),
+    pytest.param(lambda model: GraphDecoder(lean(model)), 1e-5, id="fixed-shapes"),
+    pytest.param(
+        lambda model: GraphDecoder(lean(model, torch.device("cuda"))), 1e-4, id="graphs", marks=pytest.mark.gpu
+    ),
+    pytest.param(StockDecoder, 1e-5, id="stock"),
+    *(pytest.param(native(build), 0.04, id=build) for build in BUILDS),
+]
+
+
+def check_contract(decoder, model, tolerance):
+    with torch.no_grad():
+        whole = model(torch.tensor([IDS]), output_hidden_states=True)
+
+    def check(logits, start, stop, expected=whole.logits[0]):
+        assert logits.shape == expected[start:stop].shape
+        assert (logits.cpu() - expected[start:stop]).norm() / expected[start:stop].norm() < tolerance
+
+    first, second = decoder.new_cache(160), decoder.new_cache(160)
+    assert len(decoder.forward([Feed(first, IDS[:70], 0)])[0]) == 0
+    check(decoder.forward([Feed(first, IDS[70:100], 30)])[0], 70, 100)
+    decoder.forward([Feed(first, [9] * 5, 5)])  # a draft that is turned down
+    first.truncate(100)
+    check(decoder.forward([Feed(first, IDS[100:101], 1)])[0], 100, 101)
+    states = torch.empty(2, whole.hidden_states[-1].shape[-1])
+    check(decoder.forward([Feed(first, IDS[101:104], 2, states)])[0], 102, 104)
+    check(states, 102, 104, whole.hidden_states[-1][0])  # after the final norm
+    second.copy_from(first, 45)
+    together = decoder.forward([Feed(first, IDS[104:], 3), Feed(second, IDS[45:52], 7)])
+    check(together[0], 147, 150)
+    check(together[1], 45, 52)
+    assert (first.ids, second.ids) == (IDS, IDS[:52])
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(("make", "tolerance"), DECODERS)
+def test_the_contract(name, make, tolerance):
+    model = tiny.model(MODELS[name][0], **MODELS[name][1])
+    check_contract(make(model), model, tolerance)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "changes"), [("gpt2", {}), ("mistral", {"sliding_window": 16}), ("mamba", {})]
+)
+def test_other_architectures_run_through_transformers(tmp_path, architecture, changes):
+    model = tiny.model(architecture, **changes)
+    decoder = load_model(tiny.model_folder(tmp_path, made=model), tiny.CPU, "float32").decoder
+    assert isinstance(decoder, StockDecoder)
+    check_contract(decoder, model, 1e-4)
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_the_kernel_gives_the_same_bits_at_any_width_and_thread_count(build):
+    decoder = native(build)(tiny.model("qwen3"))
+
+    def logits(width):
+        cache, chunks = decoder.new_cache(160), [IDS[start : start + width] for start in range(0, 150, width)]
+        return torch.cat([decoder.forward([Feed(cache, chunk, len(chunk))])[0] for chunk in chunks])
+
+    assert all(torch.equal(logits(width), logits(1)) for width in (2, 5, 13, 150))
+    alone = logits(5)
+    torch.set_num_threads(3)
+    try:
+        assert all(torch.equal(logits(width), alone) for width in (1, 150))
+    finally:
+        torch.set_num_threads(1)
+    with pytest.raises(IndexError):
+        decoder.forward([Feed(decoder.new_cache(32), IDS, 1)])
+
+
+@pytest.mark.skipif(
+    platform.system() + platform.machine() != "Linuxx86_64" or not shutil.which("gcc"), reason="no kernel"
+)
+def test_the_optional_kernel_did_compile_where_it_can():
+    assert "avx2" in usable_builds()

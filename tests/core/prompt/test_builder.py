@@ -1,0 +1,96 @@
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+import tiny
+from hypothesis import given
+from hypothesis import strategies as st
+
+from repotune.core.corpus.document import Document, Hole
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.context.retrieval import Retriever, Snippet
+from repotune.core.prompt.layout import Layout
+from repotune.core.prompt.sharing import shared_length
+from repotune.core.prompt.window import Window
+
+WORDS = tiny.vocabulary(tiny.MARKERS)
+LAYOUT = Layout("qwen", "suffix_first", 6, 200, 40, 150, 1024)
+TEXT = tiny.source(0, 30)
+RETRIEVER = Retriever([Document(f"{n}.py", "python", tiny.source(n)) for n in range(1, 6)])
+OPENING = "<|repo_name|>myproject\n<|file_sep|>b.py\nother\n<|file_sep|>filename\n"
+
+
+def builder(**changes):
+    return PromptBuilder(WORDS, replace(LAYOUT, **changes), RETRIEVER)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"order": "prefix_first", "lead_lines": 1}, OPENING + "<|fim_prefix|>a\n<|fim_suffix|>\nc<|fim_middle|>b = "),
+        ({"order": "prefix_first", "lead_lines": 0}, OPENING + "<|fim_prefix|>a\nb = <|fim_suffix|>\nc<|fim_middle|>"),
+        ({"lead_lines": 1}, OPENING + "<|fim_suffix|>\nc<|fim_prefix|>a\n<|fim_middle|>b = "),
+        ({"whole_lead": True}, OPENING + "<|fim_suffix|>\nc<|fim_prefix|><|fim_middle|>a\nb = "),
+        ({"whole_lead": True, "lead_lines": 0}, OPENING + "<|fim_suffix|>\nc<|fim_prefix|>a\nb = <|fim_middle|>"),
+        ({"family": None}, "\n# b.py\nother\n\n# a.py\na\nb = "),
+    ],
+)
+def test_the_layouts(changes, expected):
+    prompt = builder(**changes).prompt(
+        Hole.at_cursor("a\nb = ", "\nc", "a.py"), 8, Window(0, (Snippet("b.py", "other\n"),)), heal=False
+    )
+    assert WORDS.decode(prompt.ids) == expected
+
+
+LEADS = [{"lead_lines": 6}, {"lead_lines": 1, "whole_lead": True}]
+
+
+@pytest.mark.parametrize("lead", LEADS)
+def test_typing_only_appends_and_windows_hold_still_as_the_cursor_moves(lead):
+    build, end = builder(**lead), TEXT.index("\n", 3000)
+    start = TEXT.rindex("\n", 0, end) + 1
+    typing = [build.prompt(Hole.at_cursor(TEXT[:cursor], TEXT[end:]), 8).ids for cursor in range(start, end)]
+    assert all(len(new) - shared_length(old, new) <= 4 for old, new in pairwise(typing))
+
+    lines = [offset + 1 for offset in range(2000, len(TEXT) - 1) if TEXT[offset] == "\n"]
+    windows = [build.window(Hole(TEXT, cursor, cursor)) for cursor in lines]
+    assert sum(old != new for old, new in pairwise(windows)) < len(lines) / 3
+    assert len(set(windows)) == len({window.start for window in windows}) > 3  # one retrieval a window
+    assert all(window.snippets for window in windows)
+
+
+def test_ids_do_not_depend_on_how_much_of_the_file_an_editor_sends():
+    whole, cut = (builder().prompt(Hole.at_cursor(TEXT[start:5000], TEXT[5000:]), 8) for start in (0, 1777))
+    assert whole == cut
+
+
+@given(st.integers(0, len(TEXT) - 1), st.integers(0, 80), st.sampled_from([0, 1, 6]))
+def test_the_middle_has_no_say_in_the_prompt(start, length, lead_lines):
+    hole, build = Hole(TEXT, start, min(len(TEXT), start + length)), builder(lead_lines=lead_lines)
+    assert build.prompt(hole, 8) == build.prompt(Hole.at_cursor(hole.prefix, hole.suffix), 8)
+
+
+@given(st.text(max_size=300), st.text(max_size=300), st.integers(12, 200), st.sampled_from([*LEADS, {"lead_lines": 0}]))
+def test_the_limit_holds_on_real_token_counts(prefix, suffix, limit, lead):
+    assert len(builder(limit=limit, **lead).prompt(Hole.at_cursor(prefix, suffix), 4).ids) <= limit - 4
+
+
+@pytest.mark.parametrize("lead_lines", [0, 6])
+@pytest.mark.parametrize("order", ["prefix_first", "suffix_first"])
+def test_a_tight_limit_takes_the_far_ends_and_keeps_markers_middle_and_end(order, lead_lines):
+    prefix = "0123456789" * 10  # a token a digit
+    hole = Hole(prefix + "2468" + "97531" * 20, 100, 104)
+    lesson = builder(limit=32, order=order, lead_lines=lead_lines).lesson(hole, Window(0))
+    text = WORDS.decode(lesson.ids)
+    assert len(lesson.ids) == 32
+    assert WORDS.decode(lesson.ids[lesson.middle_start :]) == "2468" + tiny.END
+    assert all(part in text for part in ("<|fim_prefix|>", "<|fim_suffix|>975", "<|fim_middle|>", "0123456789"))
+
+
+@pytest.mark.parametrize("lead", LEADS)
+def test_training_shows_the_model_what_serving_will(lead):
+    build, cursor = builder(**lead), TEXT.index("fetch", 3000) + 3
+    hole = Hole(TEXT, cursor, TEXT.index("\n", cursor))
+    prompt, lesson = build.prompt(hole, 8), build.lesson(hole, build.window(hole))
+    assert lesson.ids[: len(prompt.ids)] == prompt.ids
+    assert WORDS.decode(lesson.ids[len(prompt.ids) : -1]) == prompt.typed.decode() + hole.middle

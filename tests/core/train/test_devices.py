@@ -1,0 +1,103 @@
+"""Real processes over gloo, against one process on the same global batch."""
+
+import json
+import subprocess
+import sys
+import time
+from importlib.util import find_spec
+
+import psutil
+import pytest
+import tiny
+import torch
+import yaml
+from safetensors.torch import load_file
+
+import repotune
+from repotune.core.model.native.library import usable_builds
+from repotune.features.pretrain.params import read_params
+from repotune.features.pretrain.pretraining import pretrain
+
+DEEPSPEED = pytest.param("deepspeed", marks=pytest.mark.skipif(not find_spec("deepspeed"), reason="needs DeepSpeed"))
+LONG = {"max_steps": 40, "val_every_n_steps": 10}
+TWO = {"devices": 2, "batch_size": 1, "gradient_accumulation_steps": 2}
+
+
+@pytest.fixture(scope="module")
+def alone(scratch, tmp_path_factory):
+    return pretrain(read_params(None, scratch(tmp_path_factory.mktemp("alone"), training=LONG), {}))
+
+
+@pytest.fixture(scope="module")
+def fit_settings(quick):
+    # Prefix first, so that windows go in stages. Some steps have a single one.
+    return quick(prompt={"order": "prefix_first"}, train={"batch_tokens": 1300, "steps": 6}, eval={"holes": 4})
+
+
+@pytest.fixture(scope="module")
+def fit_alone(repo, base, fit_settings, tmp_path_factory):
+    return repotune.fit(repo, fit_settings, base=base, out=tmp_path_factory.mktemp("fit"))
+
+
+def assert_same_training(ours, theirs):
+    assert ours["losses"] == pytest.approx(theirs["losses"], rel=2e-4)
+    assert dict(map(tuple, ours["validations"])) == pytest.approx(dict(map(tuple, theirs["validations"])), rel=2e-4)
+
+
+def assert_same_fit(folder, alone):
+    assert_same_training(json.loads((folder / "report.json").read_text())["training"], alone.report["training"])
+    ours, theirs = (
+        load_file(run_folder / "adapter/adapter_model.safetensors") for run_folder in (folder, alone.folder)
+    )
+    torch.testing.assert_close(ours, theirs, atol=2e-4, rtol=0)
+
+
+@pytest.mark.parametrize("strategy", ["ddp", "fsdp", DEEPSPEED])
+def test_pretraining_on_two_survives_a_killed_rank_and_equals_one(scratch, tmp_path, alone, strategy):
+    config = scratch(tmp_path, training=LONG | TWO | {"strategy": strategy})
+    process = psutil.Popen(tiny.command("pretrain", "-c", config), stderr=subprocess.PIPE, text=True)
+    while not (tmp_path / "model/qwen3-step-00000010").exists():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.005)
+    workers = process.children()
+    next(worker for worker in workers if worker.environ().get("RANK") == "1").kill()
+    assert "Run the same command again" in process.communicate(timeout=120)[1]
+    assert process.returncode == 2 and not any(worker.is_running() for worker in workers)
+
+    last = int(max((tmp_path / "model").glob("qwen3-step-*")).name[-8:])
+    done = tiny.run_command("pretrain", "-c", config)
+    assert f"Resuming from the checkpoint at step {last} of 40" in done.stderr, done.stderr
+    assert_same_training(json.loads((tmp_path / "model/pretraining.json").read_text())["result"], alone.model_dump())
+
+
+@pytest.mark.parametrize("strategy", ["ddp", "fsdp", DEEPSPEED])
+def test_fit_on_two_equals_one(repo, base, fit_settings, fit_alone, tmp_path, strategy):
+    settings = fit_settings.model_copy(update={"devices": 2, "strategy": strategy})
+    assert repotune.fit(repo, settings, base=base, out=tmp_path).report["training"]["device"].startswith("2 × cpu")
+    assert_same_fit(tmp_path, fit_alone)
+
+
+@pytest.mark.skipif(not usable_builds(), reason="needs the kernel")
+def test_int8_on_two_stays_close_to_float_on_one(repo, base, fit_settings, fit_alone, tmp_path):
+    settings = fit_settings.model_copy(update={"devices": 2, "dtype": "int8"})
+    training = repotune.fit(repo, settings, base=base, out=tmp_path).report["training"]
+    assert training["device"] == "2 × cpu in int8"
+    assert training["losses"] == pytest.approx(fit_alone.report["training"]["losses"], rel=0.02)
+
+
+def test_the_same_command_runs_under_torchrun_across_nodes(repo, base, fit_settings, fit_alone, tmp_path):
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump(fit_settings.model_dump(mode="json")))
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes", "2", "--master-addr", "127.0.0.1"]
+    torchrun += ["--master-port", str(tiny.free_port())]
+    fit = tiny.command("fit", repo, "--base", base, "-c", tmp_path / "c.yaml", "--out", tmp_path / "run")[1:]
+    nodes = [subprocess.Popen([*torchrun, f"--node-rank={n}", *fit], stdout=subprocess.PIPE, text=True) for n in (0, 1)]
+    printed = [node.communicate(timeout=200)[0] for node in nodes]
+    assert [node.returncode for node in nodes] == [0, 0]
+    assert "Verdict" in printed[0] and not printed[1]
+    assert_same_fit(tmp_path / "run", fit_alone)
+
+
+def test_a_workers_error_reaches_the_user_as_it_is(scratch, tmp_path):
+    done = tiny.run_command("pretrain", "-c", scratch(tmp_path, training=TWO | {"lr": 1e30, "minutes": 0.05}))
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert done.stderr.count("Error: The") == done.stderr.count("Training 0.1M parameters") == 1

@@ -1,0 +1,156 @@
+import json
+
+import numpy as np
+import pytest
+import tiny
+import torch
+import transformers
+
+from repotune import CorpusError, Settings, StorageError
+from repotune.core.model.decoders.eager import LeanDecoder
+from repotune.core.prompt.chat import ChatFormat, Message
+from repotune.features.draft.collecting import CHUNK
+from repotune.features.draft.dumping import dump
+from repotune.features.draft.triples import Shard, TripleWriter
+
+WORDS = tiny.vocabulary(["<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
+COMPLETIONS = [tiny.source(0, 1), "no", tiny.source(1, 4), tiny.source(2, 2), tiny.source(3, 1), tiny.source(4, 1)]
+RECORDS = [{"messages": [{"role": "user", "content": f"task {n}"}], "completion": c} for n, c in enumerate(COMPLETIONS)]
+
+
+@pytest.fixture(scope="module")
+def trunk(tmp_path_factory):
+    return tiny.model_folder(tmp_path_factory.mktemp("trunk"), words=WORDS, max_position_embeddings=1024)
+
+
+@pytest.fixture
+def chats(tmp_path):
+    return tiny.write_files(tmp_path, {"chats.jsonl": "\n".join(map(json.dumps, RECORDS))}) / "chats.jsonl"
+
+
+def run(trunk, chats, out, resume=False, **draft):
+    settings = Settings(device="cpu", dtype="float32", draft={"topk": 8} | draft)
+    return dump(str(trunk), [], [str(chats)], out, settings, resume)[1]
+
+
+def arrays(folder):
+    return {file.name: dict(np.load(file)) for file in sorted(folder.glob("triples-*.npz"))}
+
+
+def assert_is_the_trunks(trunk, stored, number, prompt):
+    """Reads the arrays as their format describes them, and checks them against transformers."""
+    start, end = stored["doc_bounds"][number]
+    tokens = stored["tokens"][start + 2 * number : end + 2 * number + 2].tolist()
+    assert tokens[0] == prompt[-1]
+    with torch.no_grad():
+        model = transformers.AutoModelForCausalLM.from_pretrained(trunk)
+        whole = model(torch.tensor([[*prompt, *tokens[1:]]]), output_hidden_states=True)
+    hiddens = torch.from_numpy(stored["hiddens"][start:end]).view(torch.bfloat16).float()
+    torch.testing.assert_close(hiddens, whole.hidden_states[-1][0, len(prompt) - 1 : -2], atol=1e-3, rtol=1e-2)
+    expected = whole.logits[0, len(prompt) : -1].log_softmax(-1)
+    ids, best = (torch.from_numpy(stored[name][start:end].astype(float)) for name in ("topk_ids", "topk_lp"))
+    torch.testing.assert_close(best.float(), expected.topk(8).values, atol=5e-3, rtol=0)
+    torch.testing.assert_close(best.float(), expected.gather(1, ids.long()), atol=5e-3, rtol=0)
+    return tokens[1:]
+
+
+def prompt_of(record):
+    return ChatFormat(WORDS).prompt([Message(**message) for message in record["messages"]], 999).ids
+
+
+def test_the_arrays_line_up_across_documents(trunk, chats, tmp_path):
+    run(trunk, chats, tmp_path / "out", max_docs=4, max_positions_per_doc=CHUNK + 20)
+    [stored] = arrays(tmp_path / "out").values()
+    kinds = {"hiddens": "uint16", "tokens": "uint32", "topk_ids": "uint32", "topk_lp": "float16", "doc_bounds": "int64"}
+    assert {name: array.dtype for name, array in stored.items()} == kinds
+    assert len(stored["tokens"]) == len(stored["hiddens"]) + 2 * 4
+    for number, record in enumerate([RECORDS[0], *RECORDS[2:5]]):  # the second is too short
+        whole = [*WORDS.encode(record["completion"]), WORDS.id_of("<|im_end|>")]
+        assert assert_is_the_trunks(trunk, stored, number, prompt_of(record)) == whole[: CHUNK + 21]
+    mapped = Shard.open(tmp_path / "out/triples-0000.npz")
+    assert all(np.array_equal(getattr(mapped, name), array) for name, array in stored.items())
+
+
+def test_the_trunk_can_write_the_completions_itself(trunk, chats, tmp_path):
+    run(trunk, chats, tmp_path / "out", self_written=True, max_positions_per_doc=30)
+    [stored] = arrays(tmp_path / "out").values()
+    written = assert_is_the_trunks(trunk, stored, 1, prompt_of(RECORDS[2]))
+    start, end = stored["doc_bounds"][1]
+    assert written[1:] == stored["topk_ids"][start:end, 0].tolist()
+
+
+@pytest.mark.parametrize("self_written", [False, True])
+def test_a_resumed_dump_equals_an_unbroken_one(trunk, chats, tmp_path, monkeypatch, self_written):
+    options = {"shard_positions": 50, "max_positions_per_doc": 30, "self_written": self_written}
+    run(trunk, chats, tmp_path / "whole", **options)
+    add, forward, fed = TripleWriter.add, LeanDecoder.forward, []
+
+    def stop_at_the_fourth(writer, triples):
+        if writer.passages == 3:
+            with writer._journal.open("ab") as handle:
+                handle.write(b"\x93NUMPY")  # as a kill in the middle of a write leaves it
+            raise KeyboardInterrupt
+        add(writer, triples)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(TripleWriter, "add", stop_at_the_fourth)
+        run(trunk, chats, tmp_path / "broken", **options)
+    monkeypatch.setattr(LeanDecoder, "forward", lambda self, feeds: fed.append(feeds) or forward(self, feeds))
+    run(trunk, chats, tmp_path / "broken", resume=True, **options)
+    np.testing.assert_equal(arrays(tmp_path / "broken"), arrays(tmp_path / "whole"))
+    assert len(arrays(tmp_path / "whole")) == 3
+    assert self_written or len(fed) == 2  # one document was in the journal, and two in a shard
+
+
+def test_triples_are_never_mixed_or_overwritten(trunk, chats, tmp_path):
+    run(trunk, chats, out := tmp_path / "out")
+    with pytest.raises(StorageError, match="--resume"):
+        run(trunk, chats, out)
+    with pytest.raises(StorageError, match="`topk` was 8 and is now 4"):
+        run(trunk, chats, out, resume=True, topk=4)
+    with pytest.raises(StorageError, match="the model has changed"):
+        run(tiny.model_folder(tmp_path / "other", words=WORDS, seed=1), chats, out, resume=True)
+    chats.write_text(chats.read_text().replace("task 3", "task 7"))
+    with pytest.raises(StorageError, match="the corpus has changed"):
+        run(trunk, chats, out, resume=True)
+
+
+def test_bad_input_is_named_before_any_work(trunk, chats, tmp_path, cli):
+    with pytest.raises(CorpusError, match="No file matches"):
+        run(trunk, tmp_path / "*.json", tmp_path / "out")
+    code, _, said = cli("draft", "dump", trunk, "--corpus-glob", tmp_path / "*.jsonl", "--out", tmp_path / "fine")
+    assert code == 0 and "MB of disk" in said
+    chats.write_text(chats.read_text() + '\n{"messages": [{"role": "user", "content": "?"}]}')
+    with pytest.raises(CorpusError, match=r"chats\.jsonl, line 7 has no `completion`"):
+        run(trunk, chats, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("architecture", "bits"), [("llama", 4), ("qwen2", None), ("qwen3", 8)])
+def test_mlx_writes_the_same_shards(chats, tmp_path, architecture, bits):
+    utils = pytest.importorskip("mlx_lm.utils")
+    shape = {"rope_parameters": {"rope_type": "default", "rope_theta": 300.0}, "tie_word_embeddings": bits is not None}
+    floating = quantised = tiny.model_folder(
+        tmp_path / "float", architecture, WORDS, intermediate_size=128, head_dim=16, **shape
+    )
+    if bits:
+        model, config = utils.quantize_model(*utils.load_model(floating), 32, bits)
+        utils.save_model(quantised := tmp_path / "quantised", model)
+        utils.save_config(config, quantised / "config.json")
+        WORDS.save(quantised)
+    run(floating, chats, tmp_path / "torch", max_docs=2)
+    made = dump(
+        str(quantised),
+        [],
+        [str(chats)],
+        tmp_path / "mlx",
+        Settings(draft={"trunk": "mlx", "topk": 8, "max_docs": 2}),
+        False,
+    )
+    assert made[1].settings["dtype"] == f"mlx {bits or 8}-bit"
+    [ours], [theirs] = (arrays(tmp_path / name).values() for name in ("mlx", "torch"))
+    assert {name: (a.dtype, a.shape) for name, a in ours.items()} == {n: (a.dtype, a.shape) for n, a in theirs.items()}
+    assert np.array_equal(ours["tokens"], theirs["tokens"]) and np.array_equal(ours["doc_bounds"], theirs["doc_bounds"])
+    first, second = (torch.from_numpy(arrays["hiddens"]).view(torch.bfloat16).float() for arrays in (ours, theirs))
+    assert (first - second).norm() / second.norm() < (0.35 if bits == 4 else 0.03)
+    assert np.abs(ours["topk_lp"] - theirs["topk_lp"]).mean() < (0.2 if bits == 4 else 0.02)

@@ -1,0 +1,82 @@
+import ast
+from collections import Counter
+from random import Random
+
+import numpy as np
+import pytest
+import tiny
+
+from repotune import CorpusError
+from repotune.core.corpus.document import Document
+from repotune.core.corpus.holes import HoleFinder
+from repotune.core.corpus.languages import Languages
+from repotune.features.pretrain.bpe import open_tokenizer
+from repotune.features.pretrain.params import read_params
+from repotune.features.pretrain.pretraining import open_rows
+
+SOURCES = [tiny.source(number) for number in range(24)]
+
+
+@pytest.fixture
+def opened(scratch, tmp_path):
+    def make(**data):
+        params = read_params(None, scratch(tmp_path, data=data), {})
+        return open_rows(params), open_tokenizer(params)
+
+    return make
+
+
+def pieces(rows):
+    """Each document's stretch of each row: its ids, the last target included, and its weights."""
+    for row in rows:
+        for places in np.split(np.arange(len(row.ids)), np.flatnonzero(row.positions == 0)[1:]):
+            assert row.targets[places[:-1]].tolist() == row.ids[places[1:]].tolist()
+            if row.weights[places].any():
+                yield [row.ids[places[0]], *row.targets[places]], row.weights[places]
+
+
+def owners(ids, words):
+    text = words.decode(token for token in ids if token not in words.control_ids)
+    return {number for number, source in enumerate(SOURCES) if text in source}
+
+
+def test_an_epoch_reads_the_training_documents_once_and_never_the_others(opened):
+    rows, words = opened(fim_rate=0)
+    epochs = [[rows.row(epoch * rows.per_epoch + n) for n in range(rows.per_epoch)] for epoch in (0, 1)]
+    trained, held_out = (
+        {min(found) for ids, _ in pieces(side) if len(found := owners(ids, words)) == 1}
+        for side in (epochs[0], rows.validation())
+    )
+    assert held_out and trained == set(range(24)) - held_out
+    whole = Counter(token for number in trained for token in [*words.encode(SOURCES[number]), words.end_ids[0]])
+    read = Counter(np.concatenate([row.targets for row in epochs[0]]).tolist())
+    assert not read - whole and (whole - read).total() < 96
+    assert epochs[0][0].ids.tolist() not in [row.ids.tolist() for row in epochs[1]]
+
+
+@pytest.mark.parametrize("rate", [0.3, 1.0])
+def test_holes_come_at_their_rate_and_put_together_give_the_source(opened, rate):
+    rows, words = opened(fim_rate=rate)
+    prefix, suffix, middle = (words.id_of(marker) for marker in tiny.MARKERS[:3])
+    long = [piece for piece in pieces(map(rows.row, range(150))) if len(piece[0]) > 80]
+    filled = [(ids, weights) for ids, weights in long if middle in ids]
+    assert len(filled) / len(long) == pytest.approx(rate, abs=0.1)
+    for ids, weights in filled:
+        first, second, third = map(ids.index, (prefix, suffix, middle))
+        assert ids[-1] == words.end_ids[0] and weights[-1] == 1
+        assert not weights[[first - 1, second - 1, third - 1]].any()
+        assert owners(ids[first:second] + ids[third:] + ids[second:third], words)
+
+
+def test_a_fragment_of_a_file_still_offers_whole_nodes():
+    text = tiny.source(0)[60:520]
+    finder = HoleFinder(Document("", "python", text), Languages(), 200, fragment=True)
+    holes = [finder.draw({"node": 1}, 30, 380, Random(seed)) for seed in range(30)]
+    assert {hole.kind for hole in holes} == {"node"}
+    assert all(ast.parse(hole.middle).body for hole in holes)
+
+
+def test_max_tokens_bounds_the_data(opened):
+    assert opened(max_tokens=2000)[0].per_epoch <= 2000 // 96 < opened()[0].per_epoch
+    with pytest.raises(CorpusError, match=r"Raise `data\.max_tokens`"):
+        opened(max_tokens=20)

@@ -1,0 +1,90 @@
+from collections import Counter
+
+import pytest
+import tiny
+from hypothesis import given
+from hypothesis import strategies as st
+
+from repotune import CorpusError
+from repotune.core.config.settings import ExampleSettings
+from repotune.core.corpus.document import Document
+from repotune.core.corpus.languages import Languages
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.layout import Layout
+from repotune.finetune.packing import Example, pack
+from repotune.finetune.stream import ExampleStream
+
+WORDS = tiny.vocabulary(tiny.MARKERS, pad_token=tiny.END)
+MIDDLE = WORDS.id_of("<|fim_middle|>")
+
+
+def stream(texts, order="suffix_first", context_weight=0.0, whole_lead=False):
+    documents = [Document(f"{number}.py", "python", text) for number, text in enumerate(texts)]
+    builder = PromptBuilder(WORDS, Layout("qwen", order, 6, 128, 32, 0, 256, whole_lead))
+    return ExampleStream(documents, Languages(), builder, ExampleSettings(), context_weight, 0)
+
+
+def one_pass(source, number=0):
+    count = source.windows_per_pass
+    return [
+        example for position in range(number * count, (number + 1) * count) for example in source.examples(position)
+    ]
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=2, max_size=7), min_size=1, max_size=6))
+def test_a_pack_asks_exactly_what_its_examples_ask(sequences):
+    packed = pack([Example(tuple(ids), (1.0,) * len(ids)) for ids in sequences])
+    seen = {}
+    for branch in packed.branches:
+        for place in range(branch.start, branch.stop):
+            seen[place] = tuple(packed.ids[token] for token in (*branch.ancestors, *range(branch.start, place + 1)))
+            assert packed.positions[place] == len(seen[place]) - 1
+    asked = {(*seen[s], t): w for s, t, w in zip(packed.sources, packed.targets, packed.weights, strict=True)}
+    assert asked == Counter(tuple(ids[:end]) for ids in sequences for end in range(2, len(ids) + 1))
+    assert len(set(seen.values())) == len(packed.ids)  # nothing is computed twice
+
+
+def test_the_end_token_is_supervised_though_it_is_the_pad_token_too():
+    for example in one_pass(stream([tiny.source(0)])):
+        assert (example.ids[-1], example.weights[-1]) == (WORDS.id_of(tiny.END), 1)
+        assert not any(example.weights[: example.ids.index(MIDDLE) + 1])
+
+
+def test_context_is_weighted_once_and_markers_never():
+    packed = pack(stream([tiny.source(0)], "prefix_first", 0.25).examples(1))
+    assert sum(len(example.ids) for example in packed.examples) > 1.5 * len(packed.ids)
+    assert Counter(packed.weights).most_common(1)[0][0] in (0.25, 1.0)
+    assert 0.25 in packed.weights
+    assert not set(packed.targets) & {WORDS.id_of(marker) for marker in tiny.MARKERS}
+
+
+def test_with_a_whole_lead_a_window_keeps_to_one_layout_and_its_holes_share_the_prefix():
+    source = stream([tiny.source(0, 30)], whole_lead=True)
+    windows = [examples for examples in map(source.examples, range(60)) if len(examples) == 2]
+    prefix = WORDS.id_of("<|fim_prefix|>")
+    layouts = Counter(
+        tuple(example.ids[example.ids.index(prefix) + 1] == MIDDLE for example in pair) for pair in windows
+    )
+    assert set(layouts) == {(True, True), (False, False)}
+    assert sum(len(example.ids) for pair in windows for example in pair) > 1.7 * sum(len(pack(p).ids) for p in windows)
+
+
+def test_a_function_longer_than_the_context_is_windowed():
+    text = "def long():\n" + "".join(f"    value_{number} = step({number})\n" for number in range(400))
+    examples = one_pass(stream([text]))
+    assert max(len(example.ids) for example in examples) <= 256
+    assert all(any(f"value_{tens}" in WORDS.decode(example.ids) for example in examples) for tens in range(10, 40, 5))
+
+
+def test_the_data_comes_round_again_in_a_new_order():
+    texts = [tiny.source(seed) for seed in range(4)]
+    assert one_pass(stream(texts)) == one_pass(stream(texts))
+    assert one_pass(stream(texts), 1)[:5] != one_pass(stream(texts))[:5]
+    source = stream(texts)
+    assert source.batch(0, 50_000)[1] > 2 * source.windows_per_pass
+
+
+@pytest.mark.parametrize("texts", [[], ["# only\n# comments\n"]])
+def test_an_empty_source_is_an_error(texts):
+    with pytest.raises(CorpusError, match="nothing to learn"):
+        stream(texts).batch(0, 100)
