@@ -28,21 +28,21 @@ from repotune.core.config.settings import ExampleSettings, Settings
 from repotune.core.corpus.document import line_start
 from repotune.core.engine.assembly import make_completer
 from repotune.core.model.loading import load_model
-from repotune.core.model.pretrained import Base, prepare_base
+from repotune.core.model.pretrained import PreparedBase, prepare_base
 from repotune.core.prompt.families import markers_of
 from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.eval_set import Exam
+from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.verdict import bootstrap
 from repotune.export.exporting import merge_run
 
 
 @torch.no_grad()
-def with_average_markers(*arguments: object) -> Base:
+def with_average_markers(*arguments: object) -> PreparedBase:
     """Those before the middle are moved from halfway to a line break back to the average token."""
     base = prepare_base(*arguments)
-    rows, markers = base.model.get_input_embeddings().weight, markers_of(base.vocabulary, base.family)
-    line_break = rows[base.vocabulary.encode("\n")].float().mean(0)
+    rows, markers = base.model.get_input_embeddings().weight, markers_of(base.tokenizer, base.family)
+    line_break = rows[base.tokenizer.encode("\n")].float().mean(0)
     back = (rows.mean(0, dtype=torch.float32) - line_break) / 2
     for token in set(base.taught) & set(markers.opening) - {markers.middle}:
         rows[token] += back
@@ -102,17 +102,20 @@ def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
     settings = read_settings(Settings, None, fixed | chosen)
     with mock.patch("repotune.finetune.backends.local.prepare_base", markers), trained(repository, settings) as run:
         merge_run(run)
-        exam, device = Exam(load_corpus(run.corpus), settings.model_copy(update={"seed": 0})), torch.device("cpu")
-        completer = make_completer(load_model(run.model, device, "auto"), run.plan.layout, exam.retriever)
+        eval_set, device = (
+            EvalSet(load_corpus(run.corpus), settings.model_copy(update={"seed": 0})),
+            torch.device("cpu"),
+        )
+        completer = make_completer(load_model(run.model, device, "auto"), run.plan.layout, eval_set.retriever)
         result = {"seconds": run.training.seconds, "line": [], "passage": []}
-        for hole in (drawn for drawn in chain(*exam.draw("validation", arguments.lines)) if drawn.kind == HEADLINE):
+        for hole in (drawn for drawn in chain(*eval_set.draw("validation", arguments.lines)) if drawn.kind == HEADLINE):
             start = line_start(hole.text, hole.start)
             for score, above in (("line", 0), ("passage", PASSAGE_LINES - 1)):
                 for _ in range(above):
                     start = line_start(hole.text, max(0, start - 1))
                 whole = replace(hole, start=start)
-                tokens = len(completer.engine.vocabulary.encode(whole.middle))
-                result[score].append((completer.engine.surprise(completer.prompt(whole), whole.middle), tokens))
+                tokens = len(completer.engine.tokenizer.encode(whole.middle))
+                result[score].append((completer.engine.nll(completer.prompt(whole), whole.middle), tokens))
     storage.write_text(kept, json.dumps(result))
     return result
 

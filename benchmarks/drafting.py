@@ -17,14 +17,14 @@ import torch
 
 from repotune.core.config.settings import DraftSettings, Settings
 from repotune.core.engine.completer import Completer
-from repotune.core.engine.drafting import Drafter, DraftPlanner, DraftRequest, Guess
+from repotune.core.engine.drafting import Drafter, DraftPlanner, DraftRequest, DraftToken
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
 from repotune.core.model.folders import model_fingerprint
 from repotune.core.runs.opening import open_model
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
-from repotune.features.draft.batches import Slab
+from repotune.features.draft.batches import Batch
 from repotune.features.draft.collecting import read_passages
 from repotune.features.draft.drafter import HeadDrafter
 from repotune.features.draft.head import CONTEXT, Head
@@ -43,17 +43,17 @@ class Recording:
     def __init__(self, drafter: Drafter) -> None:
         self.drafter, self.reads_states, self.firsts = drafter, True, {}
 
-    def draft(self, request: DraftRequest) -> list[Guess]:
-        guesses = self.drafter.draft(request)
+    def draft(self, request: DraftRequest) -> list[DraftToken]:
+        draft_tokens = self.drafter.draft(request)
         if request.states:  # the first token has no state before it, so it is no position of the head's
-            self.firsts[len(request.states)] = guesses[0].token if guesses else None
-        return guesses
+            self.firsts[len(request.states)] = draft_tokens[0].token if draft_tokens else None
+        return draft_tokens
 
 
 class NeverFeeding(DraftPlanner):
     """Makes every position a step."""
 
-    def cut(self, guesses: list[Guess], fed: int) -> list[Guess]:
+    def cut(self, draft_tokens: list[DraftToken], fed: int) -> list[DraftToken]:
         return []
 
 
@@ -101,7 +101,7 @@ def main() -> None:
             hits[name] += [engine.drafter.firsts[place] == written[place] for place in places]
             offline.setdefault(name, []).append(places)
         passage = Passage(prompt.ids, tuple(written))
-        trained = task.hits(Slab.of([[read_again(opened.completer.engine, passage)]], 1))[0, 0]
+        trained = task.hits(Batch.of([[read_again(opened.completer.engine, passage)]], 1))[0, 0]
         for places in offline.values():
             places[-1] = [bool(trained[place - 1]) for place in places[-1]]
         if (count := count + 1) == arguments.passages:
@@ -126,8 +126,8 @@ def on_true_text(arguments: argparse.Namespace, completer: Completer, task: Head
     passages = from_repository(
         documents, completer.builder, DraftSettings(max_docs=60, max_positions_per_doc=CONTEXT), 0
     )
-    slab = Slab.of([[read_again(completer.engine, passage)] for passage in passages], 1)
-    return task.acceptance([slab])[0]
+    batch = Batch.of([[read_again(completer.engine, passage)] for passage in passages], 1)
+    return task.acceptance([batch])[0]
 
 
 def read_again(engine: Engine, passage: Passage) -> Triples:

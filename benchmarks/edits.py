@@ -22,8 +22,8 @@ from repotune.core.prompt.builder import Prompt
 from repotune.core.runs.opening import open_model
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.eval_set import Exam
-from repotune.features.edits.history import History
+from repotune.evaluate.eval_set import EvalSet
+from repotune.features.edits.history import EditHistory
 from repotune.features.edits.scoring import real_edits
 
 LINES = 20
@@ -35,19 +35,19 @@ def speed(run: Run, regions: int) -> None:
     rewriter, engine = opened.rewriter, opened.completer.engine
     plain, timed = Engine(engine.model, None, engine.context), []
     plain.caches = engine.caches
-    for edit in real_edits(History.load(run.history).commits["test"], 2000, seed=1):
-        scene = replace(edit.scene, start=0, end=len(edit.scene.text)).narrowed(LINES // 2 - 1, LINES // 2)
-        if not edit.due or scene.region.count("\n") != LINES or not rewriter.builder.fits(scene):
+    for edit in real_edits(EditHistory.load(run.history).commits["test"], 2000, seed=1):
+        context = replace(edit.context, start=0, end=len(edit.context.text)).narrowed(LINES // 2 - 1, LINES // 2)
+        if not edit.due or context.region.count("\n") != LINES or not rewriter.builder.fits(context):
             continue
-        prompt, clock = Prompt(rewriter.builder.prompt(scene).ids), [time.perf_counter()]
+        prompt, clock = Prompt(rewriter.builder.prompt(context).ids), [time.perf_counter()]
         engine.caches.clear()
         engine.generate(Request(prompt, 0))
         clock.append(time.perf_counter())
-        text = rewriter.rewrite(scene, opened.edit_threshold).text
+        text = rewriter.rewrite(context, opened.edit_threshold).text
         clock.append(time.perf_counter())
-        if text == scene.region:
+        if text == context.region:
             continue
-        tokens = len(engine.vocabulary.encode(text)) + 1
+        tokens = len(engine.tokenizer.encode(text)) + 1
         written = plain.generate(Request(prompt, tokens)).usage.written_tokens
         plainly = (time.perf_counter() - clock[2]) * tokens / written
         timed.append((tokens, clock[1] - clock[0], clock[2] - clock[1], plainly))
@@ -66,10 +66,11 @@ def cost_to_completion(run: Run, control: Path, holes: int) -> None:
     repotune.fit(
         run.record.sources, own.model_copy(update={"edits": EditSettings(), "train": steps, "eval": few}), out=control
     )
-    exam = Exam(load_corpus(run.corpus), with_holes(run, holes))
+    eval_set = EvalSet(load_corpus(run.corpus), with_holes(run, holes))
     runs = {"with edits": run, "without": Run.open(control)}
     compare(
-        "with less without", *(answers(name, scored.model, scored.plan.layout, exam) for name, scored in runs.items())
+        "with less without",
+        *(answers(name, scored.model, scored.plan.layout, eval_set) for name, scored in runs.items()),
     )
 
 

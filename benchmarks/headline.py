@@ -15,25 +15,25 @@ from repotune.core.model.loading import load_model
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import corpus_fingerprint
-from repotune.evaluate.eval_set import Exam
+from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.scoring import Answer, answer_holes, summarize
 from repotune.evaluate.verdict import paired_interval
 
 
-def answers(name: str, folder: Path, layout: Layout, exam: Exam, tuned: bool = True) -> list[Answer]:
+def answers(name: str, folder: Path, layout: Layout, eval_set: EvalSet, tuned: bool = True) -> list[Answer]:
     """With retrieval, as far as the layout has room for it. An untuned model gets the same lengths.
 
     They are kept under `runs/answers`, so that a broken-off benchmark goes on. Delete that after a change to the code.
     """
-    clusters = [[hole for hole in cluster if hole.kind == HEADLINE] for cluster in exam.clusters]
+    clusters = [[hole for hole in cluster if hole.kind == HEADLINE] for cluster in eval_set.clusters]
     holes = list(chain(*clusters))
-    asked = [corpus_fingerprint(exam.corpus), [(hole.path, hole.start) for hole in holes], asdict(layout), tuned]
+    asked = [corpus_fingerprint(eval_set.corpus), [(hole.path, hole.start) for hole in holes], asdict(layout), tuned]
     key = storage.fingerprint([*asked, model_fingerprint(folder)])
     if not (kept := Path("runs/answers", f"{key}.json")).exists():
         model = load_model(folder, device := choose_device(), "auto")
         own = layout if tuned else untuned_layout(model, "", device, layout)
-        new = chain(*answer_holes(name, make_completer(model, own, exam.retriever), clusters, exam.languages))
+        new = chain(*answer_holes(name, make_completer(model, own, eval_set.retriever), clusters, eval_set.languages))
         kept.parent.mkdir(parents=True, exist_ok=True)
         storage.write_text(kept, json.dumps([vars(answer) | {"hole": None} for answer in new]))
     given = [
@@ -44,8 +44,8 @@ def answers(name: str, folder: Path, layout: Layout, exam: Exam, tuned: bool = T
     return given
 
 
-def baseline(run: Run, exam: Exam) -> list[Answer]:
-    return answers("base_retrieval", base_of(run), run.plan.layout, exam, tuned=False)
+def baseline(run: Run, eval_set: EvalSet) -> list[Answer]:
+    return answers("base_retrieval", base_of(run), run.plan.layout, eval_set, tuned=False)
 
 
 def with_holes(run: Run, holes: int) -> Settings:

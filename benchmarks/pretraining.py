@@ -19,7 +19,7 @@ import transformers
 from repotune.core.model.device import choose_device, choose_dtype, tune_cpu_memory
 from repotune.core.train.devices import Devices
 from repotune.core.train.loop import Schedule
-from repotune.core.train.trainer import Optimizing, TorchLearner
+from repotune.core.train.trainer import OptimizerOptions, TorchTrainer
 from repotune.features.pretrain.bpe import open_tokenizer
 from repotune.features.pretrain.model import new_model
 from repotune.features.pretrain.params import Params, read_params
@@ -40,17 +40,17 @@ class Contest:
         return new_model(params.model, open_tokenizer(params), params.data.seq_length, params.training.seed, on_cpu)
 
     def bits_per_byte(self, model: torch.nn.Module) -> float:
-        learner = TorchLearner(PretrainingTask(model, self.dtype, None), Optimizing(), self.devices)
-        return learner.evaluate(self.batches.validation) * self.batches.bits_per_byte_per_nat
+        trainer = TorchTrainer(PretrainingTask(model, self.dtype, None), OptimizerOptions(), self.devices)
+        return trainer.evaluate(self.batches.validation) * self.batches.bits_per_byte_per_nat
 
     def ours(self, steps: int) -> tuple[float, float]:
         training, model, position = self.params.training, self.model(), 0
-        optimizing = Optimizing(training.optimizer, training.weight_decay, training.grad_clip)
-        learner = TorchLearner(PretrainingTask(model, self.dtype, training.compile_mode), optimizing, self.devices)
+        optimizing = OptimizerOptions(training.optimizer, training.weight_decay, training.grad_clip)
+        trainer = TorchTrainer(PretrainingTask(model, self.dtype, training.compile_mode), optimizing, self.devices)
         schedule, started = Schedule(steps, int(steps * WARMUP_SHARE), steps, training.lr, 0), time.perf_counter()
         for step in range(1, steps + 1):
             blocks, position = self.batches.batch(position)
-            learner.step(blocks, schedule.rate(step))
+            trainer.step(blocks, schedule.rate(step))
         seconds = time.perf_counter() - started
         return self.bits_per_byte(model), seconds
 

@@ -16,8 +16,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import tokenizers
 import yaml
-from tokenizers import Tokenizer
 
 from repotune.core.corpus.document import Skip
 from repotune.core.corpus.languages import Languages
@@ -46,7 +46,7 @@ def main() -> None:
             shutil.copytree(small, large / str(copy))
         peaks = [shard(corpus, arguments.tokenizer) for corpus in (small, large)]
 
-    tokenizer, texts = Tokenizer.from_file(str(arguments.tokenizer)), texts * 10
+    tokenizer, texts = tokenizers.Tokenizer.from_file(str(arguments.tokenizer)), texts * 10
     started = time.perf_counter()
     for start in range(0, len(texts), BATCH):
         tokenizer.encode_batch_fast(texts[start : start + BATCH], add_special_tokens=False)

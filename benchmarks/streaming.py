@@ -20,7 +20,7 @@ from repotune.core.model.folders import locate_tokenizer
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.families import with_markers
 from repotune.core.prompt.layout import Layout
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.features.datasets.stream import RowStream
 from repotune.features.datasets.tables import Tables
 
@@ -44,8 +44,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000, help="half as JSONL, and half as Parquet")
     count, settings = parser.parse_args().rows, Settings()
-    vocabulary = with_markers(Vocabulary.load(locate_tokenizer("HuggingFaceTB/SmolLM2-135M")))[0]
-    builder = PromptBuilder(vocabulary, Layout("qwen", "prefix_first", 1, 512, 128, 0, 1024))
+    tokenizer = with_markers(Tokenizer.load(locate_tokenizer("HuggingFaceTB/SmolLM2-135M")))[0]
+    builder = PromptBuilder(tokenizer, Layout("qwen", "prefix_first", 1, 512, 128, 0, 1024))
 
     def note(when: str) -> None:
         print(f"{when}: {psutil.Process().memory_info().rss / 1e6:.0f} MB", flush=True)

@@ -23,18 +23,18 @@ from repotune.core.config.settings import CorpusSettings, ExampleSettings, Promp
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
 from repotune.core.model.device import choose_device, choose_dtype, dtype_name, matmul_rate, tune_cpu_memory
-from repotune.core.model.folders import locate, read_config
-from repotune.core.model.pretrained import Base, prepare_base
+from repotune.core.model.folders import locate, read_hf_config
+from repotune.core.model.pretrained import PreparedBase, prepare_base
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.retrieval import Retriever
 from repotune.core.prompt.families import with_markers
 from repotune.core.prompt.layout import choose_layout
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.finetune.lora.adapter import Adapter
 from repotune.finetune.lora.frozen import int8_pays
 from repotune.finetune.packing import Example, Pack, joined, pack
 from repotune.finetune.planning import longest_example
-from repotune.finetune.stream import ExampleStream
+from repotune.finetune.stream import HoleStream
 
 Windows = list[list[Example]]
 Side = tuple[torch.nn.Module, Callable[[Windows], None]]
@@ -43,7 +43,7 @@ Side = tuple[torch.nn.Module, Callable[[Windows], None]]
 CASES = {"prefix_first": (1, 0.0), "suffix_first": (None, 1.0)}
 
 
-def ours(base: Base, device: torch.device, int8: bool = False) -> Side:
+def ours(base: PreparedBase, device: torch.device, int8: bool = False) -> Side:
     adapter = Adapter(base, TrainSettings(), 0, int8=int8)
 
     def backward(windows: Windows) -> None:
@@ -53,7 +53,7 @@ def ours(base: Base, device: torch.device, int8: bool = False) -> Side:
     return adapter.module.to(device), backward
 
 
-def theirs(base: Base, device: torch.device) -> Side:
+def theirs(base: PreparedBase, device: torch.device) -> Side:
     from peft import LoraConfig, get_peft_model
 
     usual = TrainSettings()
@@ -72,7 +72,7 @@ def theirs(base: Base, device: torch.device) -> Side:
 
 
 def measure(
-    side: Callable[[Base, torch.device], Side],
+    side: Callable[[PreparedBase, torch.device], Side],
     folder: Path,
     dtype: torch.dtype | str,
     warm_up: list[Example],
@@ -116,14 +116,14 @@ def main() -> None:
     arguments = parser.parse_args()
     device, folder = choose_device(), locate(arguments.base)
     dtype = choose_dtype(device, arguments.dtype)
-    vocabulary, family = with_markers(Vocabulary.load(folder), arguments.base)
+    tokenizer, family = with_markers(Tokenizer.load(folder), arguments.base)
     documents, rate = scan([arguments.repository], CorpusSettings()).part("train"), 0.0
     for order in arguments.orders:
         lead_lines, context_weight = CASES[order]
         asked = PromptSettings(order=order, lead_lines=lead_lines)
         layout = choose_layout(asked, family, False, 8192, device.type == "cpu")
-        builder = PromptBuilder(vocabulary, layout, Retriever(documents))
-        stream = ExampleStream(documents, Languages(), builder, ExampleSettings(retrieval_share=1), context_weight, 0)
+        builder = PromptBuilder(tokenizer, layout, Retriever(documents))
+        stream = HoleStream(documents, Languages(), builder, ExampleSettings(retrieval_share=1), context_weight, 0)
         per_step = 1 if order == "prefix_first" else 2
         wanted = arguments.steps * per_step
         warm_up, *windows = list(filter(None, map(stream.examples, range(4 * wanted))))[: wanted + 1]
@@ -142,7 +142,7 @@ def main() -> None:
             taken.append(seconds)
             print(f"  {name}: {count / seconds:.2f} examples/s, {gigabytes:.2f} GB at the peak", flush=True)
         rate = max(rate, *(matmul_rate(device, dtype, size) for size in (512, 1024, 2048)))
-        share = sum(operations(read_config(folder), packed) for packed in packs) / taken[0] / rate
+        share = sum(operations(read_hf_config(folder), packed) for packed in packs) / taken[0] / rate
         print(f"  {taken[1] / taken[0]:.2f}x, at {share:.0%} of the device's {rate / 1e9:.0f} GFLOP/s")
         if taken[2:]:
             print(f"  {taken[1] / taken[2]:.2f}x in int8, which the peer lacks")

@@ -62,7 +62,7 @@ class Examples(torch.utils.data.IterableDataset):
         while True:
             for finder in random.sample(finders, len(finders)):
                 if hole := finder.draw(ExampleSettings().mix, 0, _LONGEST, random):
-                    ids = torch.tensor(self._builder.lesson(hole, Window(0)).ids)
+                    ids = torch.tensor(self._builder.fim_example(hole, Window(0)).ids)
                     yield {"input_ids": ids, "labels": ids}
 
 
@@ -77,7 +77,7 @@ def train_as_usual(run: Run, minutes: float, target: Path) -> None:
     markers = {"task_type": "CAUSAL_LM", "trainable_token_indices": list(base.taught) or None}
     config = LoraConfig(r=settings.rank, lora_alpha=settings.alpha, target_modules="all-linear", **markers)
     model = get_peft_model(base.model, config)  # float32 adapters, as ours are: bfloat16 would round the updates
-    examples = Examples(load_corpus(run.corpus).part("train"), PromptBuilder(base.vocabulary, layout_of(run)))
+    examples = Examples(load_corpus(run.corpus).part("train"), PromptBuilder(base.tokenizer, layout_of(run)))
     started = time.monotonic()
 
     def spent() -> float:

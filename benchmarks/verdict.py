@@ -14,26 +14,31 @@ from common import BASE, peak_bytes
 from headline import answers, baseline, compare, with_holes
 from usual import layout_of, train_as_usual
 
-from repotune.app.evaluating import fresh_exam
+from repotune.app.evaluating import fresh_eval_set
 from repotune.core.progress import show_notes
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.eval_set import Exam
+from repotune.evaluate.eval_set import EvalSet
 
 
-def against_baseline(title: str, run: Run, exam: Exam) -> None:
+def against_baseline(title: str, run: Run, eval_set: EvalSet) -> None:
     print(title)
-    compare("tuned less base_retrieval", answers("tuned", run.model, run.plan.layout, exam), baseline(run, exam))
+    compare(
+        "tuned less base_retrieval", answers("tuned", run.model, run.plan.layout, eval_set), baseline(run, eval_set)
+    )
 
 
-def against_usual(run: Run, exam: Exam, holes: int) -> None:
-    """On the first of the exam's holes, for which the others' answers are at hand."""
+def against_usual(run: Run, eval_set: EvalSet, holes: int) -> None:
+    """On the first of the set's holes, for which the others' answers are at hand."""
     print("The usual recipe")
     peer = run.folder.with_name(f"{run.folder.name}-usual")
     if not peer.exists() or peer.stat().st_mtime < run.adapter.stat().st_mtime:
         train_as_usual(run, max(run.record.settings.train.minutes or 0, run.training.seconds / 60), peer)
-    others = {"tuned": answers("tuned", run.model, run.plan.layout, exam), "base_retrieval": baseline(run, exam)}
-    fewer = Exam(exam.corpus, with_holes(run, holes))
+    others = {
+        "tuned": answers("tuned", run.model, run.plan.layout, eval_set),
+        "base_retrieval": baseline(run, eval_set),
+    }
+    fewer = EvalSet(eval_set.corpus, with_holes(run, holes))
     for name, layout in (("usual", layout_of(run)), ("usual, asked as the base is", run.plan.layout.prefix_only())):
         own = answers(name, peer, layout, fewer)
         for other, given in others.items():
@@ -66,11 +71,13 @@ def main() -> None:
     learned, training = load_corpus(run.corpus), run.training
     print(f"{run.name}: {len(training.losses)} steps, {training.passes:.2f} passes, {training.seconds / 60:.1f} min")
     if arguments.holes:
-        against_baseline("Held-out files", run, Exam(learned, with_holes(run, arguments.holes)))
+        against_baseline("Held-out files", run, EvalSet(learned, with_holes(run, arguments.holes)))
     if until and arguments.fresh:
-        against_baseline("Fresh code", run, fresh_exam([repository], with_holes(run, arguments.fresh), until, learned))
+        against_baseline(
+            "Fresh code", run, fresh_eval_set([repository], with_holes(run, arguments.fresh), until, learned)
+        )
     if arguments.usual:
-        against_usual(run, Exam(learned, with_holes(run, max(arguments.holes, arguments.usual))), arguments.usual)
+        against_usual(run, EvalSet(learned, with_holes(run, max(arguments.holes, arguments.usual))), arguments.usual)
 
 
 if __name__ == "__main__":

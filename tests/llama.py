@@ -43,7 +43,7 @@ def infill(client, builder, hole, snippets=()):
     request["input_extra"] = [{"filename": snippet.path, "text": snippet.text} for snippet in reversed(snippets)]
     reply = client.post("/infill", json=request | GREEDY).json()
     assert reply["tokens_evaluated"] == len(prompt.ids)
-    assert reply["prompt"] == builder.vocabulary.decode(prompt.ids)
+    assert reply["prompt"] == builder.tokenizer.decode(prompt.ids)
     return prompt, reply
 
 

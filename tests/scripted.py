@@ -44,39 +44,41 @@ class Scripted:
         return results
 
 
-def reciting(words, start, tokens, drafter=None):
+def reciting(tokenizer, start, tokens, drafter=None):
     """An engine that answers a prompt of `start` tokens with `tokens`, then the end token."""
-    decoder = Scripted(words.size, lambda ids: [*tokens, *[0] * 99][len(ids) - start])
-    return Engine(Model(decoder, words, torch.zeros(words.size, 1)), drafter)
+    decoder = Scripted(tokenizer.size, lambda ids: [*tokens, *[0] * 99][len(ids) - start])
+    return Engine(Model(decoder, tokenizer, torch.zeros(tokenizer.size, 1)), drafter)
 
 
 def believing(text, certainty=20.0):
     """A completer whose model thinks that the current line, from its start on, reads `text`."""
-    words = tiny.vocabulary(tiny.MARKERS)
-    middle, tokens = words.id_of("<|fim_middle|>"), words.encode(text)
+    tokenizer = tiny.tokenizer(tiny.MARKERS)
+    middle, tokens = tokenizer.id_of("<|fim_middle|>"), tokenizer.encode(text)
 
     def next_token(ids):
         written = ids[ids.index(middle) + 1 :]
-        rest = text.encode()[len(words.to_bytes(written)) :]
+        rest = text.encode()[len(tokenizer.to_bytes(written)) :]
         on_track = written == tokens[: len(written)]
-        return [*(tokens[len(written) :] if on_track else words.encode(rest.decode())), 0][0]
+        return [*(tokens[len(written) :] if on_track else tokenizer.encode(rest.decode())), 0][0]
 
-    engine = Engine(Model(Scripted(words.size, next_token, certainty), words, torch.zeros(words.size, 1)))
-    return Completer(engine, PromptBuilder(words, Layout("qwen", "suffix_first", 1, 128, 64, 0, 2048)))
+    engine = Engine(Model(Scripted(tokenizer.size, next_token, certainty), tokenizer, torch.zeros(tokenizer.size, 1)))
+    return Completer(engine, PromptBuilder(tokenizer, Layout("qwen", "suffix_first", 1, 128, 64, 0, 2048)))
 
 
 def rewriting(rewrite, certainty=20.0):
     """A completer whose model answers a region with `rewrite(region, history)`, and a hole with nothing."""
-    words = with_edit_markers(tiny.vocabulary(tiny.MARKERS))
-    cursor, start, end = edit_markers(words)
+    tokenizer = with_edit_markers(tiny.tokenizer(tiny.MARKERS))
+    cursor, start, end = edit_markers(tokenizer)
 
     def next_token(ids):
         if cursor not in ids or end not in ids[ids.index(cursor) :]:
             return 0
         low, high = len(ids) - ids[::-1].index(start), len(ids) - ids[::-1].index(end)
-        region = words.decode(token for token in ids[low : high - 1] if token != cursor)
-        target = words.encode(rewrite(region, words.decode(ids[: ids.index(words.id_of("<|fim_suffix|>"))])))
+        region = tokenizer.decode(token for token in ids[low : high - 1] if token != cursor)
+        target = tokenizer.encode(
+            rewrite(region, tokenizer.decode(ids[: ids.index(tokenizer.id_of("<|fim_suffix|>"))]))
+        )
         return [*target[len(ids) - high :], 0][0]
 
-    engine = Engine(Model(Scripted(words.size, next_token, certainty), words, torch.zeros(words.size, 1)))
-    return Completer(engine, PromptBuilder(words, Layout("qwen", "suffix_first", 1, 256, 64, 0, 2048)))
+    engine = Engine(Model(Scripted(tokenizer.size, next_token, certainty), tokenizer, torch.zeros(tokenizer.size, 1)))
+    return Completer(engine, PromptBuilder(tokenizer, Layout("qwen", "suffix_first", 1, 256, 64, 0, 2048)))

@@ -7,11 +7,12 @@ import sys
 from functools import cache
 from random import Random
 
+import tokenizers
 import torch
 import transformers
-from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Regex, decoders, models, pre_tokenizers, trainers
 
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 
 CPU = torch.device("cpu")
 END = "<|endoftext|>"
@@ -74,24 +75,24 @@ def commit(root, files):
 
 @cache
 def _trained(pattern, size):
-    tokenizer = Tokenizer(models.BPE())
+    backend = tokenizers.Tokenizer(models.BPE())
     if pattern == "smollm":
         steps = [pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
     else:
         split = pre_tokenizers.Split(Regex(PATTERNS[pattern]), "isolated")
         steps = [split, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
-    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Sequence(steps), decoders.ByteLevel()
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Sequence(steps), decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(vocab_size=size, special_tokens=[END], initial_alphabet=alphabet, show_progress=False)
-    tokenizer.train_from_iterator([*map(source, range(20)), "a\n\n\tb = 12345  # é\n" * 40], trainer)
-    return tokenizer.to_str()
+    backend.train_from_iterator([*map(source, range(20)), "a\n\n\tb = 12345  # é\n" * 40], trainer)
+    return backend.to_str()
 
 
-def vocabulary(special=(), plain=(), pattern="smollm", size=400, **config):
-    tokenizer = Tokenizer.from_str(_trained(pattern, size))
-    tokenizer.add_special_tokens(list(special))
-    tokenizer.add_tokens(list(plain))
-    return Vocabulary(json.loads(tokenizer.to_str()), {"eos_token": END, **config})
+def tokenizer(special=(), plain=(), pattern="smollm", size=400, **config):
+    backend = tokenizers.Tokenizer.from_str(_trained(pattern, size))
+    backend.add_special_tokens(list(special))
+    backend.add_tokens(list(plain))
+    return Tokenizer(json.loads(backend.to_str()), {"eos_token": END, **config})
 
 
 def model(architecture="llama", rows=400, seed=0, **changes):
@@ -108,16 +109,16 @@ def model(architecture="llama", rows=400, seed=0, **changes):
     return made.eval()
 
 
-def model_folder(folder, architecture="llama", words=None, made=None, **changes):
-    words = words or vocabulary()
-    (made or model(architecture, **{"rows": words.size} | changes)).save_pretrained(folder)
-    words.save(folder)
+def model_folder(folder, architecture="llama", tokenizer=None, made=None, **changes):
+    tokenizer = tokenizer or tokenizer()
+    (made or model(architecture, **{"rows": tokenizer.size} | changes)).save_pretrained(folder)
+    tokenizer.save(folder)
     return folder
 
 
-def pretrain(made, words, steps):
+def pretrain(made, tokenizer, steps):
     """Long enough that it writes code like `source`, so that tests see real suggestions."""
-    ids = torch.tensor([token for seed in range(100, 160) for token in [*words.encode(source(seed)), 0]])
+    ids = torch.tensor([token for seed in range(100, 160) for token in [*tokenizer.encode(source(seed)), 0]])
     optimizer, random = torch.optim.AdamW(made.parameters(), 5e-3), Random(0)
     for _ in range(steps):
         batch = torch.stack([ids[start : start + 256] for start in random.sample(range(len(ids) - 256), 3)])

@@ -21,7 +21,7 @@ from repotune.core.config.settings import read_recipe
 from repotune.core.corpus.document import Hole
 from repotune.core.runs.run import Run
 
-WORDS = tiny.vocabulary(tiny.MARKERS)
+TOKENIZER = tiny.tokenizer(tiny.MARKERS)
 TRAIN = {"steps": 8, "validations": 2, "weight_decay": 0.01, "clip": 0.5}
 
 
@@ -31,10 +31,10 @@ def needs(module):
 
 @pytest.fixture(scope="module")
 def marked(tmp_path_factory):
-    made = tiny.pretrain(tiny.model("qwen3", WORDS.size, initializer_range=0.02), WORDS, steps=60)
+    made = tiny.pretrain(tiny.model("qwen3", TOKENIZER.size, initializer_range=0.02), TOKENIZER, steps=60)
     with torch.no_grad():  # so that its markers count as trained
         made.model.embed_tokens.weight[400:].normal_(0, 0.1)
-    return tiny.model_folder(tmp_path_factory.mktemp("marked"), words=WORDS, made=made)
+    return tiny.model_folder(tmp_path_factory.mktemp("marked"), tokenizer=TOKENIZER, made=made)
 
 
 @pytest.fixture

@@ -32,11 +32,11 @@ def test_a_run_holds_what_it_promises(fitted):
 
 
 def test_the_merged_model_loads_in_stock_transformers_with_our_ids(fitted):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(fitted.folder / "model")
+    theirs = transformers.AutoTokenizer.from_pretrained(fitted.folder / "model")
     model = transformers.AutoModelForCausalLM.from_pretrained(fitted.folder / "model")
     engine = repotune.load(fitted.folder, device="cpu", dtype="float32").completer.engine
-    ids = tokenizer("<|fim_middle|>x = 12345").input_ids
-    assert ids == [engine.vocabulary.id_of("<|fim_middle|>"), *engine.vocabulary.encode("x = 12345")]
+    ids = theirs("<|fim_middle|>x = 12345").input_ids
+    assert ids == [engine.tokenizer.id_of("<|fim_middle|>"), *engine.tokenizer.encode("x = 12345")]
     assert engine.logits(ids, 1)[0] == pytest.approx(model(torch.tensor([ids])).logits[0, -1].tolist(), abs=1e-4)
 
 
@@ -139,7 +139,7 @@ def test_when_tuning_loses_the_base_is_served(repo, base, quick, tmp_path):
 
 
 def test_a_base_with_fim_keeps_its_order_and_gets_a_cautious_rate(repo, quick, tmp_path):
-    base = tiny.model_folder(tmp_path / "base", "qwen2", tiny.vocabulary(tiny.MARKERS, pattern="qwen2"))
+    base = tiny.model_folder(tmp_path / "base", "qwen2", tiny.tokenizer(tiny.MARKERS, pattern="qwen2"))
     settings = quick(train={"learning_rate": None, "steps": None, "minutes": 0.01})
     plan = Run.open(repotune.fit(repo, settings, base=base, out=tmp_path / "run").folder).plan
     assert (plan.native, plan.taught, plan.layout.order, plan.learning_rate) == (True, (), "prefix_first", 2e-4)

@@ -34,13 +34,13 @@ def test_think_takes_a_value_or_none(cli, base, flags, opens):
 
 def conversation(answer, **settings):
     """Its model gives `answer` to every prompt, and the prompts are collected."""
-    words, prompts = tiny.vocabulary(), []
-    engine = scripted.reciting(words, 0, [])
+    tokenizer, prompts = tiny.tokenizer(), []
+    engine = scripted.reciting(tokenizer, 0, [])
     stream = engine.stream
 
     def noting(request):
-        prompts.append(words.decode(request.prompt.ids))
-        engine.model.decoder.next_token = lambda ids: [*words.encode(answer), 0][len(ids) - len(request.prompt.ids)]
+        prompts.append(tokenizer.decode(request.prompt.ids))
+        engine.model.decoder.next_token = lambda ids: [*tokenizer.encode(answer), 0][len(ids) - len(request.prompt.ids)]
         return stream(request)
 
     engine.stream = noting
@@ -109,5 +109,5 @@ def test_mismatches_are_named(cli, bare, tmp_path):
     assert "gate_proj.weight is [96, 64], not [128, 64]" in cli(*bare(intermediate_size=128))[2]
     assert "vocab_size of 999" in cli(*bare(vocab_size=999))[2]
     assert "does not give 'hidden_size'" in cli(*bare(hidden_size=None))[2]
-    tiny.vocabulary(tiny.MARKERS).save(tmp_path / "larger")
+    tiny.tokenizer(tiny.MARKERS).save(tmp_path / "larger")
     assert "vocabulary has 405 tokens" in cli(*bare(), "--tokenizer", tmp_path / "larger")[2]

@@ -12,15 +12,15 @@ from llama import GREEDY, check_infill, infill, llama_server
 from repotune.core.corpus.document import Hole
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
-from repotune.core.model.config import read_shape
-from repotune.core.model.folders import read_config
+from repotune.core.model.config import parse_config
+from repotune.core.model.folders import read_hf_config
 from repotune.core.model.loading import load_model
 from repotune.core.model.weights import read_weights
 from repotune.core.prompt.builder import Prompt, PromptBuilder
 from repotune.core.prompt.context.retrieval import Snippet
 from repotune.core.prompt.families import QWEN, markers_of, stop_ids
 from repotune.core.prompt.layout import Layout
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.run import Run
 from repotune.export.gguf_file import read_gguf_weights, why_no_gguf, write_gguf
 from repotune.export.launch import llama_server_command, modelfile
@@ -29,7 +29,7 @@ LAYOUT = Layout("qwen", "prefix_first", 0, 200, 100, 100, 2048)
 
 
 def export(folder, quantization="F16"):
-    write_gguf(folder, folder / "m.gguf", quantization, markers_of(Vocabulary.load(folder), QWEN), "tiny")
+    write_gguf(folder, folder / "m.gguf", quantization, markers_of(Tokenizer.load(folder), QWEN), "tiny")
     return folder / "m.gguf"
 
 
@@ -49,9 +49,9 @@ def export(folder, quantization="F16"):
 )
 def test_llama_server_has_our_ids_and_our_greedy_output(tmp_path, program, architecture, pattern, order, changes):
     program("llama-server")
-    words = tiny.vocabulary(tiny.MARKERS, pattern=pattern)
-    made = tiny.model(architecture, words.size, max_position_embeddings=2048, **changes)
-    folder = tiny.model_folder(tmp_path, words=words, made=tiny.pretrain(made, words, 30))
+    tokenizer = tiny.tokenizer(tiny.MARKERS, pattern=pattern)
+    made = tiny.model(architecture, tokenizer.size, max_position_embeddings=2048, **changes)
+    folder = tiny.model_folder(tmp_path, tokenizer=tokenizer, made=tiny.pretrain(made, tokenizer, 30))
     layout, engine = replace(LAYOUT, order=order), Engine(load_model(folder, tiny.CPU, "float32"))
     with llama_server(llama_server_command(export(folder), layout)) as client:
         for text in [
@@ -61,17 +61,17 @@ def test_llama_server_has_our_ids_and_our_greedy_output(tmp_path, program, archi
             tiny.source(7),
         ]:
             reply = client.post("/tokenize", json={"content": text, "parse_special": False})
-            assert reply.json()["tokens"] == words.encode(text)
+            assert reply.json()["tokens"] == tokenizer.encode(text)
         hole = Hole.at_cursor("a\n\n\tb = 12345  # é\n    total = database", "\n    return total\n")
         snippets = (Snippet("a.py", "import logging\n"), Snippet("b.py", "x = 1\n"))
-        assert len(set(check_infill(client, engine, PromptBuilder(words, layout), hole, snippets).tokens)) > 3
+        assert len(set(check_infill(client, engine, PromptBuilder(tokenizer, layout), hole, snippets).tokens)) > 3
 
 
 def test_a_fitted_run_answers_infill_as_we_do(fitted, program):
     program("llama-server")
     run = Run.open(fitted.folder)
     engine = Engine(load_model(run.model, tiny.CPU, "float32"))
-    builder = PromptBuilder(engine.vocabulary, replace(run.plan.layout, lead_lines=0))
+    builder = PromptBuilder(engine.tokenizer, replace(run.plan.layout, lead_lines=0))
     with llama_server(fitted.report["export"]["command"]) as client:
         hole = Hole.at_cursor("def load_user(order, limit=3):\n    total = database", "\n    if total is None:\n")
         prompt, reply = infill(client, builder, hole)
@@ -82,13 +82,13 @@ def test_a_fitted_run_answers_infill_as_we_do(fitted, program):
 
 
 def test_both_end_tokens_stop_here_and_after_export(tmp_path, program):
-    words = tiny.vocabulary([*tiny.MARKERS, "<done>"])
-    other_end, model = words.id_of("<done>"), tiny.model(rows=words.size, tie_word_embeddings=False)
+    tokenizer = tiny.tokenizer([*tiny.MARKERS, "<done>"])
+    other_end, model = tokenizer.id_of("<done>"), tiny.model(rows=tokenizer.size, tie_word_embeddings=False)
     model.config.eos_token_id = model.generation_config.eos_token_id = other_end
     head, prompts = model.lm_head.weight.data, {0: [5, 6], other_end: [70, 80]}
     for end, ids in prompts.items():  # each prompt is made to end at once, with its own end token
         head[end] = model.model(torch.tensor([ids])).last_hidden_state[0, -1].detach()
-    folder = tiny.model_folder(tmp_path, words=words, made=model)
+    folder = tiny.model_folder(tmp_path, tokenizer=tokenizer, made=model)
     engine = Engine(load_model(folder, tiny.CPU, "float32"))
     for ids in prompts.values():
         generation = engine.generate(Request(Prompt(tuple(ids)), 5))
@@ -104,22 +104,22 @@ def test_both_end_tokens_stop_here_and_after_export(tmp_path, program):
 def test_the_weights_read_back_within_their_precision(tmp_path, program, quantization, error):
     if "K" in quantization:
         program("llama-quantize")
-    folder = tiny.model_folder(tmp_path, words=tiny.vocabulary(tiny.MARKERS), hidden_size=256, intermediate_size=256)
+    folder = tiny.model_folder(tmp_path, tokenizer=tiny.tokenizer(tiny.MARKERS), hidden_size=256, intermediate_size=256)
     file = export(folder, quantization)
-    ours, theirs = read_weights(folder), read_gguf_weights(file, read_shape(read_config(folder)))
+    ours, theirs = read_weights(folder), read_gguf_weights(file, parse_config(read_hf_config(folder)))
     assert ours.keys() == theirs.keys()
     assert max((theirs[name] - weight).norm() / weight.norm() for name, weight in ours.items()) < error
     assert quantization.removesuffix("_M") in {tensor.tensor_type.name for tensor in gguf.GGUFReader(file).tensors}
 
 
 def test_spare_rows_pad_the_token_list(tmp_path):
-    folder = tiny.model_folder(tmp_path, words=tiny.vocabulary(tiny.MARKERS[:3], size=300), rows=320)
+    folder = tiny.model_folder(tmp_path, tokenizer=tiny.tokenizer(tiny.MARKERS[:3], size=300), rows=320)
     tokens = gguf.GGUFReader(export(folder)).fields["tokenizer.ggml.tokens"].contents()
     assert (len(tokens), tokens[302], tokens[303]) == (320, "<|fim_middle|>", "[PAD303]")
 
 
 def test_what_gguf_cannot_hold_has_a_reason(tmp_path):
-    assert "pattern" in why_no_gguf(tiny.model_folder(tmp_path / "a", words=tiny.vocabulary(pattern="custom")))
+    assert "pattern" in why_no_gguf(tiny.model_folder(tmp_path / "a", tokenizer=tiny.tokenizer(pattern="custom")))
     assert "gpt2" in why_no_gguf(tiny.model_folder(tmp_path / "b", "gpt2"))
 
 
@@ -131,9 +131,9 @@ def test_what_gguf_cannot_hold_has_a_reason(tmp_path):
     ],
 )
 def test_the_modelfile_and_the_command_follow_the_trained_order(tmp_path, order, body):
-    words, layout = tiny.vocabulary(tiny.MARKERS), replace(LAYOUT, order=order)
-    text = modelfile(tmp_path / "m.gguf", PromptBuilder(words, layout))
+    tokenizer, layout = tiny.tokenizer(tiny.MARKERS), replace(LAYOUT, order=order)
+    text = modelfile(tmp_path / "m.gguf", PromptBuilder(tokenizer, layout))
     assert body + "{{ else }}{{ .Prompt }}{{ end }}" in text
-    assert all(f'PARAMETER stop "{words.spelling(token)}"' in text for token in stop_ids(words))
+    assert all(f'PARAMETER stop "{tokenizer.spelling(token)}"' in text for token in stop_ids(tokenizer))
     command = shlex.split(llama_server_command(tmp_path / "it's; here.gguf", layout))
     assert (command[2], "--spm-infill" in command) == (str(tmp_path / "it's; here.gguf"), order == "suffix_first")

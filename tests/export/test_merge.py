@@ -63,9 +63,9 @@ def test_an_adapter_trained_on_four_bit_weights_is_merged_into_the_float_ones(tm
 
 @pytest.mark.parametrize(("rows", "expected"), [(300, 303), (320, 320)])
 def test_missing_rows_are_grown_and_spare_ones_kept(tmp_path, rows, expected):
-    words = tiny.vocabulary(tiny.MARKERS[:3], size=300)
-    model = prepare_base(tiny.model_folder(tmp_path, words=words, rows=rows), torch.float32).model
-    assert (words.size, model.config.vocab_size, len(model.lm_head.weight)) == (303, expected, expected)
+    tokenizer = tiny.tokenizer(tiny.MARKERS[:3], size=300)
+    model = prepare_base(tiny.model_folder(tmp_path, tokenizer=tokenizer, rows=rows), torch.float32).model
+    assert (tokenizer.size, model.config.vocab_size, len(model.lm_head.weight)) == (303, expected, expected)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_missing_rows_are_grown_and_spare_ones_kept(tmp_path, rows, expected):
 def test_untrained_marker_rows_are_found_and_trained(tmp_path, harm, taught):
     model = tiny.model(rows=405)
     harm(model.lm_head.weight.data)
-    base = prepare_base(tiny.model_folder(tmp_path, words=tiny.vocabulary(tiny.MARKERS), made=model), torch.float32)
+    base = prepare_base(tiny.model_folder(tmp_path, tokenizer=tiny.tokenizer(tiny.MARKERS), made=model), torch.float32)
     assert (base.taught, base.native) == (taught, not taught)
     rows = [
         parameter

@@ -7,7 +7,7 @@ from repotune.core.model.native import training as kernel
 from repotune.core.model.native.library import BUILDS, usable_builds
 from repotune.core.model.pretrained import prepare_base
 from repotune.core.train.devices import Devices
-from repotune.core.train.trainer import Optimizing, TorchLearner
+from repotune.core.train.trainer import OptimizerOptions, TorchTrainer
 from repotune.finetune.lora.adapter import Adapter
 from repotune.finetune.lora.attention import batched
 from repotune.finetune.lora.stages import stages_of
@@ -48,15 +48,15 @@ def assert_same(ours, theirs):
     assert (ours - theirs).norm() / theirs.norm() < 2e-5
 
 
-TRUNK = range(150, 410)  # longer than a block of attention, and with marker rows in it
+SHARED = range(150, 410)  # longer than a block of attention, and with marker rows in it
 FORKS = [
-    example(TRUNK, range(20), supervised=5),
-    example(TRUNK, range(9), range(50, 70), supervised=12),
-    example(TRUNK[:100], [401, 7, 8], supervised=2),
-    example(TRUNK[:50], supervised=3),
+    example(SHARED, range(20), supervised=5),
+    example(SHARED, range(9), range(50, 70), supervised=12),
+    example(SHARED[:100], [401, 7, 8], supervised=2),
+    example(SHARED[:50], supervised=3),
     example(range(5, 30), supervised=9),
 ]
-BUSHY = [example(TRUNK[: 260 - 20 * n], [402], range(n, n + 100), supervised=6) for n in range(8)]
+BUSHY = [example(SHARED[: 260 - 20 * n], [402], range(n, n + 100), supervised=6) for n in range(8)]
 MIDDLES_ONLY = [Example(example.ids, tuple(float(weight == 1) for weight in example.weights)) for example in BUSHY]
 
 
@@ -144,10 +144,10 @@ def test_one_batch_or_two_accumulated_give_one_gradient(tmp_path, architecture):
         if isinstance(module, torch.nn.Dropout):
             module.p = 0
     short, long = example(range(30), supervised=2), example(range(100, 160), supervised=40)
-    learner = TorchLearner(adapter, Optimizing(), Devices(tiny.CPU))
-    learner.accumulate([pack([short, long])])
+    trainer = TorchTrainer(adapter, OptimizerOptions(), Devices(tiny.CPU))
+    trainer.accumulate([pack([short, long])])
     together = gradient(adapter)
-    learner.accumulate([pack([short]), pack([long])])
+    trainer.accumulate([pack([short]), pack([long])])
     assert_same(gradient(adapter), together)
 
 
@@ -156,8 +156,8 @@ def test_packs_side_by_side_give_the_gradient_of_each_alone(tmp_path):
     most = len(packs[0].ids) + len(packs[1].ids)
     assert [len(together.examples) for together in joined(packs, most)] == [13, 5]
     assert joined(packs, 0) == packs
-    alone = TorchLearner(adapter, Optimizing(), Devices(tiny.CPU))
-    beside = TorchLearner(adapter, Optimizing(), Devices(tiny.CPU), lambda pieces: joined(pieces, most))
+    alone = TorchTrainer(adapter, OptimizerOptions(), Devices(tiny.CPU))
+    beside = TorchTrainer(adapter, OptimizerOptions(), Devices(tiny.CPU), lambda pieces: joined(pieces, most))
     alone.accumulate(packs)
     expected = gradient(adapter)
     beside.accumulate(packs)

@@ -12,16 +12,16 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.layout import Layout
 from repotune.finetune.packing import Example, pack
-from repotune.finetune.stream import ExampleStream
+from repotune.finetune.stream import HoleStream
 
-WORDS = tiny.vocabulary(tiny.MARKERS, pad_token=tiny.END)
-MIDDLE = WORDS.id_of("<|fim_middle|>")
+TOKENIZER = tiny.tokenizer(tiny.MARKERS, pad_token=tiny.END)
+MIDDLE = TOKENIZER.id_of("<|fim_middle|>")
 
 
 def stream(texts, order="suffix_first", context_weight=0.0, whole_lead=False):
     documents = [Document(f"{number}.py", "python", text) for number, text in enumerate(texts)]
-    builder = PromptBuilder(WORDS, Layout("qwen", order, 6, 128, 32, 0, 256, whole_lead))
-    return ExampleStream(documents, Languages(), builder, ExampleSettings(), context_weight, 0)
+    builder = PromptBuilder(TOKENIZER, Layout("qwen", order, 6, 128, 32, 0, 256, whole_lead))
+    return HoleStream(documents, Languages(), builder, ExampleSettings(), context_weight, 0)
 
 
 def one_pass(source, number=0):
@@ -46,7 +46,7 @@ def test_a_pack_asks_exactly_what_its_examples_ask(sequences):
 
 def test_the_end_token_is_supervised_though_it_is_the_pad_token_too():
     for example in one_pass(stream([tiny.source(0)])):
-        assert (example.ids[-1], example.weights[-1]) == (WORDS.id_of(tiny.END), 1)
+        assert (example.ids[-1], example.weights[-1]) == (TOKENIZER.id_of(tiny.END), 1)
         assert not any(example.weights[: example.ids.index(MIDDLE) + 1])
 
 
@@ -55,13 +55,13 @@ def test_context_is_weighted_once_and_markers_never():
     assert sum(len(example.ids) for example in packed.examples) > 1.5 * len(packed.ids)
     assert Counter(packed.weights).most_common(1)[0][0] in (0.25, 1.0)
     assert 0.25 in packed.weights
-    assert not set(packed.targets) & {WORDS.id_of(marker) for marker in tiny.MARKERS}
+    assert not set(packed.targets) & {TOKENIZER.id_of(marker) for marker in tiny.MARKERS}
 
 
 def test_with_a_whole_lead_a_window_keeps_to_one_layout_and_its_holes_share_the_prefix():
     source = stream([tiny.source(0, 30)], whole_lead=True)
     windows = [examples for examples in map(source.examples, range(60)) if len(examples) == 2]
-    prefix = WORDS.id_of("<|fim_prefix|>")
+    prefix = TOKENIZER.id_of("<|fim_prefix|>")
     layouts = Counter(
         tuple(example.ids[example.ids.index(prefix) + 1] == MIDDLE for example in pair) for pair in windows
     )
@@ -73,7 +73,9 @@ def test_a_function_longer_than_the_context_is_windowed():
     text = "def long():\n" + "".join(f"    value_{number} = step({number})\n" for number in range(400))
     examples = one_pass(stream([text]))
     assert max(len(example.ids) for example in examples) <= 256
-    assert all(any(f"value_{tens}" in WORDS.decode(example.ids) for example in examples) for tens in range(10, 40, 5))
+    assert all(
+        any(f"value_{tens}" in TOKENIZER.decode(example.ids) for example in examples) for tens in range(10, 40, 5)
+    )
 
 
 def test_the_data_comes_round_again_in_a_new_order():

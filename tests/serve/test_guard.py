@@ -79,7 +79,7 @@ def test_a_crash_is_a_500_that_logs_no_code(caplog, capfd):
     completer = believing("x = 1")
 
     def crash(ids):
-        raise ValueError(completer.engine.vocabulary.decode(ids))
+        raise ValueError(completer.engine.tokenizer.decode(ids))
 
     with running(service_for(completer)) as client:
         working, completer.engine.model.decoder.next_token = completer.engine.model.decoder.next_token, crash

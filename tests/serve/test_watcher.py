@@ -16,7 +16,7 @@ def test_a_followed_folder_obeys_the_rules_of_training_as_it_changes(fitted, tmp
         retrieved = "".join(
             snippet.text for snippet in completer.builder.retrieve("zebra", service.model.corpus_path(root / "main.py"))
         )
-        indexed = completer.engine.vocabulary.decode(
+        indexed = completer.engine.tokenizer.decode(
             token for token in completer.engine.drafter.index.tokens if token >= 0
         )
         return retrieved, indexed

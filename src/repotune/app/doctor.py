@@ -39,7 +39,7 @@ def examine(device_name: str) -> dict[str, Any]:
     dtype, free, on_cpu = choose_dtype(device), free_memory(device), device.type == "cpu"
     layout = choose_layout(PromptSettings(order="prefix_first"), None, True, 32768, on_cpu)
     longest = layout.context_tokens
-    # The trunk and one stage. float16 has no stages, and each of 16 holes brings its own suffix.
+    # The shared prefix and one stage. float16 has no stages, and each of 16 holes brings its own suffix.
     tokens = longest + (16 * (layout.suffix_tokens + 32) if dtype == torch.float16 else longest * 3 // 4)
     frozen: Frozen = "int8" if int8_pays(device) else "float"
     width = 4 if frozen == "int8" else dtype.itemsize

@@ -18,7 +18,7 @@ from repotune.core.progress import log
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus
 from repotune.errors import CorpusError
-from repotune.evaluate.eval_set import Exam
+from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.fresh import fresh_lines
 from repotune.evaluate.report import Report
 from repotune.export.exporting import merge_run
@@ -32,17 +32,17 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
     if not Run.exists(Path(name)):
         if not paths:
             raise CorpusError(f"{name} is not a run folder, so name the repository to score it on.")
-        exam = fresh_exam(paths, settings, since) if since else Exam(scan(paths, settings.corpus), settings)
+        eval_set = fresh_eval_set(paths, settings, since) if since else EvalSet(scan(paths, settings.corpus), settings)
         device = choose_device(settings.device)
         model = load_model(locate(name), device, settings.dtype)
-        exam.sit_untuned(model, untuned_layout(model, name, device))
-        return exam.report()
+        eval_set.score_untuned(model, untuned_layout(model, name, device))
+        return eval_set.report()
     with claimed(Path(name)):
         run = Run.open(Path(name))
         merge_run(run)
         learned = load_corpus(run.corpus)
         if since:
-            return judge(run, fresh_exam(paths or [*map(Path, run.record.sources)], settings, since, learned))
+            return judge(run, fresh_eval_set(paths or [*map(Path, run.record.sources)], settings, since, learned))
         if run.record.unmeasured and {str(path.resolve()) for path in paths} <= set(run.record.sources):
             raise CorpusError(
                 f"{name} has learned all of its files, so none is left to score it on. Use --since for code that was "
@@ -55,19 +55,21 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
         corpus = scan(paths, settings.corpus) if paths else learned
         if corpus_fingerprint(corpus) != run.record.fingerprints["corpus"]:
             log.info("These are not the files that the run was made from, so its own report stays as it is.")
-            return judge(run, Exam(_without_learned(corpus, learned, Languages(settings.corpus.languages)), settings))
-        report = judge(run, Exam(corpus, settings))
+            return judge(
+                run, EvalSet(_without_learned(corpus, learned, Languages(settings.corpus.languages)), settings)
+            )
+        report = judge(run, EvalSet(corpus, settings))
         if report["systems"]["tuned"]["n"] < run.record.holes:
             log.info("The run's own report rests on more holes, so it stays as it is.")
             return report
         return publish(run, report, settings)
 
 
-def fresh_exam(paths: Sequence[Path], settings: Settings, since: str, learned: Corpus | None = None) -> Exam:
+def fresh_eval_set(paths: Sequence[Path], settings: Settings, since: str, learned: Corpus | None = None) -> EvalSet:
     today = scan(paths, settings.corpus.model_copy(update={"until": None}))
     then = scan(paths, settings.corpus.model_copy(update={"until": since, "validation": (), "test": ()}))
     earlier = [then.documents, *([learned.part("train")] if learned else [])]
-    return Exam(today, settings, fresh_lines(today.documents, *earlier))
+    return EvalSet(today, settings, fresh_lines(today.documents, *earlier))
 
 
 def _without_learned(corpus: Corpus, learned: Corpus, languages: Languages) -> Corpus:

@@ -19,11 +19,11 @@ from repotune.core.train.budget import count_steps
 from repotune.core.train.checkpoints import Checkpoints
 from repotune.core.train.devices import Devices, launched_count
 from repotune.errors import ConfigError, StorageError
-from repotune.features.edits.history import History
+from repotune.features.edits.history import EditHistory
 from repotune.finetune import planning
 from repotune.finetune.backends.local import Backend, Consent, open_backend
-from repotune.finetune.batches import WindowBatches
-from repotune.finetune.stream import ExampleStream, MixedStream, Stream
+from repotune.finetune.batches import PackBatches
+from repotune.finetune.stream import HoleStream, MixedStream, Stream
 
 _REVIEW_SHARE = 1 / 3  # of the windows come from what was learned before, so that it is not forgotten
 _RATE_SHARE = 0.5
@@ -93,18 +93,18 @@ def _learn(folder: Path, devices: Devices, consent: Consent) -> None:
         if not devices.from_main(devices.is_main and Checkpoints(run.checkpoints).resume() is not None):
             state = Checkpoints(measured.checkpoints).load(measured.training.best_step)
             if "deepspeed" in state and devices.strategy != "deepspeed":  # its moments suit no other layout
-                state = backend.learner.state() | {"weights": state["weights"]}
-            backend.learner.restore(state)
+                state = backend.trainer.state() | {"weights": state["weights"]}
+            backend.trainer.restore(state)
         # Nothing is held out now, so the first batch stands in for validation, and the last step is the one to keep.
-        batches = WindowBatches(stream, plan.batch_tokens, stream.batch(0, plan.batch_tokens)[0], devices)
+        batches = PackBatches(stream, plan.batch_tokens, stream.batch(0, plan.batch_tokens)[0], devices)
         follow_plan(run, plan, backend, stream, batches)
 
 
 def _stream(measured: Run, settings: Settings, backend: Backend) -> Stream:
     plan, corpus, base = measured.plan, load_corpus(measured.corpus), backend.base
-    history = History.load(measured.history) if settings.edits.learn else None
+    history = EditHistory.load(measured.history) if settings.edits.learn else None
     review = planning.open_streams(settings, plan, base, corpus, tables_of(measured), history, backend.longest)[0]
-    builder = PromptBuilder(base.vocabulary, replace(plan.layout, limit=backend.longest), Retriever(corpus.documents))
+    builder = PromptBuilder(base.tokenizer, replace(plan.layout, limit=backend.longest), Retriever(corpus.documents))
     held_out, languages = [*corpus.part("validation"), *corpus.part("test")], Languages(settings.corpus.languages)
-    new = ExampleStream(held_out, languages, builder, settings.examples, plan.context_weight, settings.seed)
+    new = HoleStream(held_out, languages, builder, settings.examples, plan.context_weight, settings.seed)
     return MixedStream(new, review, _REVIEW_SHARE, 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from repotune.app.final import check_final, train_final
-from repotune.app.scoring import exam_key, judge, judge_conversations, publish
+from repotune.app.scoring import judge, judge_conversations, publish, scoring_key
 from repotune.app.sources import read_sources
 from repotune.app.start import base_name, find_base, open_run
 from repotune.app.training import run_on_backend, tune
@@ -18,13 +18,13 @@ from repotune.core.runs.run import Run, check_usable, claimed
 from repotune.core.train.devices import check_devices, launched_count
 from repotune.core.train.launching import joined
 from repotune.errors import ConfigError, StorageError
-from repotune.evaluate.eval_set import Exam
+from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.report import FORMAT, Report
 from repotune.export.exporting import export_run, merge_run
 from repotune.export.gguf_file import check_quantization
 from repotune.features.draft.distilling import add_head
 from repotune.features.tinker.sampler import judge_remotely
-from repotune.features.tinker.service import Service
+from repotune.features.tinker.service import TinkerService
 from repotune.finetune.backends.local import Consent, check_backend, refuse, service_name
 
 
@@ -55,27 +55,29 @@ def fit(paths: Sequence[Path], settings: Settings, fresh: bool = False, consent:
                 if devices.from_main(False):
                     tune(folder, devices)
                 return None
-            run, exam = _open(paths, folder, settings, fresh, held)
+            run, eval_set = _open(paths, folder, settings, fresh, held)
             untrained = run.record.training is None or not run.adapter.is_dir()
             if devices and devices.from_main(untrained):
                 tune(folder, devices)
             elif untrained:
                 run_on_backend(tune, folder, settings, consent)
         release_memory()
-        return _finish(Run.open(folder), exam, consent)
+        return _finish(Run.open(folder), eval_set, consent)
 
 
 def _open(
     paths: Sequence[Path], folder: Path, settings: Settings, fresh: bool, held: ExitStack
-) -> tuple[Run, Exam | None]:
+) -> tuple[Run, EvalSet | None]:
     if settings.backend == "tinker":
-        Service(settings.tinker).context_of(service_name(settings, base_name(settings)))
+        TinkerService(settings.tinker).context_of(service_name(settings, base_name(settings)))
     sources = read_sources(paths, settings)
     check_usable(folder)
     if settings.final:
         check_final(sources)
     log.info("%s", sources.describe())
-    exam = Exam(sources.corpus, settings) if sources.corpus.documents else None  # the holes are fixed before any tuning
+    eval_set = (
+        EvalSet(sources.corpus, settings) if sources.corpus.documents else None
+    )  # the holes are fixed before any tuning
     if settings.draft.in_fit and not sources.corpus.part("train"):
         raise ConfigError(
             "--draft learns from a repository. Name one too, or use `repotune draft dump` afterwards, with --repo or "
@@ -85,20 +87,20 @@ def _open(
     if base.resolve().is_relative_to(folder.resolve()):
         raise StorageError(f"The base lies in {folder}, which this run would replace. Give --out another folder.")
     held.enter_context(claimed(folder))
-    return open_run(folder, sources, settings, base, fresh), exam
+    return open_run(folder, sources, settings, base, fresh), eval_set
 
 
-def _finish(run: Run, exam: Exam | None, consent: Consent) -> Fitted:
+def _finish(run: Run, eval_set: EvalSet | None, consent: Consent) -> Fitted:
     settings, remote = run.record.settings, run.record.left_remote
     if not remote:
         merge_run(run)
         export_run(run)
-    if run.record.evaluated == exam_key(run, settings) and (run.folder / "report.json").is_file():
+    if run.record.evaluated == scoring_key(run, settings) and (run.folder / "report.json").is_file():
         log.info("%s is finished already.", run.folder)
     elif remote:
-        publish(run, judge_remotely(run, exam, consent), settings)
+        publish(run, judge_remotely(run, eval_set, consent), settings)
     else:
-        publish(run, judge(run, exam) if exam else judge_conversations(run, settings), settings)
+        publish(run, judge(run, eval_set) if eval_set else judge_conversations(run, settings), settings)
     report = storage.read_record(run.folder / "report.json", *FORMAT)
     final = train_final(run, report["verdict"], consent) if settings.final else None
     if final and not remote:

@@ -18,7 +18,7 @@ from repotune.core.progress import log
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import corpus_fingerprint
 from repotune.evaluate import drift
-from repotune.evaluate.eval_set import Exam
+from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.keyboard import choose_threshold, replay_typing
 from repotune.evaluate.page import render_page
@@ -31,26 +31,26 @@ from repotune.features.edits.scorer import judge_edits
 _AGREEMENT_PROMPTS = 12
 
 
-def judge(run: Run, exam: Exam) -> Report:
-    settings, layout = exam.settings, run.plan.layout
-    device, unrelated = choose_device(settings.device), drift.unrelated_code(exam.corpus.documents)
+def judge(run: Run, eval_set: EvalSet) -> Report:
+    settings, layout = eval_set.settings, run.plan.layout
+    device, unrelated = choose_device(settings.device), drift.unrelated_code(eval_set.corpus.documents)
     base_folder = base_of(run)
-    log.info("Scoring each system on %d held-out holes. --holes sets how many.", sum(map(len, exam.clusters)))
+    log.info("Scoring each system on %d held-out holes. --holes sets how many.", sum(map(len, eval_set.clusters)))
 
     model = load_model(run.model, device, settings.dtype)
-    exam.sit("tuned", make_completer(model, layout, exam.retriever))
+    eval_set.score("tuned", make_completer(model, layout, eval_set.retriever))
     edits = None
-    if run.record.settings.edits.learn and corpus_fingerprint(exam.corpus) == run.record.fingerprints["corpus"]:
-        edits = judge_edits(run, make_completer(model, layout), exam.corpus, exam.count, settings)
+    if run.record.settings.edits.learn and corpus_fingerprint(eval_set.corpus) == run.record.fingerprints["corpus"]:
+        edits = judge_edits(run, make_completer(model, layout), eval_set.corpus, eval_set.count, settings)
     tuned_loss, precision = drift.plain_text_loss(Engine(model), unrelated), model.decoder.precision
     del model
-    export = _sit_exported(run, exam)
+    export = _score_exported(run, eval_set)
     model = load_model(base_folder, device, settings.dtype)
     base_layout = untuned_layout(model, run.record.base, device, layout)
-    exam.sit_untuned(model, base_layout)
+    eval_set.score_untuned(model, base_layout)
     base_loss = drift.plain_text_loss(Engine(model), unrelated)
 
-    report = exam.report()
+    report = eval_set.report()
     serves = BASELINE if report["verdict"] == "worse" or run.training.best_step == 0 else "tuned"
     if run.training.best_step == 0:
         report["caveats"].append("No checkpoint beat the untrained start on validation.")
@@ -65,14 +65,14 @@ def judge(run: Run, exam: Exam) -> Report:
         report["caveats"].append("The base is a final run. It has learned its test files, which may be these.")
     if export["missing"]:
         report["caveats"].append(f"There is no GGUF file: {export['missing']}.")
-    lookup = LookupDrafter(LookupIndex.of(exam.corpus.documents, model.vocabulary))
-    served = make_completer(model, layout if serves == "tuned" else base_layout, exam.retriever, lookup)
+    lookup = LookupDrafter(LookupIndex.of(eval_set.corpus.documents, model.tokenizer))
+    served = make_completer(model, layout if serves == "tuned" else base_layout, eval_set.retriever, lookup)
     unrelated_code = None
     if base_loss is not None and tuned_loss is not None:
         unrelated_code = {"base": base_loss, "tuned": tuned_loss, "change": tuned_loss - base_loss}
     own = {
         "serves": serves,
-        "typing": _at_the_keyboard(served, exam),
+        "typing": _at_the_keyboard(served, eval_set),
         "unrelated_code": unrelated_code,
         "export": export,
         "edits": edits,
@@ -116,11 +116,11 @@ def publish(run: Run, report: Report, settings: Settings) -> Report:
     storage.write_text(run.folder / "report.html", render_page(report))
     holes, threshold = report["systems"]["tuned"]["n"], report["typing"]["threshold"]
     thresholds = {"threshold": threshold, "edit_threshold": report["edits"] and report["edits"]["threshold"]}
-    run.update(serves=report["serves"], holes=holes, evaluated=exam_key(run, settings), **thresholds)
+    run.update(serves=report["serves"], holes=holes, evaluated=scoring_key(run, settings), **thresholds)
     return report
 
 
-def exam_key(run: Run, settings: Settings) -> str:
+def scoring_key(run: Run, settings: Settings) -> str:
     return storage.fingerprint(
         [
             settings.eval.model_dump(),
@@ -136,15 +136,17 @@ def _no_export(why: str | None) -> dict[str, Any]:
     return {"missing": why, "quantization": None, "agreement": None, "command": None}
 
 
-def _sit_exported(run: Run, exam: Exam) -> dict[str, Any]:
-    settings = exam.settings
+def _score_exported(run: Run, eval_set: EvalSet) -> dict[str, Any]:
+    settings = eval_set.settings
     device = choose_device(settings.device)
     model = exported_model(run, device, settings.dtype)
     if model is None:
         return _no_export(run.record.gguf_missing or "it has not been written; `repotune export` writes it")
-    completer = make_completer(model, replace(run.plan.layout, lead_lines=0), exam.retriever)
-    exam.sit("exported", completer)
-    prompts = [completer.prompt(hole).ids for hole in exam.headline(min(_AGREEMENT_PROMPTS, 1 + exam.count // 40))]
+    completer = make_completer(model, replace(run.plan.layout, lead_lines=0), eval_set.retriever)
+    eval_set.score("exported", completer)
+    prompts = [
+        completer.prompt(hole).ids for hole in eval_set.headline(min(_AGREEMENT_PROMPTS, 1 + eval_set.count // 40))
+    ]
     quantized = drift.top_tokens(completer.engine, prompts)
     del model, completer
     exact: Precision = "float32" if device.type == "cpu" else "auto"
@@ -158,10 +160,12 @@ def _sit_exported(run: Run, exam: Exam) -> dict[str, Any]:
     }
 
 
-def _at_the_keyboard(served: Completer, exam: Exam) -> dict[str, Any]:
-    asked = sum(hole.kind == HEADLINE for cluster in exam.clusters for hole in cluster)
-    validation = answer_holes("validation", served, exam.draw("validation", max(16, asked // 4)), exam.languages)
-    replay = replay_typing(served, exam.headline(max(2, asked // 16)), choose_threshold(list(chain(*validation))))
+def _at_the_keyboard(served: Completer, eval_set: EvalSet) -> dict[str, Any]:
+    asked = sum(hole.kind == HEADLINE for cluster in eval_set.clusters for hole in cluster)
+    validation = answer_holes(
+        "validation", served, eval_set.draw("validation", max(16, asked // 4)), eval_set.languages
+    )
+    replay = replay_typing(served, eval_set.headline(max(2, asked // 16)), choose_threshold(list(chain(*validation))))
     return asdict(replay) | {
         "share_saved": replay.characters_saved / replay.characters if replay.characters else None,
         "share_right": replay.shown_right / replay.shown if replay.shown else None,

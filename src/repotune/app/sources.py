@@ -12,7 +12,7 @@ from repotune.core.corpus.scan import scan
 from repotune.core.runs.snapshot import corpus_fingerprint
 from repotune.errors import ConfigError
 from repotune.features.datasets.tables import Tables
-from repotune.features.edits.history import History, mine
+from repotune.features.edits.history import EditHistory, mine
 from repotune.features.pretrain.dataset import data_files_of
 
 
@@ -22,7 +22,7 @@ class Sources:
     """The repositories' files. Without a repository, the texts of a dataset's held-out holes."""
     tables: Tables | None
     names: list[str]
-    history: History | None = None
+    history: EditHistory | None = None
 
     @property
     def fingerprints(self) -> dict[str, str]:

@@ -10,9 +10,9 @@ from repotune.core.config.reading import differences
 from repotune.core.config.settings import Settings
 from repotune.core.model.config import why_unsupported
 from repotune.core.model.device import choose_device
-from repotune.core.model.folders import locate, locate_tokenizer, model_fingerprint, read_config, weight_bytes
-from repotune.core.prompt.tokenizer import Vocabulary
-from repotune.core.runs.run import DRAFT, FINAL, TRIPLES, Record, Run
+from repotune.core.model.folders import locate, locate_tokenizer, model_fingerprint, read_hf_config, weight_bytes
+from repotune.core.prompt.tokenizer import Tokenizer
+from repotune.core.runs.run import DRAFT, FINAL, TRIPLES, Run, RunRecord
 from repotune.core.runs.snapshot import save_corpus
 from repotune.errors import ModelError, StorageError
 
@@ -44,8 +44,8 @@ def find_base(settings: Settings) -> Path:
     name = base_name(settings)
     mend = "Choose a base with --base: a model folder, or a hub name like HuggingFaceTB/SmolLM2-135M."
     folder = locate_tokenizer(name) if settings.backend == "tinker" else locate(name, mend)
-    Vocabulary.load(folder)
-    if settings.backend != "tinker" and read_config(folder).get("quantization_config"):
+    Tokenizer.load(folder)
+    if settings.backend != "tinker" and read_hf_config(folder).get("quantization_config"):
         raise ModelError(
             f"{name} is quantised already, and an adapter can only be merged into float weights. Name the float model "
             "that it was made from, and add --quantize 4bit."
@@ -62,7 +62,7 @@ def base_of(run: Run) -> Path:
 
 
 def open_run(folder: Path, sources: Sources, settings: Settings, base: Path, fresh: bool) -> Run:
-    record = Record(
+    record = RunRecord(
         settings=settings,
         sources=sources.names,
         base=base_name(settings),
@@ -102,10 +102,10 @@ def _why_remote(base: Path, settings: Settings) -> str | None:
     size, memory = weight_bytes(base), psutil.virtual_memory().total
     if size * _MERGING_COPIES > memory:
         return f"its {size / 1e9:.0f} GB of weights are too much for this machine's {memory / 1e9:.0f} GB of memory"
-    return why_unsupported(read_config(base))
+    return why_unsupported(read_hf_config(base))
 
 
-def _changes(old: Record, new: Record) -> list[str]:
+def _changes(old: RunRecord, new: RunRecord) -> list[str]:
     names = {
         "corpus": "the source files have changed",
         "dataset": "the dataset has changed",

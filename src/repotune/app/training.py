@@ -8,21 +8,21 @@ from pathlib import Path
 
 from repotune.app.start import base_of
 from repotune.core.config.settings import Settings
-from repotune.core.model.folders import context_limit, read_config
+from repotune.core.model.folders import context_limit, read_hf_config
 from repotune.core.progress import log
-from repotune.core.runs.run import Plan, Run, Training
+from repotune.core.runs.run import Plan, Run, TrainingSummary
 from repotune.core.runs.snapshot import load_corpus
 from repotune.core.train.budget import count_steps
 from repotune.core.train.checkpoints import Checkpoints
 from repotune.core.train.devices import Devices
 from repotune.core.train.launching import run_on_devices
 from repotune.core.train.loop import Clock, Schedule, train
-from repotune.evaluate.eval_set import Exam
+from repotune.evaluate.eval_set import EvalSet
 from repotune.features.datasets.tables import Tables
-from repotune.features.edits.history import History
+from repotune.features.edits.history import EditHistory
 from repotune.finetune import planning
 from repotune.finetune.backends.local import Backend, Consent, open_backend, refuse
-from repotune.finetune.batches import WindowBatches
+from repotune.finetune.batches import PackBatches
 from repotune.finetune.stream import Stream
 
 
@@ -37,7 +37,7 @@ def tune(folder: Path, devices: Devices, consent: Consent = refuse) -> None:
     run = Run.open(folder)
     tables, plan = tables_of(run), run.record.plan
     fills = tables is None or tables.has_holes or not tables.held_out
-    context = context_limit(read_config(base_of(run)))
+    context = context_limit(read_hf_config(base_of(run)))
     longest = (plan and plan.longest) or planning.longest_example(run.record.settings, context, devices.device)
     with closing(open_backend(run, fills, longest, devices, consent, plan.taught if plan else None)) as backend:
         _tune(run, backend, tables, context, devices)
@@ -54,27 +54,27 @@ def _tune(run: Run, backend: Backend, tables: Tables | None, context: int, devic
         plan.longest = backend.longest
         tries_leads = base.native and settings.prompt.lead_lines is None and corpus.documents
         if tries_leads and devices.is_main and not run.record.left_remote:
-            plan.layout = planning.better_lead(base_of(run), plan.layout, Exam(corpus, settings))
+            plan.layout = planning.better_lead(base_of(run), plan.layout, EvalSet(corpus, settings))
         plan = devices.from_main(plan)
     if base.family and not plan.native:
         log.info("%s has no FIM training, so it is taught the markers.", run.record.base)
 
     if tables and tables.has_chats and base.model is not None:
         planning.check_chat_tokens(base, settings)
-    commits = History.load(run.history) if settings.edits.learn else None
+    commits = EditHistory.load(run.history) if settings.edits.learn else None
     stream, held_out = planning.open_streams(settings, plan, base, corpus, tables, commits, backend.longest)
     backend.make_room(stream, plan)
     if run.record.plan is None:
         plan.steps, most = count_steps(stream, plan.batch_tokens, settings.train, backend.time_steps)
         if settings.train.minutes and settings.backend != "tinker":  # there the user agrees to a number of tokens
             plan.most_steps = most
-    batches = WindowBatches(stream, plan.batch_tokens, planning.validation_packs(held_out, stream, plan), devices)
+    batches = PackBatches(stream, plan.batch_tokens, planning.validation_packs(held_out, stream, plan), devices)
     follow_plan(run, plan, backend, stream, batches)
 
 
-def follow_plan(run: Run, plan: Plan, backend: Backend, stream: Stream, batches: WindowBatches) -> None:
+def follow_plan(run: Run, plan: Plan, backend: Backend, stream: Stream, batches: PackBatches) -> None:
     """Train, and write the adapter."""
-    settings, devices = run.record.settings, backend.learner.devices
+    settings, devices = run.record.settings, backend.trainer.devices
     backend.approve(stream, plan, batches.validation)
     if devices.is_main:
         run.update(plan=plan)
@@ -89,21 +89,21 @@ def follow_plan(run: Run, plan: Plan, backend: Backend, stream: Stream, batches:
     )
     schedule = Schedule(plan.steps, warmup_steps, every, plan.learning_rate, settings.seed, clock=clock)
     checkpoints = Checkpoints(run.checkpoints)
-    history = train(backend.learner, batches, schedule, checkpoints)
+    progress = train(backend.trainer, batches, schedule, checkpoints)
     if not devices.is_main:
         return
-    kept = history.step if run.record.unmeasured else history.best_step
+    kept = progress.step if run.record.unmeasured else progress.best_step
     backend.save(checkpoints.load(kept))
     if tally := stream.tally:
         said = "Of %d rows read, %d were overlong and cut, and %d were left out. `dataset.max_tokens` is %d."
         log.info(said, tally["read"], tally["cut"], tally["left_out"], backend.longest)
-    training = Training(
+    training = TrainingSummary(
         best_step=kept,
-        seconds=history.seconds,
-        passes=history.position / (stream.windows_per_pass or math.inf),
+        seconds=progress.seconds,
+        passes=progress.position / (stream.windows_per_pass or math.inf),
         device=backend.where,
-        losses=history.losses,
-        validations=history.validations,
+        losses=progress.losses,
+        validations=progress.validations,
         rows=dict(tally),
     )
     run.update(training=training)

@@ -20,7 +20,7 @@ def edit(
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
     from repotune.core.corpus.cursor import read_cursor
-    from repotune.features.edits.changes import Scene
+    from repotune.features.edits.changes import EditContext
     from repotune.features.edits.patch import patch_for
     from repotune.features.edits.recent import uncommitted_changes
 
@@ -31,9 +31,9 @@ def edit(
 
     opened = open_model(model, settings)
     rewriter = opened.rewriter
-    scene = Scene.at_cursor(prefix, suffix, str(file), uncommitted_changes(file, prefix.count("\n")))
-    region = rewriter.rewrite(scene, opened.edit_threshold if threshold is None else threshold).text
-    if region == scene.region:
+    context = EditContext.at_cursor(prefix, suffix, str(file), uncommitted_changes(file, prefix.count("\n")))
+    region = rewriter.rewrite(context, opened.edit_threshold if threshold is None else threshold).text
+    if region == context.region:
         print("No edit to suggest here.", file=sys.stderr)
     else:
-        sys.stdout.buffer.write(patch_for(file, scene.text, scene.rewritten(region)))
+        sys.stdout.buffer.write(patch_for(file, context.text, context.rewritten(region)))

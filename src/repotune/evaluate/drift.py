@@ -28,7 +28,7 @@ def plain_text_loss(engine: Engine, passages: Sequence[str]) -> float | None:
     """Nats a token."""
     losses = []
     for passage in passages:
-        ids = engine.vocabulary.encode(passage)[: min(_PASSAGE_TOKENS, engine.context)]
+        ids = engine.tokenizer.encode(passage)[: min(_PASSAGE_TOKENS, engine.context)]
         logits = engine.logits(ids[:-1], len(ids) - 1)
         losses += [-log_probability(row, target) for row, target in zip(logits, ids[1:], strict=True)]
     return float(np.mean(losses)) if losses else None

@@ -20,7 +20,7 @@ _HOLES_PER_MINUTE, _FEWEST_HOLES, _MOST_HOLES = 40, 40, 500
 _FIRST_SYSTEM_SHARE = 0.28  # of the time; what it gets through in that time is what every system is asked
 
 
-class Exam:
+class EvalSet:
     """The holes of one corpus, and the answers given so far."""
 
     def __init__(self, corpus: Corpus, settings: Settings, fresh: dict[str, set[int]] | None = None) -> None:
@@ -50,7 +50,7 @@ class Exam:
     def draw(self, split: Split, count: int) -> list[list[Hole]]:
         return choose_holes(self.corpus.part(split), self.languages, count, self.settings.seed)
 
-    def sit(self, name: str, completer: Completer) -> None:
+    def score(self, name: str, completer: Completer) -> None:
         seconds = float("inf") if self.answers else self.settings.eval.minutes * 60 * _FIRST_SYSTEM_SHARE
         answers = answer_holes(name, completer, self.clusters, self.languages, seconds)
         if len(answers) < len(self.clusters):
@@ -58,9 +58,9 @@ class Exam:
             self.clusters = self.clusters[: len(answers)]
         self.answers[name] = list(chain(*answers))
 
-    def sit_untuned(self, model: Model, layout: Layout) -> None:
-        self.sit(BASELINE, make_completer(model, layout, self.retriever))
-        self.sit("base", make_completer(model, layout))
+    def score_untuned(self, model: Model, layout: Layout) -> None:
+        self.score(BASELINE, make_completer(model, layout, self.retriever))
+        self.score("base", make_completer(model, layout))
 
     def report(self) -> Report:
         ordered = {name: self.answers[name] for name in ("base", BASELINE, "tuned", "exported") if name in self.answers}

@@ -15,7 +15,7 @@ _THRESHOLDS = tuple(step / 20 for step in range(17))
 
 
 @dataclass(frozen=True)
-class Replay:
+class TypingReplay:
     threshold: float
     lines: int
     characters: int
@@ -35,7 +35,7 @@ def choose_threshold(answers: Sequence[Answer]) -> float:
     return max(_THRESHOLDS, key=worth)
 
 
-def replay_typing(completer: Completer, holes: Sequence[Hole], threshold: float) -> Replay:
+def replay_typing(completer: Completer, holes: Sequence[Hole], threshold: float) -> TypingReplay:
     """Type each hole's line from its indent, ask at every key, and accept a suggestion if all of it is right."""
     characters = saved = shown = right = 0
     options = Options(scope="line", threshold=threshold)
@@ -52,4 +52,4 @@ def replay_typing(completer: Completer, holes: Sequence[Hole], threshold: float)
                 saved += len(completion.text) - 1 if correct else 0
                 cursor += len(completion.text) if correct else 1
             advance(number, "")
-    return Replay(threshold, len(holes), characters, saved, shown, right)
+    return TypingReplay(threshold, len(holes), characters, saved, shown, right)

@@ -24,7 +24,7 @@ class Answer:
     hole: Hole
     text: str
     confidence: float
-    surprise: float
+    nll: float
     """The true middle's negative log-probability."""
     middle_tokens: int
     parses: bool | None
@@ -36,7 +36,7 @@ class Answer:
 
     @property
     def loss(self) -> float:
-        return self.surprise / max(1, self.middle_tokens)
+        return self.nll / max(1, self.middle_tokens)
 
     @property
     def first_line_match(self) -> bool:
@@ -76,11 +76,11 @@ def answer_holes(
             for start in range(0, len(asked), engine.batch_size):  # scored while their prompts are still cached
                 batch = asked[start : start + engine.batch_size]
                 for (hole, _), completion in zip(batch, completer.complete_holes(batch), strict=True):
-                    surprise = engine.surprise(completer.prompt(hole), hole.middle) if hole.middle else 0.0
+                    nll = engine.nll(completer.prompt(hole), hole.middle) if hole.middle else 0.0
                     filled = hole.prefix + completion.text + hole.suffix
                     valid = parses(hole.language, filled) if parses(hole.language, hole.text) else None
-                    tokens = len(engine.vocabulary.encode(hole.middle))
-                    answered.append(Answer(hole, completion.text, completion.confidence, surprise, tokens, valid))
+                    tokens = len(engine.tokenizer.encode(hole.middle))
+                    answered.append(Answer(hole, completion.text, completion.confidence, nll, tokens, valid))
             answers.append(answered)
             advance(done := done + len(cluster), "")
             if time.monotonic() > deadline:
@@ -96,7 +96,7 @@ def summarize(answers: Sequence[Answer]) -> Scores:
         exact_match=fmean(answer.exact_match for answer in answers),
         first_line_match=fmean(answer.first_line_match for answer in answers),
         edit_similarity=fmean(answer.edit_similarity for answer in answers),
-        middle_perplexity=math.exp(sum(answer.surprise for answer in answers) / tokens) if tokens else None,
+        middle_perplexity=math.exp(sum(answer.nll for answer in answers) / tokens) if tokens else None,
         parse_rate=fmean(parsed) if parsed else None,
     )
 

@@ -16,7 +16,7 @@ from repotune.core.model.pretrained import prepare_base
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.layout import Layout
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import load_corpus
 from repotune.errors import ExportError
@@ -65,7 +65,7 @@ def merge_run(run: Run) -> None:
         fills, edits = plan.layout.family is not None, run.record.settings.edits.learn
         ready = prepare_base(base, merging_dtype(base), run.record.base, plan.taught, fills, edits=edits)
         merge(ready, run.adapter, run.model)
-    LookupIndex.of(load_corpus(run.corpus).documents, Vocabulary.load(run.model)).save(run.lookup)
+    LookupIndex.of(load_corpus(run.corpus).documents, Tokenizer.load(run.model)).save(run.lookup)
 
 
 def export_run(run: Run) -> None:
@@ -85,7 +85,7 @@ def _check_free(folder: Path) -> None:
 
 
 def _write(model: Path, folder: Path, quantization: Quantization, layout: Layout, name: str) -> Exported:
-    gguf, builder = folder / "model.gguf", PromptBuilder(Vocabulary.load(model), layout)
+    gguf, builder = folder / "model.gguf", PromptBuilder(Tokenizer.load(model), layout)
     log.info("Writing %s (%s).", gguf, quantization)
     write_gguf(model, gguf, quantization, builder.markers, name)
     storage.write_text(folder / "Modelfile", modelfile(gguf, builder))

@@ -10,13 +10,13 @@ import torch
 
 from repotune.core import storage
 from repotune.core.config.settings import Quantization
-from repotune.core.model.config import Shape, read_shape, why_unsupported
-from repotune.core.model.folders import read_config
+from repotune.core.model.config import ModelConfig, parse_config, why_unsupported
+from repotune.core.model.folders import read_hf_config
 from repotune.core.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, check_weights, read_weights
 from repotune.core.prompt.families import Markers
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ExportError
-from repotune.export.gguf_tokenizer import pre_tokenizer_name, write_vocabulary
+from repotune.export.gguf_tokenizer import pre_tokenizer_name, write_tokenizer
 
 _Type = gguf.GGMLQuantizationType
 _OWN_TYPES = {"F16": _Type.F16, "Q8_0": _Type.Q8_0, "Q4_0": _Type.Q4_0}
@@ -37,10 +37,10 @@ _LAYER_NAMES = {
 
 def why_no_gguf(folder: Path) -> str | None:
     try:
-        pre_tokenizer_name(Vocabulary.load(folder))
+        pre_tokenizer_name(Tokenizer.load(folder))
     except ExportError as error:
         return str(error)
-    return why_unsupported(read_config(folder))
+    return why_unsupported(read_hf_config(folder))
 
 
 def check_quantization(quantization: Quantization) -> None:
@@ -53,16 +53,16 @@ def check_quantization(quantization: Quantization) -> None:
 
 def write_gguf(folder: Path, target: Path, quantization: Quantization, markers: Markers | None, name: str) -> None:
     check_quantization(quantization)
-    shape = read_shape(read_config(folder))
-    if (reason := why_no_gguf(folder)) or shape is None:
+    config = parse_config(read_hf_config(folder))
+    if (reason := why_no_gguf(folder)) or config is None:
         raise ExportError(f"{folder} cannot be written as GGUF: {reason}. Serve it with repotune or transformers.")
     with storage.atomic(target) as scratch:
         if quantization in _OWN_TYPES:
-            _write(folder, shape, scratch, quantization, markers, name)
+            _write(folder, config, scratch, quantization, markers, name)
             return
         unquantized = scratch.with_suffix(".f16")
         try:
-            _write(folder, shape, unquantized, "F16", markers, name)
+            _write(folder, config, unquantized, "F16", markers, name)
             command = ["llama-quantize", str(unquantized.resolve()), str(scratch.resolve()), quantization]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         finally:
@@ -71,45 +71,47 @@ def write_gguf(folder: Path, target: Path, quantization: Quantization, markers: 
             raise ExportError(f"llama-quantize failed: {done.stderr.strip()[-200:]}. Choose Q8_0 or Q4_0 instead.")
 
 
-def read_gguf_weights(file: Path, shape: Shape) -> Weights:
+def read_gguf_weights(file: Path, config: ModelConfig) -> Weights:
     """The file's weights in float32, under their Hugging Face names."""
-    names = {theirs: ours for ours, theirs in _names(shape).items()}
+    names = {theirs: ours for ours, theirs in _names(config).items()}
     weights = {}
     for tensor in gguf.GGUFReader(file).tensors:
         if tensor.name in names:
             values = torch.from_numpy(np.array(gguf.dequantize(tensor.data, tensor.tensor_type), np.float32))
-            weights[names[tensor.name]] = _reorder(tensor.name, values, shape, back=True)
+            weights[names[tensor.name]] = _reorder(tensor.name, values, config, back=True)
     return weights
 
 
-def _write(folder: Path, shape: Shape, file: Path, quantization: str, markers: Markers | None, name: str) -> None:
+def _write(
+    folder: Path, config: ModelConfig, file: Path, quantization: str, markers: Markers | None, name: str
+) -> None:
     weights = read_weights(folder)
-    check_weights(weights, shape, folder)
-    writer = gguf.GGUFWriter(file, shape.architecture)
+    check_weights(weights, config, folder)
+    writer = gguf.GGUFWriter(file, config.architecture)
     writer.add_name(name)
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-    writer.add_block_count(shape.layers)
-    writer.add_context_length(shape.limit)
-    writer.add_embedding_length(shape.hidden)
-    writer.add_feed_forward_length(shape.intermediate)
-    writer.add_head_count(shape.heads)
-    writer.add_head_count_kv(shape.kv_heads)
-    writer.add_key_length(shape.head_size)
-    writer.add_value_length(shape.head_size)
-    writer.add_rope_dimension_count(shape.head_size)
-    writer.add_rope_freq_base(shape.rope_theta)
-    writer.add_layer_norm_rms_eps(shape.norm_eps)
+    writer.add_block_count(config.layers)
+    writer.add_context_length(config.limit)
+    writer.add_embedding_length(config.hidden)
+    writer.add_feed_forward_length(config.intermediate)
+    writer.add_head_count(config.heads)
+    writer.add_head_count_kv(config.kv_heads)
+    writer.add_key_length(config.head_size)
+    writer.add_value_length(config.head_size)
+    writer.add_rope_dimension_count(config.head_size)
+    writer.add_rope_freq_base(config.rope_theta)
+    writer.add_layer_norm_rms_eps(config.norm_eps)
     writer.add_vocab_size(len(weights[EMBEDDINGS]))
-    write_vocabulary(writer, Vocabulary.load(folder), len(weights[EMBEDDINGS]), markers)
-    if shape.rope_divisors and len(set(shape.rope_divisors)) == 1:
+    write_tokenizer(writer, Tokenizer.load(folder), len(weights[EMBEDDINGS]), markers)
+    if config.rope_divisors and len(set(config.rope_divisors)) == 1:
         writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
-        writer.add_rope_scaling_factor(shape.rope_divisors[0])
-    elif shape.rope_divisors:
-        writer.add_tensor("rope_freqs.weight", np.array(shape.rope_divisors, np.float32))
-    for ours, theirs in _names(shape).items():
+        writer.add_rope_scaling_factor(config.rope_divisors[0])
+    elif config.rope_divisors:
+        writer.add_tensor("rope_freqs.weight", np.array(config.rope_divisors, np.float32))
+    for ours, theirs in _names(config).items():
         if ours in weights:
-            values = _reorder(theirs, weights[ours].float(), shape, back=False).numpy()
+            values = _reorder(theirs, weights[ours].float(), config, back=False).numpy()
             kind = _type_for(theirs, values, _OWN_TYPES[quantization])
             writer.add_tensor(theirs, gguf.quantize(values, kind), raw_dtype=kind)
     try:
@@ -129,18 +131,18 @@ def _type_for(name: str, values: np.ndarray, wanted: _Type) -> _Type:
     return _Type.Q8_0 if wanted == _Type.Q4_0 and name in ("token_embd.weight", "output.weight") else wanted
 
 
-def _names(shape: Shape) -> dict[str, str]:
+def _names(config: ModelConfig) -> dict[str, str]:
     names = {EMBEDDINGS: "token_embd.weight", FINAL_NORM: "output_norm.weight", HEAD: "output.weight"}
-    for number in range(shape.layers):
+    for number in range(config.layers):
         for ours, theirs in _LAYER_NAMES.items():
             for part in ("weight", "bias"):
                 names[f"model.layers.{number}.{ours}.{part}"] = f"blk.{number}.{theirs}.{part}"
     return names
 
 
-def _reorder(name: str, values: torch.Tensor, shape: Shape, back: bool) -> torch.Tensor:
+def _reorder(name: str, values: torch.Tensor, config: ModelConfig, back: bool) -> torch.Tensor:
     """llama.cpp's Llama rotates neighbouring rows of a head, where transformers pairs its two halves."""
-    if shape.architecture != "llama" or not name.endswith(("attn_q.weight", "attn_k.weight")):
+    if config.architecture != "llama" or not name.endswith(("attn_q.weight", "attn_k.weight")):
         return values
-    half = shape.head_size // 2
+    half = config.head_size // 2
     return values.unflatten(0, (-1, half, 2) if back else (-1, 2, half)).transpose(1, 2).flatten(0, 2)

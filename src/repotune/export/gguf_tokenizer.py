@@ -5,7 +5,7 @@ from typing import Any
 import gguf
 
 from repotune.core.prompt.families import Markers
-from repotune.core.prompt.tokenizer import QWEN2_PATTERN, Vocabulary
+from repotune.core.prompt.tokenizer import QWEN2_PATTERN, Tokenizer
 from repotune.errors import ExportError
 
 _GPT2 = "gpt-2's own"
@@ -19,11 +19,11 @@ _PRE_TOKENIZERS = {
 }
 
 
-def pre_tokenizer_name(vocabulary: Vocabulary) -> str:
-    model = vocabulary.spec["model"]
-    if model.get("type", "BPE") != "BPE" or not vocabulary.byte_level:
+def pre_tokenizer_name(tokenizer: Tokenizer) -> str:
+    model = tokenizer.spec["model"]
+    if model.get("type", "BPE") != "BPE" or not tokenizer.byte_level:
         raise ExportError("its tokenizer is not byte-level BPE, the only kind that repotune writes to GGUF")
-    name = _PRE_TOKENIZERS.get(tuple(_splits(vocabulary.spec.get("pre_tokenizer") or {})))
+    name = _PRE_TOKENIZERS.get(tuple(_splits(tokenizer.spec.get("pre_tokenizer") or {})))
     if name is None:
         raise ExportError("its tokenizer splits text by a pattern that llama.cpp does not have")
     if name == "llama-bpe" and not model.get("ignore_merges"):
@@ -31,31 +31,31 @@ def pre_tokenizer_name(vocabulary: Vocabulary) -> str:
     return name
 
 
-def write_vocabulary(writer: gguf.GGUFWriter, vocabulary: Vocabulary, rows: int, markers: Markers | None) -> None:
-    added = {entry["id"] for entry in vocabulary.spec.get("added_tokens", [])}
+def write_tokenizer(writer: gguf.GGUFWriter, tokenizer: Tokenizer, rows: int, markers: Markers | None) -> None:
+    added = {entry["id"] for entry in tokenizer.spec.get("added_tokens", [])}
 
     def kind(token: int) -> gguf.TokenType:
-        if token in vocabulary.control_ids:
+        if token in tokenizer.control_ids:
             return gguf.TokenType.CONTROL
         if token in added:
             return gguf.TokenType.USER_DEFINED
-        return gguf.TokenType.NORMAL if vocabulary.spelling(token) else gguf.TokenType.UNUSED
+        return gguf.TokenType.NORMAL if tokenizer.spelling(token) else gguf.TokenType.UNUSED
 
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(pre_tokenizer_name(vocabulary))
-    writer.add_token_list([vocabulary.spelling(token) or f"[PAD{token}]" for token in range(rows)])
+    writer.add_tokenizer_pre(pre_tokenizer_name(tokenizer))
+    writer.add_token_list([tokenizer.spelling(token) or f"[PAD{token}]" for token in range(rows)])
     writer.add_token_types([kind(token) for token in range(rows)])
-    merges = vocabulary.spec["model"]["merges"]
+    merges = tokenizer.spec["model"]["merges"]
     writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
-    writer.add_add_bos_token(vocabulary.adds_bos)
+    writer.add_add_bos_token(tokenizer.adds_bos)
     writer.add_add_eos_token(False)
-    if isinstance(template := vocabulary.config.get("chat_template"), str):
+    if isinstance(template := tokenizer.config.get("chat_template"), str):
         writer.add_chat_template(template)
 
-    ends = list(dict.fromkeys([*([markers.end] if markers else []), *vocabulary.end_ids]))
+    ends = list(dict.fromkeys([*([markers.end] if markers else []), *tokenizer.end_ids]))
     # llama.cpp stops at each of these three, and at the repository and file markers.
     named: dict[str, int | None] = dict(zip(("eos", "eot", "eom"), ends, strict=False))
-    named["bos"] = named.get("eos") if vocabulary.bos_id is None else vocabulary.bos_id
+    named["bos"] = named.get("eos") if tokenizer.bos_id is None else tokenizer.bos_id
     if markers:
         named |= {"fim_pre": markers.prefix, "fim_suf": markers.suffix, "fim_mid": markers.middle}
         named |= {"fim_rep": markers.repository, "fim_sep": markers.file}

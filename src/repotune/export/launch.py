@@ -22,18 +22,18 @@ def llama_server_command(file: Path, layout: Layout) -> str:
 
 
 def modelfile(file: Path, builder: PromptBuilder) -> str:
-    vocabulary, markers, layout = builder.vocabulary, builder.markers, builder.layout
+    tokenizer, markers, layout = builder.tokenizer, builder.markers, builder.layout
     template = "{{ .Prompt }}"
     if markers:
 
         def spelled(token: int | None, then: str = "") -> str:
-            return "" if token is None else f"{vocabulary.spelling(token)}{then}"
+            return "" if token is None else f"{tokenizer.spelling(token)}{then}"
 
         sides = [spelled(markers.prefix, "{{ .Prompt }}"), spelled(markers.suffix, "{{ .Suffix }}")]
         body = "".join(sides if layout.order == "prefix_first" else sides[::-1]) + spelled(markers.middle)
         opening = spelled(markers.repository, REPOSITORY_NAME) + spelled(markers.file, f"{FILE_NAME}\n")
         template = f"{{{{ if .Suffix }}}}{opening}{body}{{{{ else }}}}{template}{{{{ end }}}}"
-    spellings = (vocabulary.spelling(token) for token in sorted(stop_ids(vocabulary)))
+    spellings = (tokenizer.spelling(token) for token in sorted(stop_ids(tokenizer)))
     stops = [f"PARAMETER stop {json.dumps(spelling, ensure_ascii=False)}" for spelling in spellings]
     settings = ["PARAMETER temperature 0", "PARAMETER repeat_penalty 1", f"PARAMETER num_ctx {min(layout.limit, 4096)}"]
     return "\n".join([f"FROM ./{file.name}", f'TEMPLATE """{template}"""', *settings, *stops, ""])

@@ -8,7 +8,7 @@ import torch
 
 from repotune.core import storage
 from repotune.core.model.folders import weight_bytes
-from repotune.core.model.pretrained import Base, untie
+from repotune.core.model.pretrained import PreparedBase, untie
 from repotune.core.model.weights import read_checkpoint
 from repotune.core.prompt.families import markers_of, stop_ids
 from repotune.errors import ModelError
@@ -21,7 +21,7 @@ def merging_dtype(base: Path) -> torch.dtype:
     return torch.bfloat16 if weight_bytes(base) > 4 * _FLOAT32_UP_TO else torch.float32
 
 
-def merge(base: Base, adapter: Path, target: Path) -> None:
+def merge(base: PreparedBase, adapter: Path, target: Path) -> None:
     """`base` must be in float, whatever the adapter was trained on: quantised weights would round the update away."""
     from peft import PeftModel, get_peft_model_state_dict
 
@@ -37,8 +37,8 @@ def merge(base: Base, adapter: Path, target: Path) -> None:
         model = wrapped.merge_and_unload()
     if model.num_parameters() > _FLOAT32_UP_TO:
         model = model.to(torch.bfloat16)
-    ends = [markers_of(base.vocabulary, base.family).end] if base.family else base.vocabulary.end_ids
-    model.generation_config.eos_token_id = [*ends, *sorted(stop_ids(base.vocabulary) - {*ends})] or None
+    ends = [markers_of(base.tokenizer, base.family).end] if base.family else base.tokenizer.end_ids
+    model.generation_config.eos_token_id = [*ends, *sorted(stop_ids(base.tokenizer) - {*ends})] or None
     with storage.atomic(target) as scratch:
         model.save_pretrained(scratch)
-        base.vocabulary.save(scratch)
+        base.tokenizer.save(scratch)

@@ -10,7 +10,7 @@ from repotune.finetune.stream import Stream
 _WEIGHTLESS = replace(pack([Example((0, 0), (0, 0))]), sources=(0,), targets=(0,), weights=(0.0,))
 
 
-class WindowBatches:
+class PackBatches:
     def __init__(self, stream: Stream, batch_tokens: int, validation: Sequence[Pack], devices: Devices) -> None:
         self._stream, self._batch_tokens, self._devices = stream, batch_tokens, devices
         self.validation = share_of(validation, devices)

@@ -13,7 +13,7 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.engine.assembly import ROOM, make_completer
 from repotune.core.model.device import choose_device
 from repotune.core.model.loading import load_model
-from repotune.core.model.pretrained import Base, is_untrained
+from repotune.core.model.pretrained import PreparedBase, is_untrained
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import ChatFormat, Message
@@ -23,15 +23,15 @@ from repotune.core.runs.run import Plan
 from repotune.core.train.budget import choose_batch_tokens, validation_batches
 from repotune.core.train.devices import Devices
 from repotune.errors import CorpusError, ModelError
-from repotune.evaluate.eval_set import Exam
+from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.scoring import answer_holes
 from repotune.features.datasets.stream import RowStream
 from repotune.features.datasets.tables import Tables
-from repotune.features.edits.history import History
+from repotune.features.edits.history import EditHistory
 from repotune.features.edits.prompt import EditBuilder
 from repotune.features.edits.stream import EditStream
 from repotune.finetune.packing import Pack
-from repotune.finetune.stream import CHARACTERS_PER_TOKEN, ExampleStream, MixedStream, Stream
+from repotune.finetune.stream import CHARACTERS_PER_TOKEN, HoleStream, MixedStream, Stream
 
 _LEAD_TRIAL_HOLES = 24
 
@@ -45,7 +45,7 @@ def longest_example(settings: Settings, context: int, device: torch.device) -> i
 
 
 def draft_plan(
-    settings: Settings, base: Base, context: int, dtype: str, devices: Devices, corpus: Corpus | None
+    settings: Settings, base: PreparedBase, context: int, dtype: str, devices: Devices, corpus: Corpus | None
 ) -> Plan:
     """All but the number of steps. `corpus` is given if it is all that there is to learn.
 
@@ -66,29 +66,29 @@ def draft_plan(
     )
 
 
-def better_lead(base: Path, layout: Layout, exam: Exam) -> Layout:
+def better_lead(base: Path, layout: Layout, eval_set: EvalSet) -> Layout:
     """For a base with FIM training: the current line as the lead, or none if validation prefers that."""
-    model = load_model(base, choose_device(exam.settings.device), exam.settings.dtype)
-    clusters = exam.draw("validation", _LEAD_TRIAL_HOLES)
+    model = load_model(base, choose_device(eval_set.settings.device), eval_set.settings.dtype)
+    clusters = eval_set.draw("validation", _LEAD_TRIAL_HOLES)
 
-    def surprise(layout: Layout) -> float:
-        answers = answer_holes("the lead", make_completer(model, layout), clusters, exam.languages)
-        return sum(answer.surprise for cluster in answers for answer in cluster)
+    def nll(layout: Layout) -> float:
+        answers = answer_holes("the lead", make_completer(model, layout), clusters, eval_set.languages)
+        return sum(answer.nll for cluster in answers for answer in cluster)
 
     # The lead makes typing much faster, so it has to lose clearly.
     bare = replace(layout, lead_lines=0)
-    return bare if surprise(bare) < 0.97 * surprise(layout) else layout
+    return bare if nll(bare) < 0.97 * nll(layout) else layout
 
 
-def check_chat_tokens(base: Base, settings: Settings) -> None:
+def check_chat_tokens(base: PreparedBase, settings: Settings) -> None:
     """A base model's tokenizer often has a template whose tokens the model has never seen. LoRA cannot mend those."""
-    words, rows = base.vocabulary, base.model.get_input_embeddings().weight
-    chat = ChatFormat(words, settings.dataset.prompt_format)
-    used = words.control_ids & {*chat.prompt([Message("user", "?")], words.size).ids, *chat.reply("!")}
+    tokenizer, rows = base.tokenizer, base.model.get_input_embeddings().weight
+    chat = ChatFormat(tokenizer, settings.dataset.prompt_format)
+    used = tokenizer.control_ids & {*chat.prompt([Message("user", "?")], tokenizer.size).ids, *chat.reply("!")}
     untrained = [token for token in sorted(used) if token >= len(rows) or is_untrained(rows, token)]
     if chat.style == "template" and untrained:
         raise ModelError(
-            f"The chat template uses {words.spelling(untrained[0])}, which this base was never trained on. Add "
+            f"The chat template uses {tokenizer.spelling(untrained[0])}, which this base was never trained on. Add "
             "--prompt-format sft, or choose its instruct version as --base."
         )
 
@@ -96,15 +96,15 @@ def check_chat_tokens(base: Base, settings: Settings) -> None:
 def open_streams(
     settings: Settings,
     plan: Plan,
-    base: Base,
+    base: PreparedBase,
     corpus: Corpus,
     tables: Tables | None,
-    history: History | None,
+    history: EditHistory | None,
     longest: int,
 ) -> tuple[Stream, Stream]:
     """Training and validation. Both retrieve from the training files alone, so no held-out text is ever learned."""
     languages, layout = Languages(settings.corpus.languages), replace(plan.layout, limit=longest)
-    builder = PromptBuilder(base.vocabulary, layout, Retriever(corpus.part("train")))
+    builder = PromptBuilder(base.tokenizer, layout, Retriever(corpus.part("train")))
     as_stream = partial(RowStream, builder=builder, settings=settings, context_weight=plan.context_weight)
     if tables and tables.held_out:
         held_out, count = tables.held_out["validation"], tables.rows and tables.rows - len(tables.held_out_keys)
@@ -112,7 +112,7 @@ def open_streams(
     common = (languages, builder, settings.examples, plan.context_weight, settings.seed)
 
     def stream_of(side: Split) -> tuple[Stream, int]:
-        holes = ExampleStream(documents := corpus.part(side), *common)
+        holes = HoleStream(documents := corpus.part(side), *common)
         if history is None:
             return holes, holes.holes_per_window
         commits = history.of_files(side, {document.path for document in documents})

@@ -16,7 +16,7 @@ from repotune.core.config.settings import ExampleSettings
 from repotune.core.corpus.document import Document, Hole
 from repotune.core.corpus.holes import HoleFinder
 from repotune.core.corpus.languages import Languages
-from repotune.core.prompt.builder import Lesson, PromptBuilder
+from repotune.core.prompt.builder import FimExample, PromptBuilder
 from repotune.core.prompt.sharing import shared_length
 from repotune.core.prompt.window import Window, reach_back
 from repotune.errors import CorpusError
@@ -91,7 +91,7 @@ class Stream(ABC):
         return packs, position
 
 
-class ExampleStream(Stream):
+class HoleStream(Stream):
     windows_per_pass: int
     barren = (
         "The files hold nothing to learn from: they are comments, or too short. Add more source code, and see "
@@ -124,20 +124,25 @@ class ExampleStream(Stream):
         holes = self._draw(self._pass(number)[place], random)
         if not holes:
             return []
-        builder, vocabulary, text = self._builder, self._builder.vocabulary, holes[0].text
+        builder, tokenizer, text = self._builder, self._builder.tokenizer, holes[0].text
         # Where few holes share a window, shorter windows buy more of them. Editors send short ones too.
         scale = random.uniform(0.4, 1) ** 2 if builder.layout.order == "suffix_first" else 1
         anchors = [builder.anchor(hole) for hole in holes]
         reach = max(1, int(builder.layout.prefix_tokens * scale))
-        start = min(reach_back(vocabulary, text, max(anchors), reach), *anchors)
+        start = min(reach_back(tokenizer, text, max(anchors), reach), *anchors)
         retrieves = random.random() < self._settings.retrieval_share
         snippets = builder.retrieve(text[start : min(anchors)], holes[0].path) if retrieves else ()
         window = Window(start, snippets, int(builder.layout.suffix_tokens * scale))
         with_lead = len(holes) - int(len(holes) * self._settings.no_lead_share + random.random())
         if builder.layout.leads_from_start:  # the two layouts would share only the suffix
             with_lead = len(holes) * (random.random() >= self._settings.no_lead_share)
-        lessons = [(builder if n < with_lead else self._no_lead).lesson(hole, window) for n, hole in enumerate(holes)]
-        return [weigh(lesson, lessons[:number], self._context_weight) for number, lesson in enumerate(lessons)]
+        fim_examples = [
+            (builder if n < with_lead else self._no_lead).fim_example(hole, window) for n, hole in enumerate(holes)
+        ]
+        return [
+            weigh(fim_example, fim_examples[:number], self._context_weight)
+            for number, fim_example in enumerate(fim_examples)
+        ]
 
     def _draw(self, tile: Tile, random: Random) -> list[Hole]:
         finder = self._finder(tile.document)
@@ -147,7 +152,7 @@ class ExampleStream(Stream):
                 hole = finder.sharing_suffix(next(iter(holes.values())), random)
             else:
                 hole = finder.draw(self._settings.mix, tile.low, tile.high, random)
-            if hole and len(self._builder.vocabulary.encode(hole.middle)) <= self._middle_tokens:
+            if hole and len(self._builder.tokenizer.encode(hole.middle)) <= self._middle_tokens:
                 holes[hole.start, hole.end] = hole
             if len(holes) == self.holes_per_window:
                 break
@@ -181,11 +186,11 @@ def one_pass(tiles: list[Tile], random: Random) -> list[Tile]:
     return random.sample(code + prose, len(code) + len(prose))
 
 
-def weigh(lesson: Lesson, earlier: list[Lesson], context_weight: float) -> Example:
+def weigh(fim_example: FimExample, earlier: list[FimExample], context_weight: float) -> Example:
     """Context that an earlier example of the window has too is learned there, once."""
-    known = max((shared_length(lesson.ids, other.ids) for other in earlier), default=0)
-    weights = [0.0] * lesson.middle_start + [1.0] * (len(lesson.ids) - lesson.middle_start)
-    for positions in lesson.context:
+    known = max((shared_length(fim_example.ids, other.ids) for other in earlier), default=0)
+    weights = [0.0] * fim_example.middle_start + [1.0] * (len(fim_example.ids) - fim_example.middle_start)
+    for positions in fim_example.context:
         for position in range(max(known, positions.start), positions.stop):
             weights[position] = context_weight
-    return Example(lesson.ids, tuple(weights))
+    return Example(fim_example.ids, tuple(weights))

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from repotune.core.config.settings import Sampling
 from repotune.core.engine.completer import Completion
-from repotune.serve.service import Limits, Order, Service
+from repotune.serve.service import JobSpec, Limits, Service
 from repotune.serve.worker import Caller
 
 MAX_BODY_BYTES = 2_000_000
@@ -112,7 +112,7 @@ def event(value: Any) -> str:
     return f"data: {json.dumps(value, separators=(',', ':'))}\n\n"
 
 
-async def answer(request: Request, order: Order, whole: Callable[[Completion], Any]) -> Response:
+async def answer(request: Request, order: JobSpec, whole: Callable[[Completion], Any]) -> Response:
     async for _, completion, last in _run(request, order, streaming=False):
         if last:
             reply = whole(completion)
@@ -121,7 +121,7 @@ async def answer(request: Request, order: Order, whole: Callable[[Completion], A
 
 async def stream(
     request: Request,
-    order: Order,
+    order: JobSpec,
     media_type: str,
     piece: Callable[[str], str],
     ending: Callable[[Completion], Iterable[str]],
@@ -140,7 +140,7 @@ async def stream(
     return StreamingResponse(chunks(), media_type=media_type, headers={"Cache-Control": "no-store"})
 
 
-async def _run(request: Request, order: Order, streaming: bool) -> AsyncIterator[tuple[str, Completion, bool]]:
+async def _run(request: Request, order: JobSpec, streaming: bool) -> AsyncIterator[tuple[str, Completion, bool]]:
     """The new text, the answer so far, and whether it is the last. The job is cancelled if the connection drops."""
     worker, own_name = service_of(request).worker, request.headers.get("x-client-id")
     name = f"{request.client and request.client.host} {own_name or request.headers.get('user-agent')}"

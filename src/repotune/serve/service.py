@@ -18,10 +18,10 @@ from repotune.core.prompt.chat import ChatFormat, Message, text_prompt
 from repotune.core.prompt.context.retrieval import snippets_of
 from repotune.core.runs.opening import OpenModel, chat_style, open_model
 from repotune.errors import ModelError
-from repotune.features.edits.changes import Scene
+from repotune.features.edits.changes import EditContext
 from repotune.features.edits.zeta import take_apart_edit
 from repotune.serve.formatted import Cursor, take_apart
-from repotune.serve.watcher import Follower
+from repotune.serve.watcher import Watcher
 from repotune.serve.worker import Work, Worker
 
 _TEXT_TOKENS = 512
@@ -42,7 +42,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Order:
+class JobSpec:
     work: Work
     cursor: Cursor | None = None
 
@@ -51,16 +51,16 @@ class Service:
     def __init__(self, model: OpenModel, threshold: float | None, queue_size: int) -> None:
         self.model, self.engine = model, model.completer.engine
         self.threshold = model.threshold if threshold is None else threshold
-        self.chat_format = ChatFormat(self.engine.vocabulary)
+        self.chat_format = ChatFormat(self.engine.tokenizer)
         self.worker = Worker(queue_size)
-        self.follower: Follower | None = None
+        self.watcher: Watcher | None = None
 
     def close(self) -> None:
         self.worker.close()
-        if self.follower:
-            self.follower.stop()
+        if self.watcher:
+            self.watcher.stop()
 
-    def fill(self, cursor: Cursor, limits: Limits) -> Order:
+    def fill(self, cursor: Cursor, limits: Limits) -> JobSpec:
         # Editors ask for 0.01 and mean greedy. Taking them at their meaning lets a suggestion be typed through.
         sampling = _sampling(limits, 0.0) if (limits.temperature or 0) >= _NEARLY_GREEDY else GREEDY
         tokens = MAX_TOKENS if limits.max_tokens is None else limits.max_tokens
@@ -78,23 +78,23 @@ class Service:
                 if completion.text and time.monotonic() - started - completion.usage.prompt_seconds > limits.seconds:
                     return
 
-        return Order(work, cursor)
+        return JobSpec(work, cursor)
 
-    def rewrite(self, scene: Scene, reply: Callable[[str], str] = str) -> Order:
+    def rewrite(self, context: EditContext, reply: Callable[[str], str] = str) -> JobSpec:
         """A client's limits do not apply, since a region that was cut short would delete code."""
         rewriter = self.model.rewriter
 
         def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
-            completion = rewriter.rewrite(scene, self.model.edit_threshold, cancelled)
+            completion = rewriter.rewrite(context, self.model.edit_threshold, cancelled)
             yield replace(completion, text=reply(completion.text))
 
-        return Order(work, Cursor(scene.text[: scene.cursor], scene.text[scene.cursor :]))
+        return JobSpec(work, Cursor(context.text[: context.cursor], context.text[context.cursor :]))
 
-    def _rewrite_if_asked(self, prompt: str) -> Order | None:
+    def _rewrite_if_asked(self, prompt: str) -> JobSpec | None:
         asked = take_apart_edit(prompt)
-        return self.rewrite(asked.scene, asked.reply) if asked else None
+        return self.rewrite(asked.context, asked.reply) if asked else None
 
-    def complete(self, prompt: str | Sequence[int], suffix: str | None, limits: Limits) -> Order:
+    def complete(self, prompt: str | Sequence[int], suffix: str | None, limits: Limits) -> JobSpec:
         """Rewrite or fill in if the prompt has markers or a suffix. Otherwise continue it."""
         if isinstance(prompt, str):
             if order := self._rewrite_if_asked(prompt):
@@ -103,27 +103,27 @@ class Service:
             if cursor:
                 return self.fill(cursor, limits)
             text = normalize(prompt)
-            return self._write(lambda room: text_prompt(self.engine.vocabulary, text, room), limits)
-        if not all(0 <= token < self.engine.vocabulary.size for token in prompt):
-            raise ModelError(f"A token id is out of range. The vocabulary has {self.engine.vocabulary.size} tokens.")
+            return self._write(lambda room: text_prompt(self.engine.tokenizer, text, room), limits)
+        if not all(0 <= token < self.engine.tokenizer.size for token in prompt):
+            raise ModelError(f"A token id is out of range. The vocabulary has {self.engine.tokenizer.size} tokens.")
         return self._write(lambda room: Prompt(tuple(prompt[-room:])), limits)
 
-    def chat(self, messages: Sequence[Message], limits: Limits) -> Order:
+    def chat(self, messages: Sequence[Message], limits: Limits) -> JobSpec:
         if messages and (order := self._rewrite_if_asked(messages[-1].content)):
             return order
         chat = self.chat_format
         clean = [Message(message.role, normalize(message.content)) for message in messages]
         inner = self._write(lambda room: chat.prompt(clean, room), replace(limits, stop=limits.stop + chat.stops)).work
-        return Order(lambda cancelled: (replace(reply, text=reply.text.lstrip()) for reply in inner(cancelled)))
+        return JobSpec(lambda cancelled: (replace(reply, text=reply.text.lstrip()) for reply in inner(cancelled)))
 
-    def _write(self, prompt_within: Callable[[int], Prompt], limits: Limits) -> Order:
+    def _write(self, prompt_within: Callable[[int], Prompt], limits: Limits) -> JobSpec:
         tokens = _TEXT_TOKENS if limits.max_tokens is None else limits.max_tokens
 
         def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
             prompt = prompt_within(answer_room(self.engine, tokens))
             return write(self.engine, prompt, tokens, _sampling(limits, _TEXT_TEMPERATURE), limits.stop, cancelled)
 
-        return Order(work)
+        return JobSpec(work)
 
 
 def _sampling(limits: Limits, usual: float) -> Sampling:
@@ -141,19 +141,19 @@ def open_service(name: str, repositories: Sequence[Path], settings: Settings) ->
 
 def _load_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:
     model = open_model(name, settings, DEFAULT_CONTEXT)
-    follower = None
+    watcher = None
     if repositories:
         # What a run was told to leave out stays out, whatever else this command's config adds.
         own = model.run.record.settings.corpus if model.run else settings.corpus
         given = {key: getattr(settings.corpus, key) for key in settings.corpus.model_fields_set}
-        follower = Follower(
+        watcher = Watcher(
             model, repositories, own.model_copy(update=given | {"exclude": own.exclude + settings.corpus.exclude})
         )
-        follower.start()
+        watcher.start()
     model.complete("def main():\n    re", "\n", max_tokens=4)  # so that the first key press finds everything built
     service = Service(model, settings.serve.threshold, settings.serve.queue)
-    service.follower, service.chat_format = (
-        follower,
-        ChatFormat(service.engine.vocabulary, chat_style(model.run, settings)),
+    service.watcher, service.chat_format = (
+        watcher,
+        ChatFormat(service.engine.tokenizer, chat_style(model.run, settings)),
     )
     return service

@@ -20,7 +20,7 @@ _SHORTEST_PAUSE = 1.5
 _PAUSE_PER_SECOND_OF_WORK = 15  # so that a large tree is looked at less often
 
 
-class Follower:
+class Watcher:
     """Reads the folders with the same scan as training, again whenever a file that it would read has changed."""
 
     def __init__(self, model: OpenModel, paths: Sequence[Path], settings: CorpusSettings) -> None:
@@ -67,7 +67,7 @@ class Follower:
     def _install(self, documents: Sequence[Document]) -> None:
         """Each index is built aside and swapped in whole, so a request under way is not disturbed."""
         model, known = self._model, self._encoded
-        encode = model.completer.engine.vocabulary.encode
+        encode = model.completer.engine.tokenizer.encode
         self._encoded = {document.text: known.get(document.text) or encode(document.text) for document in documents}
         index = LookupIndex.build(documents, [self._encoded[document.text] for document in documents])
         model.completer.builder.retriever = Retriever(documents)

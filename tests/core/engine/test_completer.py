@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scripted import believing
 
 from repotune.core.engine.completer import Options
-from repotune.core.engine.postprocess import Surroundings, shape
+from repotune.core.engine.postprocess import Surroundings, postprocess
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_what_is_suggested(buffer, belief, expected):
 def test_a_line_that_was_kept_is_never_taken_back(text, before, below):
     around, earlier = Surroundings(before, "", below), ""
     for end in range(len(text) + 1):
-        kept, done = shape(text[:end], around, "block", finished=False)
+        kept, done = postprocess(text[:end], around, "block", finished=False)
         assert kept.startswith(earlier)
         assert text.startswith(kept)
         earlier = kept

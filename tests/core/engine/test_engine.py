@@ -11,7 +11,7 @@ import torch
 from repotune import ModelError
 from repotune.core.config.settings import GREEDY, Sampling
 from repotune.core.corpus.document import Document
-from repotune.core.engine.drafting import DraftPlanner, DraftRequest, Guess
+from repotune.core.engine.drafting import DraftPlanner, DraftRequest, DraftToken
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
 from repotune.core.engine.lookup import LookupDrafter, LookupIndex
@@ -22,7 +22,7 @@ from repotune.core.prompt.builder import Prompt
 
 pytestmark = pytest.mark.usefixtures("steady_steps")
 
-WORDS = tiny.vocabulary(tiny.MARKERS)
+TOKENIZER = tiny.tokenizer(tiny.MARKERS)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def model(base):
 
 
 def prompt(seed, tokens=60):
-    return Prompt(tuple(WORDS.encode(tiny.source(seed))[:tokens]))
+    return Prompt(tuple(TOKENIZER.encode(tiny.source(seed))[:tokens]))
 
 
 class Knowing:
@@ -43,14 +43,16 @@ class Knowing:
     def draft(self, request):
         true = self.ids[len(request.ids) :][: request.limit]
         spoiled = [(token + (self.random.random() < self.wrong_share)) % 400 for token in true]
-        return [Guess(token, kind=self.random.random(), prior=0.99) for token in spoiled]  # so none is ever distrusted
+        return [
+            DraftToken(token, kind=self.random.random(), prior=0.99) for token in spoiled
+        ]  # so none is ever distrusted
 
 
 def test_greedy_decoding_is_transformers(base, model):
     import transformers
 
-    stock, ids = transformers.AutoModelForCausalLM.from_pretrained(base), prompt(0).ids
-    expected = stock.generate(torch.tensor([ids]), max_new_tokens=40, do_sample=False)[0].tolist()
+    reference, ids = transformers.AutoModelForCausalLM.from_pretrained(base), prompt(0).ids
+    expected = reference.generate(torch.tensor([ids]), max_new_tokens=40, do_sample=False)[0].tolist()
     assert Engine(model).generate(Request(Prompt(ids), 40)).ids == expected
 
 
@@ -69,7 +71,7 @@ def test_drafts_never_change_the_text(model, sampling, wrong_share):
 
 @pytest.mark.parametrize("wrong_share", [0, 0.5, 1])
 def test_sampled_frequencies_match_the_models_with_drafts(model, wrong_share):
-    start = Prompt(tuple(WORDS.encode("import logging\n\n\ndef")))
+    start = Prompt(tuple(TOKENIZER.encode("import logging\n\n\ndef")))
     likeliest = Engine(model).generate(Request(start, 3)).ids
     engine, sampling = Engine(model, Knowing(likeliest, wrong_share)), Sampling(temperature=1)
     answers = [engine.generate(Request(start, 3, sampling.model_copy(update={"seed": n}))) for n in range(500)]
@@ -83,9 +85,9 @@ def test_sampled_frequencies_match_the_models_with_drafts(model, wrong_share):
 def test_an_accepted_draft_is_cut_at_its_end_token():
     class Fixed:
         def draft(self, request):
-            return [Guess(token, prior=1) for token in (4, 0, 9, 9)]
+            return [DraftToken(token, prior=1) for token in (4, 0, 9, 9)]
 
-    engine = scripted.reciting(WORDS, 2, [4, 0, 9, 9], Fixed())
+    engine = scripted.reciting(TOKENIZER, 2, [4, 0, 9, 9], Fixed())
     for _ in range(2):  # the first step of all is timed before anything is drafted
         generation = engine.generate(Request(Prompt((7, 8)), 10))
         assert (generation.tokens, generation.reason) == ([4], "stop")
@@ -94,15 +96,16 @@ def test_an_accepted_draft_is_cut_at_its_end_token():
 
 @pytest.mark.parametrize("marker", tiny.MARKERS)
 def test_a_marker_or_separator_stops_generation(marker):
-    generation = scripted.reciting(WORDS, 1, [50, WORDS.id_of(marker), 51]).generate(Request(Prompt((7,)), 10))
+    generation = scripted.reciting(TOKENIZER, 1, [50, TOKENIZER.id_of(marker), 51]).generate(Request(Prompt((7,)), 10))
     assert (generation.tokens, generation.reason) == ([50], "stop")
 
 
 @pytest.mark.parametrize(("stops", "expected"), [((), 's = "雪🙂"\nUse\nUser: x'), (["\nUser:"], 's = "雪🙂"\nUse')])
 def test_streamed_text_only_grows_and_has_whole_characters(stops, expected):
-    tokens = [WORDS.exactly(bytes([byte]))[0] for byte in 's = "雪🙂"\nUse\nUser: x'.encode()]
+    tokens = [TOKENIZER.exactly(bytes([byte]))[0] for byte in 's = "雪🙂"\nUse\nUser: x'.encode()]
     texts = [
-        completion.text for completion in write(scripted.reciting(WORDS, 1, tokens), Prompt((7,)), 99, GREEDY, stops)
+        completion.text
+        for completion in write(scripted.reciting(TOKENIZER, 1, tokens), Prompt((7,)), 99, GREEDY, stops)
     ]
     assert texts[-1] == expected
     assert all(expected.startswith(text) for text in texts)
@@ -161,11 +164,11 @@ def test_the_sampler_draws_from_the_right_tokens(settings, expected):
     ("price", "right_share", "lengths"), [(0.02, 0.95, {15}), (0.02, 0.0, {0}), (1.0, 0.95, {0}), (0.2, 0.6, {1, 2, 3})]
 )
 def test_the_draft_length_follows_measured_cost_and_acceptance(price, right_share, lengths):
-    planner, guess = DraftPlanner(), Guess(1)
+    planner, draft_token = DraftPlanner(), DraftToken(1)
     for trial in range(600):
         planner.saw_step(width := 1 + trial % 8, 1 + price * (width - 1))
-        planner.saw_guess(guess, guess.token + (trial % 20 >= right_share * 20))
-    assert len(planner.cut([guess] * 15, 1)) in lengths
+        planner.saw_token(draft_token, draft_token.token + (trial % 20 >= right_share * 20))
+    assert len(planner.cut([draft_token] * 15, 1)) in lengths
 
 
 def test_lookup_drafts_from_the_prompt_the_suffix_and_other_files(tmp_path):
@@ -174,7 +177,7 @@ def test_lookup_drafts_from_the_prompt_the_suffix_and_other_files(tmp_path):
     drafter = LookupDrafter(LookupIndex.load(tmp_path / "index"))
 
     def draft(ids, **options):
-        return [guess.token for guess in drafter.draft(DraftRequest(ids, 2, **options))]
+        return [draft_token.token for draft_token in drafter.draft(DraftRequest(ids, 2, **options))]
 
     assert draft([20, 21, 22, 23, 30, 21, 40, 41, 20, 21]) == [22, 23]
     assert draft([20], suffix=[20, 25, 26]) == [25, 26]

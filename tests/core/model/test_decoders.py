@@ -7,10 +7,10 @@ import pytest
 import tiny
 import torch
 
-from repotune.core.model.config import read_shape
+from repotune.core.model.config import parse_config
 from repotune.core.model.decoders.cuda_graphs import GraphDecoder
-from repotune.core.model.decoders.eager import LeanDecoder
-from repotune.core.model.decoders.hf import StockDecoder
+from repotune.core.model.decoders.eager import EagerDecoder
+from repotune.core.model.decoders.hf import HfDecoder
 from repotune.core.model.decoders.kernel import KernelDecoder
 from repotune.core.model.decoders.protocol import Feed
 from repotune.core.model.loading import load_model
@@ -27,28 +27,28 @@ MODELS = {
 }
 
 
-def lean(model, device=tiny.CPU, dtype=torch.float32, int8=False):
-    return LeanDecoder(read_shape(model.config.to_dict()), model.state_dict(), device, dtype, int8)
+def eager(model, device=tiny.CPU, dtype=torch.float32, int8=False):
+    return EagerDecoder(parse_config(model.config.to_dict()), model.state_dict(), device, dtype, int8)
 
 
 def native(build):
     def make(model):
         if build not in usable_builds():
             pytest.skip(f"this machine cannot run the {build} kernel")
-        return KernelDecoder(read_shape(model.config.to_dict()), model.state_dict(), build)
+        return KernelDecoder(parse_config(model.config.to_dict()), model.state_dict(), build)
 
     return make
 
 
 DECODERS = [
-    pytest.param(lean, 1e-5, id="lean"),
-    pytest.param(lambda model: lean(model, dtype=torch.bfloat16), 0.04, id="lean-bfloat16"),
-    pytest.param(lambda model: lean(model, int8=True), 0.04, id="lean-int8"),
-    pytest.param(lambda model: GraphDecoder(lean(model)), 1e-5, id="fixed-shapes"),
+    pytest.param(eager, 1e-5, id="eager"),
+    pytest.param(lambda model: eager(model, dtype=torch.bfloat16), 0.04, id="eager-bfloat16"),
+    pytest.param(lambda model: eager(model, int8=True), 0.04, id="eager-int8"),
+    pytest.param(lambda model: GraphDecoder(eager(model)), 1e-5, id="fixed-shapes"),
     pytest.param(
-        lambda model: GraphDecoder(lean(model, torch.device("cuda"))), 1e-4, id="graphs", marks=pytest.mark.gpu
+        lambda model: GraphDecoder(eager(model, torch.device("cuda"))), 1e-4, id="graphs", marks=pytest.mark.gpu
     ),
-    pytest.param(StockDecoder, 1e-5, id="stock"),
+    pytest.param(HfDecoder, 1e-5, id="hf"),
     *(pytest.param(native(build), 0.04, id=build) for build in BUILDS),
 ]
 
@@ -90,7 +90,7 @@ def test_the_contract(name, make, tolerance):
 def test_other_architectures_run_through_transformers(tmp_path, architecture, changes):
     model = tiny.model(architecture, **changes)
     decoder = load_model(tiny.model_folder(tmp_path, made=model), tiny.CPU, "float32").decoder
-    assert isinstance(decoder, StockDecoder)
+    assert isinstance(decoder, HfDecoder)
     check_contract(decoder, model, 1e-4)
 
 

@@ -13,7 +13,7 @@ from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.sharing import shared_length
 from repotune.core.prompt.window import Window
 
-WORDS = tiny.vocabulary(tiny.MARKERS)
+TOKENIZER = tiny.tokenizer(tiny.MARKERS)
 LAYOUT = Layout("qwen", "suffix_first", 6, 200, 40, 150, 1024)
 TEXT = tiny.source(0, 30)
 RETRIEVER = Retriever([Document(f"{n}.py", "python", tiny.source(n)) for n in range(1, 6)])
@@ -21,7 +21,7 @@ OPENING = "<|repo_name|>myproject\n<|file_sep|>b.py\nother\n<|file_sep|>filename
 
 
 def builder(**changes):
-    return PromptBuilder(WORDS, replace(LAYOUT, **changes), RETRIEVER)
+    return PromptBuilder(TOKENIZER, replace(LAYOUT, **changes), RETRIEVER)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_the_layouts(changes, expected):
     prompt = builder(**changes).prompt(
         Hole.at_cursor("a\nb = ", "\nc", "a.py"), 8, Window(0, (Snippet("b.py", "other\n"),)), heal=False
     )
-    assert WORDS.decode(prompt.ids) == expected
+    assert TOKENIZER.decode(prompt.ids) == expected
 
 
 LEADS = [{"lead_lines": 6}, {"lead_lines": 1, "whole_lead": True}]
@@ -80,10 +80,10 @@ def test_the_limit_holds_on_real_token_counts(prefix, suffix, limit, lead):
 def test_a_tight_limit_takes_the_far_ends_and_keeps_markers_middle_and_end(order, lead_lines):
     prefix = "0123456789" * 10  # a token a digit
     hole = Hole(prefix + "2468" + "97531" * 20, 100, 104)
-    lesson = builder(limit=32, order=order, lead_lines=lead_lines).lesson(hole, Window(0))
-    text = WORDS.decode(lesson.ids)
-    assert len(lesson.ids) == 32
-    assert WORDS.decode(lesson.ids[lesson.middle_start :]) == "2468" + tiny.END
+    fim_example = builder(limit=32, order=order, lead_lines=lead_lines).fim_example(hole, Window(0))
+    text = TOKENIZER.decode(fim_example.ids)
+    assert len(fim_example.ids) == 32
+    assert TOKENIZER.decode(fim_example.ids[fim_example.middle_start :]) == "2468" + tiny.END
     assert all(part in text for part in ("<|fim_prefix|>", "<|fim_suffix|>975", "<|fim_middle|>", "0123456789"))
 
 
@@ -91,6 +91,6 @@ def test_a_tight_limit_takes_the_far_ends_and_keeps_markers_middle_and_end(order
 def test_training_shows_the_model_what_serving_will(lead):
     build, cursor = builder(**lead), TEXT.index("fetch", 3000) + 3
     hole = Hole(TEXT, cursor, TEXT.index("\n", cursor))
-    prompt, lesson = build.prompt(hole, 8), build.lesson(hole, build.window(hole))
-    assert lesson.ids[: len(prompt.ids)] == prompt.ids
-    assert WORDS.decode(lesson.ids[len(prompt.ids) : -1]) == prompt.typed.decode() + hole.middle
+    prompt, fim_example = build.prompt(hole, 8), build.fim_example(hole, build.window(hole))
+    assert fim_example.ids[: len(prompt.ids)] == prompt.ids
+    assert TOKENIZER.decode(fim_example.ids[len(prompt.ids) : -1]) == prompt.typed.decode() + hole.middle

@@ -5,30 +5,32 @@ import transformers
 from repotune import ConfigError, ModelError
 from repotune.core.prompt.chat import DIRECT, THINK, ChatFormat, Message, text_prompt
 
-CHATTY = tiny.vocabulary(["<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
+CHATTY = tiny.tokenizer(["<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
 TALK = [Message("system", "Be brief."), Message("user", "Hi")]
 
 
-def rendered(messages=TALK, words=CHATTY, room=999, **options):
-    return words.decode(ChatFormat(words, **options).prompt(messages, room).ids)
+def rendered(messages=TALK, tokenizer=CHATTY, room=999, **options):
+    return tokenizer.decode(ChatFormat(tokenizer, **options).prompt(messages, room).ids)
 
 
 def test_the_template_is_the_default_and_gives_transformers_ids(tmp_path):
     CHATTY.save(tmp_path)
-    stock = transformers.AutoTokenizer.from_pretrained(tmp_path)
-    expected = stock.apply_chat_template([vars(message) for message in TALK], add_generation_prompt=True)["input_ids"]
+    reference = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    expected = reference.apply_chat_template([vars(message) for message in TALK], add_generation_prompt=True)[
+        "input_ids"
+    ]
     assert list(ChatFormat(CHATTY).prompt(TALK, 999).ids) == expected
 
 
 def test_plain_and_sft():
-    assert rendered(words=tiny.vocabulary()) == f"System: Be brief.\n{DIRECT}\nUser: Hi\nAssistant:"
+    assert rendered(tokenizer=tiny.tokenizer()) == f"System: Be brief.\n{DIRECT}\nUser: Hi\nAssistant:"
     assert rendered(style="sft", think=True) == (
         f"<|system|>\nBe brief.\n{THINK}\n{tiny.END}\n<|user|>\nHi\n{tiny.END}\n<|assistant|>\n<think>\n"
     )
     assert THINK in rendered(think=True)
     assert DIRECT not in rendered()
     with pytest.raises(ConfigError, match="no chat template"):
-        rendered(words=tiny.vocabulary(), style="template")
+        rendered(tokenizer=tiny.tokenizer(), style="template")
 
 
 def test_a_message_cannot_close_its_own_turn():
@@ -49,6 +51,9 @@ def test_a_long_chat_drops_its_oldest_whole_turns():
 
 
 def test_bos_only_where_training_had_it():
-    with_bos = tiny.vocabulary(["<s>"], bos_token="<s>", add_bos_token=True)
-    without = tiny.vocabulary(["<s>"], bos_token="<s>")
-    assert [words.decode(text_prompt(words, " x\n").ids) for words in (with_bos, without)] == ["<s> x\n", " x\n"]
+    with_bos = tiny.tokenizer(["<s>"], bos_token="<s>", add_bos_token=True)
+    without = tiny.tokenizer(["<s>"], bos_token="<s>")
+    assert [tokenizer.decode(text_prompt(tokenizer, " x\n").ids) for tokenizer in (with_bos, without)] == [
+        "<s> x\n",
+        " x\n",
+    ]

@@ -23,25 +23,25 @@ from repotune.core.train.checkpoints import Checkpoints
 from repotune.core.train.devices import Devices
 from repotune.core.train.loop import Clock, Schedule
 from repotune.core.train.loop import train as run_loop
-from repotune.core.train.trainer import Optimizing, TorchLearner
-from repotune.finetune.batches import WindowBatches
+from repotune.core.train.trainer import OptimizerOptions, TorchTrainer
+from repotune.finetune.batches import PackBatches
 from repotune.finetune.lora.adapter import Adapter
-from repotune.finetune.stream import ExampleStream
+from repotune.finetune.stream import HoleStream
 
 SCHEDULE = Schedule(steps=12, warmup_steps=3, validate_every=7, learning_rate=3e-3, seed=0)
 
 
-class Watched(WindowBatches):
+class Watched(PackBatches):
     """Calls `at_step` with each step's number, counted from where this task started."""
 
     def __init__(self, folder, at_step=lambda task, step: None):
         base = prepare_base(folder, torch.float32)
-        builder = PromptBuilder(base.vocabulary, Layout("qwen", "suffix_first", 6, 64, 16, 0, 256))
+        builder = PromptBuilder(base.tokenizer, Layout("qwen", "suffix_first", 6, 64, 16, 0, 256))
         documents = [Document("a.py", "python", tiny.source(0))]
-        self.stream = ExampleStream(documents, Languages(), builder, ExampleSettings(), 0.5, 0)
+        self.stream = HoleStream(documents, Languages(), builder, ExampleSettings(), 0.5, 0)
         adapter, devices = Adapter(base, TrainSettings(dropout=0.2), 0), Devices(tiny.CPU)
-        self.learner = TorchLearner(adapter, Optimizing(weight_decay=0.01), devices)
-        self.parameters = self.learner.parameters
+        self.trainer = TorchTrainer(adapter, OptimizerOptions(weight_decay=0.01), devices)
+        self.parameters = self.trainer.parameters
         super().__init__(self.stream, 200, self.stream.batch(500, 400)[0], devices)
         self.at_step, self.batches = at_step, []
 
@@ -52,7 +52,7 @@ class Watched(WindowBatches):
 
 
 def train(task, schedule, folder):
-    return run_loop(task.learner, task, schedule, Checkpoints(folder))
+    return run_loop(task.trainer, task, schedule, Checkpoints(folder))
 
 
 def interrupt_at(when):
@@ -136,8 +136,8 @@ def test_step_zero_wins_when_training_only_harms(base, tmp_path):
     task = Watched(base)
     history = train(task, replace(SCHEDULE, learning_rate=3.0), tmp_path)
     assert history.best_step == 0
-    task.learner.restore(Checkpoints(tmp_path).load(0))
-    assert task.learner.evaluate(task.validation) == history.validations[0][1] < history.validations[-1][1]
+    task.trainer.restore(Checkpoints(tmp_path).load(0))
+    assert task.trainer.evaluate(task.validation) == history.validations[0][1] < history.validations[-1][1]
 
 
 def test_the_rate_warms_up_and_decays():
@@ -152,8 +152,8 @@ def test_the_rate_warms_up_and_decays():
 def on_the_clock(base, monkeypatch, step_seconds, at_step=lambda task, step: None):
     """A task whose steps take that long, and nothing else any time."""
     task, rates = Watched(base, at_step), []
-    step = task.learner.step
-    task.learner.step = lambda pieces, rate, meanwhile: (rates.append(rate), step(pieces, rate, meanwhile))[1]
+    step = task.trainer.step
+    task.trainer.step = lambda pieces, rate, meanwhile: (rates.append(rate), step(pieces, rate, meanwhile))[1]
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: len(rates) * step_seconds))
     return task, rates
 
@@ -208,7 +208,7 @@ def test_the_smallest_budget_sets_the_steps(base, tmp_path, unbroken):
     task = Watched(base)
 
     def steps(**budget):
-        return count_steps(task.stream, 200, TrainSettings(**budget), partial(time_steps, task.learner)).planned
+        return count_steps(task.stream, 200, TrainSettings(**budget), partial(time_steps, task.trainer)).planned
 
     assert steps(tokens=20_000) == pytest.approx(100, rel=0.15)
     assert steps(tokens=20_000, steps=7) == steps(minutes=100, steps=7) == 7

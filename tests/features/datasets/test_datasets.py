@@ -17,11 +17,11 @@ from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import ChatFormat, Message
 from repotune.core.prompt.layout import Layout
 from repotune.features.datasets.stream import RowStream
-from repotune.features.datasets.tables import Row, Tables
+from repotune.features.datasets.tables import DatasetRow, Tables
 from repotune.features.pretrain.dataset import data_files_of
 from repotune.finetune.stream import MixedStream
 
-WORDS = tiny.vocabulary([*tiny.MARKERS, "<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
+TOKENIZER = tiny.tokenizer([*tiny.MARKERS, "<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
 KEY = "sk-" + "a8F3kZ9qLm2Xc7Vb1Nw5Rt6Y"
 
 
@@ -47,19 +47,19 @@ def jsonl(file, rows):
 
 
 def stream(rows, limit=400, context_weight=0.0, **settings):
-    parsed = [Row.of(Record.of("here", row), Languages()) for row in rows]
-    builder = PromptBuilder(WORDS, Layout("qwen", "prefix_first", 0, 64, 16, 0, limit))
+    parsed = [DatasetRow.of(Record.of("here", row), Languages()) for row in rows]
+    builder = PromptBuilder(TOKENIZER, Layout("qwen", "prefix_first", 0, 64, 16, 0, limit))
     return RowStream(lambda random: parsed, len(parsed), builder, Settings(**settings), context_weight)
 
 
 def supervised(example):
-    return WORDS.decode(token for token, weight in zip(example.ids, example.weights, strict=True) if weight)
+    return TOKENIZER.decode(token for token, weight in zip(example.ids, example.weights, strict=True) if weight)
 
 
 def test_a_row_is_laid_out_whole_with_loss_on_the_middle_and_its_end():
     [example] = stream([row := hole(0)]).examples(0)
     laid = "<|fim_prefix|>{prefix}<|fim_suffix|>{suffix}<|fim_middle|>{middle}<|endoftext|>".format(**row)
-    assert WORDS.decode(example.ids).endswith(laid)
+    assert TOKENIZER.decode(example.ids).endswith(laid)
     assert supervised(example) == row["middle"] + "<|endoftext|>"
 
 
@@ -87,7 +87,7 @@ def test_a_secret_or_a_line_end_that_the_hole_cuts_through():
     [example] = stream(
         [{"prefix": f'a = 1\r\nkey = "{KEY[:9]}', "middle": f'{KEY[9:]}"\r', "suffix": "\nb\r\n"}]
     ).examples(0)
-    assert WORDS.decode(example.ids).endswith(
+    assert TOKENIZER.decode(example.ids).endswith(
         'a = 1\nkey = "REDACTED<|fim_suffix|>\nb\n<|fim_middle|>REDACTED"<|endoftext|>'
     )
 
@@ -105,7 +105,7 @@ def test_a_conversation_has_loss_on_the_replies_behind_the_samplers_prompt(style
     row = {"Messages": [{"role": role, "content": content} for role, content in said]}
     examples = stream([row], dataset={"prompt_format": style}).examples(0)
     assert list(map(supervised, examples)) == learned
-    asked = ChatFormat(WORDS, style).prompt([Message(role.lower(), text) for role, text in said[:4]], 999).ids
+    asked = ChatFormat(TOKENIZER, style).prompt([Message(role.lower(), text) for role, text in said[:4]], 999).ids
     assert examples[-1].ids[: len(asked)] == asked and examples[-1].weights[len(asked) - 1 :][:2] == (0, 1)
 
 
@@ -188,9 +188,9 @@ def test_a_folder_stands_for_its_data_files_under_the_ignore_rules_unless_it_hol
 
 
 def test_a_base_that_could_not_end_well_is_refused_before_training(quick, tmp_path):
-    chats, made = jsonl(tmp_path / "chats.jsonl", map(chat, range(8))), tiny.model(rows=WORDS.size)
-    made.get_input_embeddings().weight.data[WORDS.id_of("<|im_end|>")] = 0
-    base = tiny.model_folder(tmp_path / "base", words=WORDS, made=made)
+    chats, made = jsonl(tmp_path / "chats.jsonl", map(chat, range(8))), tiny.model(rows=TOKENIZER.size)
+    made.get_input_embeddings().weight.data[TOKENIZER.id_of("<|im_end|>")] = 0
+    base = tiny.model_folder(tmp_path / "base", tokenizer=TOKENIZER, made=made)
     with pytest.raises(repotune.ModelError, match="--prompt-format sft"):
         repotune.fit(chats, quick(), base=base, out=tmp_path / "run")
     config = json.loads((base / "config.json").read_text()) | {"quantization_config": {"load_in_4bit": True}}

@@ -7,20 +7,20 @@ import torch
 import transformers
 
 from repotune import CorpusError, Settings, StorageError
-from repotune.core.model.decoders.eager import LeanDecoder
+from repotune.core.model.decoders.eager import EagerDecoder
 from repotune.core.prompt.chat import ChatFormat, Message
 from repotune.features.draft.collecting import CHUNK
 from repotune.features.draft.dumping import dump
 from repotune.features.draft.triples import Shard, TripleWriter
 
-WORDS = tiny.vocabulary(["<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
+TOKENIZER = tiny.tokenizer(["<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
 COMPLETIONS = [tiny.source(0, 1), "no", tiny.source(1, 4), tiny.source(2, 2), tiny.source(3, 1), tiny.source(4, 1)]
 RECORDS = [{"messages": [{"role": "user", "content": f"task {n}"}], "completion": c} for n, c in enumerate(COMPLETIONS)]
 
 
 @pytest.fixture(scope="module")
-def trunk(tmp_path_factory):
-    return tiny.model_folder(tmp_path_factory.mktemp("trunk"), words=WORDS, max_position_embeddings=1024)
+def target_model(tmp_path_factory):
+    return tiny.model_folder(tmp_path_factory.mktemp("trunk"), tokenizer=TOKENIZER, max_position_embeddings=1024)
 
 
 @pytest.fixture
@@ -28,22 +28,22 @@ def chats(tmp_path):
     return tiny.write_files(tmp_path, {"chats.jsonl": "\n".join(map(json.dumps, RECORDS))}) / "chats.jsonl"
 
 
-def run(trunk, chats, out, resume=False, **draft):
+def run(target_model, chats, out, resume=False, **draft):
     settings = Settings(device="cpu", dtype="float32", draft={"topk": 8} | draft)
-    return dump(str(trunk), [], [str(chats)], out, settings, resume)[1]
+    return dump(str(target_model), [], [str(chats)], out, settings, resume)[1]
 
 
 def arrays(folder):
     return {file.name: dict(np.load(file)) for file in sorted(folder.glob("triples-*.npz"))}
 
 
-def assert_is_the_trunks(trunk, stored, number, prompt):
+def assert_is_the_targets(target_model, stored, number, prompt):
     """Reads the arrays as their format describes them, and checks them against transformers."""
     start, end = stored["doc_bounds"][number]
     tokens = stored["tokens"][start + 2 * number : end + 2 * number + 2].tolist()
     assert tokens[0] == prompt[-1]
     with torch.no_grad():
-        model = transformers.AutoModelForCausalLM.from_pretrained(trunk)
+        model = transformers.AutoModelForCausalLM.from_pretrained(target_model)
         whole = model(torch.tensor([[*prompt, *tokens[1:]]]), output_hidden_states=True)
     hiddens = torch.from_numpy(stored["hiddens"][start:end]).view(torch.bfloat16).float()
     torch.testing.assert_close(hiddens, whole.hidden_states[-1][0, len(prompt) - 1 : -2], atol=1e-3, rtol=1e-2)
@@ -55,35 +55,35 @@ def assert_is_the_trunks(trunk, stored, number, prompt):
 
 
 def prompt_of(record):
-    return ChatFormat(WORDS).prompt([Message(**message) for message in record["messages"]], 999).ids
+    return ChatFormat(TOKENIZER).prompt([Message(**message) for message in record["messages"]], 999).ids
 
 
-def test_the_arrays_line_up_across_documents(trunk, chats, tmp_path):
-    run(trunk, chats, tmp_path / "out", max_docs=4, max_positions_per_doc=CHUNK + 20)
+def test_the_arrays_line_up_across_documents(target_model, chats, tmp_path):
+    run(target_model, chats, tmp_path / "out", max_docs=4, max_positions_per_doc=CHUNK + 20)
     [stored] = arrays(tmp_path / "out").values()
     kinds = {"hiddens": "uint16", "tokens": "uint32", "topk_ids": "uint32", "topk_lp": "float16", "doc_bounds": "int64"}
     assert {name: array.dtype for name, array in stored.items()} == kinds
     assert len(stored["tokens"]) == len(stored["hiddens"]) + 2 * 4
     for number, record in enumerate([RECORDS[0], *RECORDS[2:5]]):  # the second is too short
-        whole = [*WORDS.encode(record["completion"]), WORDS.id_of("<|im_end|>")]
-        assert assert_is_the_trunks(trunk, stored, number, prompt_of(record)) == whole[: CHUNK + 21]
+        whole = [*TOKENIZER.encode(record["completion"]), TOKENIZER.id_of("<|im_end|>")]
+        assert assert_is_the_targets(target_model, stored, number, prompt_of(record)) == whole[: CHUNK + 21]
     mapped = Shard.open(tmp_path / "out/triples-0000.npz")
     assert all(np.array_equal(getattr(mapped, name), array) for name, array in stored.items())
 
 
-def test_the_trunk_can_write_the_completions_itself(trunk, chats, tmp_path):
-    run(trunk, chats, tmp_path / "out", self_written=True, max_positions_per_doc=30)
+def test_the_target_model_can_write_the_completions_itself(target_model, chats, tmp_path):
+    run(target_model, chats, tmp_path / "out", self_written=True, max_positions_per_doc=30)
     [stored] = arrays(tmp_path / "out").values()
-    written = assert_is_the_trunks(trunk, stored, 1, prompt_of(RECORDS[2]))
+    written = assert_is_the_targets(target_model, stored, 1, prompt_of(RECORDS[2]))
     start, end = stored["doc_bounds"][1]
     assert written[1:] == stored["topk_ids"][start:end, 0].tolist()
 
 
 @pytest.mark.parametrize("self_written", [False, True])
-def test_a_resumed_dump_equals_an_unbroken_one(trunk, chats, tmp_path, monkeypatch, self_written):
+def test_a_resumed_dump_equals_an_unbroken_one(target_model, chats, tmp_path, monkeypatch, self_written):
     options = {"shard_positions": 50, "max_positions_per_doc": 30, "self_written": self_written}
-    run(trunk, chats, tmp_path / "whole", **options)
-    add, forward, fed = TripleWriter.add, LeanDecoder.forward, []
+    run(target_model, chats, tmp_path / "whole", **options)
+    add, forward, fed = TripleWriter.add, EagerDecoder.forward, []
 
     def stop_at_the_fourth(writer, triples):
         if writer.passages == 3:
@@ -94,35 +94,37 @@ def test_a_resumed_dump_equals_an_unbroken_one(trunk, chats, tmp_path, monkeypat
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(TripleWriter, "add", stop_at_the_fourth)
-        run(trunk, chats, tmp_path / "broken", **options)
-    monkeypatch.setattr(LeanDecoder, "forward", lambda self, feeds: fed.append(feeds) or forward(self, feeds))
-    run(trunk, chats, tmp_path / "broken", resume=True, **options)
+        run(target_model, chats, tmp_path / "broken", **options)
+    monkeypatch.setattr(EagerDecoder, "forward", lambda self, feeds: fed.append(feeds) or forward(self, feeds))
+    run(target_model, chats, tmp_path / "broken", resume=True, **options)
     np.testing.assert_equal(arrays(tmp_path / "broken"), arrays(tmp_path / "whole"))
     assert len(arrays(tmp_path / "whole")) == 3
     assert self_written or len(fed) == 2  # one document was in the journal, and two in a shard
 
 
-def test_triples_are_never_mixed_or_overwritten(trunk, chats, tmp_path):
-    run(trunk, chats, out := tmp_path / "out")
+def test_triples_are_never_mixed_or_overwritten(target_model, chats, tmp_path):
+    run(target_model, chats, out := tmp_path / "out")
     with pytest.raises(StorageError, match="--resume"):
-        run(trunk, chats, out)
+        run(target_model, chats, out)
     with pytest.raises(StorageError, match="`topk` was 8 and is now 4"):
-        run(trunk, chats, out, resume=True, topk=4)
+        run(target_model, chats, out, resume=True, topk=4)
     with pytest.raises(StorageError, match="the model has changed"):
-        run(tiny.model_folder(tmp_path / "other", words=WORDS, seed=1), chats, out, resume=True)
+        run(tiny.model_folder(tmp_path / "other", tokenizer=TOKENIZER, seed=1), chats, out, resume=True)
     chats.write_text(chats.read_text().replace("task 3", "task 7"))
     with pytest.raises(StorageError, match="the corpus has changed"):
-        run(trunk, chats, out, resume=True)
+        run(target_model, chats, out, resume=True)
 
 
-def test_bad_input_is_named_before_any_work(trunk, chats, tmp_path, cli):
+def test_bad_input_is_named_before_any_work(target_model, chats, tmp_path, cli):
     with pytest.raises(CorpusError, match="No file matches"):
-        run(trunk, tmp_path / "*.json", tmp_path / "out")
-    code, _, said = cli("draft", "dump", trunk, "--corpus-glob", tmp_path / "*.jsonl", "--out", tmp_path / "fine")
+        run(target_model, tmp_path / "*.json", tmp_path / "out")
+    code, _, said = cli(
+        "draft", "dump", target_model, "--corpus-glob", tmp_path / "*.jsonl", "--out", tmp_path / "fine"
+    )
     assert code == 0 and "MB of disk" in said
     chats.write_text(chats.read_text() + '\n{"messages": [{"role": "user", "content": "?"}]}')
     with pytest.raises(CorpusError, match=r"chats\.jsonl, line 7 has no `completion`"):
-        run(trunk, chats, tmp_path / "out")
+        run(target_model, chats, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 
@@ -131,13 +133,13 @@ def test_mlx_writes_the_same_shards(chats, tmp_path, architecture, bits):
     utils = pytest.importorskip("mlx_lm.utils")
     shape = {"rope_parameters": {"rope_type": "default", "rope_theta": 300.0}, "tie_word_embeddings": bits is not None}
     floating = quantised = tiny.model_folder(
-        tmp_path / "float", architecture, WORDS, intermediate_size=128, head_dim=16, **shape
+        tmp_path / "float", architecture, TOKENIZER, intermediate_size=128, head_dim=16, **shape
     )
     if bits:
         model, config = utils.quantize_model(*utils.load_model(floating), 32, bits)
         utils.save_model(quantised := tmp_path / "quantised", model)
         utils.save_config(config, quantised / "config.json")
-        WORDS.save(quantised)
+        TOKENIZER.save(quantised)
     run(floating, chats, tmp_path / "torch", max_docs=2)
     made = dump(
         str(quantised),

@@ -17,7 +17,7 @@ from repotune.core.model.folders import model_fingerprint
 from repotune.core.model.loading import load_model
 from repotune.core.prompt.builder import Prompt
 from repotune.core.runs.opening import open_model
-from repotune.features.draft.batches import Slab
+from repotune.features.draft.batches import Batch
 from repotune.features.draft.collecting import write_passages
 from repotune.features.draft.distilling import distil
 from repotune.features.draft.drafter import HeadDrafter, expected_gain
@@ -51,13 +51,13 @@ def head(folder):
 
 
 def prompts(model):
-    return [Prompt(tuple(model.vocabulary.encode(tiny.source(seed))[: 30 + seed])) for seed in range(200, 206)]
+    return [Prompt(tuple(model.tokenizer.encode(tiny.source(seed))[: 30 + seed])) for seed in range(200, 206)]
 
 
 class Unchecked(DraftPlanner):
     """No draft is fed, so that every position gets a first guess."""
 
-    def cut(self, guesses, fed):
+    def cut(self, draft_tokens, fed):
         return []
 
 
@@ -70,7 +70,7 @@ def served_acceptance(model, drafter):
 
 def test_the_loss_is_cross_entropy_and_a_kl_with_one_outcome_for_the_rest():
     ours, theirs = torch.tensor([0.5, 0.2, 0.2, 0.1]), torch.tensor([0.6, 0.25, 0.1])
-    places = torch.tensor([1, -1, 0])  # the trunk's second choice is outside the draft vocabulary
+    places = torch.tensor([1, -1, 0])  # the target's second choice is outside the draft vocabulary
     divergence = 0.6 * np.log(0.6 / 0.2) + 0.1 * np.log(0.1 / 0.5) + 0.3 * np.log(0.3 / 0.3)
     for target, hard in ((3, -np.log(0.1)), (-1, 0)):
         loss = distillation_loss(ours.log(), torch.tensor(target), places, theirs.log(), 2.0)
@@ -95,7 +95,7 @@ def test_acceptance_while_serving_is_the_offline_figure_unless_the_states_are_wr
     passages = [Passage(prompt.ids, (0,) * 99) for prompt in prompts(model)]
     rows = [[triples] for triples in write_passages(Engine(model), passages, 0, 4)]
     task = HeadTask(HeadNetwork.of(head, model.embeddings, model.output_rows), torch.float32, 1)
-    offline, drafter = task.acceptance([Slab.of(rows, 1)])[0], HeadDrafter(head, model, tiny.CPU)
+    offline, drafter = task.acceptance([Batch.of(rows, 1)])[0], HeadDrafter(head, model, tiny.CPU)
     assert offline > 0.7 and len(head.record.acceptance) == 3
     assert served_acceptance(model, drafter) == pytest.approx(offline, abs=0.02)
 
@@ -112,7 +112,7 @@ def test_acceptance_while_serving_is_the_offline_figure_unless_the_states_are_wr
 @pytest.mark.parametrize("lookup", [None, LookupDrafter()])
 def test_the_text_is_that_of_plain_decoding(model, head, sampling, lookup):
     drafter = HeadDrafter(head, model, tiny.CPU, lookup)
-    drafter.step_seconds = 0  # beside a tiny trunk it would never be asked twice
+    drafter.step_seconds = 0  # beside a tiny target model it would never be asked twice
     engine, depths = Engine(model, drafter), set()
     for prompt in prompts(model)[:3]:
         request = Request(replace(prompt, typed=b" "), 2 * CONTEXT, sampling)

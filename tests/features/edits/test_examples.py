@@ -8,12 +8,12 @@ from scripted import rewriting
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
 from repotune.core.prompt.families import edit_markers
-from repotune.features.edits.changes import Change, Scene, applied
+from repotune.features.edits.changes import Change, EditContext, applied
 from repotune.features.edits.history import Commit, Revision
 from repotune.features.edits.prompt import EditBuilder
-from repotune.features.edits.steps import Steps
+from repotune.features.edits.steps import CommitSteps
 from repotune.features.edits.stream import EditStream
-from repotune.features.edits.synthetic import MadeUpCommits
+from repotune.features.edits.synthetic import SyntheticCommits
 
 BEFORE = "".join(f"line_{n} = {'old' if n % 20 == 10 else 'same'}({n})\n" for n in range(100))
 COMMIT = Commit("c", (Revision.between("a.py", "python", BEFORE, BEFORE.replace("old(", "newer(True, ")),))
@@ -21,30 +21,30 @@ BUILDER = EditBuilder(rewriting(None).builder)
 
 
 def test_a_scene_has_the_earlier_hunks_made_and_its_place_gives_nothing_away():
-    steps, random, places = Steps(COMMIT), Random(0), {True: [], False: []}
+    steps, random, places = CommitSteps(COMMIT), Random(0), {True: [], False: []}
     for due in [True, False] * 300:
         edit = steps.draw(2, due, random)
-        scene = edit.scene
-        assert scene.text == BEFORE.replace("old(", "newer(True, ", 2)
-        assert [change.new for change in scene.history] == [f"line_{n} = newer(True, {n})\n" for n in (10, 30)]
-        assert edit.target == scene.region.replace("old(", "newer(True, ") and edit.due == due
-        places[due].append((scene.region.count("\n"), (scene.cursor - scene.start) / len(scene.region)))
+        context = edit.context
+        assert context.text == BEFORE.replace("old(", "newer(True, ", 2)
+        assert [change.new for change in context.history] == [f"line_{n} = newer(True, {n})\n" for n in (10, 30)]
+        assert edit.target == context.region.replace("old(", "newer(True, ") and edit.due == due
+        places[due].append((context.region.count("\n"), (context.cursor - context.start) / len(context.region)))
     for due, quiet in zip(zip(*places[True], strict=True), zip(*places[False], strict=True), strict=True):
         assert fmean(due) == pytest.approx(fmean(quiet), rel=0.15)
 
 
 def test_a_half_typed_scene_has_its_cursor_after_what_was_typed():
     for seed in range(20):
-        edit = Steps(COMMIT).half_typed(1, Random(seed))
-        typed = edit.scene.text[: edit.scene.cursor].rpartition("\n")[2]
+        edit = CommitSteps(COMMIT).half_typed(1, Random(seed))
+        typed = edit.context.text[: edit.context.cursor].rpartition("\n")[2]
         assert "line_30 = newer(True, ".startswith(typed) and len(typed) > len("line_30 = ")
-        assert edit.scene.history[-1] == Change("line_30 = old(30)\n", typed + "(30)\n"[1:])
-        assert edit.scene.rewritten(edit.target) == BEFORE.replace("old(", "newer(True, ", 2)
+        assert edit.context.history[-1] == Change("line_30 = old(30)\n", typed + "(30)\n"[1:])
+        assert edit.context.rewritten(edit.target) == BEFORE.replace("old(", "newer(True, ", 2)
 
 
 def test_made_up_commits_hold_renames_and_signature_changes():
     text = "def area(width, height=2):\n    return width * height\n\n\nprint(area(3))\nsize = area(4)\n"
-    maker, seen = MadeUpCommits(Document("a.py", "python", text), Languages()), set()
+    maker, seen = SyntheticCommits(Document("a.py", "python", text), Languages()), set()
     for commit in filter(None, (maker.draw(Random(seed)) for seed in range(200))):
         [revision] = commit.revisions
         versions = {revision.before, "".join(applied(revision.lines, revision.hunks))}
@@ -58,7 +58,7 @@ def test_made_up_commits_hold_renames_and_signature_changes():
 def test_training_asks_as_serving_does_and_repeats_itself(language):
     documents = [Document("a.py", language, tiny.source(0) + "# é <|cursor|> 🙂\n" * 3)]
     one, other = (EditStream([COMMIT], documents, Languages(), BUILDER, 0.5, 1) for _ in range(2))
-    cursor, _, end = edit_markers(BUILDER.vocabulary)
+    cursor, _, end = edit_markers(BUILDER.tokenizer)
     examples = [example for position in range(40) for example in one.examples(position)]
     assert len(examples) > 40 and one.examples(17) == other.examples(17)
     for example in examples:
@@ -69,7 +69,7 @@ def test_training_asks_as_serving_does_and_repeats_itself(language):
 
 def test_a_scenes_code_is_learned_as_context_and_its_markers_are_not():
     stream = EditStream([COMMIT], [Document("a.py", "python", tiny.source(0))], Languages(), BUILDER, 0.5, 1, 0.3)
-    cursor, start, end = edit_markers(BUILDER.vocabulary)
+    cursor, start, end = edit_markers(BUILDER.tokenizer)
     markers = {cursor, start, BUILDER.markers.suffix, BUILDER.markers.prefix}
     firsts = [examples[0] for examples in map(stream.examples, range(20)) if examples]
     assert len(firsts) > 10
@@ -79,8 +79,8 @@ def test_a_scenes_code_is_learned_as_context_and_its_markers_are_not():
 
 
 def test_the_layout():
-    scene = Scene("top\na = 1\nb = a\nend\n", 4, 16, 5, "a.py", (Change("x\n", "y\n"),))
-    assert BUILDER.vocabulary.decode(BUILDER.prompt(scene).ids) == (
+    context = EditContext("top\na = 1\nb = a\nend\n", 4, 16, 5, "a.py", (Change("x\n", "y\n"),))
+    assert BUILDER.tokenizer.decode(BUILDER.prompt(context).ids) == (
         "<|edit_start|>x\n<|edit_end|>y\n<|fim_suffix|>end\n<|fim_prefix|>"
         "<|edit_start|>top\na<|cursor|> = 1\nb = a\n<|edit_end|>"
     )

@@ -25,7 +25,7 @@ def test_fit_learns_holes_and_edits_into_one_adapter_and_tests_on_later_commits(
     assert [edits["real"]["systems"][name]["exact_match"] for name in ("repeat_last", "no_change")] == [1, 0]
     assert edits["made_up"]["due"] == 2 and "The next edit" in (run.folder / "report.html").read_text()
     opened = repotune.load(run.model)
-    assert set(edit_markers(opened.completer.engine.vocabulary)) < set(run.plan.taught) and run.gguf.is_file()
+    assert set(edit_markers(opened.completer.engine.tokenizer)) < set(run.plan.taught) and run.gguf.is_file()
     assert run.record.edit_threshold == edits["threshold"]
     code, out, _ = cli("eval", run.folder)
     assert code == 0 and "repeat_last" in out
@@ -51,7 +51,7 @@ def test_pretraining_mixes_edits_in(scratch, tmp_path):
     rows = [open_rows(params).row(number) for number in range(10)]
     pretrain(params)
     opened = repotune.load(params.training.save_dir)
-    cursor = edit_markers(opened.completer.engine.vocabulary)[0]
+    cursor = edit_markers(opened.completer.engine.tokenizer)[0]
     assert cursor == params.tokenize.vocab_size - 4 and sum(cursor in row.ids for row in rows) >= 3
     assert all(len(row.ids) == 384 and not row.weights[row.targets == cursor].any() for row in rows)
     assert json.loads((params.training.save_dir / "tokenizer_config.json").read_text())["learned_edits"]

@@ -9,7 +9,7 @@ from repotune.core.config.settings import CorpusSettings
 from repotune.core.corpus.scan import scan
 from repotune.errors import CorpusError
 from repotune.features.edits.changes import Change, applied, hunks_between
-from repotune.features.edits.history import History, mine
+from repotune.features.edits.history import EditHistory, mine
 from repotune.features.edits.recent import RecentEdits, uncommitted_changes
 
 KEY = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -48,7 +48,7 @@ def test_only_the_training_files_older_past_is_learned_and_renames_are_followed(
     [revision] = history.commits["train"][0].revisions
     assert "".join(applied(revision.lines, revision.hunks)) == renamed(FILES["a.py"])
     history.save(tmp_path / "history.json.gz")
-    assert History.load(tmp_path / "history.json.gz") == history
+    assert EditHistory.load(tmp_path / "history.json.gz") == history
 
 
 def test_merges_reformatting_generated_files_and_old_secrets_stay_out(tmp_path):

@@ -3,11 +3,11 @@ import tiny
 from scripted import rewriting
 
 from repotune.core.corpus.languages import Languages
-from repotune.features.edits.changes import Change, Scene
+from repotune.features.edits.changes import Change, EditContext
 from repotune.features.edits.replays import replays
 from repotune.features.edits.rewriter import Rewriter
 from repotune.features.edits.scoring import Rewrite, choose_edit_threshold, repeat_last, score_edits
-from repotune.features.edits.steps import Edit
+from repotune.features.edits.steps import EditCase
 
 pytestmark = pytest.mark.usefixtures("steady_steps")
 
@@ -15,7 +15,7 @@ TEXT = tiny.source(0, 2)
 
 
 def whole(text, *history):
-    return Scene(text, 0, len(text), 0, "a.py", history)
+    return EditContext(text, 0, len(text), 0, "a.py", history)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_the_region_stays_where_the_model_would_copy_is_unsure_runs_on_or_is_can
 
 def test_of_a_long_region_only_the_lines_near_the_cursor_are_rewritten():
     completion = Rewriter(rewriting(lambda region, _: region[:2] + region[2:].upper())).rewrite(
-        Scene("a\n" * 99, 0, 198, 100), 0
+        EditContext("a\n" * 99, 0, 198, 100), 0
     )
     assert completion.text == "a\n" * 38 + "A\n" * 25 + "a\n" * 36
 
@@ -81,13 +81,13 @@ def test_a_replay_neither_empties_a_region_nor_only_spaces_it():
 
 
 def test_the_model_decides_on_a_replay():
-    scene = whole("f(n)\n", Change("n = 1\n", "count = 1\n"))
-    assert Rewriter(rewriting(lambda text, _: text)).rewrite(scene, 0.5).text == "f(n)\n"
-    assert Rewriter(rewriting(lambda text, _: "f(count)\n", certainty=7)).rewrite(scene, 0.5).text == "f(count)\n"
+    context = whole("f(n)\n", Change("n = 1\n", "count = 1\n"))
+    assert Rewriter(rewriting(lambda text, _: text)).rewrite(context, 0.5).text == "f(n)\n"
+    assert Rewriter(rewriting(lambda text, _: "f(count)\n", certainty=7)).rewrite(context, 0.5).text == "f(count)\n"
 
 
 def test_scores_and_the_threshold():
-    due, quiet = (Edit(whole("a = 1\n"), target, "python", "c") for target in ("a = 2\n", "a = 1\n"))
+    due, quiet = (EditCase(whole("a = 1\n"), target, "python", "c") for target in ("a = 2\n", "a = 1\n"))
     answers = [Rewrite(due, "a = 2\n", 0.9), Rewrite(due, "a = (\n", 0.2), Rewrite(quiet, "a = 3\n", 0.4)]
     answers += [Rewrite(quiet, "a = 1\n", 0)] * 3
     scores = score_edits(answers, Languages())

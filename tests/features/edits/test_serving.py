@@ -43,9 +43,9 @@ def renaming():
 
 @pytest.mark.parametrize("prompt", [ZETA, INSTINCT, ZETA_2, ZETA_2_1, WHOLE_LINES])
 def test_each_editors_prompt_gives_the_same_scene(prompt):
-    scene = take_apart_edit(prompt).scene
-    assert (scene.text, scene.region) == ("count = 1\nprint(n)\nstop()\nlast()\n", "print(n)\nstop()\n")
-    assert (scene.cursor, scene.path, scene.history) == (12, "a.py", (Change("n = 1\n", "count = 1\n"),))
+    context = take_apart_edit(prompt).context
+    assert (context.text, context.region) == ("count = 1\nprint(n)\nstop()\nlast()\n", "print(n)\nstop()\n")
+    assert (context.cursor, context.path, context.history) == (12, "a.py", (Change("n = 1\n", "count = 1\n"),))
     assert take_apart_edit(f"source = {prompt!r}") is None
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repotune import ConfigError
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.export.gguf_tokenizer import pre_tokenizer_name
 from repotune.features.pretrain.bpe import MARKERS, check_before_training, train_bpe
 from repotune.features.pretrain.params import Params, TokenizeParams
@@ -14,7 +14,7 @@ SPECIALS = ["<|startoftext|>", "<|endoftext|>", "<|pad|>", "<|cursor|>", "<|edit
 
 
 def trained(texts=TEXTS, **params):
-    return Vocabulary(train_bpe(texts, TokenizeParams(**{"vocab_size": 363} | params)), {})
+    return Tokenizer(train_bpe(texts, TokenizeParams(**{"vocab_size": 363} | params)), {})
 
 
 WITH_PATTERNS = [trained(pattern=pattern) for pattern in (None, "[a-z]+", r"x*", r"\s+$|\d")]
@@ -22,24 +22,24 @@ WITH_PATTERNS = [trained(pattern=pattern) for pattern in (None, "[a-z]+", r"x*",
 
 @pytest.mark.parametrize("size", [363, 5263])
 def test_the_specials_end_the_vocabulary_and_the_markers_follow(size):
-    words = trained(vocab_size=size)
-    assert [words.spelling(token) for token in range(size - 7, words.size)] == [*SPECIALS, *MARKERS]
-    assert words.to_bytes(range(256)) == bytes(range(256))
-    merges = len(words.spec["model"]["merges"])
-    assert merges == 100 if size == 363 else words.spelling(256 + merges) == "<|reserved_0|>"
+    tokenizer = trained(vocab_size=size)
+    assert [tokenizer.spelling(token) for token in range(size - 7, tokenizer.size)] == [*SPECIALS, *MARKERS]
+    assert tokenizer.to_bytes(range(256)) == bytes(range(256))
+    merges = len(tokenizer.spec["model"]["merges"])
+    assert merges == 100 if size == 363 else tokenizer.spelling(256 + merges) == "<|reserved_0|>"
 
 
 @given(st.text() | st.lists(st.sampled_from([*SPECIALS, *MARKERS, "<|reserved_0|>", "\r\n", " ", "é"])).map("".join))
 def test_any_text_round_trips_and_yields_no_control_id(text):
-    for words in WITH_PATTERNS:
-        assert words.decode(ids := words.encode(text)) == text
-        assert words.control_ids.isdisjoint(ids)
+    for tokenizer in WITH_PATTERNS:
+        assert tokenizer.decode(ids := tokenizer.encode(text)) == text
+        assert tokenizer.control_ids.isdisjoint(ids)
 
 
 def test_a_corpus_full_of_a_special_tokens_spelling_cannot_take_its_id():
-    words = trained(["<|pad|> STOP\n" * 99], pattern=r"\S+", eos_token="STOP")
-    assert (words.id_of("STOP"), words.id_of("<|pad|>")) == (357, 358)
-    assert words.control_ids.isdisjoint(words.encode("STOP <|pad|>"))
+    tokenizer = trained(["<|pad|> STOP\n" * 99], pattern=r"\S+", eos_token="STOP")
+    assert (tokenizer.id_of("STOP"), tokenizer.id_of("<|pad|>")) == (357, 358)
+    assert tokenizer.control_ids.isdisjoint(tokenizer.encode("STOP <|pad|>"))
 
 
 def test_the_cap_keeps_the_commonest_words_with_their_counts():

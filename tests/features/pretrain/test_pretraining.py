@@ -19,7 +19,7 @@ from repotune.features.pretrain.bpe import open_tokenizer
 from repotune.features.pretrain.model import new_model, shape_warnings
 from repotune.features.pretrain.params import PRESETS, ModelParams, read_params
 from repotune.features.pretrain.pretraining import open_rows, pretrain
-from repotune.features.pretrain.task import Block, PretrainingTask, RowBatches
+from repotune.features.pretrain.task import PretrainingTask, RowBatch, RowBatches
 
 # The keys, kinds of value and awkward sizes that files from other trainers have.
 BROUGHT = r"""
@@ -119,7 +119,7 @@ def test_a_packed_row_has_the_loss_of_its_documents_apart(scratch, tmp_path, on_
     for parameter in model.parameters():
         parameter.data.normal_(0, 0.3)
     rows = open_rows(params)
-    block = Block.of([row for row in map(rows.row, range(40)) if (row.positions == 0).sum() > 1][:3])
+    block = RowBatch.of([row for row in map(rows.row, range(40)) if (row.positions == 0).sum() > 1][:3])
     apart = 0
     for ids, positions, targets, weights in zip(*vars(block).values(), strict=True):
         for part in torch.arange(96).tensor_split((positions == 0).nonzero()[1:, 0]):

@@ -35,20 +35,20 @@ def pieces(rows):
                 yield [row.ids[places[0]], *row.targets[places]], row.weights[places]
 
 
-def owners(ids, words):
-    text = words.decode(token for token in ids if token not in words.control_ids)
+def owners(ids, tokenizer):
+    text = tokenizer.decode(token for token in ids if token not in tokenizer.control_ids)
     return {number for number, source in enumerate(SOURCES) if text in source}
 
 
 def test_an_epoch_reads_the_training_documents_once_and_never_the_others(opened):
-    rows, words = opened(fim_rate=0)
+    rows, tokenizer = opened(fim_rate=0)
     epochs = [[rows.row(epoch * rows.per_epoch + n) for n in range(rows.per_epoch)] for epoch in (0, 1)]
     trained, held_out = (
-        {min(found) for ids, _ in pieces(side) if len(found := owners(ids, words)) == 1}
+        {min(found) for ids, _ in pieces(side) if len(found := owners(ids, tokenizer)) == 1}
         for side in (epochs[0], rows.validation())
     )
     assert held_out and trained == set(range(24)) - held_out
-    whole = Counter(token for number in trained for token in [*words.encode(SOURCES[number]), words.end_ids[0]])
+    whole = Counter(token for number in trained for token in [*tokenizer.encode(SOURCES[number]), tokenizer.end_ids[0]])
     read = Counter(np.concatenate([row.targets for row in epochs[0]]).tolist())
     assert not read - whole and (whole - read).total() < 96
     assert epochs[0][0].ids.tolist() not in [row.ids.tolist() for row in epochs[1]]
@@ -56,16 +56,16 @@ def test_an_epoch_reads_the_training_documents_once_and_never_the_others(opened)
 
 @pytest.mark.parametrize("rate", [0.3, 1.0])
 def test_holes_come_at_their_rate_and_put_together_give_the_source(opened, rate):
-    rows, words = opened(fim_rate=rate)
-    prefix, suffix, middle = (words.id_of(marker) for marker in tiny.MARKERS[:3])
+    rows, tokenizer = opened(fim_rate=rate)
+    prefix, suffix, middle = (tokenizer.id_of(marker) for marker in tiny.MARKERS[:3])
     long = [piece for piece in pieces(map(rows.row, range(150))) if len(piece[0]) > 80]
     filled = [(ids, weights) for ids, weights in long if middle in ids]
     assert len(filled) / len(long) == pytest.approx(rate, abs=0.1)
     for ids, weights in filled:
         first, second, third = map(ids.index, (prefix, suffix, middle))
-        assert ids[-1] == words.end_ids[0] and weights[-1] == 1
+        assert ids[-1] == tokenizer.end_ids[0] and weights[-1] == 1
         assert not weights[[first - 1, second - 1, third - 1]].any()
-        assert owners(ids[first:second] + ids[third:] + ids[second:third], words)
+        assert owners(ids[first:second] + ids[third:] + ids[second:third], tokenizer)
 
 
 def test_a_fragment_of_a_file_still_offers_whole_nodes():

@@ -28,13 +28,13 @@ def own(scratch, tmp_path):
 
 
 def documents(params):
-    words = open_tokenizer(params)
-    shards = Shards.open(params.shards, words)
+    tokenizer = open_tokenizer(params)
+    shards = Shards.open(params.shards, tokenizer)
     ends = shards.documents["end"].tolist()
     for start, end, language in zip([0, *ends], ends, shards.documents["language"], strict=False):
         first, *ids, last = shards.read(start, end).tolist()
-        assert (first, last) == (words.bos_id, words.end_ids[0])
-        yield words.decode(ids), shards.languages[language]
+        assert (first, last) == (tokenizer.bos_id, tokenizer.end_ids[0])
+        yield tokenizer.decode(ids), shards.languages[language]
 
 
 def files(folder):
@@ -50,7 +50,7 @@ def test_shards_hold_every_document_with_its_language_and_no_secret(own, tmp_pat
     assert {file.stat().st_size for file in chunk_files(params.shards)[:-1]} == {64 * 2}
     assert (made.dtype, made.skipped) == ("uint16", {"empty": 1})
     assert made.report[OWN] > 1
-    assert narrowest(tiny.vocabulary([f"<{number}>" for number in range(66_000)])) == "uint32"
+    assert narrowest(tiny.tokenizer([f"<{number}>" for number in range(66_000)])) == "uint32"
 
 
 def test_an_interrupted_run_resumes_to_the_same_bytes(own, tmp_path, monkeypatch):

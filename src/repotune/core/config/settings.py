@@ -9,7 +9,7 @@ from repotune.core.config.reading import read_shipped
 
 Kind = Literal["node", "siblings", "rest_of_line", "lines", "mid_word", "span", "empty"]
 Optimizer = Literal["adamw", "muon"]
-Order = Literal["prefix_first", "suffix_first"]
+FimOrder = Literal["prefix_first", "suffix_first"]
 Precision = Literal["auto", "int8", "float32", "bfloat16", "float16"]
 PromptFormat = Literal["template", "plain", "sft"]
 Quantization = Literal["F16", "Q8_0", "Q4_0", "Q4_K_S", "Q4_K_M", "Q5_K_S", "Q5_K_M", "Q6_K"]
@@ -56,7 +56,7 @@ class CorpusSettings(Section):
 
 
 class PromptSettings(Section):
-    order: Order | None = None
+    order: FimOrder | None = None
     lead_lines: Annotated[int, Field(ge=0, le=50)] | None = None
     """1 is the current line alone, 0 is no lead."""
     whole_lead: bool | None = None
@@ -146,7 +146,7 @@ class EvalSettings(Section):
     holes: Count | None = None
     """Rest-of-line holes. A quarter as many of the other kinds come on top."""
     edits: Count | None = None
-    """Real edits; by default as many as holes. Quiet scenes and made-up edits come on top."""
+    """Real edits; by default as many as holes. Quiet cases and synthetic edits come on top."""
     minutes: Amount = 30
 
 

@@ -24,7 +24,7 @@ class Found:
 
 
 @dataclass(frozen=True)
-class _Rule:
+class _IgnoreRule:
     folder: str
     spec: GitIgnoreSpec
     reason: str
@@ -72,7 +72,7 @@ def ignore_test(root: Path) -> Callable[[str], bool]:
     """Whether the ignore files under `root` rule out a relative path, which need not exist."""
 
     @cache
-    def rules_within(folder: Path) -> list[_Rule] | None:  # None for an ignored one
+    def rules_within(folder: Path) -> list[_IgnoreRule] | None:  # None for an ignored one
         above = _inherited_rules(root) if folder == root else rules_within(folder.parent)
         if above is None or (folder != root and _ignored(above, folder.as_posix() + "/")):
             return None
@@ -102,7 +102,7 @@ def _globs(patterns: tuple[str, ...], setting: str) -> GitIgnoreSpec:
         raise ConfigError(f"`corpus.{setting}`: {error}. Write globs as in a .gitignore.") from None
 
 
-def _ignored(in_force: list[_Rule], path: str) -> str | None:
+def _ignored(in_force: list[_IgnoreRule], path: str) -> str | None:
     overruled = set()
     for rule in reversed(in_force):  # as in git, the deepest file that speaks of a path decides
         matched = rule.spec.check_file(path[len(rule.folder) :]).include
@@ -113,7 +113,7 @@ def _ignored(in_force: list[_Rule], path: str) -> str | None:
     return None
 
 
-def _rules_in(folder: Path) -> list[_Rule]:
+def _rules_in(folder: Path) -> list[_IgnoreRule]:
     attributes = [line.split() for line in _lines(folder / ".gitattributes") if line.strip()]
 
     def marked(attribute: str) -> list[str]:
@@ -128,7 +128,7 @@ def _rules_in(folder: Path) -> list[_Rule]:
     ]
 
 
-def _inherited_rules(root: Path) -> list[_Rule]:
+def _inherited_rules(root: Path) -> list[_IgnoreRule]:
     """The rules of the repository around `root`, unless they ignore it whole: the user named it, after all."""
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
     if top is None:
@@ -148,13 +148,13 @@ def _global_ignore_file() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore").resolve()
 
 
-def _rule(folder: Path, lines: list[str], reason: str) -> list[_Rule]:
+def _rule(folder: Path, lines: list[str], reason: str) -> list[_IgnoreRule]:
     valid = []
     for line in lines:
         with suppress(ValueError):  # git passes over a pattern that it cannot read
             GitIgnoreSpec.from_lines([line])
             valid.append(line)
-    return [_Rule(folder.as_posix().rstrip("/") + "/", GitIgnoreSpec.from_lines(valid), reason)] if valid else []
+    return [_IgnoreRule(folder.as_posix().rstrip("/") + "/", GitIgnoreSpec.from_lines(valid), reason)] if valid else []
 
 
 def _lines(file: Path) -> list[str]:

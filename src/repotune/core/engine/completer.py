@@ -9,7 +9,7 @@ from repotune.core.corpus.document import Hole
 from repotune.core.corpus.text import normalize
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Generation, Reason, Request, Usage, never
-from repotune.core.engine.postprocess import Scope, Surroundings, cut_short, first_stop, shape
+from repotune.core.engine.postprocess import Scope, Surroundings, cut_short, first_stop, postprocess
 from repotune.core.prompt.builder import Prompt, PromptBuilder
 from repotune.core.prompt.context.retrieval import Snippet
 from repotune.core.prompt.window import Window
@@ -116,7 +116,7 @@ def _judge(generation: Generation, hole: Hole, options: Options) -> tuple[Comple
     around = Surroundings.of(hole.text, hole.start, hole.end)
     written = generation.text.replace("\r", "")
     written = written[: (stop := first_stop(written, options.stop))]
-    text, done = shape(written, around, options.scope, finished=stop is not None or generation.ended_itself)
+    text, done = postprocess(written, around, options.scope, finished=stop is not None or generation.ended_itself)
     doubtful = generation.probability(len(written)) < options.threshold
     if generation.reason == "length" and not done:
         text = cut_short(written, around, options.scope)

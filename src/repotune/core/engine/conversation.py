@@ -21,14 +21,14 @@ class Conversation:
     def __init__(self, engine: Engine, settings: SampleSettings) -> None:
         self._engine, self._settings = engine, settings
         chatting = settings.mode == "chat"
-        self._format = ChatFormat(engine.vocabulary, settings.prompt_format, settings.think) if chatting else None
+        self._format = ChatFormat(engine.tokenizer, settings.prompt_format, settings.think) if chatting else None
         self.history: list[Message] = []
 
     def reply(self, text: str) -> Iterator[str]:
         """The answer, piece by piece. A turn enters the history only once it has been answered in full."""
         engine, settings, chat, text = self._engine, self._settings, self._format, normalize(text)
         if chat is None:
-            prompt = text_prompt(engine.vocabulary, f"{THINK}\n\n{text}" if settings.think else text)
+            prompt = text_prompt(engine.tokenizer, f"{THINK}\n\n{text}" if settings.think else text)
         else:
             system = [Message("system", normalize(settings.system))] if settings.system else []
             room = answer_room(engine, settings.max_new_tokens)
@@ -48,13 +48,13 @@ def answer_room(engine: Engine, max_tokens: int) -> int:
 
 
 def open_conversation(
-    name: str | None, checkpoint: Path | None, config: Path | None, tokenizer: str | None, settings: Settings
+    name: str | None, checkpoint: Path | None, config: Path | None, tokenizer_name: str | None, settings: Settings
 ) -> Conversation:
     device, sample = choose_device(settings.device), settings.sample
     if checkpoint and not name:
-        model = load_checkpoint(checkpoint, config, tokenizer, device, settings.dtype)
+        model = load_checkpoint(checkpoint, config, tokenizer_name, device, settings.dtype)
         drafter: Drafter = LookupDrafter()
-    elif name and not checkpoint and not tokenizer:
+    elif name and not checkpoint and not tokenizer_name:
         folder, run = model_folder(name)
         model, sample = (
             load_model(folder, device, settings.dtype),

@@ -16,12 +16,12 @@ _MEMORY = 0.995  # how much of its weight an observation keeps as each later one
 
 
 @dataclass(frozen=True)
-class Guess:
+class DraftToken:
     token: int
     kind: Hashable = None
     """Guesses of one kind are taken to be right about equally often, and the engine counts how often."""
     prior: float = 0.5
-    rival: "Guess | None" = None
+    rival: "DraftToken | None" = None
     """The guess that this one was preferred to. Its kind is counted too, so that the preference can turn."""
 
 
@@ -41,7 +41,7 @@ class DraftRequest:
 
 
 class Drafter(Protocol):
-    def draft(self, request: DraftRequest) -> list[Guess]:
+    def draft(self, request: DraftRequest) -> list[DraftToken]:
         """Guesses at the next tokens. They change how fast the engine is, never what it writes."""
 
 
@@ -54,19 +54,19 @@ class DraftPlanner:
         self._gram, self._moments = np.zeros((3, 3)), np.zeros(3)
         self._costs: np.ndarray | None = None
 
-    def cut(self, guesses: list[Guess], fed: int) -> list[Guess]:
+    def cut(self, draft_tokens: list[DraftToken], fed: int) -> list[DraftToken]:
         """`fed` tokens are in the step anyway."""
         if self._costs is None:
             return []
         one, toll, price = self._costs
         best, best_rate, expected, chance = 0, _WORTHWHILE / one, 1.0, 1.0
-        for count, guess in enumerate(guesses, 1):
-            chance *= self.acceptance(guess)
+        for count, draft_token in enumerate(draft_tokens, 1):
+            chance *= self.acceptance(draft_token)
             expected += chance
             # What is not accepted now would be written by later steps, so the gain is set against plain steps.
             if (rate := expected / (one + toll * (fed == 1) + price * count)) > best_rate:
                 best, best_rate = count, rate
-        return guesses[:best]
+        return draft_tokens[:best]
 
     def repays(self, chance: float, seconds: float = 0.0) -> bool:
         """Whether to spend `seconds` on one more guess, behind guesses that are all right with this chance."""
@@ -75,9 +75,9 @@ class DraftPlanner:
         one, _, price = self._costs
         return bool(chance * _USUAL_SAVING * one > price + seconds)
 
-    def saw_guess(self, guess: Guess, token: int) -> None:
+    def saw_token(self, draft_token: DraftToken, token: int) -> None:
         """`token` is what the model chose."""
-        for counted in filter(None, (guess, guess.rival)):
+        for counted in filter(None, (draft_token, draft_token.rival)):
             hits, trials = self._counts.get(counted.kind, (0.0, 0.0))
             self._counts[counted.kind] = (hits * _MEMORY + (counted.token == token), trials * _MEMORY + 1)
 
@@ -93,6 +93,6 @@ class DraftPlanner:
         fitted = np.linalg.solve(self._gram + pull, self._moments + pull @ [typical, 0, 0.1 * typical])
         self._costs = np.maximum(fitted, [0.1 * typical, 0, 0.01 * typical]) + 1e-9
 
-    def acceptance(self, guess: Guess) -> float:
-        hits, trials = self._counts.get(guess.kind, (0.0, 0.0))
-        return (hits + guess.prior * _PRIOR_TRIALS) / (trials + _PRIOR_TRIALS)
+    def acceptance(self, draft_token: DraftToken) -> float:
+        hits, trials = self._counts.get(draft_token.kind, (0.0, 0.0))
+        return (hits + draft_token.prior * _PRIOR_TRIALS) / (trials + _PRIOR_TRIALS)

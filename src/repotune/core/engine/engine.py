@@ -10,7 +10,7 @@ import torch
 
 from repotune.core.config.settings import CACHE_MEGABYTES
 from repotune.core.engine.caches import CachePool
-from repotune.core.engine.drafting import LONGEST_DRAFT, Drafter, DraftPlanner, DraftRequest, Guess
+from repotune.core.engine.drafting import LONGEST_DRAFT, Drafter, DraftPlanner, DraftRequest, DraftToken
 from repotune.core.engine.generation import Endings, Generation, Request, constrained, never
 from repotune.core.engine.sampler import log_probability
 from repotune.core.model.decoders.protocol import Cache, Feed
@@ -37,10 +37,10 @@ class Engine:
         fixed_chunk: int | None = None,
     ) -> None:
         """A prompt is read in chunks that suit the machine's speed, or of `fixed_chunk` for repeatable rounding."""
-        self.model, self.vocabulary, self.drafter = model, model.vocabulary, drafter
+        self.model, self.tokenizer, self.drafter = model, model.tokenizer, drafter
         self.context = min(context, model.decoder.limit)
         self.caches = CachePool(model.decoder, self.context, cache_megabytes)
-        self._endings, self._planner, self._chunk = Endings(model.vocabulary), DraftPlanner(), 2 * _CHUNK_TOKENS[0]
+        self._endings, self._planner, self._chunk = Endings(model.tokenizer), DraftPlanner(), 2 * _CHUNK_TOKENS[0]
         self._fixed_chunk = fixed_chunk
 
     @property
@@ -69,17 +69,17 @@ class Engine:
         cache = self.caches.take(ids[: len(ids) - last])
         self._prefill(cache, ids[: len(ids) - last], never)
         [logits] = self.model.decoder.forward([Feed(cache, ids[len(cache.ids) :], last)])
-        return logits.cpu().numpy()[:, : self.vocabulary.size]
+        return logits.cpu().numpy()[:, : self.tokenizer.size]
 
-    def surprise(self, prompt: Prompt, text: str) -> float:
+    def nll(self, prompt: Prompt, text: str) -> float:
         """The negative log-probability, in nats, that the answer starts with `text`."""
-        targets = prompt.answer_ids(self.vocabulary, text)
+        targets = prompt.answer_ids(self.tokenizer, text)
         targets = targets[: self.context - len(prompt.ids)]
         owed, total = prompt.typed, 0.0
         for logits, target in zip(self.logits([*prompt.ids, *targets[:-1]], len(targets)), targets, strict=True):
-            allowed = [target, *fitting_tokens(self.vocabulary, owed)] if owed else None
+            allowed = [target, *fitting_tokens(self.tokenizer, owed)] if owed else None
             total -= log_probability(constrained(logits, allowed), target)
-            owed = owed[len(self.vocabulary.to_bytes([target])) :]
+            owed = owed[len(self.tokenizer.to_bytes([target])) :]
         return total
 
     def _open(self, request: Request) -> Generation:
@@ -91,7 +91,7 @@ class Engine:
                 f"The prompt has {len(request.prompt.ids)} tokens, and the context holds {self.context} with the "
                 "answer. Shorten it."
             )
-        return Generation(replace(request, max_tokens=min(request.max_tokens, room)), self.vocabulary, self._endings)
+        return Generation(replace(request, max_tokens=min(request.max_tokens, room)), self.tokenizer, self._endings)
 
     def _run(self, generations: list[Generation]) -> Iterator[None]:
         started = time.perf_counter()
@@ -130,12 +130,12 @@ class Engine:
     def _step(self, active: list[tuple[Generation, Cache]], run_started: float) -> None:
         """Feed what each cache lacks, with a draft behind it. A token is kept only if the model itself chose it."""
         # A batch is wide already, so drafts would cost it more than they save.
-        guesses = self._draft(active[0][0]) if len(active) == 1 else []
+        draft_tokens = self._draft(active[0][0]) if len(active) == 1 else []
         started = time.perf_counter()
         feeds = []
         for generation, cache in active:
             unread = generation.ids[len(cache.ids) :]
-            draft = [guess.token for guess in self._planner.cut(guesses, len(unread))]
+            draft = [draft_token.token for draft_token in self._planner.cut(draft_tokens, len(unread))]
             wanted = generation.request.observe or getattr(
                 generation.request.drafter or self.drafter, "reads_states", False
             )
@@ -155,9 +155,11 @@ class Engine:
                     if observe:
                         observe(feed.states[place, None], torch.from_numpy(logits[None]))
                 token = generation.add(logits)
-                right = place < len(guesses) and guesses[place].token == token
-                if place < len(guesses):  # the guess just past the cut is checked for free, so a cut can grow again
-                    self._planner.saw_guess(guesses[place], token)
+                right = place < len(draft_tokens) and draft_tokens[place].token == token
+                if place < len(
+                    draft_tokens
+                ):  # the guess just past the cut is checked for free, so a cut can grow again
+                    self._planner.saw_token(draft_tokens[place], token)
                     usage.checked_at[place + 1] += 1
                     usage.right_at[place + 1] += right
                 usage.accepted += right and place < len(rows) - 1
@@ -169,14 +171,16 @@ class Engine:
                 usage.prompt_seconds = elapsed
             usage.writing_seconds = elapsed - usage.prompt_seconds
 
-    def _draft(self, generation: Generation) -> list[Guess]:
+    def _draft(self, generation: Generation) -> list[DraftToken]:
         request, drafter = generation.request, generation.request.drafter or self.drafter
         limit = min(getattr(drafter, "longest", LONGEST_DRAFT), request.max_tokens - len(generation.tokens) - 1)
         if drafter is None or limit < 1 or not self.model.decoder.rolls_back:
             return []
         place = (request.prompt.suffix, request.path)
         asked = DraftRequest(generation.ids, limit, generation.allowed, *place, generation.states, self._planner)
-        guesses = drafter.draft(asked)[:limit]
+        draft_tokens = drafter.draft(asked)[:limit]
         healing = generation.allowed is not None  # a healed line break is behind the cursor
         useless = self._endings.line if request.one_line else self._endings.answer
-        return guesses[:healing] + list(takewhile(lambda guess: guess.token not in useless, guesses[healing:]))
+        return draft_tokens[:healing] + list(
+            takewhile(lambda draft_token: draft_token.token not in useless, draft_tokens[healing:])
+        )

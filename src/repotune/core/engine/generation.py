@@ -15,7 +15,7 @@ from repotune.core.engine.sampler import Sampler, log_probability
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.families import stop_ids
 from repotune.core.prompt.healing import fitting_tokens
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 
 Reason = Literal["stop", "length", "cancelled"]
 
@@ -61,16 +61,16 @@ class Usage:
 class Endings:
     """The tokens of one vocabulary that end an answer, and those that end a line."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self.answer = stop_ids(vocabulary)
-        self.line = self.answer | set(vocabulary.starting_with(b"\n"))
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.answer = stop_ids(tokenizer)
+        self.line = self.answer | set(tokenizer.starting_with(b"\n"))
         self.line_array = np.array(sorted(self.line), int)
 
 
 @dataclass
 class Generation:
     request: Request
-    vocabulary: Vocabulary
+    tokenizer: Tokenizer
     endings: Endings
     tokens: list[int] = field(default_factory=list)
     """Without the token that ended the answer."""
@@ -91,7 +91,7 @@ class Generation:
 
     def add(self, logits: np.ndarray) -> int:
         """Choose the next token and take it in."""
-        logits = constrained(logits[: self.vocabulary.size], self.allowed)
+        logits = constrained(logits[: self.tokenizer.size], self.allowed)
         token = self._sampler.choose(logits, self.ids)
         # The ways to end a line split their probability, though they all agree about this line.
         alike = self.endings.line_array if token in self.endings.line and self.allowed is None else token
@@ -103,7 +103,7 @@ class Generation:
             return token
         self.tokens.append(token)
         self.ids.append(token)
-        piece = self.vocabulary.to_bytes([token])
+        piece = self.tokenizer.to_bytes([token])
         self.text += self._utf8.decode(piece[len(self._owed) :])
         self._owe(self._owed[len(piece) :])
         if self.request.is_done(self):
@@ -123,7 +123,7 @@ class Generation:
 
     def _owe(self, typed: bytes) -> None:
         self._owed = typed
-        self.allowed = (fitting_tokens(self.vocabulary, typed) or None) if typed else None
+        self.allowed = (fitting_tokens(self.tokenizer, typed) or None) if typed else None
 
 
 def constrained(logits: np.ndarray, allowed: list[int] | None) -> np.ndarray:

@@ -9,8 +9,8 @@ import numpy as np
 
 from repotune.core import storage
 from repotune.core.corpus.document import Document
-from repotune.core.engine.drafting import DraftRequest, Guess
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.engine.drafting import DraftRequest, DraftToken
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import StorageError
 
 _FORMAT_VERSION = 1
@@ -45,8 +45,8 @@ class LookupIndex:
         return cls(tokens, places, keys[places], starts, paths, groups)
 
     @classmethod
-    def of(cls, documents: Sequence[Document], vocabulary: Vocabulary) -> "LookupIndex":
-        return cls.build(documents, [vocabulary.encode(document.text) for document in documents])
+    def of(cls, documents: Sequence[Document], tokenizer: Tokenizer) -> "LookupIndex":
+        return cls.build(documents, [tokenizer.encode(document.text) for document in documents])
 
     def save(self, file: Path) -> None:
         with storage.atomic(file) as scratch, scratch.open("wb") as handle:
@@ -82,15 +82,15 @@ class LookupDrafter:
     def __init__(self, index: LookupIndex | None = None) -> None:
         self.index = index
 
-    def draft(self, request: DraftRequest) -> list[Guess]:
-        guesses, chance = [], 1.0
-        for guess in self.guesses(request):
-            guesses.append(guess)
-            if not request.planner.repays(chance := chance * request.planner.acceptance(guess)):
+    def draft(self, request: DraftRequest) -> list[DraftToken]:
+        draft_tokens, chance = [], 1.0
+        for draft_token in self.draft_tokens(request):
+            draft_tokens.append(draft_token)
+            if not request.planner.repays(chance := chance * request.planner.acceptance(draft_token)):
                 break
-        return guesses
+        return draft_tokens
 
-    def guesses(self, request: DraftRequest) -> Iterator[Guess]:
+    def draft_tokens(self, request: DraftRequest) -> Iterator[DraftToken]:
         """Each is worked out only when it is asked for."""
         recent = request.ids[-_LONGEST_MATCH:]
         nearby = np.array([_GAP, *request.suffix, _GAP, *request.ids, _GAP])
@@ -117,7 +117,7 @@ class LookupDrafter:
             typed = step == 0 and request.first is not None
             kind = (length if length < 5 else length // 4 + 4, int(share * 3.3), bool(close[agree].any()), typed)
             prior = share**0.5 * min(0.9, 0.25 + 0.1 * length + 0.2 * typed)
-            yield Guess(int(tokens[votes.argmax()]), kind, prior)
+            yield DraftToken(int(tokens[votes.argmax()]), kind, prior)
 
 
 def _read(tokens: np.ndarray, places: np.ndarray, recent: Sequence[int], count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -34,7 +34,7 @@ class Surroundings:
         return cls(before, after, next((line.rstrip() for line in later if line.strip()), ""))
 
 
-def shape(text: str, around: Surroundings, scope: Scope, finished: bool) -> tuple[str, bool]:
+def postprocess(text: str, around: Surroundings, scope: Scope, finished: bool) -> tuple[str, bool]:
     """What to keep of `text`, and whether more text could add nothing to it.
 
     `finished` says that the model ended the text itself, so that its last line is whole.
@@ -89,7 +89,7 @@ def first_stop(text: str, stops: Sequence[str]) -> int | None:
 
 def cut_short(text: str, around: Surroundings, scope: Scope) -> str:
     """What to keep of a text that ran out of tokens: its whole lines, or else its start."""
-    return shape(text, around, scope, finished="\n" not in text)[0]
+    return postprocess(text, around, scope, finished="\n" not in text)[0]
 
 
 def _body_length(lines: list[str], indent: int) -> int:

@@ -10,7 +10,7 @@ ARCHITECTURES = ("llama", "qwen2", "qwen3")
 
 
 @dataclass(frozen=True)
-class Shape:
+class ModelConfig:
     architecture: str
     layers: int
     hidden: int
@@ -34,46 +34,50 @@ class Shape:
         return angles.cos(), angles.sin()
 
 
-def why_unsupported(config: dict[str, Any]) -> str | None:
-    if config.get("model_type") not in ARCHITECTURES:
-        return f"its architecture is {config.get('model_type')}, not Llama, Qwen2 or Qwen3"
-    sliding = config.get("use_sliding_window") and config.get("max_window_layers", 28) < config["num_hidden_layers"]
-    if sliding or "sliding_attention" in (config.get("layer_types") or ()):
+def why_unsupported(hf_config: dict[str, Any]) -> str | None:
+    if hf_config.get("model_type") not in ARCHITECTURES:
+        return f"its architecture is {hf_config.get('model_type')}, not Llama, Qwen2 or Qwen3"
+    sliding = (
+        hf_config.get("use_sliding_window") and hf_config.get("max_window_layers", 28) < hf_config["num_hidden_layers"]
+    )
+    if sliding or "sliding_attention" in (hf_config.get("layer_types") or ()):
         return "it uses sliding-window attention"
-    if (kind := rope_of(config)["rope_type"]) not in ("default", "linear", "llama3"):
+    if (kind := rope_of(hf_config)["rope_type"]) not in ("default", "linear", "llama3"):
         return f"it uses {kind} position scaling"
-    if config.get("hidden_act", "silu") != "silu" or config.get("mlp_bias") or config.get("attention_bias"):
+    if hf_config.get("hidden_act", "silu") != "silu" or hf_config.get("mlp_bias") or hf_config.get("attention_bias"):
         return "its layers have extra biases or an unusual activation"
-    if config.get("quantization_config"):
+    if hf_config.get("quantization_config"):
         return "its weights are stored quantised"
     return None
 
 
-def read_shape(config: dict[str, Any]) -> Shape | None:
+def parse_config(hf_config: dict[str, Any]) -> ModelConfig | None:
     """None for a model that has to go through transformers."""
-    if why_unsupported(config):
+    if why_unsupported(hf_config):
         return None
-    heads, rope = config["num_attention_heads"], rope_of(config)
-    head_size = config.get("head_dim") or (128 if config["model_type"] == "qwen3" else config["hidden_size"] // heads)
-    return Shape(
-        architecture=config["model_type"],
-        layers=config["num_hidden_layers"],
-        hidden=config["hidden_size"],
+    heads, rope = hf_config["num_attention_heads"], rope_of(hf_config)
+    head_size = hf_config.get("head_dim") or (
+        128 if hf_config["model_type"] == "qwen3" else hf_config["hidden_size"] // heads
+    )
+    return ModelConfig(
+        architecture=hf_config["model_type"],
+        layers=hf_config["num_hidden_layers"],
+        hidden=hf_config["hidden_size"],
         heads=heads,
-        kv_heads=config.get("num_key_value_heads") or heads,
+        kv_heads=hf_config.get("num_key_value_heads") or heads,
         head_size=head_size,
-        intermediate=config["intermediate_size"],
-        limit=config.get("max_position_embeddings", 2048),
-        norm_eps=config.get("rms_norm_eps", 1e-6),
+        intermediate=hf_config["intermediate_size"],
+        limit=hf_config.get("max_position_embeddings", 2048),
+        norm_eps=hf_config.get("rms_norm_eps", 1e-6),
         rope_theta=float(rope["rope_theta"]),
         rope_divisors=_divisors(rope, head_size),
-        tied=bool(config.get("tie_word_embeddings")),
+        tied=bool(hf_config.get("tie_word_embeddings")),
     )
 
 
-def rope_of(config: dict[str, Any]) -> dict[str, Any]:
-    given = config.get("rope_parameters") or config.get("rope_scaling") or {}
-    return {"rope_theta": config.get("rope_theta", 10000), "rope_type": given.get("type", "default"), **given}
+def rope_of(hf_config: dict[str, Any]) -> dict[str, Any]:
+    given = hf_config.get("rope_parameters") or hf_config.get("rope_scaling") or {}
+    return {"rope_theta": hf_config.get("rope_theta", 10000), "rope_type": given.get("type", "default"), **given}
 
 
 def _frequencies(theta: float, head_size: int) -> torch.Tensor:

@@ -71,17 +71,22 @@ def weight_bytes(folder: Path) -> int:
     return sum(file.stat().st_size for file in weight_files(folder))
 
 
-def read_config(folder: Path) -> dict[str, Any]:
+def read_hf_config(folder: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((folder / "config.json").read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise ModelError(f"{folder / 'config.json'} cannot be read ({error}). Download it again.") from error
 
 
-def context_limit(config: dict[str, Any]) -> int:
+def context_limit(hf_config: dict[str, Any]) -> int:
     """The most tokens that a prompt and its answer should take."""
-    config = config.get("text_config", config)
-    return int(config.get(TRAINED_LENGTH) or config.get("max_position_embeddings") or config.get("n_positions") or 2048)
+    hf_config = hf_config.get("text_config", hf_config)
+    return int(
+        hf_config.get(TRAINED_LENGTH)
+        or hf_config.get("max_position_embeddings")
+        or hf_config.get("n_positions")
+        or 2048
+    )
 
 
 def model_fingerprint(folder: Path, weights: bool = True) -> str:

@@ -12,7 +12,7 @@ from torch.nn import functional
 from repotune.core.extras import import_bitsandbytes_offline
 from repotune.core.model.folders import weight_files
 from repotune.core.prompt.families import Family, edit_markers, find_family, markers_of, with_edit_markers, with_markers
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
 
 _EMBEDDING_NAMES = ("embed_tokens.weight", "wte.weight")
@@ -21,11 +21,11 @@ _TWIN_COSINE = 0.999
 
 
 @dataclass(frozen=True)
-class Base:
+class PreparedBase:
     """A model whose vocabulary has every marker, and a row for each."""
 
     model: Any
-    vocabulary: Vocabulary
+    tokenizer: Tokenizer
     family: Family | None
     """None if it has no trained markers, and no holes are to be learned."""
     taught: tuple[int, ...]
@@ -66,26 +66,26 @@ def prepare_base(
     fills: bool = True,
     load: Callable[[Path, Any], Any] = load_pretrained,
     edits: bool = False,
-) -> Base:
+) -> PreparedBase:
     """Load a base and, if it `fills` holes or learns `edits`, give it their markers.
 
     `taught` repeats an earlier finding, so that the dtype cannot change it.
     """
-    original, model = Vocabulary.load(folder), load(folder, dtype)
+    original, model = Tokenizer.load(folder), load(folder, dtype)
     rows = model.get_input_embeddings().weight
     if not fills:
         own = trained_family(original, rows, name)
-        return Base(model, original, own, (), own is not None)
-    vocabulary, family = with_markers(original, name)
-    known, markers = min(len(rows), original.size), markers_of(vocabulary, family)
-    vocabulary = with_edit_markers(vocabulary) if edits else vocabulary
+        return PreparedBase(model, original, own, (), own is not None)
+    tokenizer, family = with_markers(original, name)
+    known, markers = min(len(rows), original.size), markers_of(tokenizer, family)
+    tokenizer = with_edit_markers(tokenizer) if edits else tokenizer
     if taught is None:
         taught = [token for token in markers.opening if token >= known or is_untrained(rows, token)]
-        taught += (edit_markers(vocabulary) or []) if edit_markers(original) is None else []
-    _grow(model, vocabulary.size)
-    _start_markers(model, vocabulary, taught, known)
+        taught += (edit_markers(tokenizer) or []) if edit_markers(original) is None else []
+    _grow(model, tokenizer.size)
+    _start_markers(model, tokenizer, taught, known)
     native = {markers.prefix, markers.suffix, markers.middle}.isdisjoint(taught)
-    return Base(model, vocabulary, family, tuple(taught), native)
+    return PreparedBase(model, tokenizer, family, tuple(taught), native)
 
 
 def stored_family(folder: Path, name: str) -> Family | None:
@@ -94,16 +94,16 @@ def stored_family(folder: Path, name: str) -> Family | None:
         with safe_open(file, "pt") as stored:
             names = stored.keys()
             if key := next((key for key in names if key.endswith(_EMBEDDING_NAMES)), None):
-                return trained_family(Vocabulary.load(folder), stored.get_tensor(key), name)
-    return find_family(Vocabulary.load(folder), name)
+                return trained_family(Tokenizer.load(folder), stored.get_tensor(key), name)
+    return find_family(Tokenizer.load(folder), name)
 
 
-def trained_family(vocabulary: Vocabulary, rows: torch.Tensor, name: str = "") -> Family | None:
+def trained_family(tokenizer: Tokenizer, rows: torch.Tensor, name: str = "") -> Family | None:
     """The model's marker family, if it has one and was trained on it."""
-    family = find_family(vocabulary, name)
+    family = find_family(tokenizer, name)
     if family is None:
         return None
-    markers = markers_of(vocabulary, family)
+    markers = markers_of(tokenizer, family)
     core = [token for token in (markers.prefix, markers.suffix, markers.middle) if token is not None]
     return None if any(token >= len(rows) or is_untrained(rows, token) for token in core) else family
 
@@ -141,14 +141,14 @@ def _grow(model: Any, size: int) -> None:
 
 
 @torch.no_grad()
-def _start_markers(model: Any, vocabulary: Vocabulary, taught: Sequence[int], known: int) -> None:
+def _start_markers(model: Any, tokenizer: Tokenizer, taught: Sequence[int], known: int) -> None:
     """Start each marker halfway between the average token and a line break, with a little noise to tell them apart.
 
     As an input that disturbs the base little. As an output, where the head is tied, it is far from being chosen.
     """
     rows, head = model.get_input_embeddings().weight, model.get_output_embeddings().weight
     average = rows[:known].mean(0, dtype=torch.float32)
-    line_break = rows[vocabulary.encode("\n")].mean(0, dtype=torch.float32).nan_to_num()
+    line_break = rows[tokenizer.encode("\n")].mean(0, dtype=torch.float32).nan_to_num()
     spread = (rows[:known:16].float() - average).std()
     for token in taught:
         noise = torch.randn(len(average), generator=torch.Generator().manual_seed(token))

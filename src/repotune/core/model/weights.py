@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from repotune.core.model.config import Shape
+from repotune.core.model.config import ModelConfig
 from repotune.core.model.folders import weight_files
 from repotune.errors import ModelError
 
@@ -51,10 +51,10 @@ def read_checkpoint(file: Path) -> Weights:
     return named
 
 
-def check_weights(weights: Weights, shape: Shape, source: Path) -> None:
+def check_weights(weights: Weights, config: ModelConfig, source: Path) -> None:
     rows = len(weights[EMBEDDINGS]) if EMBEDDINGS in weights else 0
-    expected = _sizes(shape, rows)
-    optional = {HEAD} if shape.tied else set()
+    expected = _sizes(config, rows)
+    optional = {HEAD} if config.tied else set()
     missing = sorted(expected.keys() - weights.keys() - optional)
     unexpected = sorted(name for name in weights.keys() - expected.keys() if not name.endswith("inv_freq"))
     misshapen = [
@@ -77,22 +77,22 @@ def fused(layer: Weights, names: str, part: str = "weight") -> torch.Tensor:
     return torch.cat([layer[f"{name}_proj.{part}"] for name in names.split()])
 
 
-def _sizes(shape: Shape, rows: int) -> dict[str, tuple[int, ...]]:
-    hidden, wide = shape.hidden, shape.intermediate
-    projected = {"q": shape.heads, "k": shape.kv_heads, "v": shape.kv_heads}
+def _sizes(config: ModelConfig, rows: int) -> dict[str, tuple[int, ...]]:
+    hidden, wide = config.hidden, config.intermediate
+    projected = {"q": config.heads, "k": config.kv_heads, "v": config.kv_heads}
     layer: dict[str, tuple[int, ...]] = {
         "input_layernorm.weight": (hidden,),
         "post_attention_layernorm.weight": (hidden,),
-        "self_attn.o_proj.weight": (hidden, shape.heads * shape.head_size),
+        "self_attn.o_proj.weight": (hidden, config.heads * config.head_size),
         "mlp.gate_proj.weight": (wide, hidden),
         "mlp.up_proj.weight": (wide, hidden),
         "mlp.down_proj.weight": (hidden, wide),
     }
     for name, heads in projected.items():
-        layer[f"self_attn.{name}_proj.weight"] = (heads * shape.head_size, hidden)
-        if shape.architecture == "qwen2":
-            layer[f"self_attn.{name}_proj.bias"] = (heads * shape.head_size,)
-        if shape.architecture == "qwen3" and name != "v":
-            layer[f"self_attn.{name}_norm.weight"] = (shape.head_size,)
-    layers = {f"model.layers.{number}.{name}": size for number in range(shape.layers) for name, size in layer.items()}
+        layer[f"self_attn.{name}_proj.weight"] = (heads * config.head_size, hidden)
+        if config.architecture == "qwen2":
+            layer[f"self_attn.{name}_proj.bias"] = (heads * config.head_size,)
+        if config.architecture == "qwen3" and name != "v":
+            layer[f"self_attn.{name}_norm.weight"] = (config.head_size,)
+    layers = {f"model.layers.{number}.{name}": size for number in range(config.layers) for name, size in layer.items()}
     return {EMBEDDINGS: (rows, hidden), HEAD: (rows, hidden), FINAL_NORM: (hidden,), **layers}

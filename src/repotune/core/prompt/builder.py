@@ -16,7 +16,7 @@ from repotune.core.prompt.context.retrieval import Retriever, Snippet
 from repotune.core.prompt.families import FAMILIES, markers_of
 from repotune.core.prompt.healing import back_up
 from repotune.core.prompt.layout import Layout
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.prompt.window import MAX_CHARACTERS_PER_TOKEN, Window, find_anchor, find_window
 from repotune.errors import ModelError
 
@@ -32,13 +32,13 @@ class Prompt:
     """Text before the cursor that `ids` leave out. The model's answer must start with it."""
     suffix: tuple[int, ...] = ()
 
-    def answer_ids(self, vocabulary: Vocabulary, text: str) -> list[int]:
+    def answer_ids(self, tokenizer: Tokenizer, text: str) -> list[int]:
         """What the model must write after `ids` for the editor to get `text`."""
-        return vocabulary.encode(self.typed.decode("utf-8", "ignore") + text)
+        return tokenizer.encode(self.typed.decode("utf-8", "ignore") + text)
 
 
 @dataclass(frozen=True)
-class Lesson:
+class FimExample:
     """A prompt followed by its true middle and the end token."""
 
     ids: tuple[int, ...]
@@ -63,17 +63,17 @@ class _Pieces:
 
 
 class PromptBuilder:
-    def __init__(self, vocabulary: Vocabulary, layout: Layout, retriever: Retriever | None = None) -> None:
-        self.vocabulary, self.layout, self.retriever = vocabulary, layout, retriever
+    def __init__(self, tokenizer: Tokenizer, layout: Layout, retriever: Retriever | None = None) -> None:
+        self.tokenizer, self.layout, self.retriever = tokenizer, layout, retriever
         family = next((family for family in FAMILIES if family.name == layout.family), None)
-        self.markers = markers_of(vocabulary, family) if family else None
+        self.markers = markers_of(tokenizer, family) if family else None
         self._languages = Languages()
         # While someone types, all but the lead stays the same from one request to the next.
-        self._encode = lru_cache(256)(lambda text: tuple(vocabulary.encode(text)))
-        self._find_window = lru_cache(16)(lambda text: find_window(vocabulary, text, len(text), layout.prefix_tokens))
+        self._encode = lru_cache(256)(lambda text: tuple(tokenizer.encode(text)))
+        self._find_window = lru_cache(16)(lambda text: find_window(tokenizer, text, len(text), layout.prefix_tokens))
 
     def without_lead(self) -> "PromptBuilder":
-        return PromptBuilder(self.vocabulary, replace(self.layout, lead_lines=0), self.retriever)
+        return PromptBuilder(self.tokenizer, replace(self.layout, lead_lines=0), self.retriever)
 
     def anchor(self, hole: Hole, window: Window | None = None) -> int:
         """Where the lead starts. Without a window, the latest place at which it could."""
@@ -100,13 +100,13 @@ class PromptBuilder:
         pieces = self._pieces(hole, window, anchor)
         typed = b""
         if self.markers is None:
-            tail = self.vocabulary.encode(hole.text[window.start : hole.start])
+            tail = self.tokenizer.encode(hole.text[window.start : hole.start])
         elif self.layout.lead_lines:
-            tail = self.vocabulary.encode(self._typed_text(hole, anchor))
+            tail = self.tokenizer.encode(self._typed_text(hole, anchor))
         else:
-            tail = self.vocabulary.encode(self._typed_text(hole, line_start(hole.text, anchor)))
+            tail = self.tokenizer.encode(self._typed_text(hole, line_start(hole.text, anchor)))
         if heal:
-            tail, typed = back_up(self.vocabulary, tail)
+            tail, typed = back_up(self.tokenizer, tail)
         if self.markers is None:
             pieces.prefix = tail
         elif self.layout.lead_lines:
@@ -114,26 +114,24 @@ class PromptBuilder:
         else:
             pieces.prefix += tail
         ids, _ = self._assemble(pieces, self.layout.limit - reserve)
-        return Prompt(tuple(ids or self.vocabulary.end_ids[:1] or self._encode("\n")), typed, tuple(pieces.suffix))
+        return Prompt(tuple(ids or self.tokenizer.end_ids[:1] or self._encode("\n")), typed, tuple(pieces.suffix))
 
-    def lesson(self, hole: Hole, window: Window) -> Lesson:
+    def fim_example(self, hole: Hole, window: Window) -> FimExample:
         if self.markers is None:
             raise ModelError("A model needs FIM markers to learn holes.")
         anchor = self.anchor(hole, window)
         pieces = self._pieces(hole, window, anchor)
         # Lead and middle are tokenized as one text, as healing lets the model write them.
-        written = self.vocabulary.encode(hole.text[anchor : hole.end])
+        written = self.tokenizer.encode(hole.text[anchor : hole.end])
         typed_bytes, lead = len(hole.text[anchor : hole.start].encode()), 0
-        while (
-            lead < len(written) and (typed_bytes := typed_bytes - len(self.vocabulary.to_bytes([written[lead]]))) >= 0
-        ):
+        while lead < len(written) and (typed_bytes := typed_bytes - len(self.tokenizer.to_bytes([written[lead]]))) >= 0:
             lead += 1
         pieces.lead, middle = written[:lead], [*written[lead:], self.markers.end]
         if not self.layout.lead_lines:
-            pieces.prefix += self.vocabulary.encode(self._typed_text(hole, line_start(hole.text, anchor)))
+            pieces.prefix += self.tokenizer.encode(self._typed_text(hole, line_start(hole.text, anchor)))
         whole = pieces.own_length
         ids, context = self._assemble(pieces, self.layout.limit - len(middle))
-        return Lesson((*ids, *middle), len(ids), tuple(context), pieces.own_length < whole)
+        return FimExample((*ids, *middle), len(ids), tuple(context), pieces.own_length < whole)
 
     def _typed_text(self, hole: Hole, start: int) -> str:
         return hole.text[max(start, hole.start - self.layout.limit * MAX_CHARACTERS_PER_TOKEN) : hole.start]
@@ -151,7 +149,7 @@ class PromptBuilder:
             return _Pieces(snippets, self._header(hole.path or FILE_NAME, "") if snippets else [], [], [], [])
         prefix = self._encode(hole.text[window.start : line_start(hole.text, anchor)])
         suffix = self._encode(hole.text[hole.end : hole.end + self.layout.suffix_tokens * MAX_CHARACTERS_PER_TOKEN])
-        header = self._header(FILE_NAME, "")  # with a lead too, so that both layouts share a trunk in training
+        header = self._header(FILE_NAME, "")  # with a lead too, so that both layouts share a prefix in training
         return _Pieces(
             snippets, header, list(prefix), list(suffix[: self.layout.suffix_tokens][: window.suffix_tokens]), []
         )
@@ -167,7 +165,7 @@ class PromptBuilder:
 
     def _assemble(self, pieces: _Pieces, room: int) -> tuple[list[int], list[range]]:
         """The ids, cut to `room`, and the positions of the context among them."""
-        bos = self.vocabulary.opening()
+        bos = self.tokenizer.opening()
         markers, opening = self.markers, []
         if markers and markers.repository is not None:
             opening = [markers.repository, *self._encode(REPOSITORY_NAME)]

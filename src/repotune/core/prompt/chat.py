@@ -12,7 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from repotune.core.config.settings import PromptFormat
 from repotune.core.prompt.builder import Prompt
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ConfigError, ModelError
 
 THINK = "Reason step by step between <think> and </think>, then give your answer."
@@ -29,15 +29,15 @@ class Message:
 
 
 class ChatFormat:
-    def __init__(self, vocabulary: Vocabulary, style: PromptFormat | None = None, think: bool | None = None) -> None:
-        self._vocabulary, self._think = vocabulary, think
-        self._template = chat_template(vocabulary)
+    def __init__(self, tokenizer: Tokenizer, style: PromptFormat | None = None, think: bool | None = None) -> None:
+        self._tokenizer, self._think = tokenizer, think
+        self._template = chat_template(tokenizer)
         self.style = style or ("template" if self._template else "plain")
         if self.style == "template" and not self._template:
             raise ConfigError("This tokenizer has no chat template. Choose --prompt-format plain or sft.")
-        if self.style == "sft" and not vocabulary.end_ids:
+        if self.style == "sft" and not tokenizer.end_ids:
             raise ConfigError("The sft format needs an end token, and this tokenizer names none. Choose plain.")
-        spellings = sorted(filter(None, map(vocabulary.spelling, vocabulary.control_ids)), key=len, reverse=True)
+        spellings = sorted(filter(None, map(tokenizer.spelling, tokenizer.control_ids)), key=len, reverse=True)
         self._control = re.compile("(" + ("|".join(map(re.escape, spellings)) or "(?!)") + ")")
         self.stops = {
             "plain": tuple(f"\n{label}:" for label in _LABELS),
@@ -68,7 +68,7 @@ class ChatFormat:
 
     def reply(self, text: str) -> list[int]:
         """What the assistant writes after a prompt to say `text`, and the token that ends its turn."""
-        text, ends = self._as_text(Message("assistant", text)), self._vocabulary.end_ids[:1]
+        text, ends = self._as_text(Message("assistant", text)), self._tokenizer.end_ids[:1]
         if self.style == "plain":
             return [*self._encode(f" {text}\n"), *ends]
         if self.style == "sft":
@@ -84,11 +84,11 @@ class ChatFormat:
         instructions = "\n".join(filter(None, [*(message.content for message in system), asks]))
         messages = [Message("system", instructions)] * bool(instructions) + turns
         messages = [Message(message.role, self._as_text(message)) for message in messages]
-        start = self._spelled(self._vocabulary.bos_id) if self._vocabulary.adds_bos else ""
+        start = self._spelled(self._tokenizer.bos_id) if self._tokenizer.adds_bos else ""
         if self.style == "plain":
             return start + "".join(f"{turn.role.capitalize()}: {turn.content}\n" for turn in messages) + "Assistant:"
         if self.style == "sft":
-            end = self._spelled(self._vocabulary.end_ids[0])
+            end = self._spelled(self._tokenizer.end_ids[0])
             body = "".join(f"<|{turn.role}|>\n{turn.content}\n{end}\n" for turn in messages)
             return f"{start}{body}<|assistant|>\n{self.opening}"
         return self._apply_template(messages)
@@ -104,8 +104,8 @@ class ChatFormat:
         values: dict[str, Any] = {
             "messages": [vars(message) for message in messages],
             "add_generation_prompt": asking,
-            "bos_token": self._spelled(self._vocabulary.bos_id),
-            "eos_token": self._spelled(next(iter(self._vocabulary.end_ids), None)),
+            "bos_token": self._spelled(self._tokenizer.bos_id),
+            "eos_token": self._spelled(next(iter(self._tokenizer.end_ids), None)),
             "raise_exception": refuse,
             "strftime_now": lambda form: datetime.now().strftime(form),
         }
@@ -122,7 +122,7 @@ class ChatFormat:
 
     def _as_text(self, message: Message) -> str:
         def defuse(match: re.Match[str]) -> str:
-            own = message.role == "assistant" and self._vocabulary.id_of(match[0]) in self._vocabulary.speech_tag_ids
+            own = message.role == "assistant" and self._tokenizer.id_of(match[0]) in self._tokenizer.speech_tag_ids
             return match[0] if own else match[0][0] + _BREAK + match[0][1:]
 
         return self._control.sub(defuse, message.content)
@@ -130,24 +130,24 @@ class ChatFormat:
     def _encode(self, text: str) -> list[int]:
         ids = []
         for place, piece in enumerate(self._control.split(text)):
-            token = self._vocabulary.id_of(piece) if place % 2 else None
-            ids += self._vocabulary.encode(piece.replace(_BREAK, "")) if token is None else [token]
+            token = self._tokenizer.id_of(piece) if place % 2 else None
+            ids += self._tokenizer.encode(piece.replace(_BREAK, "")) if token is None else [token]
         return ids
 
     def _spelled(self, token: int | None) -> str:
-        return "" if token is None else self._vocabulary.spelling(token) or ""
+        return "" if token is None else self._tokenizer.spelling(token) or ""
 
 
-def chat_template(vocabulary: Vocabulary) -> str:
+def chat_template(tokenizer: Tokenizer) -> str:
     """Empty if the tokenizer has none."""
-    template = vocabulary.config.get("chat_template") or ""
+    template = tokenizer.config.get("chat_template") or ""
     if isinstance(template, list):
         return next((str(named["template"]) for named in template if named["name"] == "default"), "")
     return str(template)
 
 
-def text_prompt(vocabulary: Vocabulary, text: str, room: int | None = None) -> Prompt:
+def text_prompt(tokenizer: Tokenizer, text: str, room: int | None = None) -> Prompt:
     """Text as it is, with BOS only for a model that was trained with it. To fit `room`, its start is cut."""
-    bos = vocabulary.opening()
-    ids = vocabulary.encode(text) if room is None else vocabulary.encode(text[-16 * room :])[len(bos) - room :]
-    return Prompt(tuple(bos + ids or vocabulary.end_ids[:1]))
+    bos = tokenizer.opening()
+    ids = tokenizer.encode(text) if room is None else tokenizer.encode(text[-16 * room :])[len(bos) - room :]
+    return Prompt(tuple(bos + ids or tokenizer.end_ids[:1]))

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from repotune.core.config.settings import Order
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.config.settings import FimOrder
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
 
 
@@ -17,7 +17,7 @@ class Family:
     """What the model writes when the middle is complete."""
     repository: str | None = None
     file: str | None = None
-    order: Order = "prefix_first"
+    order: FimOrder = "prefix_first"
     sign: str | None = None
     """A token that tells this family from another with the same markers."""
 
@@ -59,55 +59,55 @@ class Markers:
         return [i for i in (self.prefix, self.suffix, self.middle, self.repository, self.file) if i is not None]
 
 
-def find_family(vocabulary: Vocabulary, model_name: str = "") -> Family | None:
+def find_family(tokenizer: Tokenizer, model_name: str = "") -> Family | None:
     """The family whose markers are each one token. Mellum has StarCoder's tokens, so only its name tells."""
     for family in sorted(FAMILIES, key=lambda family: not (family.name == "mellum" and "mellum" in model_name.lower())):
         needed = (family.prefix, family.suffix, family.middle, family.sign)
-        if all(vocabulary.id_of(spelling) is not None for spelling in needed if spelling):
+        if all(tokenizer.id_of(spelling) is not None for spelling in needed if spelling):
             return family
     return None
 
 
-def markers_of(vocabulary: Vocabulary, family: Family) -> Markers:
+def markers_of(tokenizer: Tokenizer, family: Family) -> Markers:
     def optional(spelling: str | None) -> int | None:
-        return vocabulary.id_of(spelling) if spelling else None
+        return tokenizer.id_of(spelling) if spelling else None
 
     prefix, suffix, end = optional(family.prefix), optional(family.suffix), optional(family.end)
-    end = next(iter(vocabulary.end_ids), None) if end is None else end
+    end = next(iter(tokenizer.end_ids), None) if end is None else end
     if prefix is None or suffix is None or end is None:
         raise ModelError(f"The tokenizer lacks the {family.name} markers or an end token. Choose another --base.")
     middle, repository, file = optional(family.middle), optional(family.repository), optional(family.file)
     return Markers(family.name, prefix, suffix, middle, end, repository, file)
 
 
-def with_markers(vocabulary: Vocabulary, model_name: str = "") -> tuple[Vocabulary, Family]:
+def with_markers(tokenizer: Tokenizer, model_name: str = "") -> tuple[Tokenizer, Family]:
     """The vocabulary's own family as control tokens, or Qwen's added to a vocabulary that has none."""
-    family = find_family(vocabulary, model_name)
+    family = find_family(tokenizer, model_name)
     if family is None:
-        spellings = [*_BARS, QWEN.repository, QWEN.file, *([] if vocabulary.end_ids else [QWEN.end])]
-        return vocabulary.with_tokens(filter(None, spellings)), QWEN
-    ids = markers_of(vocabulary, family).opening
-    unflagged = [vocabulary.spelling(token) or "" for token in ids if token not in vocabulary.control_ids]
-    return (vocabulary.with_tokens(unflagged) if unflagged else vocabulary), family
+        spellings = [*_BARS, QWEN.repository, QWEN.file, *([] if tokenizer.end_ids else [QWEN.end])]
+        return tokenizer.with_tokens(filter(None, spellings)), QWEN
+    ids = markers_of(tokenizer, family).opening
+    unflagged = [tokenizer.spelling(token) or "" for token in ids if token not in tokenizer.control_ids]
+    return (tokenizer.with_tokens(unflagged) if unflagged else tokenizer), family
 
 
-def edit_markers(vocabulary: Vocabulary) -> list[int] | None:
+def edit_markers(tokenizer: Tokenizer) -> list[int] | None:
     """The ids of the cursor, edit-start and edit-end tokens, in a model that has learned them."""
-    ids = [vocabulary.id_of(spelling) for spelling in vocabulary.config.get("edit_markers", _EDIT_MARKERS)]
+    ids = [tokenizer.id_of(spelling) for spelling in tokenizer.config.get("edit_markers", _EDIT_MARKERS)]
     return (
         [token for token in ids if token is not None]
-        if vocabulary.config.get("learned_edits") and None not in ids
+        if tokenizer.config.get("learned_edits") and None not in ids
         else None
     )
 
 
-def with_edit_markers(vocabulary: Vocabulary) -> Vocabulary:
+def with_edit_markers(tokenizer: Tokenizer) -> Tokenizer:
     """For a model that is about to learn edits. A tokenizer of our own names its spellings."""
-    spellings = list(vocabulary.config.get("edit_markers", _EDIT_MARKERS))
-    config = vocabulary.config | {"edit_markers": spellings, "learned_edits": True}
-    return Vocabulary(vocabulary.with_tokens(spellings).spec, config, vocabulary.end_ids)
+    spellings = list(tokenizer.config.get("edit_markers", _EDIT_MARKERS))
+    config = tokenizer.config | {"edit_markers": spellings, "learned_edits": True}
+    return Tokenizer(tokenizer.with_tokens(spellings).spec, config, tokenizer.end_ids)
 
 
-def stop_ids(vocabulary: Vocabulary) -> frozenset[int]:
+def stop_ids(tokenizer: Tokenizer) -> frozenset[int]:
     """The one stop set, for the sampler, completion and export: end tokens, and every marker and separator."""
-    return frozenset(vocabulary.end_ids) | (vocabulary.control_ids - vocabulary.speech_tag_ids)
+    return frozenset(tokenizer.end_ids) | (tokenizer.control_ids - tokenizer.speech_tag_ids)

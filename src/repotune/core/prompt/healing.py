@@ -1,30 +1,30 @@
 """Token healing: back up over a half-typed token, and let the model choose among those that fit what was typed."""
 
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 
 _MOST_TOKENS = 6
 
 
-def back_up(vocabulary: Vocabulary, ids: list[int]) -> tuple[list[int], bytes]:
+def back_up(tokenizer: Tokenizer, ids: list[int]) -> tuple[list[int], bytes]:
     """Split off the longest tail that one token could cover. Returns the ids before it, and its bytes."""
     for count in range(min(_MOST_TOKENS, len(ids)), 0, -1):
-        typed = vocabulary.to_bytes(ids[-count:])
-        if vocabulary.starting_with(typed):
+        typed = tokenizer.to_bytes(ids[-count:])
+        if tokenizer.starting_with(typed):
             return ids[:-count], typed
     return ids, b""
 
 
-def fitting_tokens(vocabulary: Vocabulary, typed: bytes) -> list[int]:
+def fitting_tokens(tokenizer: Tokenizer, typed: bytes) -> list[int]:
     """The tokens that may come next while `typed` is still to be written.
 
     Of those that stop short of it, only the tokenizer's own choices are offered. Any other would leave the model in
     the middle of a spelling that it has never seen.
     """
-    allowed = vocabulary.starting_with(typed)
+    allowed = tokenizer.starting_with(typed)
     try:
         text = typed.decode()
     except UnicodeDecodeError:
-        return allowed + [token for end in range(1, len(typed)) for token in vocabulary.exactly(typed[:end])]
-    firsts = {token for ending in ("", "a", "(") for token in vocabulary.encode(text + ending)[:1]}
-    short = [token for token in sorted(firsts) if typed[:-1].startswith(vocabulary.to_bytes([token]))]
+        return allowed + [token for end in range(1, len(typed)) for token in tokenizer.exactly(typed[:end])]
+    firsts = {token for ending in ("", "a", "(") for token in tokenizer.encode(text + ending)[:1]}
+    short = [token for token in sorted(firsts) if typed[:-1].startswith(tokenizer.to_bytes([token]))]
     return allowed + short

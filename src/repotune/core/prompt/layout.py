@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from repotune.core.config.settings import Order, PromptSettings
+from repotune.core.config.settings import FimOrder, PromptSettings
 from repotune.core.prompt.families import Family
 from repotune.errors import ConfigError
 
@@ -16,7 +16,7 @@ _TAUGHT_LEAD_LINES = 6
 class Layout:
     family: str | None
     """None for a model without markers, which reads the prefix alone."""
-    order: Order
+    order: FimOrder
     lead_lines: int
     """The most lines that the lead spans, the current one included. 0 is the no-lead layout of llama-server."""
     prefix_tokens: int

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer
+import tokenizers
 
 from repotune.core import storage
 from repotune.errors import ModelError
@@ -21,7 +21,7 @@ _CONTROL_SHAPE = re.compile(r"▁?<.+>|\[[A-Z/_]+\]")
 _SPEECH_TAGS = {"<think>", "</think>", "<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"}
 
 
-class Vocabulary:
+class Tokenizer:
     def __init__(self, spec: dict[str, Any], config: dict[str, Any], model_end_ids: Sequence[int] = ()) -> None:
         """`spec` is tokenizer.json, and `config` is tokenizer_config.json with any chat template inside it."""
         self.spec, self.config = spec, config
@@ -30,20 +30,22 @@ class Vocabulary:
         control = {entry["id"] for entry in added if entry["special"] or _CONTROL_SHAPE.fullmatch(entry["content"])}
         self.control_ids = frozenset(control)
         flagged = [{**entry, "special": entry["id"] in control} for entry in added]
-        self._tokenizer = Tokenizer.from_str(json.dumps(_without_dummy_space({**spec, "added_tokens": flagged})))
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        self._tokenizer.encode_special_tokens = True
-        self.size = max(self._tokenizer.get_vocab().values()) + 1
+        self._backend = tokenizers.Tokenizer.from_str(
+            json.dumps(_without_dummy_space({**spec, "added_tokens": flagged}))
+        )
+        self._backend.no_truncation()
+        self._backend.no_padding()
+        self._backend.encode_special_tokens = True
+        self.size = max(self._backend.get_vocab().values()) + 1
         self.bos_id, named_end = self._named("bos_token"), self._named("eos_token")
         self.end_ids = tuple(dict.fromkeys(i for i in (named_end, *model_end_ids) if i is not None and i < self.size))
-        first = self._tokenizer.encode("a").ids[:1]
+        first = self._backend.encode("a").ids[:1]
         self.adds_bos = self.bos_id is not None and (first == [self.bos_id] or config.get("add_bos_token") is True)
         self.speech_tag_ids = frozenset(entry["id"] for entry in added if entry["content"] in _SPEECH_TAGS)
         """Added tokens that a chat model writes as part of its reply."""
 
     @classmethod
-    def load(cls, folder: Path, model_folder: Path | None = None) -> "Vocabulary":
+    def load(cls, folder: Path, model_folder: Path | None = None) -> "Tokenizer":
         """From a folder, or a tokenizer JSON file. The model's own configs may name further end tokens."""
         file, folder = (folder, folder.parent) if folder.is_file() else (folder / "tokenizer.json", folder)
         if not file.is_file():
@@ -71,20 +73,20 @@ class Vocabulary:
         storage.write_text(folder / "tokenizer.json", json.dumps(self.spec, ensure_ascii=False))
         storage.write_text(folder / "tokenizer_config.json", json.dumps(config, indent=1))
 
-    def with_tokens(self, spellings: Iterable[str]) -> "Vocabulary":
+    def with_tokens(self, spellings: Iterable[str]) -> "Tokenizer":
         """A vocabulary in which each spelling is one control token."""
-        tokenizer = Tokenizer.from_str(json.dumps(self.spec))
-        tokenizer.add_special_tokens(list(spellings))
-        return Vocabulary(json.loads(tokenizer.to_str()), self.config, self.end_ids)
+        backend = tokenizers.Tokenizer.from_str(json.dumps(self.spec))
+        backend.add_special_tokens(list(spellings))
+        return Tokenizer(json.loads(backend.to_str()), self.config, self.end_ids)
 
     def encode(self, text: str) -> list[int]:
-        return self._harmless(self._tokenizer.encode(text, add_special_tokens=False).ids)
+        return self._harmless(self._backend.encode(text, add_special_tokens=False).ids)
 
     def encode_all(self, texts: list[str]) -> list[list[int]]:
         """Faster for long texts, since it keeps no offsets."""
         return [
             self._harmless(encoding.ids)
-            for encoding in self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+            for encoding in self._backend.encode_batch_fast(texts, add_special_tokens=False)
         ]
 
     def _harmless(self, ids: list[int]) -> list[int]:
@@ -95,22 +97,22 @@ class Vocabulary:
         return [token for tokens in spelled for token in tokens]
 
     def _spell(self, token: int) -> list[int]:
-        ids = (self._tokenizer.encode(letter, add_special_tokens=False).ids for letter in self.spelling(token) or "")
+        ids = (self._backend.encode(letter, add_special_tokens=False).ids for letter in self.spelling(token) or "")
         return [letter_id for tokens in ids for letter_id in tokens if letter_id not in self.control_ids]
 
     def token_starts(self, text: str) -> list[int]:
         """The character offset at which each of the text's tokens starts."""
-        return [start for start, _ in self._tokenizer.encode(text, add_special_tokens=False).offsets]
+        return [start for start, _ in self._backend.encode(text, add_special_tokens=False).offsets]
 
     def opening(self) -> list[int]:
         """BOS, if the model was trained with it."""
         return [self.bos_id] if self.adds_bos and self.bos_id is not None else []
 
     def id_of(self, spelling: str) -> int | None:
-        return self._tokenizer.token_to_id(spelling)
+        return self._backend.token_to_id(spelling)
 
     def spelling(self, token: int) -> str | None:
-        return self._tokenizer.id_to_token(token)
+        return self._backend.id_to_token(token)
 
     def to_bytes(self, ids: Iterable[int]) -> bytes:
         return b"".join(self._bytes[token] for token in ids)
@@ -131,10 +133,10 @@ class Vocabulary:
     def fingerprint(self) -> str:
         """Of all that decides which ids a text gets."""
         parts = [self.spec.get(key) for key in ("normalizer", "pre_tokenizer")]
-        return storage.fingerprint([*parts, self.spec["model"].get("merges"), self._tokenizer.get_vocab()])
+        return storage.fingerprint([*parts, self.spec["model"].get("merges"), self._backend.get_vocab()])
 
-    def __reduce__(self) -> tuple[Any, ...]:  # a pickled Tokenizer would forget to treat markers as text
-        return Vocabulary, (self.spec, self.config, self.end_ids)
+    def __reduce__(self) -> tuple[Any, ...]:  # a pickled backend would forget to treat markers as text
+        return Tokenizer, (self.spec, self.config, self.end_ids)
 
     @cached_property
     def byte_level(self) -> bool:
@@ -144,7 +146,7 @@ class Vocabulary:
     def _bytes(self) -> list[bytes]:
         added = {entry["id"]: entry["content"] for entry in self.spec.get("added_tokens", [])}
         pieces = [b""] * self.size
-        for spelling, token in self._tokenizer.get_vocab().items():
+        for spelling, token in self._backend.get_vocab().items():
             if self.byte_level and token not in added:
                 pieces[token] = spelling.translate(BYTE_OF_LETTER).encode("latin-1", "replace")
             elif not self.byte_level and re.fullmatch("<0x[0-9A-F]{2}>", spelling):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from repotune.core.corpus.document import line_end, line_start
 from repotune.core.prompt.context.retrieval import Snippet
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 
 MAX_CHARACTERS_PER_TOKEN = 8
 """Text is cut by this estimate before it is tokenized. Limits are then enforced on real counts."""
@@ -43,10 +43,10 @@ def find_anchor(text: str, cursor: int, lead_lines: int) -> int:
     return _smallest(text, candidates) if candidates else current
 
 
-def find_window(vocabulary: Vocabulary, text: str, anchor: int, budget: int) -> tuple[int, str]:
+def find_window(tokenizer: Tokenizer, text: str, anchor: int, budget: int) -> tuple[int, str]:
     """The window's start, and its query: text that precedes every anchor that can share this window."""
     anchor = line_start(text, anchor)
-    offsets = _token_offsets(vocabulary, text, anchor, budget)
+    offsets = _token_offsets(tokenizer, text, anchor, budget)
     least = max(1, int(budget * _LEAST_SHARE))
     if len(offsets) <= budget and (not offsets or offsets[0] == 0):
         # Near the top there is little to ask with, so the query grows in a few jumps.
@@ -60,19 +60,19 @@ def find_window(vocabulary: Vocabulary, text: str, anchor: int, budget: int) -> 
         candidates.append(start)
         start = line_end(text, start) + 1
     start = _smallest(text, candidates) if candidates else min(start, anchor)
-    own = vocabulary.token_starts(text[start:anchor])  # counted from the start, so that the anchor has no say
+    own = tokenizer.token_starts(text[start:anchor])  # counted from the start, so that the anchor has no say
     return start, text[start : line_start(text, start + own[min(least * 9 // 10, len(own) - 1)])] if own else ""
 
 
-def reach_back(vocabulary: Vocabulary, text: str, anchor: int, tokens: int) -> int:
+def reach_back(tokenizer: Tokenizer, text: str, anchor: int, tokens: int) -> int:
     """The earliest line start that is at most `tokens` before `anchor`."""
-    offsets = _token_offsets(vocabulary, text, anchor, tokens)[-tokens:]
+    offsets = _token_offsets(tokenizer, text, anchor, tokens)[-tokens:]
     return min(_next_line(text, offsets[0]), line_start(text, anchor)) if offsets else anchor
 
 
-def _token_offsets(vocabulary: Vocabulary, text: str, end: int, tokens: int) -> list[int]:
+def _token_offsets(tokenizer: Tokenizer, text: str, end: int, tokens: int) -> list[int]:
     start = max(0, end - tokens * MAX_CHARACTERS_PER_TOKEN)
-    return [start + offset for offset in vocabulary.token_starts(text[start:end])]
+    return [start + offset for offset in tokenizer.token_starts(text[start:end])]
 
 
 def _next_line(text: str, offset: int) -> int:

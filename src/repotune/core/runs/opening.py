@@ -69,7 +69,7 @@ class OpenModel:
 
     @property
     def knows_edits(self) -> bool:
-        return edit_markers(self.completer.engine.vocabulary) is not None
+        return edit_markers(self.completer.engine.tokenizer) is not None
 
     @property
     def edit_threshold(self) -> float:

@@ -41,7 +41,7 @@ class Plan(BaseModel):
     """If set, the clock decides where training ends, up to here, and `steps` was the first estimate."""
 
 
-class Training(BaseModel):
+class TrainingSummary(BaseModel):
     best_step: int
     seconds: float
     passes: float
@@ -52,13 +52,13 @@ class Training(BaseModel):
     """Of a dataset: how many were `read`, `cut` and `left_out`."""
 
 
-class Record(BaseModel):
+class RunRecord(BaseModel):
     settings: Settings
     sources: list[str]
     base: str
     fingerprints: dict[str, str]
     plan: Plan | None = None
-    training: Training | None = None
+    training: TrainingSummary | None = None
     sampler_path: str | None = None
     """Of the weights on Tinker."""
     left_remote: str | None = None
@@ -82,7 +82,7 @@ class Record(BaseModel):
 @dataclass
 class Run:
     folder: Path
-    record: Record
+    record: RunRecord
 
     @classmethod
     def exists(cls, folder: Path) -> bool:
@@ -90,7 +90,7 @@ class Run:
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
-        return cls(folder, storage.read_as(Record, folder / "run.json", *_FORMAT, "Restore it, or fit again."))
+        return cls(folder, storage.read_as(RunRecord, folder / "run.json", *_FORMAT, "Restore it, or fit again."))
 
     def update(self, **changes: Any) -> None:
         self.record = self.record.model_copy(update=changes)
@@ -110,7 +110,7 @@ class Run:
         return self.record.plan
 
     @property
-    def training(self) -> Training:
+    def training(self) -> TrainingSummary:
         if self.record.training is None:
             raise self._unfinished()
         return self.record.training

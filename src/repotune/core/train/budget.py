@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from repotune.core.config.settings import TrainSettings
 from repotune.core.progress import log
-from repotune.core.train.loop import Learner, Piece
+from repotune.core.train.loop import Piece, Trainer
 from repotune.errors import ConfigError
 from repotune.finetune.packing import Pack
 from repotune.finetune.stream import Stream
@@ -32,7 +32,7 @@ Timer = Callable[[Iterable[Sequence[Pack]], float], list[float]]
 """Takes batches and the budget in seconds, and gives the seconds that some of those batches took."""
 
 
-class Steps(NamedTuple):
+class StepBudget(NamedTuple):
     planned: int
     """The smallest of the budgets that are set."""
     most: int
@@ -54,7 +54,7 @@ def sampled_batches(stream: Stream, batch_tokens: int) -> tuple[list[list[Pack]]
     return batches, position
 
 
-def count_steps(stream: Stream, batch_tokens: int, settings: TrainSettings, timer: Timer) -> Steps:
+def count_steps(stream: Stream, batch_tokens: int, settings: TrainSettings, timer: Timer) -> StepBudget:
     batches, position = sampled_batches(stream, batch_tokens)
     sizes = [sum(len(pack.ids) for pack in packs) for packs in batches]
     tokens_per_step = statistics.mean(sizes)
@@ -77,22 +77,22 @@ def count_steps(stream: Stream, batch_tokens: int, settings: TrainSettings, time
             if min(bounds) < in_time:
                 said = "Training ends early, after %d passes, since more would overfit. --passes sets how many."
                 log.info(said, MOST_PASSES)
-    return Steps(max(1, round(min(in_time, *bounds))), max(1, round(min(bounds))))
+    return StepBudget(max(1, round(min(in_time, *bounds))), max(1, round(min(bounds))))
 
 
 def validation_batches(steps: float) -> int:
     return min(_MOST_VALIDATION_BATCHES, max(2, round(steps * VALIDATION_SHARE)))
 
 
-def time_steps(learner: Learner[Piece], batches: Iterable[Sequence[Piece]], budget_seconds: float) -> list[float]:
+def time_steps(trainer: Trainer[Piece], batches: Iterable[Sequence[Piece]], budget_seconds: float) -> list[float]:
     """Time real steps, at a rate of 0. The first only warms up. Every process gets the main one's times."""
     taken: list[float] = []
     started = time.monotonic()
     for pieces in batches:
-        learner.step(pieces, 0.0)
-        taken.append(learner.devices.from_main(time.monotonic() - started))
+        trainer.step(pieces, 0.0)
+        taken.append(trainer.devices.from_main(time.monotonic() - started))
         if len(taken) > 2 and sum(taken[1:]) > budget_seconds * _CALIBRATION_SHARE:
             break
         started = time.monotonic()
-    learner.forget()
+    trainer.forget()
     return taken

@@ -15,7 +15,7 @@ _FORMAT = ("repotune-checkpoint", 1)
 
 
 @dataclass
-class History:
+class TrainingProgress:
     position: int = 0
     """How far the data has been read."""
     seconds: float = 0.0
@@ -38,30 +38,30 @@ class Checkpoints:
         self._folder, self._name = folder, name
         self._previous: set[int] = set()
 
-    def save(self, history: History, state: dict[str, Any]) -> None:
+    def save(self, progress: TrainingProgress, state: dict[str, Any]) -> None:
         buffer = io.BytesIO()  # torch.save would report a full disk as a broken archive
         torch.save(state, buffer)
-        with storage.atomic(self._path(history.step)) as scratch:
+        with storage.atomic(self._path(progress.step)) as scratch:
             scratch.mkdir()
             (scratch / "state.pt").write_bytes(buffer.getbuffer())
-            record = {"sha256": storage.file_digest(scratch / "state.pt"), "history": asdict(history)}
+            record = {"sha256": storage.file_digest(scratch / "state.pt"), "history": asdict(progress)}
             storage.write_record(scratch / "checkpoint.json", *_FORMAT, record)
-        needed = {history.step, history.best_step}
+        needed = {progress.step, progress.best_step}
         for path in set(self._all()) - {self._path(step) for step in needed | self._previous}:
             storage.remove(path)
         self._previous = needed
 
-    def resume(self) -> History | None:
+    def resume(self) -> TrainingProgress | None:
         """The history of the last whole checkpoint, if there is one."""
         for unfinished in self._all("."):
             log.warning("A checkpoint was cut short while it was being saved; going back to the last whole one.")
             storage.remove(unfinished)
         for path in reversed(self._all()):
-            if (history := self._check(path)) is None or self._check(self._path(history.best_step)) is None:
+            if (progress := self._check(path)) is None or self._check(self._path(progress.best_step)) is None:
                 log.warning("The checkpoint %s is damaged; going back to the last whole one.", path.name)
                 continue
-            self._previous = {history.step, history.best_step}
-            return history
+            self._previous = {progress.step, progress.best_step}
+            return progress
         return None
 
     def load(self, step: int) -> dict[str, Any]:
@@ -72,7 +72,7 @@ class Checkpoints:
     def _all(self, mark: str = "") -> list[Path]:
         return sorted(self._folder.glob(f"{mark}{self._name}-{'[0-9]' * 8}*"))
 
-    def _check(self, path: Path) -> History | None:
+    def _check(self, path: Path) -> TrainingProgress | None:
         try:
             record = storage.read_record(path / "checkpoint.json", *_FORMAT)
             whole = storage.file_digest(path / "state.pt") == record["sha256"]
@@ -80,9 +80,9 @@ class Checkpoints:
             if isinstance(error, StorageError) and error.__cause__ is None:
                 raise  # readable, but not ours to read: a newer format must not be overwritten
             return None
-        history = History(**record["history"])
-        history.validations = [(step, loss) for step, loss in history.validations]
-        return history if whole else None
+        progress = TrainingProgress(**record["history"])
+        progress.validations = [(step, loss) for step, loss in progress.validations]
+        return progress if whole else None
 
     def _path(self, step: int) -> Path:
         return self._folder / f"{self._name}-{step:08d}"

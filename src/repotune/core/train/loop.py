@@ -1,4 +1,4 @@
-"""The one training loop. It takes batches from one side, and a learner computes the steps."""
+"""The one training loop. It takes batches from one side, and a trainer computes the steps."""
 
 import math
 import time
@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 import torch
 
 from repotune.core.progress import bar, log
-from repotune.core.train.checkpoints import Checkpoints, History
+from repotune.core.train.checkpoints import Checkpoints, TrainingProgress
 from repotune.core.train.devices import Devices
 from repotune.errors import TrainingError
 
@@ -46,11 +46,11 @@ class Batches(Protocol[Given]):
         """The pieces of one step, from this position in the data, and the position after them."""
 
 
-class Learner(Protocol[Taken]):
+class Trainer(Protocol[Taken]):
     devices: Devices
 
     def step(self, pieces: Sequence[Taken], rate: float, meanwhile: Callable[[], object] = ...) -> Step:
-        """One update, on the mean loss over all supervised tokens. A learner that has to wait calls `meanwhile`."""
+        """One update, on the mean loss over all supervised tokens. A trainer that has to wait calls `meanwhile`."""
 
     def evaluate(self, pieces: Sequence[Taken]) -> float: ...
 
@@ -70,10 +70,10 @@ class Clock:
     seconds: float
     most_steps: int
 
-    def last_step(self, history: History, planned: int) -> int:
+    def last_step(self, progress: TrainingProgress, planned: int) -> int:
         """At least half of the plan, so that a suspended process does not lose its run."""
-        fitting = round(history.step * self.seconds / history.seconds)
-        return max(history.step, min(self.most_steps, max(fitting, planned // 2)))
+        fitting = round(progress.step * self.seconds / progress.seconds)
+        return max(progress.step, min(self.most_steps, max(fitting, planned // 2)))
 
 
 @dataclass(frozen=True)
@@ -105,59 +105,59 @@ class Schedule:
 
 
 def train(
-    learner: Learner[Piece],
+    trainer: Trainer[Piece],
     batches: Batches[Piece],
     schedule: Schedule,
     checkpoints: Checkpoints,
-    after_step: Callable[[History, Step], None] = lambda history, step: None,
-) -> History:
+    after_step: Callable[[TrainingProgress, Step], None] = lambda progress, step: None,
+) -> TrainingProgress:
     """Train to the end of the schedule, from the last whole checkpoint. `checkpoints` then holds the best too."""
-    devices, fetch, planned = learner.devices, lru_cache(1)(batches.batch), schedule
+    devices, fetch, planned = trainer.devices, lru_cache(1)(batches.batch), schedule
 
-    def validate(history: History) -> None:
-        loss = _finite(learner.evaluate(batches.validation), "validation loss", history.step)
-        history.validations.append((history.step, loss))
+    def validate(progress: TrainingProgress) -> None:
+        loss = _finite(trainer.evaluate(batches.validation), "validation loss", progress.step)
+        progress.validations.append((progress.step, loss))
 
-    def save(history: History) -> float:
+    def save(progress: TrainingProgress) -> float:
         """Returns when the next is due."""
-        started, state = time.monotonic(), learner.state()
+        started, state = time.monotonic(), trainer.state()
         if devices.is_main:
-            checkpoints.save(history, state)
+            checkpoints.save(progress, state)
         return time.monotonic() + max(_SECONDS_BETWEEN_CHECKPOINTS, (time.monotonic() - started) / _MOST_SAVING_SHARE)
 
-    history = devices.from_main(checkpoints.resume() if devices.is_main else None)
-    if history is None:
-        validate(history := History())
-        due = save(history)
+    progress = devices.from_main(checkpoints.resume() if devices.is_main else None)
+    if progress is None:
+        validate(progress := TrainingProgress())
+        due = save(progress)
     else:
-        learner.restore(checkpoints.load(history.step))
-        schedule = planned.ending_at(history.last_step or planned.steps)
-        log.info("Resuming from the checkpoint at step %d of %d.", history.step, schedule.steps)
+        trainer.restore(checkpoints.load(progress.step))
+        schedule = planned.ending_at(progress.last_step or planned.steps)
+        log.info("Resuming from the checkpoint at step %d of %d.", progress.step, schedule.steps)
         due = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
 
-    with bar("Training", schedule.steps, history.step) as advance:
-        while (number := history.step + 1) <= schedule.steps:
+    with bar("Training", schedule.steps, progress.step) as advance:
+        while (number := progress.step + 1) <= schedule.steps:
             started = time.monotonic()
-            pieces, history.position = fetch(history.position)
+            pieces, progress.position = fetch(progress.position)
             # Dropout then repeats itself after a resume.
             torch.manual_seed((schedule.seed * 1_000_003 + number) * devices.count + devices.rank)
-            ahead = partial(fetch, history.position) if number < schedule.steps else lambda: None
-            step = learner.step(pieces, schedule.rate(number), ahead)
-            history.losses.append(_finite(step.loss, "loss", number))
+            ahead = partial(fetch, progress.position) if number < schedule.steps else lambda: None
+            step = trainer.step(pieces, schedule.rate(number), ahead)
+            progress.losses.append(_finite(step.loss, "loss", number))
             _finite(step.gradient_norm or 0, "gradient", number)
-            if validating := schedule.validates(number, history.validations[-1][0]):
-                validate(history)
-            history.seconds += time.monotonic() - started
+            if validating := schedule.validates(number, progress.validations[-1][0]):
+                validate(progress)
+            progress.seconds += time.monotonic() - started
             if validating and schedule.clock and number < schedule.steps:
-                history.last_step = devices.from_main(schedule.clock.last_step(history, planned.steps))
-                schedule = planned.ending_at(history.last_step)
+                progress.last_step = devices.from_main(schedule.clock.last_step(progress, planned.steps))
+                schedule = planned.ending_at(progress.last_step)
             if validating or any(devices.total(devices.is_main and time.monotonic() > due)):
-                due = save(history)
-            after_step(history, step)
-            recent = history.losses[-10:]
-            status = f"loss {sum(recent) / len(recent):.3f}  validation {history.validations[-1][1]:.3f}"
+                due = save(progress)
+            after_step(progress, step)
+            recent = progress.losses[-10:]
+            status = f"loss {sum(recent) / len(recent):.3f}  validation {progress.validations[-1][1]:.3f}"
             advance(number, status, total=schedule.steps)
-    return history
+    return progress
 
 
 def _finite(value: float, what: str, step: int) -> float:

@@ -10,13 +10,17 @@ from repotune.finetune.lora.frozen import Int8Matrix
 _LOGITS_PER_CHUNK = {"cpu": 8_000_000}
 _LOGITS_ON_AN_ACCELERATOR = 128_000_000
 
-Head = torch.Tensor | Int8Matrix
-Rows = tuple[torch.Tensor, torch.Tensor]
+OutputMatrix = torch.Tensor | Int8Matrix
+TaughtRows = tuple[torch.Tensor, torch.Tensor]
 """Some tokens, and the rows that they have in place of a frozen table's."""
 
 
 def weighted_cross_entropy(
-    hidden: torch.Tensor, head: Head, targets: torch.Tensor, weights: torch.Tensor, rows: Rows | None = None
+    hidden: torch.Tensor,
+    head: OutputMatrix,
+    targets: torch.Tensor,
+    weights: torch.Tensor,
+    rows: TaughtRows | None = None,
 ) -> torch.Tensor:
     """The weighted sum of the losses of `hidden @ head.T`."""
     tokens, values = rows or (targets[:0], hidden[:0].detach())
@@ -35,9 +39,9 @@ def _cross_entropy(
     losses = -log_probabilities[chosen]
     if not training:
         return losses, None
-    by_logits = log_probabilities.exp_()
-    by_logits[chosen] -= 1
-    return losses, by_logits.to(logits.dtype)
+    grad_logits = log_probabilities.exp_()
+    grad_logits[chosen] -= 1
+    return losses, grad_logits.to(logits.dtype)
 
 
 class _Loss(torch.autograd.Function):
@@ -47,7 +51,7 @@ class _Loss(torch.autograd.Function):
     def forward(
         ctx: Any,
         hidden: torch.Tensor,  # [tokens, hidden]
-        head: Head,  # [vocabulary, hidden]
+        head: OutputMatrix,  # [vocabulary, hidden]
         rows: torch.Tensor,
         replaced: torch.Tensor,
         targets: torch.Tensor,
@@ -56,25 +60,25 @@ class _Loss(torch.autograd.Function):
     ) -> torch.Tensor:
         size = max(1, _LOGITS_PER_CHUNK.get(hidden.device.type, _LOGITS_ON_AN_ACCELERATOR) // len(head))
         total = hidden.new_zeros((), dtype=torch.float32)
-        by_hidden, by_rows = torch.zeros_like(hidden), torch.zeros_like(rows, dtype=torch.float32)
+        grad_hidden, grad_rows = torch.zeros_like(hidden), torch.zeros_like(rows, dtype=torch.float32)
         learns = training and ctx.needs_input_grad[1]
-        by_head = hidden.new_zeros(len(head), hidden.shape[1], dtype=torch.float32) if learns else None
+        grad_head = hidden.new_zeros(len(head), hidden.shape[1], dtype=torch.float32) if learns else None
         for start in range(0, len(hidden), size):
             part = slice(start, start + size)
             logits = head.forward(hidden[part]) if isinstance(head, Int8Matrix) else hidden[part] @ head.T
             logits.index_copy_(1, replaced, hidden[part] @ rows.T)
-            losses, by_logits = _cross_entropy(logits, targets[part], len(head), training)
+            losses, grad_logits = _cross_entropy(logits, targets[part], len(head), training)
             total += losses @ weights[part]
-            if by_logits is not None:
+            if grad_logits is not None:
                 weight = weights[part, None]
-                by_replaced, weighted = by_logits[:, replaced], (hidden[part] * weight).to(hidden.dtype)
-                by_logits.index_fill_(1, replaced, 0)
-                by_others = head.backward(by_logits) if isinstance(head, Int8Matrix) else by_logits @ head
-                by_hidden[part] = (by_others + by_replaced @ rows) * weight
-                by_rows += by_replaced.T @ weighted
-                if by_head is not None:
-                    by_head += by_logits.T @ weighted
-        ctx.save_for_backward(by_hidden, by_head, by_rows)
+                grad_replaced, weighted = grad_logits[:, replaced], (hidden[part] * weight).to(hidden.dtype)
+                grad_logits.index_fill_(1, replaced, 0)
+                grad_others = head.backward(grad_logits) if isinstance(head, Int8Matrix) else grad_logits @ head
+                grad_hidden[part] = (grad_others + grad_replaced @ rows) * weight
+                grad_rows += grad_replaced.T @ weighted
+                if grad_head is not None:
+                    grad_head += grad_logits.T @ weighted
+        ctx.save_for_backward(grad_hidden, grad_head, grad_rows)
         return total
 
     @staticmethod

@@ -34,7 +34,7 @@ class Task(Protocol[Taken]):
 
 
 @dataclass(frozen=True)
-class Optimizing:
+class OptimizerOptions:
     name: Optimizer = "adamw"
     weight_decay: float = 0.0
     clip: float = 1.0
@@ -49,11 +49,11 @@ class _Objective(torch.nn.Module):
         self.inner, self.forward = task.module, task.loss
 
 
-class TorchLearner(Generic[Piece]):
+class TorchTrainer(Generic[Piece]):
     def __init__(
         self,
         task: Task[Piece],
-        optimizing: Optimizing,
+        optimizing: OptimizerOptions,
         devices: Devices,
         regroup: Callable[[Sequence[Piece]], Sequence[Piece]] = list,
     ) -> None:
@@ -143,7 +143,7 @@ class TorchLearner(Generic[Piece]):
 
 
 def _optimizers(
-    parameters: dict[str, torch.nn.Parameter], optimizing: Optimizing, device: torch.device
+    parameters: dict[str, torch.nn.Parameter], optimizing: OptimizerOptions, device: torch.device
 ) -> dict[str, torch.optim.Optimizer]:
     """By their keys in a checkpoint."""
     matrices, decayed, gains = (list[torch.nn.Parameter]() for _ in range(3))

@@ -15,7 +15,7 @@ from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.report import BASELINE, OPENINGS, Report, build_report
 from repotune.evaluate.scoring import MAX_TOKENS, Answer
 from repotune.evaluate.verdict import paired_interval
-from repotune.features.datasets.tables import Row, Tables
+from repotune.features.datasets.tables import DatasetRow, Tables
 
 
 def judge_replies(run: Run, tuned: Callable[[], Engine], base: Callable[[], Engine]) -> Report:
@@ -35,13 +35,13 @@ def judge_replies(run: Run, tuned: Callable[[], Engine], base: Callable[[], Engi
     return report | {"verdict": outcome, "summary": summary, "caveats": [caveat], "reply_loss": asdict(change)}
 
 
-def _answers(name: str, engine: Engine, rows: list[Row], run: Run) -> list[Answer]:
-    answers, words = [], engine.vocabulary
+def _answers(name: str, engine: Engine, rows: list[DatasetRow], run: Run) -> list[Answer]:
+    answers, tokenizer = [], engine.tokenizer
     with bar(f"Scoring {name}", len(rows)) as advance:
         for number, row in enumerate(rows, 1):
             last = max(place for place, message in enumerate(row.messages) if message.role == "assistant")
             truth, asked = row.messages[last].content, row.messages[last - 1].content + "\n"
-            chat = ChatFormat(words, run.record.settings.dataset.prompt_format, truth.startswith("<think>") or None)
+            chat = ChatFormat(tokenizer, run.record.settings.dataset.prompt_format, truth.startswith("<think>") or None)
             reply = chat.reply(truth)[:-1][: engine.context // 2]
             try:
                 prompt = chat.prompt(row.messages[:last], engine.context - engine.context // 2)
@@ -50,6 +50,6 @@ def _answers(name: str, engine: Engine, rows: list[Row], run: Run) -> list[Answe
             [written] = engine.generate_batch([Request(prompt, min(MAX_TOKENS, 2 * len(reply) + 8))])
             text = (chat.opening + written.text[: first_stop(written.text, chat.stops)]).strip()
             hole = Hole(asked + truth, len(asked), len(asked + truth), row.key, "chat", HEADLINE)
-            answers.append(Answer(hole, text, 0.0, engine.surprise(prompt, words.decode(reply)), len(reply), None))
+            answers.append(Answer(hole, text, 0.0, engine.nll(prompt, tokenizer.decode(reply)), len(reply), None))
             advance(number, "")
     return answers

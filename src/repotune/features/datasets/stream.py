@@ -13,7 +13,7 @@ from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import ChatFormat, Message
 from repotune.core.prompt.window import MAX_CHARACTERS_PER_TOKEN, Window
 from repotune.errors import ModelError
-from repotune.features.datasets.tables import Row
+from repotune.features.datasets.tables import DatasetRow
 from repotune.finetune.packing import Example
 from repotune.finetune.stream import Stream, weigh
 
@@ -29,7 +29,7 @@ class RowStream(Stream):
 
     def __init__(
         self,
-        rows: Callable[[Random], Iterable[Row]],
+        rows: Callable[[Random], Iterable[DatasetRow]],
         count: int | None,
         builder: PromptBuilder,
         settings: Settings,
@@ -39,9 +39,7 @@ class RowStream(Stream):
         self._rows, self._settings, self._context_weight = rows, settings, context_weight
         self.windows_per_pass, self._limit = count, builder.layout.limit
         whole = replace(builder.layout, suffix_tokens=self._limit)
-        self._builders = [
-            PromptBuilder(builder.vocabulary, replace(whole, lead_lines=n)) for n in (whole.lead_lines, 0)
-        ]
+        self._builders = [PromptBuilder(builder.tokenizer, replace(whole, lead_lines=n)) for n in (whole.lead_lines, 0)]
         self._chats = {think: chat_format(builder, settings, think) for think in (False, True)}
         self._rewind()
 
@@ -59,21 +57,21 @@ class RowStream(Stream):
         self.tally = Counter()
         self._endless = self._passes()
 
-    def _passes(self) -> Iterator[Row]:
+    def _passes(self) -> Iterator[DatasetRow]:
         for number in itertools.count():
             random = Random(f"{self._settings.seed}/rows/{number}")
             yield from shuffled(self._rows(random), random, self._settings.dataset.shuffle_buffer)
 
-    def _hole(self, row: Row, number: int) -> list[Example]:
+    def _hole(self, row: DatasetRow, number: int) -> list[Example]:
         (prefix, middle, suffix), reach = row.parts, self._limit * MAX_CHARACTERS_PER_TOKEN
         bare = Random(f"{self._settings.seed}/lead/{number}").random() < self._settings.examples.no_lead_share
         builder = self._builders[bare]
-        if row.unwanted or len(middle) > reach or len(builder.vocabulary.encode(middle)) > self._limit * 3 // 4:
+        if row.unwanted or len(middle) > reach or len(builder.tokenizer.encode(middle)) > self._limit * 3 // 4:
             return []
         hole = Hole(prefix + middle + suffix, len(prefix), len(prefix) + len(middle), row.path, row.language)
-        lesson = builder.lesson(hole, Window(max(0, builder.anchor(hole) - reach)))
-        self.tally["cut"] += lesson.cut or max(len(prefix), len(suffix)) > reach
-        return [weigh(lesson, [], self._context_weight)]
+        fim_example = builder.fim_example(hole, Window(max(0, builder.anchor(hole) - reach)))
+        self.tally["cut"] += fim_example.cut or max(len(prefix), len(suffix)) > reach
+        return [weigh(fim_example, [], self._context_weight)]
 
     def _turns(self, messages: tuple[Message, ...]) -> list[Example]:
         """Each reply follows the very prompt that the sampler would build. Turns that continue each other are one."""
@@ -100,4 +98,4 @@ class RowStream(Stream):
 
 def chat_format(builder: PromptBuilder, settings: Settings, think: bool) -> ChatFormat:
     """The sampler's format, as it is when asked to think or not asked."""
-    return ChatFormat(builder.vocabulary, settings.dataset.prompt_format, think or None)
+    return ChatFormat(builder.tokenizer, settings.dataset.prompt_format, think or None)

@@ -27,7 +27,7 @@ _HUB_ROWS_SURVEYED = 10_000
 
 
 @dataclass(frozen=True)
-class Row:
+class DatasetRow:
     """A hole as its prefix, middle and suffix, or else a conversation."""
 
     parts: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ class Row:
     language: str = "text"
 
     @classmethod
-    def of(cls, record: Record, languages: Languages) -> "Row":
+    def of(cls, record: Record, languages: Languages) -> "DatasetRow":
         values = record.values
         if values.get("messages") is not None:
             messages = messages_of(record)
@@ -68,7 +68,7 @@ class Row:
         """Whether it is from a credential, lock or generated file."""
         return rules.name_reason(PurePosixPath(self.path).name) is not None
 
-    def masked(self) -> "Row":
+    def masked(self) -> "DatasetRow":
         """Secrets are looked for in the whole text, since a hole may cut through one."""
         found, parts, low = secrets.find_secrets("".join(self.parts), self.language), [], 0
         for part in self.parts:
@@ -88,7 +88,7 @@ class Tables(BaseModel):
     """Unknown for a large hub dataset."""
     has_holes: bool = False
     has_chats: bool = False
-    held_out: dict[str, list[Row]] = {}
+    held_out: dict[str, list[DatasetRow]] = {}
     held_out_keys: list[str] = []
 
     @classmethod
@@ -97,11 +97,11 @@ class Tables(BaseModel):
         files = [source.resolve() for source in sources if isinstance(source, Path)]
         tables = cls(files=files, hub_names=[source for source in sources if isinstance(source, str)])
         digest, languages, count, known = hashlib.sha256(), Languages(settings.languages), 0, True
-        least: dict[tuple[bool, str], Row] = {}  # holes come first, since a verdict on them says more
+        least: dict[tuple[bool, str], DatasetRow] = {}  # holes come first, since a verdict on them says more
         most = sum(_MOST_HELD_OUT.values()) + 1
         for source in sources:
             limit, before = _HUB_ROWS_SURVEYED if isinstance(source, str) else None, count
-            for row in (Row.of(record, languages) for record in islice(read_records(source), limit)):
+            for row in (DatasetRow.of(record, languages) for record in islice(read_records(source), limit)):
                 digest.update(f"{(key := row.key)} {[*map(len, row.parts)]}".encode())
                 count, tables.has_holes = count + 1, tables.has_holes or bool(row.parts)
                 tables.has_chats = tables.has_chats or not row.parts
@@ -117,7 +117,7 @@ class Tables(BaseModel):
             tables._hold_out([row for _, row in sorted(least.items())[:most]], count, settings)
         return tables
 
-    def _hold_out(self, rows: list[Row], count: int, settings: CorpusSettings) -> None:
+    def _hold_out(self, rows: list[DatasetRow], count: int, settings: CorpusSettings) -> None:
         count = count if len(rows) > sum(_MOST_HELD_OUT.values()) else len(rows)
         rows = [row for row in rows if bool(row.parts) == self.has_holes]
         if len(rows) < 3:
@@ -128,7 +128,7 @@ class Tables(BaseModel):
             self.held_out_keys += [row.key for row in rows[:size]]
             rows = rows[size:]
 
-    def training_rows(self, languages: Languages, random: Random) -> Iterator[Row]:
+    def training_rows(self, languages: Languages, random: Random) -> Iterator[DatasetRow]:
         """The sources take turns, in an order that `random` gives them. Secrets are not masked yet."""
         held, sources = set(self.held_out_keys), list[Path | str]([*self.files, *self.hub_names])
         waiting = [read_records(source) for source in random.sample(sources, len(sources))]
@@ -136,7 +136,7 @@ class Tables(BaseModel):
             for records in waiting[:8]:  # only so many are open at a time
                 if (record := next(records, None)) is None:
                     waiting.remove(records)
-                elif (row := Row.of(record, languages)).key not in held:
+                elif (row := DatasetRow.of(record, languages)).key not in held:
                     yield row
 
     def documents(self) -> list[Document]:

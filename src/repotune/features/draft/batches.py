@@ -14,11 +14,11 @@ from repotune.features.draft.triples import Shard, Triples
 _HELD_OUT_EVERY = 25  # documents
 _MOST_VALIDATION_ROWS = 128
 _SAMPLED_POSITIONS = 200_000
-_COVERED = 0.99  # of the trunk's probability, by the draft vocabulary
+_COVERED = 0.99  # of the target model's probability, by the draft vocabulary
 
 
 @dataclass(frozen=True)
-class Slab:
+class Batch:
     """Rows of `CONTEXT` positions. Each tensor but the first two has the depth as its first dimension."""
 
     states: torch.Tensor  # [rows, CONTEXT, hidden]
@@ -34,7 +34,7 @@ class Slab:
         return float(self.valid[0].sum())
 
     @classmethod
-    def of(cls, rows: Sequence[Sequence[Triples]], depth: int) -> "Slab":
+    def of(cls, rows: Sequence[Sequence[Triples]], depth: int) -> "Batch":
         """Each row is the stretches of documents that it holds. A stretch may run on past the row's end."""
         first = rows[0][0]
         states = np.zeros((len(rows), CONTEXT, first.hiddens.shape[1]), np.uint16)
@@ -60,7 +60,7 @@ class Slab:
         return cls(torch.from_numpy(states).view(torch.bfloat16), *rest)
 
 
-class _Side:
+class _TripleSpan:
     """Some of the documents, end to end."""
 
     def __init__(self, shards: Sequence[Shard], members: np.ndarray, lengths: np.ndarray) -> None:
@@ -88,23 +88,23 @@ class TripleBatches:
             raise CorpusError("A head needs two documents at least, one of them to validate on. Dump more.")
         lengths = np.concatenate([shard.lengths for shard in shards])
         held = np.arange(len(members)) % _HELD_OUT_EVERY == 1
-        self._train, held_out = (_Side(shards, members[side], lengths[side]) for side in (~held, held))
+        self._train, held_out = (_TripleSpan(shards, members[side], lengths[side]) for side in (~held, held))
         self.rows_per_pass = -(-self._train.length // CONTEXT)
         self._pass = lru_cache(2)(self._order)
         rows = [held_out.row(offset, False) for offset in range(0, held_out.length, CONTEXT)[:_MOST_VALIDATION_ROWS]]
-        self.validation = [Slab.of(rows[n : n + rows_per_step], depth) for n in range(0, len(rows), rows_per_step)]
+        self.validation = [Batch.of(rows[n : n + rows_per_step], depth) for n in range(0, len(rows), rows_per_step)]
 
-    def batch(self, position: int) -> tuple[list[Slab], int]:
+    def batch(self, position: int) -> tuple[list[Batch], int]:
         after = position + self._rows_per_step
-        return [Slab.of([self._row(number) for number in range(position, after)], self._depth)], after
+        return [Batch.of([self._row(number) for number in range(position, after)], self._depth)], after
 
     def draft_vocabulary(self, size: int, most: int) -> torch.Tensor:
-        """The tokens to which the trunk gives nearly all of its probability, in whole blocks of 32."""
+        """The tokens to which the target model gives nearly all of its probability, in whole blocks of 32."""
         mass = torch.zeros(size, dtype=torch.float64)
         for position in range(min(self.rows_per_pass, _SAMPLED_POSITIONS // CONTEXT)):
-            slab = Slab.of([self._row(position)], 1)
-            mass.index_add_(0, slab.topk_ids.flatten(), slab.topk_lp.flatten().double().exp())
-            mass.index_add_(0, slab.targets.flatten(), slab.valid.flatten().double())
+            batch = Batch.of([self._row(position)], 1)
+            mass.index_add_(0, batch.topk_ids.flatten(), batch.topk_lp.flatten().double().exp())
+            mass.index_add_(0, batch.targets.flatten(), batch.valid.flatten().double())
         ranked, tokens = mass.sort(descending=True, stable=True)
         needed = int((ranked.cumsum(0) < _COVERED * ranked.sum()).sum()) + 1
         return tokens[: min(most, -(-needed // 32) * 32)].sort().values

@@ -1,4 +1,4 @@
-"""Running the trunk once over each passage, and keeping what a head learns from."""
+"""Running the target model once over each passage, and keeping what a head learns from."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -19,7 +19,7 @@ CHUNK = 192
 
 
 class _Collector:
-    """Takes the trunk's outputs from the last prompt token on, and drops the logits as they come."""
+    """Takes the target model's outputs from the last prompt token on, and drops the logits as they come."""
 
     def __init__(self, vocabulary_size: int, topk: int) -> None:
         self._size, self._topk = vocabulary_size, min(topk, vocabulary_size)
@@ -40,7 +40,7 @@ def read_passages(model: Model, passages: Iterable[Passage], context: int, topk:
     cache, hidden = model.decoder.new_cache(context), model.embeddings.shape[1]
     for passage in passages:
         ids, first = [*passage.prompt, *passage.completion[:-1]], len(passage.prompt) - 1
-        collector = _Collector(model.vocabulary.size, topk)
+        collector = _Collector(model.tokenizer.size, topk)
         cache.truncate(0)
         for start in range(0, len(ids), CHUNK):
             chunk = ids[start : start + CHUNK]
@@ -52,14 +52,14 @@ def read_passages(model: Model, passages: Iterable[Passage], context: int, topk:
 
 
 def write_passages(engine: Engine, passages: Iterable[Passage], done: int, topk: int) -> Iterator[Triples]:
-    """Let the trunk write each completion after the first `done`, greedily and at most as long as the passage's own.
+    """Let the target model write each completion after the first `done`: greedily, and no longer than the passage's.
 
     Batches lie at fixed places, since rounding can depend on what shares a step.
     """
     skipped = done % engine.batch_size
     remaining = islice(passages, done - skipped, None)
     while batch := list(islice(remaining, engine.batch_size)):
-        collectors = [_Collector(engine.vocabulary.size, topk) for _ in batch]
+        collectors = [_Collector(engine.tokenizer.size, topk) for _ in batch]
         requests = [
             Request(Prompt(passage.prompt), len(passage.completion), observe=collector.add)
             for passage, collector in zip(batch, collectors, strict=True)

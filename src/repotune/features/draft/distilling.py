@@ -18,9 +18,9 @@ from repotune.core.train.budget import FORWARD_SHARE, time_steps
 from repotune.core.train.checkpoints import Checkpoints
 from repotune.core.train.devices import Devices
 from repotune.core.train.loop import Schedule, train
-from repotune.core.train.trainer import Optimizing, TorchLearner
+from repotune.core.train.trainer import OptimizerOptions, TorchTrainer
 from repotune.errors import ModelError, StorageError
-from repotune.features.draft.batches import Slab, TripleBatches
+from repotune.features.draft.batches import Batch, TripleBatches
 from repotune.features.draft.dumping import dump
 from repotune.features.draft.head import CONTEXT, RECORD, Head, HeadRecord
 from repotune.features.draft.network import HeadNetwork
@@ -46,10 +46,10 @@ def distil(
     name: str, triples: Path | None, out: Path | None, settings: Settings, fresh: bool = False
 ) -> tuple[Path, HeadRecord]:
     """The same call again resumes."""
-    draft, trunk = settings.draft, model_folder(name)[0]
+    draft, target_model = settings.draft, model_folder(name)[0]
     triples, folder = triples or home_of(name, "--triples") / TRIPLES, out or home_of(name, "--out") / DRAFT
     dumped = Dump.read(triples)
-    if dumped.trunk != model_fingerprint(trunk):
+    if dumped.trunk != model_fingerprint(target_model):
         raise ModelError(f"The triples in {triples} come from another model. Dump them again from {name}.")
     if not dumped.complete:
         raise StorageError(f"The dump in {triples} is unfinished. Run `repotune draft dump --resume` first.")
@@ -61,26 +61,28 @@ def distil(
             return folder, Head.load(folder, dumped.trunk).record
         shards = [Shard.open(shard_path(triples, number)) for number in range(dumped.shards)]
         batches = TripleBatches(shards, max(1, draft.batch_positions // CONTEXT), draft.depth, settings.seed)
-        task = _new_task(trunk, batches, settings)
-        learner = TorchLearner[Slab](task, Optimizing("muon", _WEIGHT_DECAY), Devices(choose_device(settings.device)))
+        task = _new_task(target_model, batches, settings)
+        trainer = TorchTrainer[Batch](
+            task, OptimizerOptions("muon", _WEIGHT_DECAY), Devices(choose_device(settings.device))
+        )
         if steps is None:
-            steps = _count_steps(learner, batches, draft)
+            steps = _count_steps(trainer, batches, draft)
             storage.remove(folder / "checkpoints")
             storage.remove(folder / RECORD)
             storage.write_record(folder / "plan.json", *_PLAN, {"key": key, "steps": steps})
         log.info("Training a head over %d tokens for %d steps.", len(task.module.vocabulary), steps)
         every, checkpoints = math.ceil(steps / _VALIDATIONS), Checkpoints(folder / "checkpoints")
         schedule = Schedule(steps, int(steps * _WARMUP_SHARE), every, draft.learning_rate, settings.seed)
-        history = train(learner, batches, schedule, checkpoints)
-        learner.restore(checkpoints.load(history.best_step))
+        progress = train(trainer, batches, schedule, checkpoints)
+        trainer.restore(checkpoints.load(progress.best_step))
         record = HeadRecord(
             trunk=dumped.trunk,
             trunk_name=name,
-            shape=task.module.shape,
+            shape=task.module.config,
             acceptance=task.acceptance(batches.validation),
             positions=dumped.positions,
             steps=steps,
-            seconds=history.seconds,
+            seconds=progress.seconds,
         )
         Head(record, task.module.stored()).save(folder)
         storage.remove(folder / "checkpoints")
@@ -113,11 +115,11 @@ def _planned_steps(folder: Path, key: str, fresh: bool) -> int | None:
     return int(plan["steps"])
 
 
-def _new_task(trunk: Path, batches: TripleBatches, settings: Settings) -> HeadTask:
+def _new_task(target_model: Path, batches: TripleBatches, settings: Settings) -> HeadTask:
     tune_cpu_memory()
     device = choose_device(settings.device)
-    model = load_model(trunk, device, settings.dtype)
-    vocabulary = batches.draft_vocabulary(model.vocabulary.size, settings.draft.vocabulary_size)
+    model = load_model(target_model, device, settings.dtype)
+    vocabulary = batches.draft_vocabulary(model.tokenizer.size, settings.draft.vocabulary_size)
     sample = batches.batch(0)[0][0].states.flatten(0, 1).float()
     torch.manual_seed(settings.seed)
     network = HeadNetwork(model.embeddings.cpu(), model.output_rows.cpu(), vocabulary, sample)
@@ -126,10 +128,10 @@ def _new_task(trunk: Path, batches: TripleBatches, settings: Settings) -> HeadTa
     )
 
 
-def _count_steps(learner: TorchLearner[Slab], batches: TripleBatches, draft: DraftSettings) -> int:
+def _count_steps(trainer: TorchTrainer[Batch], batches: TripleBatches, draft: DraftSettings) -> int:
     if draft.steps:
         return draft.steps
     trials = (batches.batch(0)[0] for _ in range(30))
-    steps = draft.minutes * 60 / statistics.mean(time_steps(learner, trials, draft.minutes * 60)[1:])
+    steps = draft.minutes * 60 / statistics.mean(time_steps(trainer, trials, draft.minutes * 60)[1:])
     steps -= (_VALIDATIONS + 1) * len(batches.validation) * FORWARD_SHARE
     return max(1, round(min(steps, _MOST_PASSES * batches.rows_per_pass / batches.batch(0)[1])))

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from repotune.core.engine.drafting import DraftPlanner, DraftRequest, Guess
+from repotune.core.engine.drafting import DraftPlanner, DraftRequest, DraftToken
 from repotune.core.engine.lookup import LookupDrafter
-from repotune.core.model.decoders.eager import LeanDecoder
+from repotune.core.model.decoders.eager import EagerDecoder
 from repotune.core.model.decoders.kernel import KernelDecoder
 from repotune.core.model.decoders.protocol import Decoder, Feed
 from repotune.core.model.device import choose_dtype
@@ -21,7 +21,7 @@ from repotune.core.model.weights import EMBEDDINGS, HEAD
 from repotune.features.draft.head import CONTEXT, Head, fusion_inputs
 
 _DEEPEST = 6
-_COLD = 2  # a step of the trunk pushes the head out of the caches, and its own step then takes this many times longer
+_COLD = 2  # the target model's step pushes the head out of the caches, which makes its own this many times longer
 _REMEMBERED = 4096  # tokens
 _GRADES = 8  # of confidence; acceptance is counted for each
 
@@ -29,59 +29,66 @@ _GRADES = 8  # of confidence; acceptance is counted for each
 class HeadDrafter:
     reads_states = True
 
-    def __init__(self, head: Head, trunk: Model, device: torch.device, lookup: LookupDrafter | None = None) -> None:
-        self.lookup, self._embeddings, shape, weights = lookup, trunk.embeddings, head.record.shape, head.weights
+    def __init__(
+        self, head: Head, target_model: Model, device: torch.device, lookup: LookupDrafter | None = None
+    ) -> None:
+        self.lookup, self._embeddings, config, weights = (
+            lookup,
+            target_model.embeddings,
+            head.record.shape,
+            head.weights,
+        )
         self._weights, self._vocabulary, mean = weights, weights["vocabulary"].numpy(), weights["state_mean"]
-        rows = trunk.output_rows[weights["vocabulary"].to(trunk.output_rows.device)].detach().cpu()
+        rows = target_model.output_rows[weights["vocabulary"].to(target_model.output_rows.device)].detach().cpu()
         self._mean, self._bias = mean, (rows.float() @ mean).numpy()  # the head's norm gives a state less that mean
         # A step is a fraction of a millisecond, so all of the fusion that depends on the token alone is remembered.
-        self._by_state = (weights["fuse.weight"][:, : shape.hidden] * weights["state_scale"]).T.contiguous()
+        self._by_state = (weights["fuse.weight"][:, : config.hidden] * weights["state_scale"]).T.contiguous()
         self._by_token = lru_cache(_REMEMBERED)(self._fused_token)
         layers = weights | {EMBEDDINGS: rows, HEAD: rows}
         self._decoder: Decoder
-        if device.type == "cpu" and can_run(shape):  # a draft is only a guess, so it need never be exact
-            self._decoder = KernelDecoder(shape, layers)
+        if device.type == "cpu" and can_run(config):  # a draft is only a guess, so it need never be exact
+            self._decoder = KernelDecoder(config, layers)
         else:
-            self._decoder = LeanDecoder(shape, layers, device, choose_dtype(device), int8=False)
-        self._cache = self._decoder.new_cache(shape.limit)
+            self._decoder = EagerDecoder(config, layers, device, choose_dtype(device), int8=False)
+        self._cache = self._decoder.new_cache(config.limit)
         self._states: Sequence[torch.Tensor] = ()  # of the answer that the cache belongs to
         self._first = self._read = 0  # the stretch of them that it holds
-        self.step_seconds = _fastest(lambda: self._step(torch.zeros(1, shape.hidden), [0], 0))
+        self.step_seconds = _fastest(lambda: self._step(torch.zeros(1, config.hidden), [0], 0))
 
-    def draft(self, request: DraftRequest) -> list[Guess]:
+    def draft(self, request: DraftRequest) -> list[DraftToken]:
         """At each depth, the likelier of the two guesses. The head then goes on from whichever was taken."""
-        planner, guesses, chance = request.planner, list[Guess](), 1.0
-        looked, state, asking = self._look(request, guesses), None, bool(request.states)
-        while len(guesses) < request.limit and planner.repays(chance):
-            guess = found = next(looked, None)
+        planner, draft_tokens, chance = request.planner, list[DraftToken](), 1.0
+        looked, state, asking = self._look(request, draft_tokens), None, bool(request.states)
+        while len(draft_tokens) < request.limit and planner.repays(chance):
+            draft_token = found = next(looked, None)
             needed = chance * (1 - planner.acceptance(found)) if found else chance  # only where lookup would be wrong
-            asking = asking and len(guesses) < _DEEPEST and planner.repays(needed, _COLD * self.step_seconds)
+            asking = asking and len(draft_tokens) < _DEEPEST and planner.repays(needed, _COLD * self.step_seconds)
             if asking:
                 if state is None:
                     state, logits = self._catch_up(request)
                 else:
-                    state, logits = self._step(state, [guesses[-1].token])
-                if not guesses and request.first is not None:
+                    state, logits = self._step(state, [draft_tokens[-1].token])
+                if not draft_tokens and request.first is not None:
                     logits = np.where(np.isin(self._vocabulary, request.first), logits, -1e4)
                 place = logits.argmax()
                 belief = 1 / float(np.exp(logits - logits[place]).sum())
-                guess = _likelier(int(self._vocabulary[place]), belief, found, planner)
-            if guess is None:
+                draft_token = _likelier(int(self._vocabulary[place]), belief, found, planner)
+            if draft_token is None:
                 break
-            guesses.append(guess)
-            chance *= planner.acceptance(guess)
-            if found is None or found.token != guess.token:
-                looked = self._look(request, guesses)
-        return guesses
+            draft_tokens.append(draft_token)
+            chance *= planner.acceptance(draft_token)
+            if found is None or found.token != draft_token.token:
+                looked = self._look(request, draft_tokens)
+        return draft_tokens
 
-    def _look(self, request: DraftRequest, guesses: list[Guess]) -> Iterator[Guess]:
+    def _look(self, request: DraftRequest, draft_tokens: list[DraftToken]) -> Iterator[DraftToken]:
         if self.lookup is None:
             return iter(())
-        ids = [*request.ids, *(guess.token for guess in guesses)]
-        return self.lookup.guesses(replace(request, ids=ids, first=None) if guesses else request)
+        ids = [*request.ids, *(draft_token.token for draft_token in draft_tokens)]
+        return self.lookup.draft_tokens(replace(request, ids=ids, first=None) if draft_tokens else request)
 
     def _catch_up(self, request: DraftRequest) -> tuple[torch.Tensor, np.ndarray]:
-        """Replace what was drafted with the trunk's own states, each with the token that was written after it."""
+        """Replace what was drafted with the target model's states, each with the token that was written after it."""
         states, count = request.states, len(request.states)
         if states is not self._states:
             self._states, self._first, self._read = states, 0, 0
@@ -107,13 +114,13 @@ class HeadDrafter:
         return functional.linear(inputs, self._weights["fuse.weight"])
 
 
-def _likelier(token: int, belief: float, found: Guess | None, planner: DraftPlanner) -> Guess:
+def _likelier(token: int, belief: float, found: DraftToken | None, planner: DraftPlanner) -> DraftToken:
     """The priors take the two as independent witnesses. The planner's counts then correct them."""
 
-    def graded(token: int, source: str, prior: float) -> Guess:
-        return Guess(token, (source, int(prior * _GRADES)), prior)
+    def graded(token: int, source: str, prior: float) -> DraftToken:
+        return DraftToken(token, (source, int(prior * _GRADES)), prior)
 
-    head = min(0.99, belief**0.8)  # being the trunk's first choice is likelier than being drawn from it
+    head = min(0.99, belief**0.8)  # being the target model's first choice is likelier than being drawn from it
     if found is None:
         return graded(token, "head", head)
     lookup = min(0.99, found.prior)
@@ -127,17 +134,17 @@ def _likelier(token: int, belief: float, found: Guess | None, planner: DraftPlan
     return replace(better, rival=worse)
 
 
-def expected_gain(drafter: HeadDrafter, acceptance: Sequence[float], trunk: Decoder) -> float:
+def expected_gain(drafter: HeadDrafter, acceptance: Sequence[float], target_model: Decoder) -> float:
     """How many times as fast as plain decoding the head alone would be here, at its best depth."""
-    if not trunk.rolls_back:
+    if not target_model.rolls_back:
         return 0.0
-    cache = trunk.new_cache(2 * len(acceptance) + 2)
+    cache = target_model.new_cache(2 * len(acceptance) + 2)
 
     def step(width: int) -> None:
         cache.truncate(1)
-        trunk.forward([Feed(cache, [0] * width, width)])[0].cpu()
+        target_model.forward([Feed(cache, [0] * width, width)])[0].cpu()
 
-    trunk.forward([Feed(cache, [0], 0)])
+    target_model.forward([Feed(cache, [0], 0)])
     plain, widest = (_fastest(lambda width=width: step(width)) for width in (1, len(acceptance) + 1))  # type: ignore[misc]
     price, gains, tokens, chance = (
         max(0.0, widest - plain) / len(acceptance) + _COLD * drafter.step_seconds,

@@ -49,7 +49,7 @@ def dump(
     draft, files = settings.draft, passages.matching_files(globs)
     if repositories and files:
         raise ConfigError("Give either --repo or --corpus-glob, not both.")
-    trunk, run = model_folder(name)
+    target_model, run = model_folder(name)
     if not (repositories or files or (run and run.corpus.is_file() and load_corpus(run.corpus).part("train"))):
         raise CorpusError(f"{name} holds no source code, so give --repo FOLDER or --corpus-glob 'FILES.jsonl'.")
     folder = out or home_of(name, "--out") / TRIPLES
@@ -57,11 +57,11 @@ def dump(
     if started and not resume:
         raise StorageError(f"{folder} holds triples already. Add --resume to go on, or give --out another folder.")
 
-    model = load_model(trunk, choose_device(settings.device), settings.dtype, mlx=draft.trunk == "mlx")
+    model = load_model(target_model, choose_device(settings.device), settings.dtype, mlx=draft.trunk == "mlx")
     source = _source(name, model, run, repositories, files, settings)
     survey = _survey(source())
     described = draft.model_dump(include=_BINDING) | {"dtype": model.decoder.precision, "seed": settings.seed}
-    made = Dump(trunk=model_fingerprint(trunk), corpus=survey.fingerprint, settings=described)
+    made = Dump(trunk=model_fingerprint(target_model), corpus=survey.fingerprint, settings=described)
     with storage.locked(folder, "--out"):
         if started:
             made = _resumed(folder, made)
@@ -89,10 +89,10 @@ def _source(
 ) -> Callable[[], Iterator[Passage]]:
     """It is read twice, so that every mistake shows before the first forward pass, and yet nothing is held."""
     if files:
-        chat = ChatFormat(model.vocabulary, chat_style(run, settings), settings.sample.think)
+        chat = ChatFormat(model.tokenizer, chat_style(run, settings), settings.sample.think)
         return lambda: passages.from_records(files, chat, model.decoder.limit, settings.draft)
     corpus = load_corpus(run.corpus) if run and not repositories else scan(repositories, settings.corpus)
-    builder = PromptBuilder(model.vocabulary, layout_for(name, model, run, choose_device(settings.device)))
+    builder = PromptBuilder(model.tokenizer, layout_for(name, model, run, choose_device(settings.device)))
     return lambda: passages.from_repository(corpus.part("train"), builder, settings.draft, settings.seed)
 
 

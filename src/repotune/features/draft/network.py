@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from repotune.core.model.weights import FINAL_NORM, Weights
-from repotune.features.draft.head import CONTEXT, Head, fusion_inputs, head_shape
+from repotune.features.draft.head import CONTEXT, Head, fusion_inputs, head_config
 
 _PLACES = {"self_attn": ("q", "k", "v", "o"), "mlp": ("gate", "up", "down")}
 # From the names that the decoders read to our own.
@@ -31,9 +31,9 @@ class HeadNetwork(nn.Module):
     def __init__(
         self, embeddings: torch.Tensor, output: torch.Tensor, vocabulary: torch.Tensor, sample: torch.Tensor
     ) -> None:
-        """The trunk's two tables are shared and frozen. `sample` is some of its states, for their scale."""
+        """The target model's two tables are shared and frozen. `sample` is some of its states, for their scale."""
         super().__init__()
-        self.shape = shape = head_shape(hidden := embeddings.shape[1])
+        self.config = config = head_config(hidden := embeddings.shape[1])
         spread = sample.std(0, correction=0) + 1e-6
         own = (sample.mean(0), 1 / spread, embeddings[vocabulary].float().mean(0), vocabulary)
         for name, tensor in (
@@ -42,11 +42,11 @@ class HeadNetwork(nn.Module):
             ("output", output[vocabulary]),
         ):
             self.register_buffer(name, tensor.detach())
-        attended, keyed, wide = shape.heads * shape.head_size, shape.kv_heads * shape.head_size, shape.intermediate
+        attended, keyed, wide = config.heads * config.head_size, config.kv_heads * config.head_size, config.intermediate
         sizes = {"q": (hidden, attended), "k": (hidden, keyed), "v": (hidden, keyed), "o": (attended, hidden)}
         sizes |= {"gate": (hidden, wide), "up": (hidden, wide), "down": (wide, hidden), "fuse": (2 * hidden, hidden)}
         self.linear = nn.ModuleDict({name: nn.Linear(*size, bias=False) for name, size in sizes.items()})
-        self.norms = nn.ModuleList(nn.RMSNorm(hidden, shape.norm_eps) for _ in range(3))
+        self.norms = nn.ModuleList(nn.RMSNorm(hidden, config.norm_eps) for _ in range(3))
         with torch.no_grad():
             for name in ("o", "down"):
                 self.get_parameter(f"linear.{name}.weight").zero_()
@@ -60,7 +60,7 @@ class HeadNetwork(nn.Module):
         `tokens` is [depth, rows, CONTEXT]. `starts` says where each position's document starts in its row. As in
         serving, a deeper step sees the first depth's keys up to its own position, and then its own earlier steps.
         """
-        shape, linear = self.shape, self.linear
+        config, linear = self.config, self.linear
         places = torch.arange(CONTEXT, device=states.device)
         hidden = (places > places[:, None]) | (places < starts[..., None])
         mask = torch.zeros(hidden.shape, device=states.device).masked_fill(hidden, -torch.inf)[:, None, None]
@@ -75,11 +75,11 @@ class HeadNetwork(nn.Module):
             normal = self.norms[0](state)
             # [rows, kv_heads, heads of one key, CONTEXT, head_size]
             query, key, value = (
-                linear[name](normal).unflatten(-1, (shape.kv_heads, -1, shape.head_size)).permute(0, 2, 3, 1, 4)
+                linear[name](normal).unflatten(-1, (config.kv_heads, -1, config.head_size)).permute(0, 2, 3, 1, 4)
                 for name in "qkv"
             )
-            cos, sin = (table.to(query.dtype) for table in shape.rotary_table(places + depth))
-            query = _turned(query, cos, sin) * shape.head_size**-0.5
+            cos, sin = (table.to(query.dtype) for table in config.rotary_table(places + depth))
+            query = _turned(query, cos, sin) * config.head_size**-0.5
             keys.append(_turned(key, cos, sin))
             values.append(value)
             own = [(query * earlier).sum(-1, keepdim=True) for earlier in keys[1:]]

@@ -1,4 +1,4 @@
-"""What the trunk is run on: a prompt and its completion, from a repository's holes or from chat records."""
+"""What the target model is run on: a prompt and its completion, from a repository's holes or from chat records."""
 
 import glob
 from collections.abc import Iterable, Iterator, Sequence
@@ -95,14 +95,14 @@ def _stretches(document: Document, limit: int, random: Random) -> Iterator[Tile]
 
 
 def _passage(tile: Tile, builder: PromptBuilder) -> Passage:
-    vocabulary, text, room = builder.vocabulary, tile.document.text, builder.layout.limit * 3 // 4
-    starts = vocabulary.token_starts(text[tile.low : tile.high])
+    tokenizer, text, room = builder.tokenizer, tile.document.text, builder.layout.limit * 3 // 4
+    starts = tokenizer.token_starts(text[tile.low : tile.high])
     hole = Hole(text, tile.low, tile.low + starts[room] if len(starts) > room else tile.high, tile.document.path)
-    window = Window(reach_back(vocabulary, text, builder.anchor(hole), _PREFIX_TOKENS), (), _SUFFIX_TOKENS)
+    window = Window(reach_back(tokenizer, text, builder.anchor(hole), _PREFIX_TOKENS), (), _SUFFIX_TOKENS)
     if builder.markers:
-        lesson = builder.lesson(hole, window)
-        return Passage(lesson.ids[: lesson.middle_start], lesson.ids[lesson.middle_start :])
+        fim_example = builder.fim_example(hole, window)
+        return Passage(fim_example.ids[: fim_example.middle_start], fim_example.ids[fim_example.middle_start :])
     # A model without markers only continues, so nothing ends its completion.
     prompt = builder.prompt(hole, min(room, len(starts)) + 2, window)
-    completion = prompt.answer_ids(vocabulary, hole.middle)
+    completion = prompt.answer_ids(tokenizer, hole.middle)
     return Passage(prompt.ids, tuple(completion[: builder.layout.limit - len(prompt.ids)]))

@@ -1,10 +1,10 @@
-"""The head's loss, as a task for the training loop, and how often its drafts are the trunk's choice."""
+"""The head's loss, as a task for the training loop, and how often its drafts are the target model's choice."""
 
 from collections.abc import Sequence
 
 import torch
 
-from repotune.features.draft.batches import Slab
+from repotune.features.draft.batches import Batch
 from repotune.features.draft.network import HeadNetwork
 
 _DEEP_SHARE = 0.25  # of a batch's rows go past the first depth, which decides most of the speed
@@ -22,7 +22,7 @@ class HeadTask:
         self._places = torch.full((len(network.embeddings),), -1)  # in the draft vocabulary
         self._places[network.vocabulary.cpu()] = torch.arange(len(network.vocabulary))
 
-    def loss(self, piece: Slab) -> torch.Tensor:
+    def loss(self, piece: Batch) -> torch.Tensor:
         deep_rows = max(1, round(len(piece.states) * _DEEP_SHARE))
         outputs = self._outputs(piece, deep_rows, _NOISE * self.module.training)
         losses = [self._state_weight * self._state_error(piece, outputs[0])]
@@ -35,37 +35,37 @@ class HeadTask:
         return torch.stack(losses).sum()
 
     @torch.no_grad()
-    def hits(self, slab: Slab) -> torch.Tensor:
-        """Whether each draft is the trunk's first choice: [depth, rows, CONTEXT]."""
-        outputs = self._outputs(slab, len(slab.states))
+    def hits(self, batch: Batch) -> torch.Tensor:
+        """Whether each draft is the target model's first choice: [depth, rows, CONTEXT]."""
+        outputs = self._outputs(batch, len(batch.states))
         drafts = [self.module.vocabulary[self._logits(states).argmax(-1)] for states in outputs]
-        return (torch.stack(drafts).cpu() == slab.topk_ids[..., 0]) & slab.valid
+        return (torch.stack(drafts).cpu() == batch.topk_ids[..., 0]) & batch.valid
 
-    def acceptance(self, slabs: Sequence[Slab]) -> list[float]:
-        """A depth counts where the drafts before it were accepted, and the text went on as the trunk would have."""
-        right, asked = torch.zeros(2, len(slabs[0].valid))
-        for slab in slabs:
-            hits = self.hits(slab)
-            on_track = (hits & (slab.targets == slab.topk_ids[..., 0])).cumprod(0).bool()
-            reached = slab.valid & torch.cat([slab.valid[:1], on_track[:-1]])
+    def acceptance(self, batches: Sequence[Batch]) -> list[float]:
+        """A depth counts where the drafts before it were accepted, and the text went on as the target model chose."""
+        right, asked = torch.zeros(2, len(batches[0].valid))
+        for batch in batches:
+            hits = self.hits(batch)
+            on_track = (hits & (batch.targets == batch.topk_ids[..., 0])).cumprod(0).bool()
+            reached = batch.valid & torch.cat([batch.valid[:1], on_track[:-1]])
             right, asked = right + (hits & reached).sum((1, 2)), asked + reached.sum((1, 2))
         return (right / asked.clamp(min=1)).tolist()
 
-    def _outputs(self, slab: Slab, deep_rows: int, noise: float = 0.0) -> list[torch.Tensor]:
+    def _outputs(self, batch: Batch, deep_rows: int, noise: float = 0.0) -> list[torch.Tensor]:
         network, device = self.module, self.module.output.device
-        states = slab.states.to(device).float()
+        states = batch.states.to(device).float()
         if noise:
             states = states + (torch.rand_like(states) - 0.5) * (noise * 12**0.5 / network.state_scale)
         with torch.autocast(device.type, self.dtype, enabled=self.dtype != torch.float32):
-            return list(network.unrolled(states, slab.tokens.to(device), slab.starts.to(device), deep_rows))
+            return list(network.unrolled(states, batch.tokens.to(device), batch.starts.to(device), deep_rows))
 
     def _logits(self, states: torch.Tensor) -> torch.Tensor:
         return states.to(self.dtype) @ self.module.output.T
 
-    def _state_error(self, slab: Slab, outputs: torch.Tensor) -> torch.Tensor:
-        """Against the trunk's own next state. It says far more than a token does, so the head overfits later."""
-        errors = (outputs[:, :-1] - slab.states[:, 1:].to(outputs.device)) * self.module.state_scale
-        followed = (slab.starts[:, 1:] == slab.starts[:, :-1]) & slab.valid[0, :, 1:]
+    def _state_error(self, batch: Batch, outputs: torch.Tensor) -> torch.Tensor:
+        """Against the target model's own next state. It says far more than a token does, so the head overfits later."""
+        errors = (outputs[:, :-1] - batch.states[:, 1:].to(outputs.device)) * self.module.state_scale
+        followed = (batch.starts[:, 1:] == batch.starts[:, :-1]) & batch.valid[0, :, 1:]
         return (errors.square().mean(-1) * followed.to(outputs.device)).sum()
 
 

@@ -21,7 +21,7 @@ _FORMAT = ("repotune-triples", 1)
 
 
 class Triples(NamedTuple):
-    """One document's. Row i has the state at `tokens[i]`, and what the trunk predicts after `tokens[i + 1]`."""
+    """One document's. Row i has the state at `tokens[i]`, and what the target model predicts after `tokens[i + 1]`."""
 
     hiddens: np.ndarray  # [positions, hidden]: bfloat16, viewed as uint16
     tokens: np.ndarray  # [positions + 2]
@@ -159,5 +159,5 @@ def _mapped(file: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np
         handle.seek(member.header_offset + 26)  # the lengths of the name and the extra field, which the data follows
         handle.seek(int(np.frombuffer(handle.read(4), "<u2").sum()), io.SEEK_CUR)
         np.lib.format.read_magic(handle)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(handle)
-        return np.memmap(file, dtype, "r", handle.tell(), shape)
+        config, _, dtype = np.lib.format.read_array_header_1_0(handle)
+        return np.memmap(file, dtype, "r", handle.tell(), config)

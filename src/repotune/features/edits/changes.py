@@ -1,4 +1,4 @@
-"""Edits as values: the hunks between two texts, a change as the model reads it, and the scene it is asked about."""
+"""Edits as values: the hunks between two texts, a change as the model reads it, and the context it is asked about."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Scene:
+class EditContext:
     """A cursor within a region of whole lines, and the edits that led to it, the oldest first."""
 
     text: str = field(repr=False)
@@ -49,7 +49,7 @@ class Scene:
     history: tuple[Change, ...] = ()
 
     @classmethod
-    def at_cursor(cls, prefix: str, suffix: str, path: str, history: Sequence[Change]) -> "Scene":
+    def at_cursor(cls, prefix: str, suffix: str, path: str, history: Sequence[Change]) -> "EditContext":
         text = "".join(lines_of(prefix + suffix)) or "\n"
         return cls(text, 0, len(text), len(prefix), path, tuple(history)).narrowed(*_REGION_LINES)
 
@@ -60,11 +60,11 @@ class Scene:
     def rewritten(self, region: str) -> str:
         return self.text[: self.start] + region + self.text[self.end :]
 
-    def narrowed(self, above: int, below: int) -> "Scene":
+    def narrowed(self, above: int, below: int) -> "EditContext":
         own = max(self.start, line_start(self.text, self.cursor))
         start = own - sum(map(len, lines_of(self.text[self.start : own])[::-1][:above]))
         end = own + sum(map(len, lines_of(self.text[own : self.end])[: below + 1]))
-        return Scene(self.text, start, min(end, self.end), self.cursor, self.path, self.history)
+        return EditContext(self.text, start, min(end, self.end), self.cursor, self.path, self.history)
 
 
 def lines_of(text: str) -> list[str]:

@@ -68,7 +68,7 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class History:
+class EditHistory:
     commits: dict[Split, list[Commit]]
     """One that touches both training and validation files is on both sides, with that side's files."""
     lacks: tuple[str, ...] = ()
@@ -88,7 +88,7 @@ class History:
         storage.write_record(file, *_FORMAT, asdict(self))
 
     @classmethod
-    def load(cls, file: Path) -> "History":
+    def load(cls, file: Path) -> "EditHistory":
         def revision(stored: dict[str, Any]) -> Revision:
             hunks = tuple(Hunk(start, end, tuple(new)) for start, end, new in stored["hunks"])
             return Revision(stored["path"], stored["language"], stored["before"], hunks)
@@ -101,7 +101,7 @@ class History:
         return cls(commits, tuple(record["lacks"]))
 
 
-def mine(paths: Sequence[Path], corpus: Corpus, settings: CorpusSettings, most_commits: int) -> History:
+def mine(paths: Sequence[Path], corpus: Corpus, settings: CorpusSettings, most_commits: int) -> EditHistory:
     """Only the training files' past is trained on. The test is all that follows `until`, or the test files' newest."""
     commits: dict[Split, list[Commit]] = {"train": [], "validation": [], "test": []}
     code, lacks = {document.path: document for document in corpus.documents if document.code}, []
@@ -139,7 +139,7 @@ def mine(paths: Sequence[Path], corpus: Corpus, settings: CorpusSettings, most_c
                 sides.setdefault(side, []).extend(kept)
             for side, revisions in sides.items():
                 commits[side] += [Commit(commit.name, tuple(revisions))] * bool(revisions)
-    return History(commits, tuple(lacks))
+    return EditHistory(commits, tuple(lacks))
 
 
 def _read(

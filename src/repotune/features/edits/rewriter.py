@@ -1,4 +1,4 @@
-"""A scene in, its region rewritten out."""
+"""An edit context in, its region rewritten out."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,12 +9,12 @@ import torch
 from rapidfuzz.distance import Postfix, Prefix
 
 from repotune.core.engine.completer import Completer, Completion
-from repotune.core.engine.drafting import DraftRequest, Guess
+from repotune.core.engine.drafting import DraftRequest, DraftToken
 from repotune.core.engine.generation import Generation, Request, Usage, never
 from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.families import stop_ids
-from repotune.features.edits.changes import Scene
+from repotune.features.edits.changes import EditContext
 from repotune.features.edits.prompt import EditBuilder, EditPrompt
 from repotune.features.edits.replays import replays
 
@@ -42,7 +42,7 @@ class RegionDrafter:
     def __init__(self, region: Sequence[int], answer_start: int) -> None:
         self._region, self._start, self._lookup = np.array(region), answer_start, LookupDrafter()
 
-    def draft(self, request: DraftRequest) -> list[Guess]:
+    def draft(self, request: DraftRequest) -> list[DraftToken]:
         written, places = request.ids[self._start :], np.arange(len(self._region))
         recent = written[: -_LONGEST_MATCH - 1 : -1]
         behind = places[:, None] - np.arange(len(recent))
@@ -52,7 +52,9 @@ class RegionDrafter:
         place = int(np.lexsort((abs(places - len(written)), -matched))[0])
         following = self._region[place + 1 : place + 1 + request.limit].tolist()
         lengths = (min(_LONGEST_MATCH, int(matched[place]) + number) for number in range(len(following)))
-        return [Guess(token, ("region", n // 4), 1 - 2 / n**2) for token, n in zip(following, lengths, strict=True)]
+        return [
+            DraftToken(token, ("region", n // 4), 1 - 2 / n**2) for token, n in zip(following, lengths, strict=True)
+        ]
 
 
 class Rewriter:
@@ -66,26 +68,26 @@ class Rewriter:
         """It shares the completer's engine and lengths."""
         self.engine, self.builder = completer.engine, EditBuilder(completer.builder)
         self._end = self.builder.markers.end
-        self._stray = sorted(stop_ids(self.engine.vocabulary) - {self._end})  # they end an answer, but mean nothing
+        self._stray = sorted(stop_ids(self.engine.tokenizer) - {self._end})  # they end an answer, but mean nothing
 
-    def rewrite(self, scene: Scene, threshold: float, cancelled: Callable[[], bool] = never) -> Completion:
+    def rewrite(self, context: EditContext, threshold: float, cancelled: Callable[[], bool] = never) -> Completion:
         """The text is the whole region, which is unchanged where there is nothing to suggest."""
-        whole = [scene] * (scene.region.count("\n") <= 2 * _LINES[0] + 1)
-        asked = next(filter(self.builder.fits, [*whole, *(scene.narrowed(n, n) for n in _LINES)]), None)
+        whole = [context] * (context.region.count("\n") <= 2 * _LINES[0] + 1)
+        asked = next(filter(self.builder.fits, [*whole, *(context.narrowed(n, n) for n in _LINES)]), None)
         least = min(max(threshold, LEAST_CONFIDENCE), 1 - 1e-9)
         best = self._best(asked, math.log(least / (1 - least)), cancelled) if asked and asked.region else None
         if asked is None or best is None or cancelled():
-            return Completion(scene.region, reason="cancelled" if cancelled() else "stop")
-        text = scene.text[scene.start : asked.start] + best.text + scene.text[asked.end : scene.end]
+            return Completion(context.region, reason="cancelled" if cancelled() else "stop")
+        text = context.text[context.start : asked.start] + best.text + context.text[asked.end : context.end]
         return Completion(text, 1 / (1 + math.exp(-best.odds)), usage=best.usage)
 
-    def _best(self, scene: Scene, least: float, cancelled: Callable[[], bool]) -> _Candidate | None:
-        prompt, best = self.builder.prompt(scene), None
+    def _best(self, context: EditContext, least: float, cancelled: Callable[[], bool]) -> _Candidate | None:
+        prompt, best = self.builder.prompt(context), None
         self.engine.generate(Request(Prompt(prompt.ids), 0, cancelled=cancelled))
         if cancelled():
             return None
         copying, others, chances = self._read_unchanged(prompt)
-        for text in replays(scene.history, scene.region)[:_MOST_REPLAYS]:
+        for text in replays(context.history, context.region)[:_MOST_REPLAYS]:
             if not cancelled() and (odds := self._odds(prompt, copying, text) + _REPLAY_CREDIT) >= least:
                 best, least = _Candidate(text, odds), odds
                 break  # among replays, their order is a better guide than their odds
@@ -93,8 +95,8 @@ class Rewriter:
         place = int(turns.argmax())
         own = self._write(prompt, place, int(others[place]), float(turns[place]), least, cancelled)
         # A tokenizer that normalises would change text that the model only copied.
-        faithful = self.engine.vocabulary.decode(prompt.unchanged[:-1]) == prompt.lead + scene.region
-        return own if own and faithful and own.text.split() != scene.region.split() else best
+        faithful = self.engine.tokenizer.decode(prompt.unchanged[:-1]) == prompt.lead + context.region
+        return own if own and faithful and own.text.split() != context.region.split() else best
 
     def _read_unchanged(self, prompt: EditPrompt) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """In one pass, for each token: its log-probability, the likeliest other token, and that one's."""
@@ -123,7 +125,7 @@ class Rewriter:
         def so_far(generation: Generation) -> float:
             return odds + math.log(max(generation.probability(len(generation.text)), 1e-300))
 
-        vocabulary, answer, usage = self.engine.vocabulary, list(prompt.unchanged[:place]), Usage()
+        tokenizer, answer, usage = self.engine.tokenizer, list(prompt.unchanged[:place]), Usage()
         if odds >= least and token != self._end:
             request = Request(
                 Prompt((*prompt.ids, *answer, token)),
@@ -135,7 +137,7 @@ class Rewriter:
             if (written := self.engine.generate(request)).end_token != self._end:
                 return None
             answer, odds, usage = [*answer, token, *written.tokens], so_far(written), written.usage
-        text, present = vocabulary.decode(answer), vocabulary.decode(prompt.unchanged[:-1])
+        text, present = tokenizer.decode(answer), tokenizer.decode(prompt.unchanged[:-1])
         whole = text.startswith(prompt.lead) and text.endswith("\n") and text.count("\ufffd") <= present.count("\ufffd")
         return _Candidate(text.removeprefix(prompt.lead), odds, usage) if odds >= least and whole else None
 

@@ -8,13 +8,13 @@ from pydantic import Field
 
 from repotune.core.corpus.text import normalize
 from repotune.core.engine.completer import Completion
-from repotune.features.edits.changes import Scene, changes_between, lines_of, outer_hunk
+from repotune.features.edits.changes import EditContext, changes_between, lines_of, outer_hunk
 from repotune.serve.exchange import Body, answer, read_body, service_of
 
 router = APIRouter()
 
 
-class _Edit(Body):
+class _EditBody(Body):
     input_prefix: str
     input_suffix: str
     earlier: Annotated[tuple[str, ...], Field(max_length=16)] = ()
@@ -23,19 +23,19 @@ class _Edit(Body):
 
 @router.post("/edit")
 async def edit(request: Request) -> Response:
-    body = await read_body(request, _Edit)
+    body = await read_body(request, _EditBody)
     prefix, suffix = normalize(body.input_prefix), normalize(body.input_suffix)
     versions = [*map(normalize, body.earlier), prefix + suffix]
-    scene = Scene.at_cursor(
+    context = EditContext.at_cursor(
         prefix, suffix, "", [change for pair in pairwise(versions) for change in changes_between(*pair)]
     )
 
     def reply(completion: Completion) -> dict[str, Any]:
-        lines = lines_of(scene.text)
-        hunk = outer_hunk(lines, lines_of(scene.rewritten(completion.text or scene.region)))
+        lines = lines_of(context.text)
+        hunk = outer_hunk(lines, lines_of(context.rewritten(completion.text or context.region)))
         if not hunk:
             return {"edit": None}
         change = {"line": hunk.start, "old": "".join(lines[hunk.start : hunk.end]), "new": "".join(hunk.new)}
         return {"edit": change | {"confidence": round(completion.confidence, 4)}}
 
-    return await answer(request, service_of(request).rewrite(scene), reply)
+    return await answer(request, service_of(request).rewrite(context), reply)

@@ -8,22 +8,22 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.engine.completer import Completer
 from repotune.core.runs.run import Run
 from repotune.features.edits import scoring as edits
-from repotune.features.edits.history import History
+from repotune.features.edits.history import EditHistory
 from repotune.features.edits.rewriter import Rewriter
 
-_FEWEST_QUIET = 20  # real scenes, to choose a threshold on those alone
+_FEWEST_QUIET = 20  # real contexts, to choose a threshold on those alone
 
 
 def judge_edits(run: Run, completer: Completer, corpus: Corpus, count: int, settings: Settings) -> dict[str, Any]:
-    history, rewriter, seed = History.load(run.history), Rewriter(completer), settings.seed
+    history, rewriter, seed = EditHistory.load(run.history), Rewriter(completer), settings.seed
     languages, count = Languages(settings.corpus.languages), settings.eval.edits or count
     validation = edits.real_edits(history.commits["validation"], count // 2 + 1, seed)
     if sum(not edit.due for edit in validation) < _FEWEST_QUIET:
-        validation += edits.made_up_edits(corpus.part("validation"), languages, count // 2 + 1, seed)
+        validation += edits.synthetic_edits(corpus.part("validation"), languages, count // 2 + 1, seed)
     threshold = edits.choose_edit_threshold(edits.answer_edits("edits, for a threshold", rewriter, validation, 0))
     asked = {
         "real": edits.real_edits(history.commits["test"], count, seed),
-        "made_up": edits.made_up_edits(corpus.part("test"), languages, count // 4 + 1, seed),
+        "made_up": edits.synthetic_edits(corpus.part("test"), languages, count // 4 + 1, seed),
     }
     scores = {
         kind: edits.score_edits(

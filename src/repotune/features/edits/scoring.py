@@ -1,4 +1,4 @@
-"""The verdict on next edits: held-out scenes, two baselines, and the scores."""
+"""The verdict on next edits: held-out contexts, two baselines, and the scores."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -14,20 +14,20 @@ from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
 from repotune.core.progress import bar
 from repotune.evaluate.verdict import bootstrap
-from repotune.features.edits.changes import Scene
+from repotune.features.edits.changes import EditContext
 from repotune.features.edits.history import Commit
 from repotune.features.edits.replays import replacement, replays
 from repotune.features.edits.rewriter import LEAST_CONFIDENCE, Rewriter
-from repotune.features.edits.steps import Edit, Steps
-from repotune.features.edits.synthetic import MadeUpCommits
+from repotune.features.edits.steps import CommitSteps, EditCase
+from repotune.features.edits.synthetic import SyntheticCommits
 
 _FALSE_ALARMS = 0.08  # that the threshold allows on validation
-_QUIET_EVERY = 2  # changes bring one scene where none is due
+_QUIET_EVERY = 2  # changes bring one context where none is due
 
 
 @dataclass(frozen=True)
 class Rewrite:
-    edit: Edit
+    edit: EditCase
     text: str
     confidence: float = 1.0
 
@@ -37,38 +37,40 @@ class Rewrite:
 
     @property
     def changes(self) -> bool:
-        return self.text != self.edit.scene.region
+        return self.text != self.edit.context.region
 
 
-def real_edits(commits: Sequence[Commit], count: int, seed: int) -> list[Edit]:
-    """`count` changes and half as many quiet scenes. Commits take turns, so that no large one decides the score."""
+def real_edits(commits: Sequence[Commit], count: int, seed: int) -> list[EditCase]:
+    """`count` changes and half as many quiet cases. Commits take turns, so that no large one decides the score."""
     random, turns = Random(f"{seed}/scenes"), []
-    for steps in map(Steps, random.sample(list(commits), len(commits))):
+    for steps in map(CommitSteps, random.sample(list(commits), len(commits))):
         turns.append([(steps, step) for step in random.sample(steps.askable, len(steps.askable))])
-    return _scenes(filter(None, chain(*zip_longest(*turns))), count, random)
+    return _cases(filter(None, chain(*zip_longest(*turns))), count, random)
 
 
-def made_up_edits(documents: Sequence[Document], languages: Languages, count: int, seed: int) -> list[Edit]:
+def synthetic_edits(documents: Sequence[Document], languages: Languages, count: int, seed: int) -> list[EditCase]:
     random, code = Random(f"{seed}/made up"), [document for document in documents if document.code] or list(documents)
-    maker = lru_cache(64)(lambda document: MadeUpCommits(document, languages))
+    maker = lru_cache(64)(lambda document: SyntheticCommits(document, languages))
     commits = (maker(random.choice(code)).draw(random) for _ in range(10 * count * bool(code)))
-    places = ((steps, random.choice(steps.askable)) for steps in map(Steps, filter(None, commits)) if steps.askable)
-    return _scenes(places, count, random)
+    places = (
+        (steps, random.choice(steps.askable)) for steps in map(CommitSteps, filter(None, commits)) if steps.askable
+    )
+    return _cases(places, count, random)
 
 
-def _scenes(places: Iterator[tuple[Steps, int]], count: int, random: Random) -> list[Edit]:
+def _cases(places: Iterator[tuple[CommitSteps, int]], count: int, random: Random) -> list[EditCase]:
     drawn = ((steps, step, edit) for steps, step in places if (edit := steps.draw(step, True, random)))
-    edits: list[Edit | None] = []
+    edits: list[EditCase | None] = []
     for number, (steps, step, edit) in enumerate(islice(drawn, count)):
         edits += [edit, None if number % _QUIET_EVERY else steps.draw(step, False, random)]
     return list(filter(None, edits))
 
 
-def answer_edits(name: str, rewriter: Rewriter, edits: Sequence[Edit], threshold: float) -> list[Rewrite]:
+def answer_edits(name: str, rewriter: Rewriter, edits: Sequence[EditCase], threshold: float) -> list[Rewrite]:
     answers = []
     with bar(f"Scoring {name}", len(edits)) as advance:
         for edit in edits:
-            completion = rewriter.rewrite(edit.scene, threshold)
+            completion = rewriter.rewrite(edit.context, threshold)
             answers.append(Rewrite(edit, completion.text, completion.confidence))
             advance(len(answers), "")
     return answers
@@ -82,14 +84,14 @@ def choose_edit_threshold(answers: Sequence[Rewrite]) -> float:
     return min(1.0, max(LEAST_CONFIDENCE, quiet, float(np.quantile(right, 0.05, method="lower")) if right else 0.0))
 
 
-def repeat_last(scene: Scene) -> str:
+def repeat_last(context: EditContext) -> str:
     """The baseline: the last edit's replacement, made wherever the region has the same words."""
-    return replacement(scene.history[-1])(scene.region) if scene.history else scene.region
+    return replacement(context.history[-1])(context.region) if context.history else context.region
 
 
-def first_replay(scene: Scene) -> str:
+def first_replay(context: EditContext) -> str:
     """What the rules that give the model its candidates would do without it."""
-    return next(iter(replays(scene.history, scene.region)), scene.region)
+    return next(iter(replays(context.history, context.region)), context.region)
 
 
 def score_edits(ours: Sequence[Rewrite], languages: Languages) -> dict[str, Any] | None:
@@ -97,8 +99,8 @@ def score_edits(ours: Sequence[Rewrite], languages: Languages) -> dict[str, Any]
     if not (due := [number for number, answer in enumerate(ours) if answer.edit.due]):
         return None
 
-    def baseline(rewrite: Callable[[Scene], str]) -> list[Rewrite]:
-        return [Rewrite(answer.edit, rewrite(answer.edit.scene)) for answer in ours]
+    def baseline(rewrite: Callable[[EditContext], str]) -> list[Rewrite]:
+        return [Rewrite(answer.edit, rewrite(answer.edit.context)) for answer in ours]
 
     @lru_cache(8)
     def parses(language: str, text: str) -> bool:
@@ -107,15 +109,15 @@ def score_edits(ours: Sequence[Rewrite], languages: Languages) -> dict[str, Any]
     def scores(answers: Sequence[Rewrite]) -> dict[str, float | None]:
         # Halfway through a commit a file may not parse, so a rewrite is only held to what the truth does.
         shown = ((answer.edit, answer.text) for answer in answers if answer.changes)
-        held = [(edit, text) for edit, text in shown if parses(edit.language, edit.scene.rewritten(edit.target))]
+        held = [(edit, text) for edit, text in shown if parses(edit.language, edit.context.rewritten(edit.target))]
         return {
             "exact_match": _share([answers[number].right for number in due]),
             "false_alarms": _share([answer.changes for answer in answers if not answer.edit.due]),
             "share_right": _share([answer.right for answer in answers if answer.changes]),
-            "parse_rate": _share([parses(edit.language, edit.scene.rewritten(text)) for edit, text in held]),
+            "parse_rate": _share([parses(edit.language, edit.context.rewritten(text)) for edit, text in held]),
         }
 
-    rules = {"rules_alone": first_replay, "repeat_last": repeat_last, "no_change": lambda scene: scene.region}
+    rules = {"rules_alone": first_replay, "repeat_last": repeat_last, "no_change": lambda context: context.region}
     systems = {"tuned": ours} | {name: baseline(rule) for name, rule in rules.items()}
     gains = [ours[number].right - systems["repeat_last"][number].right for number in due]
     return {

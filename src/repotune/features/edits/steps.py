@@ -1,4 +1,4 @@
-"""A commit as a run of steps, and the scenes at one step: with its change due, half typed, or with none due."""
+"""A commit as a run of steps, and the contexts at one step: with its change due, half typed, or with none due."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,30 +6,30 @@ from random import Random
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from repotune.features.edits.changes import WORDS, Change, Hunk, Scene, applied
+from repotune.features.edits.changes import WORDS, Change, EditContext, Hunk, applied
 from repotune.features.edits.history import REACH, Commit, Revision
 
 _SMALL_LINES, _SMALL_CHARACTERS = 5, 320
 _REGION_LINES, _LONG_REGION_LINES, _LONG_SHARE = (4, 14), (15, 24), 0.08
-_AT_LAST_EDIT = 0.35  # of the scenes where nothing is due; that is where a cursor usually is
+_AT_LAST_EDIT = 0.35  # of the contexts where nothing is due; that is where a cursor usually is
 _TRIES = 12
 
 
 @dataclass(frozen=True)
-class Edit:
-    """A scene with its right answer."""
+class EditCase:
+    """An edit context with its right answer."""
 
-    scene: Scene
+    context: EditContext
     target: str
     language: str
     commit: str
 
     @property
     def due(self) -> bool:
-        return self.target != self.scene.region
+        return self.target != self.context.region
 
 
-class Steps:
+class CommitSteps:
     """The hunks of a commit, file by file and from the top down. At step n, the first n have been made."""
 
     def __init__(self, commit: Commit, backwards: bool = False) -> None:
@@ -49,7 +49,7 @@ class Steps:
         own, earlier = _moved_words(self.changes[step]), map(_moved_words, self.changes[max(0, step - 4) : step])
         return 2 * len(own.intersection(word for words in earlier for word in words)) > len(own)
 
-    def draw(self, step: int, due: bool, random: Random, first: int = 0) -> Edit | None:
+    def draw(self, step: int, due: bool, random: Random, first: int = 0) -> EditCase | None:
         """The region lies at random around some lines, and the cursor anywhere in it, whether a change is due or not.
 
         The history starts at step `first`.
@@ -70,7 +70,7 @@ class Steps:
                     return edit
         return None
 
-    def half_typed(self, step: int, random: Random, first: int = 0) -> Edit | None:
+    def half_typed(self, step: int, random: Random, first: int = 0) -> EditCase | None:
         """The step's new text is typed up to the cursor, and the history ends with that much of it."""
         revision, hunk = self._steps[step]
         lines, pending, line = self._state(revision, step, hunk)
@@ -113,13 +113,13 @@ class Steps:
         random: Random,
         history: list[Change],
         cursor: int | None = None,
-    ) -> Edit:
+    ) -> EditCase:
         low, high = bounds
         start, end = (sum(map(len, lines[:line])) for line in bounds)
         cursor = random.randrange(start, end) if cursor is None else cursor
         target = applied(lines[low:high], [Hunk(hunk.start - low, hunk.end - low, hunk.new) for hunk in hunks])
-        scene = Scene("".join(lines), start, end, cursor, revision.path, tuple(history))
-        return Edit(scene, "".join(target), revision.language, self._name)
+        context = EditContext("".join(lines), start, end, cursor, revision.path, tuple(history))
+        return EditCase(context, "".join(target), revision.language, self._name)
 
 
 def _place(lines: list[str], line: int, size: int, random: Random) -> tuple[int, int] | None:

@@ -11,15 +11,15 @@ from repotune.core.corpus.languages import Languages
 from repotune.features.edits.history import Commit
 from repotune.features.edits.prompt import EditBuilder
 from repotune.features.edits.replays import replays
-from repotune.features.edits.steps import Edit, Steps
-from repotune.features.edits.synthetic import MadeUpCommits
+from repotune.features.edits.steps import CommitSteps, EditCase
+from repotune.features.edits.synthetic import SyntheticCommits
 from repotune.finetune.packing import Example
 from repotune.finetune.stream import Stream
 
 _STEPS, _LONGEST_PAST = 3, 4
 _QUIET_SHARE, _HALF_TYPED_SHARE = 0.3, 0.15
 _ECHO_WEIGHT = 6  # a step that nothing before it hints at teaches little but caution
-_ENOUGH_STEPS = 2000  # a shorter history is filled up with made-up commits, so that it is not learned by heart
+_ENOUGH_STEPS = 2000  # a shorter history is filled up with synthetic commits, so that it is not learned by heart
 # A few tokens of a rewrite decide everything, and the rest are copied.
 _CHANGED_WEIGHT, _UNFORESEEN_WEIGHT, _HISTORY_WEIGHT = 4.0, 0.5, 0.25
 _CUT_SHARE, _TAIL = 0.6, 8  # of the rewrites end this many tokens after their last change
@@ -35,19 +35,19 @@ class EditStream(Stream):
         documents: Sequence[Document],
         languages: Languages,
         builder: EditBuilder,
-        made_up_share: float,
+        synthetic_share: float,
         seed: int,
         context_weight: float = 0.0,
     ) -> None:
         self._builder, self._seed, self._context_weight = builder, seed, context_weight
         self._commits, self._weights, count = commits, [], 0
-        for steps in map(Steps, commits):
+        for steps in map(CommitSteps, commits):
             self._weights.append(sum(step_weights(steps)) ** 0.5)
             count += len(steps.askable)
-        self._real_share = (1 - made_up_share) * min(1, count / _ENOUGH_STEPS) ** 0.5
+        self._real_share = (1 - synthetic_share) * min(1, count / _ENOUGH_STEPS) ** 0.5
         self._documents = [document for document in documents if document.code] or list(documents)
         self._sizes = [(len(document.text) - document.start) ** 0.5 + 1 for document in self._documents]
-        self._maker = lru_cache(64)(lambda document: MadeUpCommits(document, languages))
+        self._maker = lru_cache(64)(lambda document: SyntheticCommits(document, languages))
         self.windows_per_pass = max(32, count // _STEPS)
 
     def examples(self, position: int) -> list[Example]:
@@ -57,16 +57,16 @@ class EditStream(Stream):
             commit = random.choices(self._commits, self._weights)[0]
         else:
             commit = self._maker(random.choices(self._documents, self._sizes)[0]).draw(random)
-        return lessons(commit, self._builder, random, self._context_weight) if commit else []
+        return edit_examples(commit, self._builder, random, self._context_weight) if commit else []
 
 
-def step_weights(steps: Steps) -> list[int]:
+def step_weights(steps: CommitSteps) -> list[int]:
     return [_ECHO_WEIGHT if steps.echoes(step) else 1 for step in steps.askable]
 
 
-def lessons(commit: Commit, builder: EditBuilder, random: Random, context_weight: float = 0.0) -> list[Example]:
+def edit_examples(commit: Commit, builder: EditBuilder, random: Random, context_weight: float = 0.0) -> list[Example]:
     """Their code is learned as a hole's context is, once a step, so that time on edits is not lost to completion."""
-    steps = Steps(commit, backwards=random.random() < 0.25)
+    steps = CommitSteps(commit, backwards=random.random() < 0.25)
     if not steps.askable:
         return []
     [start] = random.choices(steps.askable, step_weights(steps))
@@ -79,21 +79,23 @@ def lessons(commit: Commit, builder: EditBuilder, random: Random, context_weight
             edits.append(_tempting(steps, min(step + random.randrange(2), len(steps.changes) - 1), random, first))
         weight = _CHANGED_WEIGHT if chance < _HALF_TYPED_SHARE or steps.echoes(step) else _UNFORESEEN_WEIGHT
         for edit, on_code in zip(edits, (context_weight, 0.0), strict=False):
-            if edit and builder.fits(edit.scene):
-                examples.append(_lesson(edit, builder, random, weight, 0.0 if examples else _HISTORY_WEIGHT, on_code))
+            if edit and builder.fits(edit.context):
+                examples.append(
+                    _edit_example(edit, builder, random, weight, 0.0 if examples else _HISTORY_WEIGHT, on_code)
+                )
     return [example for example in examples if len(example.ids) <= builder.layout.limit]
 
 
-def _tempting(steps: Steps, step: int, random: Random, first: int) -> Edit | None:
-    """A quiet scene, if possible one where an earlier edit could be made again."""
+def _tempting(steps: CommitSteps, step: int, random: Random, first: int) -> EditCase | None:
+    """A quiet case, if possible one where an earlier edit could be made again."""
     drawn = list(filter(None, (steps.draw(step, False, random, first) for _ in range(3))))
-    return max(drawn, key=lambda edit: bool(replays(edit.scene.history, edit.scene.region)), default=None)
+    return max(drawn, key=lambda edit: bool(replays(edit.context.history, edit.context.region)), default=None)
 
 
-def _lesson(
-    edit: Edit, builder: EditBuilder, random: Random, weight: float, on_history: float, on_code: float
+def _edit_example(
+    edit: EditCase, builder: EditBuilder, random: Random, weight: float, on_history: float, on_code: float
 ) -> Example:
-    prompt = builder.prompt(edit.scene, random.random() ** 3)
+    prompt = builder.prompt(edit.context, random.random() ** 3)
     answer = builder.answer(prompt, edit.target)
     weights, last = [float(place >= prompt.given) for place in range(len(answer))], 0
     for block in Indel.opcodes(prompt.unchanged, answer):

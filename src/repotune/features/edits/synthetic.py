@@ -12,8 +12,8 @@ from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
 from repotune.features.edits.history import Commit, Revision
 
-Span = tuple[int, int]
-Plan = list[tuple[Span, bytes]]
+ByteSpan = tuple[int, int]
+Replacements = list[tuple[ByteSpan, bytes]]
 Value = TypeVar("Value")
 
 _NAME = re.compile(rb"\b[A-Za-z_]\w{2,}")
@@ -22,7 +22,7 @@ _CALLEE = re.compile(rb"(\w+)\s*$")
 _LONGEST = 90  # bytes of a node that is swapped, or of a line
 
 
-class MadeUpCommits:
+class SyntheticCommits:
     """Without a grammar, names are found by pattern, and only renames and twin lines are made."""
 
     def __init__(self, document: Document, languages: Languages) -> None:
@@ -49,7 +49,7 @@ class MadeUpCommits:
                 self._items["parameter" in node.type] += [e for e in items if len(e) < 50 and b"\n" not in e]
 
     def draw(self, random: Random) -> Commit | None:
-        kinds: list[Callable[[Random], Plan]] = [self._rename, self._signature, self._swap, self._twin_line]
+        kinds: list[Callable[[Random], Replacements]] = [self._rename, self._signature, self._swap, self._twin_line]
         plan = sorted(random.choices(kinds, (3, 2, 3, 2))[0](random))
         changed, done = b"", 0
         for (start, end), new in plan:
@@ -62,7 +62,7 @@ class MadeUpCommits:
             return None
         return Commit(f"made up in {revision.path}", (revision,))
 
-    def _rename(self, random: Random) -> Plan:
+    def _rename(self, random: Random) -> Replacements:
         name, spans = _repeated(self._names, random)
         parts, word = list(_PART.finditer(name)), random.choice(self._parts)
         if parts and random.random() < 0.6:
@@ -76,7 +76,7 @@ class MadeUpCommits:
             new = name + word.title()
         return [] if new in self._names else [(span, new) for span in spans]
 
-    def _signature(self, random: Random) -> Plan:
+    def _signature(self, random: Random) -> Replacements:
         """One more parameter, and one more argument in each call."""
         lists, plan = _repeated(self._calls, random)[1], []
         defined = any("parameter" in node.type for node in lists)
@@ -94,7 +94,7 @@ class MadeUpCommits:
             plan.append(((place, place), (b",\n" + indent if apart else b", " if items else b"") + own))
         return plan
 
-    def _swap(self, random: Random) -> Plan:
+    def _swap(self, random: Random) -> Replacements:
         """An expression becomes one of its own parts, or another of its kind."""
         _, spans = _repeated(self._expressions, random)
         if not spans:
@@ -105,7 +105,7 @@ class MadeUpCommits:
         new = self._text(random.choice(parts).byte_range) if inner else random.choice(self._of_type[node.type])
         return [(span, new) for span in spans]
 
-    def _twin_line(self, random: Random) -> Plan:
+    def _twin_line(self, random: Random) -> Replacements:
         """A line that stands in several places goes, or gets a neighbour."""
         line, spans = _repeated(self._lines, random)
         if not spans or random.random() < 0.6:
@@ -117,10 +117,10 @@ class MadeUpCommits:
         neighbour = random.choice(alike)
         return [(span, line + indent + neighbour.lstrip()) for span in spans]
 
-    def _text(self, span: Span) -> bytes:
+    def _text(self, span: ByteSpan) -> bytes:
         return self._source[span[0] : span[1]]
 
-    def _by_text(self, spans: list[Span]) -> dict[bytes, list[Span]]:
+    def _by_text(self, spans: list[ByteSpan]) -> dict[bytes, list[ByteSpan]]:
         found = defaultdict(list)
         for span in spans:
             if 3 <= span[1] - span[0] <= _LONGEST:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from repotune.core.corpus.text import normalize
 from repotune.errors import ModelError
-from repotune.features.edits.changes import Change, Scene, changes_between
+from repotune.features.edits.changes import Change, EditContext, changes_between
 
 _START, _END = "<|editable_region_start|>", "<|editable_region_end|>"
 _CURSORS = ("<|user_cursor_is_here|>", "<|user_cursor|>")
@@ -19,8 +19,8 @@ _FILE_HEADER = re.compile(r"^--- a/.*\n\+\+\+ b/.*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Asked:
-    scene: Scene
+class ZetaRequest:
+    context: EditContext
     opening: str = ""
     closing: str = ""
     """Stands in the place of the region's last line feed."""
@@ -30,7 +30,7 @@ class Asked:
         return self.opening + region.removesuffix("\n").replace("\n", self.line_end) + self.closing
 
 
-def take_apart_edit(prompt: str) -> Asked | None:
+def take_apart_edit(prompt: str) -> ZetaRequest | None:
     """None for any other prompt, even one that mentions the markers."""
     bare = normalize(prompt).rstrip()
     if bare.endswith(_RESPONSE) and _EXCERPT in bare and _START in bare:
@@ -43,7 +43,7 @@ def take_apart_edit(prompt: str) -> Asked | None:
     return replace(asked, line_end="\r\n") if "\r\n" in region else asked
 
 
-def _zeta(prompt: str) -> Asked:
+def _zeta(prompt: str) -> ZetaRequest:
     head, _, excerpt = prompt.rpartition(_EXCERPT)
     title, _, excerpt = excerpt.lstrip("\n").partition("\n")
     fenced = title.startswith("```")  # as Zed sends it; Continue puts a blank line under a bare path
@@ -52,21 +52,21 @@ def _zeta(prompt: str) -> Asked:
     if not closed:
         raise ModelError(f"The prompt's region does not lie between {_START} and {_END}, each on a line of its own.")
     below = below.rstrip("\n").removesuffix("```").removeprefix("\n")
-    scene = _scene(above, region + "\n", below, title.lstrip("`"), head.rpartition(_EDITS)[2])
-    return Asked(scene, _START + "\n", "\n" + _END) if fenced else Asked(scene)
+    context = _context(above, region + "\n", below, title.lstrip("`"), head.rpartition(_EDITS)[2])
+    return ZetaRequest(context, _START + "\n", "\n" + _END) if fenced else ZetaRequest(context)
 
 
-def _zeta_2(prompt: str) -> Asked:
+def _zeta_2(prompt: str) -> ZetaRequest:
     below, _, prompt = prompt.partition(_PREFIX)
     if not prompt.endswith(_RULE):
         return _zeta_2_1(prompt, below)
     head, opened, region = prompt.rpartition(_CURRENT)
     if not opened:
         raise ModelError(_UNKNOWN_FORMAT)
-    return Asked(_zeta_2_scene(head, region.removesuffix(_RULE), below.removeprefix("\n")), "", "\n" + _UPDATED)
+    return ZetaRequest(_zeta_2_context(head, region.removesuffix(_RULE), below.removeprefix("\n")), "", "\n" + _UPDATED)
 
 
-def _zeta_2_1(prompt: str, below: str) -> Asked:
+def _zeta_2_1(prompt: str, below: str) -> ZetaRequest:
     """The answer replaces all that lies between the two boundaries which it names."""
     head, opened, region = prompt.rpartition(_FIRST_BOUNDARY)
     if not (opened and (boundaries := _BOUNDARY.findall(region))):
@@ -74,22 +74,22 @@ def _zeta_2_1(prompt: str, below: str) -> Asked:
     last = boundaries[-1]
     region = _BOUNDARY.sub("", region.rpartition(last)[0])
     if region.replace(_CURSORS[1], "").endswith("\n"):
-        return Asked(_zeta_2_scene(head, region, below), _FIRST_BOUNDARY, "\n" + last)
-    return Asked(_zeta_2_scene(head, region + "\n", below.removeprefix("\n")), _FIRST_BOUNDARY, last)
+        return ZetaRequest(_zeta_2_context(head, region, below), _FIRST_BOUNDARY, "\n" + last)
+    return ZetaRequest(_zeta_2_context(head, region + "\n", below.removeprefix("\n")), _FIRST_BOUNDARY, last)
 
 
-def _zeta_2_scene(head: str, region: str, below: str) -> Scene:
+def _zeta_2_context(head: str, region: str, below: str) -> EditContext:
     head, _, own = head.rpartition(_FILE)
     path, _, above = own.partition("\n")
     diffs = _FILE_HEADER.sub("@@", head.partition(_FILE + "edit_history\n")[2])
-    return _scene(above, region, below, path, diffs)
+    return _context(above, region, below, path, diffs)
 
 
-def _scene(above: str, region: str, below: str, path: str, diffs: str) -> Scene:
+def _context(above: str, region: str, below: str, path: str, diffs: str) -> EditContext:
     marker = next((spelling for spelling in _CURSORS if spelling in region), _CURSORS[0])
     cursor, region = max(0, region.find(marker)), region.replace(marker, "", 1)
     start = len(above)
-    return Scene(above + region + below, start, start + len(region), start + cursor, path, tuple(_changes(diffs)))
+    return EditContext(above + region + below, start, start + len(region), start + cursor, path, tuple(_changes(diffs)))
 
 
 def _changes(diffs: str) -> list[Change]:

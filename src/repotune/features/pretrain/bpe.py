@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
+import tokenizers
+from tokenizers import Regex, decoders, models, pre_tokenizers, trainers
 
 from repotune.core.prompt.families import QWEN, with_edit_markers
-from repotune.core.prompt.tokenizer import BYTE_OF_LETTER, QWEN2_PATTERN, Vocabulary
+from repotune.core.prompt.tokenizer import BYTE_OF_LETTER, QWEN2_PATTERN, Tokenizer
 from repotune.errors import ConfigError, ModelError
 from repotune.features.pretrain.params import SPECIAL_ROLES, Params, TokenizeParams
 
@@ -24,18 +25,18 @@ def train_bpe(texts: Iterable[str], params: TokenizeParams) -> dict[str, Any]:
     """The tokenizer as tokenizer.json holds it."""
     ordinary = params.vocab_size - len(SPECIAL_ROLES)
     letters = sorted(pre_tokenizers.ByteLevel.alphabet(), key=lambda letter: letter.translate(BYTE_OF_LETTER))
-    learner = Tokenizer(models.BPE())
-    learner.pre_tokenizer = splitter(params.pattern)
+    untrimmed = tokenizers.Tokenizer(models.BPE())
+    untrimmed.pre_tokenizer = splitter(params.pattern)
     if params.max_unique_words:
-        texts = _commonest_words(texts, learner.pre_tokenizer, params.max_unique_words)
-        learner.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    learner.train_from_iterator(
+        texts = _commonest_words(texts, untrimmed.pre_tokenizer, params.max_unique_words)
+        untrimmed.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    untrimmed.train_from_iterator(
         texts, trainers.BpeTrainer(vocab_size=ordinary, initial_alphabet=letters, show_progress=False)
     )
 
     specials = [*params.specials.values(), *MARKERS]
     known, merges = dict.fromkeys(letters), []
-    for left, right in json.loads(learner.to_str())["model"]["merges"]:
+    for left, right in json.loads(untrimmed.to_str())["model"]["merges"]:
         # Content must never yield a control id, so no merge may spell one.
         if left in known and right in known and left + right not in specials:
             known[left + right] = None
@@ -44,10 +45,10 @@ def train_bpe(texts: Iterable[str], params: TokenizeParams) -> dict[str, Any]:
     fillers = (name for number in range(2 * ordinary) if (name := f"<|reserved_{number}|>") not in specials)
     while len(known) < ordinary:
         known[next(fillers)] = None
-    tokenizer = Tokenizer(models.BPE({spelling: number for number, spelling in enumerate(known)}, merges))
-    tokenizer.pre_tokenizer, tokenizer.decoder = splitter(params.pattern), decoders.ByteLevel()
-    tokenizer.add_special_tokens(specials)
-    return dict(json.loads(tokenizer.to_str()))
+    backend = tokenizers.Tokenizer(models.BPE({spelling: number for number, spelling in enumerate(known)}, merges))
+    backend.pre_tokenizer, backend.decoder = splitter(params.pattern), decoders.ByteLevel()
+    backend.add_special_tokens(specials)
+    return dict(json.loads(backend.to_str()))
 
 
 def splitter(pattern: str | None) -> Any:
@@ -79,14 +80,14 @@ def check_before_training(params: Params) -> None:
     _check_stated_ids(params, {role: first + place for place, role in enumerate(SPECIAL_ROLES)})
 
 
-def open_tokenizer(params: Params) -> Vocabulary:
+def open_tokenizer(params: Params) -> Tokenizer:
     """`tok_file`, with its special tokens in their roles. One made elsewhere gets the markers added."""
     file, specials = params.tokenize.tok_file, params.tokenize.specials
     if not file.is_file():
         raise ModelError(f"There is no tokenizer at {file}. Run `repotune tokenize` first, or mend `tok_file`.")
     try:
         spec = json.loads(file.read_bytes())
-        plain = Vocabulary(spec, {})
+        plain = Tokenizer(spec, {})
     except Exception as error:  # tokenizers raises a bare Exception
         raise ModelError(f"{file} is not tokenizer JSON. Write it with `repotune tokenize`.") from error
     ids = {role: token for role, spelling in specials.items() if (token := plain.id_of(spelling)) is not None}
@@ -95,8 +96,8 @@ def open_tokenizer(params: Params) -> Vocabulary:
     _check_stated_ids(params, ids)
     named = {f"{role}_token": specials[role] for role in ("bos", "eos", "pad", "unk") if role in ids}
     edits = {"edit_markers": [specials[role] for role in ("cursor", "edit_start", "edit_end")]}
-    vocabulary = Vocabulary(spec, named | edits).with_tokens([*(specials[role] for role in ids), *MARKERS])
-    return with_edit_markers(vocabulary) if params.data.edit_rate else vocabulary
+    tokenizer = Tokenizer(spec, named | edits).with_tokens([*(specials[role] for role in ids), *MARKERS])
+    return with_edit_markers(tokenizer) if params.data.edit_rate else tokenizer
 
 
 def _check_stated_ids(params: Params, ids: dict[str, int]) -> None:

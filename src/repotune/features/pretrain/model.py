@@ -10,7 +10,7 @@ from repotune.core import storage
 from repotune.core.model.folders import TRAINED_LENGTH
 from repotune.core.model.weights import EMBEDDINGS, Weights
 from repotune.core.prompt.families import markers_of, stop_ids, with_markers
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.features.pretrain.params import ModelParams
 
 _BLOCK, _K_BLOCK = 32, 256
@@ -43,12 +43,12 @@ def shape_warnings(params: ModelParams, trained_length: int) -> list[str]:
     return found
 
 
-def new_model(params: ModelParams, vocabulary: Vocabulary, trained_length: int, seed: int, on_cpu: bool) -> Any:
+def new_model(params: ModelParams, tokenizer: Tokenizer, trained_length: int, seed: int, on_cpu: bool) -> Any:
     import transformers
 
     transformers.logging.set_verbosity_error()
     derived = {
-        "vocab_size": vocabulary.size,
+        "vocab_size": tokenizer.size,
         "head_dim": params.head_size,
         "num_key_value_heads": params.num_key_value_heads or params.num_attention_heads,
         "intermediate_size": _intermediate(params),
@@ -56,8 +56,8 @@ def new_model(params: ModelParams, vocabulary: Vocabulary, trained_length: int, 
         "rope_parameters": {"rope_type": "default", "rope_theta": params.rope_theta},
         "use_sliding_window": _slides(params, trained_length),
         "max_window_layers": 0,  # the layers from this one on slide; by default that is none of a small model's
-        "bos_token_id": vocabulary.bos_id,
-        "eos_token_id": vocabulary.end_ids[0],
+        "bos_token_id": tokenizer.bos_id,
+        "eos_token_id": tokenizer.end_ids[0],
         "architectures": ["Qwen3ForCausalLM"],
         TRAINED_LENGTH: trained_length,
     }
@@ -72,18 +72,18 @@ def new_model(params: ModelParams, vocabulary: Vocabulary, trained_length: int, 
     return model
 
 
-def save_model(config: Any, weights: Weights, vocabulary: Vocabulary, knows_fim: bool, folder: Path) -> None:
+def save_model(config: Any, weights: Weights, tokenizer: Tokenizer, knows_fim: bool, folder: Path) -> None:
     """As a Hugging Face folder. Only the weights differ from one call to the next, so the folder is always whole."""
     import transformers
 
-    markers = markers_of(vocabulary, with_markers(vocabulary)[1])
+    markers = markers_of(tokenizer, with_markers(tokenizer)[1])
     if not knows_fim:  # rows that are alike are how unused markers are told from trained ones
         table = weights[EMBEDDINGS].clone()
         table[markers.opening] = table[markers.opening].mean(0)
         weights = weights | {EMBEDDINGS: table}
-    ends = [markers.end, *sorted(stop_ids(vocabulary) - {markers.end})]
-    generation = transformers.GenerationConfig(bos_token_id=vocabulary.bos_id, eos_token_id=ends)
-    vocabulary.save(folder)
+    ends = [markers.end, *sorted(stop_ids(tokenizer) - {markers.end})]
+    generation = transformers.GenerationConfig(bos_token_id=tokenizer.bos_id, eos_token_id=ends)
+    tokenizer.save(folder)
     storage.write_text(folder / "config.json", config.to_json_string())
     storage.write_text(folder / "generation_config.json", generation.to_json_string())
     with storage.atomic(folder / "model.safetensors") as scratch:

@@ -15,11 +15,11 @@ from repotune.core.config.reading import differences
 from repotune.core.model.device import choose_dtype, dtype_name, tune_cpu_memory
 from repotune.core.progress import log
 from repotune.core.train.budget import FORWARD_SHARE, time_steps
-from repotune.core.train.checkpoints import Checkpoints, History
+from repotune.core.train.checkpoints import Checkpoints, TrainingProgress
 from repotune.core.train.devices import Devices, check_devices, launched_count
 from repotune.core.train.launching import joined, run_on_devices
 from repotune.core.train.loop import Schedule, Step, train
-from repotune.core.train.trainer import Optimizing, TorchLearner
+from repotune.core.train.trainer import OptimizerOptions, TorchTrainer
 from repotune.errors import ExportError, StorageError
 from repotune.export.gguf_tokenizer import pre_tokenizer_name
 from repotune.features.pretrain.bpe import open_tokenizer
@@ -27,7 +27,7 @@ from repotune.features.pretrain.model import new_model, save_model, shape_warnin
 from repotune.features.pretrain.params import Params
 from repotune.features.pretrain.rows import Rows
 from repotune.features.pretrain.shards import Shards
-from repotune.features.pretrain.task import Block, PretrainingTask, RowBatches
+from repotune.features.pretrain.task import PretrainingTask, RowBatch, RowBatches
 from repotune.features.pretrain.tracking import Trackers, check_trackers
 
 _FORMAT, _RECORD = ("repotune-pretraining", 1), "pretraining.json"
@@ -43,7 +43,7 @@ _BINDING: dict[str, Any] = {
 }
 
 
-class Result(BaseModel):
+class PretrainingResult(BaseModel):
     best_step: int
     validation_loss: float
     bits_per_byte: float
@@ -55,23 +55,23 @@ class Result(BaseModel):
     validations: list[tuple[int, float]]
 
 
-class Pretraining(BaseModel):
+class PretrainingRecord(BaseModel):
     """What `pretraining.json` holds."""
 
     settings: dict[str, Any]
     fingerprints: dict[str, str]
     steps: int | None = None
-    result: Result | None = None
+    result: PretrainingResult | None = None
 
     @classmethod
-    def read(cls, folder: Path) -> "Pretraining":
+    def read(cls, folder: Path) -> "PretrainingRecord":
         return storage.read_as(cls, folder / _RECORD, *_FORMAT, "Restore it, or add --fresh to start again.")
 
     def write(self, folder: Path) -> None:
         storage.write_record(folder / _RECORD, *_FORMAT, self.model_dump(mode="json"))
 
 
-def pretrain(params: Params, fresh: bool = False) -> Result | None:
+def pretrain(params: Params, fresh: bool = False) -> PretrainingResult | None:
     """The same call again resumes. Under torchrun, only the first process gets the result."""
     training, launched = params.training, launched_count() > 1
     check_devices(training.device, training.devices, training.strategy)
@@ -87,35 +87,35 @@ def pretrain(params: Params, fresh: bool = False) -> Result | None:
                 _train(params, devices)
             else:
                 run_on_devices(partial(_train, params), training.device, training.devices, training.strategy)
-            return Pretraining.read(training.save_dir).result
+            return PretrainingRecord.read(training.save_dir).result
 
 
 def open_rows(params: Params) -> Rows:
-    vocabulary = open_tokenizer(params)
-    return Rows(Shards.open(params.shards, vocabulary), vocabulary, params.data, params.training.seed)
+    tokenizer = open_tokenizer(params)
+    return Rows(Shards.open(params.shards, tokenizer), tokenizer, params.data, params.training.seed)
 
 
-def _describe(params: Params, count: int) -> Pretraining:
+def _describe(params: Params, count: int) -> PretrainingRecord:
     for warning in shape_warnings(params.model, params.data.seq_length):
         log.warning("%s", warning)
-    vocabulary, training = open_tokenizer(params), params.training
+    tokenizer, training = open_tokenizer(params), params.training
     try:
-        pre_tokenizer_name(vocabulary)
+        pre_tokenizer_name(tokenizer)
     except ExportError as error:
         log.warning("This model cannot be written as GGUF: %s. All else will work.", error)
     settings = params.model_dump(mode="json", include=_BINDING)
     settings["batch_size × gradient_accumulation_steps × devices"] = (
         training.batch_size * training.gradient_accumulation_steps * count
     )
-    fingerprints = {"tokenizer": vocabulary.fingerprint, "shards": open_rows(params).shards.fingerprint}
-    return Pretraining(settings=settings, fingerprints=fingerprints)
+    fingerprints = {"tokenizer": tokenizer.fingerprint, "shards": open_rows(params).shards.fingerprint}
+    return PretrainingRecord(settings=settings, fingerprints=fingerprints)
 
 
-def _start(folder: Path, record: Pretraining, fresh: bool) -> None:
+def _start(folder: Path, record: PretrainingRecord, fresh: bool) -> None:
     if not (folder / _RECORD).is_file():
         if taken := [name for name in (*_MODEL_FILES, "run.json") if (folder / name).exists()]:
             raise StorageError(f"{folder} holds a {taken[0]} that `pretrain` did not write. Choose another `save_dir`.")
-    elif not fresh and (old := Pretraining.read(folder)).steps is not None:
+    elif not fresh and (old := PretrainingRecord.read(folder)).steps is not None:
         changes = [f"other {key}" for key, value in record.fingerprints.items() if old.fingerprints.get(key) != value]
         if changes := changes + differences(old.settings, record.settings):
             raise StorageError(
@@ -133,22 +133,22 @@ def _start(folder: Path, record: Pretraining, fresh: bool) -> None:
 
 def _train(params: Params, devices: Devices) -> None:
     training, folder = params.training, params.training.save_dir
-    record = devices.from_main(Pretraining.read(folder) if devices.is_main else None)
+    record = devices.from_main(PretrainingRecord.read(folder) if devices.is_main else None)
     assert record is not None
     if record.result and (folder / _MODEL_FILES[0]).is_file():
         log.info("%s is finished already.", folder)
         return
     tune_cpu_memory()
-    vocabulary = open_tokenizer(params)
-    model = new_model(params.model, vocabulary, params.data.seq_length, training.seed, devices.device.type == "cpu")
+    tokenizer = open_tokenizer(params)
+    model = new_model(params.model, tokenizer, params.data.seq_length, training.seed, devices.device.type == "cpu")
     dtype, size = choose_dtype(devices.device) if training.use_amp else torch.float32, model.num_parameters()
-    optimizing = Optimizing(training.optimizer, training.weight_decay, training.grad_clip)
-    learner = TorchLearner[Block](PretrainingTask(model, dtype, training.compile_mode), optimizing, devices)
+    optimizing = OptimizerOptions(training.optimizer, training.weight_decay, training.grad_clip)
+    trainer = TorchTrainer[RowBatch](PretrainingTask(model, dtype, training.compile_mode), optimizing, devices)
     batches = RowBatches(partial(open_rows, params), training, params.data.num_workers, devices)
     epoch_steps = batches.rows.per_epoch / batches.rows_per_step
     validate_every = training.val_every_n_steps or math.ceil(epoch_steps)
     if record.steps is None:
-        record.steps = _count_steps(params, learner, batches, epoch_steps, validate_every)
+        record.steps = _count_steps(params, trainer, batches, epoch_steps, validate_every)
         if devices.is_main:
             record.write(folder)
     step_tokens, steps = batches.rows_per_step * params.data.seq_length, record.steps
@@ -162,45 +162,45 @@ def _train(params: Params, devices: Devices) -> None:
     checkpoints = Checkpoints(folder, f"{training.prefix}-step")
 
     def publish(step: int) -> None:
-        save_model(model.config, checkpoints.load(step)["weights"], vocabulary, params.data.fim_rate > 0, folder)
+        save_model(model.config, checkpoints.load(step)["weights"], tokenizer, params.data.fim_rate > 0, folder)
 
     journal = _Journal(params, schedule, step_tokens, batches.bits_per_byte_per_nat)
 
-    def after_step(history: History, step: Step) -> None:
+    def after_step(progress: TrainingProgress, step: Step) -> None:
         if devices.is_main:
-            journal.note(history, step)
-            if history.best_step == history.step:
-                publish(history.step)
+            journal.note(progress, step)
+            if progress.best_step == progress.step:
+                publish(progress.step)
 
     try:
-        history = train(learner, batches, schedule, checkpoints, after_step)
+        progress = train(trainer, batches, schedule, checkpoints, after_step)
     finally:
         journal.close()
     if devices.is_main:
-        publish(history.best_step)
-        best = dict(history.validations)[history.best_step]
-        record.result = Result(
-            best_step=history.best_step,
+        publish(progress.best_step)
+        best = dict(progress.validations)[progress.best_step]
+        record.result = PretrainingResult(
+            best_step=progress.best_step,
             validation_loss=best,
             bits_per_byte=best * batches.bits_per_byte_per_nat,
             parameters=size,
             tokens=steps * step_tokens,
             epochs=steps / epoch_steps,
-            seconds=history.seconds,
-            losses=history.losses,
-            validations=history.validations,
+            seconds=progress.seconds,
+            losses=progress.losses,
+            validations=progress.validations,
         )
         record.write(folder)
 
 
 def _count_steps(
-    params: Params, learner: TorchLearner[Block], batches: RowBatches, epoch_steps: float, validate_every: int
+    params: Params, trainer: TorchTrainer[RowBatch], batches: RowBatches, epoch_steps: float, validate_every: int
 ) -> int:
     training = params.training
     bounds = [training.epochs * epoch_steps, training.max_steps or math.inf]
     if training.minutes:
         trials = (batches.batch(number * batches.rows_per_step)[0] for number in range(50))
-        step_seconds = statistics.mean(time_steps(learner, trials, training.minutes * 60)[1:])
+        step_seconds = statistics.mean(time_steps(trainer, trials, training.minutes * 60)[1:])
         validation_steps = FORWARD_SHARE * len(batches.validation) / training.gradient_accumulation_steps
         bounds.append(training.minutes * 60 / step_seconds / (1 + validation_steps / validate_every))
     return max(1, math.ceil(min(bounds)))
@@ -214,24 +214,24 @@ class _Journal:
         self._bits = bits_per_byte_per_nat
         self._trackers: Trackers | None = None
 
-    def note(self, history: History, step: Step) -> None:
+    def note(self, progress: TrainingProgress, step: Step) -> None:
         training, values = self._params.training, {}
         if self._trackers is None:
             sections = self._params.model_dump(mode="json")
             flat = {f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()}
-            self._trackers = Trackers(training.trackers, training.log_dir, training.prefix, flat, history.step)
-            if history.step == 1:
-                self._validated(*history.validations[0])
-        if (every := training.log_every_n_steps) and history.step % every == 0:
-            values["train/loss"] = statistics.mean(history.losses[-every:])
-            values["train/learning_rate"] = self._schedule.rate(history.step)
-            values["train/tokens_per_second"] = history.step * self._step_tokens / history.seconds
+            self._trackers = Trackers(training.trackers, training.log_dir, training.prefix, flat, progress.step)
+            if progress.step == 1:
+                self._validated(*progress.validations[0])
+        if (every := training.log_every_n_steps) and progress.step % every == 0:
+            values["train/loss"] = statistics.mean(progress.losses[-every:])
+            values["train/learning_rate"] = self._schedule.rate(progress.step)
+            values["train/tokens_per_second"] = progress.step * self._step_tokens / progress.seconds
             if step.gradient_norm is not None:
                 values["train/gradient_norm"] = step.gradient_norm
         if values:
-            self._trackers.log(values, history.step)
-        if history.validations[-1][0] == history.step:
-            self._validated(*history.validations[-1])
+            self._trackers.log(values, progress.step)
+        if progress.validations[-1][0] == progress.step:
+            self._validated(*progress.validations[-1])
 
     def _validated(self, step: int, loss: float) -> None:
         log.info("Step %d: validation loss %.3f, %.3f bits per byte.", step, loss, loss * self._bits)

@@ -17,12 +17,12 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.families import with_markers
 from repotune.core.prompt.layout import Layout
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.prompt.window import Window
 from repotune.errors import CorpusError, ModelError
 from repotune.features.edits.prompt import EditBuilder
-from repotune.features.edits.stream import lessons
-from repotune.features.edits.synthetic import MadeUpCommits
+from repotune.features.edits.stream import edit_examples
+from repotune.features.edits.synthetic import SyntheticCommits
 from repotune.features.pretrain.params import DataParams
 from repotune.features.pretrain.shards import Shards
 
@@ -31,7 +31,7 @@ _ANYWHERE: dict[Kind, float] = {"span": 1}
 _LONGEST_MIDDLE = 400  # characters
 
 
-class Row(NamedTuple):
+class TokenRow(NamedTuple):
     ids: np.ndarray
     positions: np.ndarray
     """They start again at 0 with each document."""
@@ -39,7 +39,7 @@ class Row(NamedTuple):
     weights: np.ndarray
 
 
-class _Side:
+class _DocumentSpan:
     """The documents of one side of the split, end to end, each without its last token: that one predicts nothing."""
 
     def __init__(self, numbers: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
@@ -59,23 +59,23 @@ class _Side:
 
 
 class Rows:
-    def __init__(self, shards: Shards, vocabulary: Vocabulary, params: DataParams, seed: int) -> None:
-        self.shards, self._vocabulary, self._params, self._seed = shards, vocabulary, params, seed
+    def __init__(self, shards: Shards, tokenizer: Tokenizer, params: DataParams, seed: int) -> None:
+        self.shards, self._tokenizer, self._params, self._seed = shards, tokenizer, params, seed
         self._train, self._held_out = _split(shards, params)
         self.per_epoch = max(1, self._train.length // params.seq_length)
         self._epoch = lru_cache(2)(self._order)
         self._languages = Languages()
-        family, room = with_markers(vocabulary)[1], 8 * params.seq_length  # `_filled` does the cutting
-        with_lead = PromptBuilder(vocabulary, Layout(family.name, family.order, 1, room, room, 0, 4 * room))
+        family, room = with_markers(tokenizer)[1], 8 * params.seq_length  # `_filled` does the cutting
+        with_lead = PromptBuilder(tokenizer, Layout(family.name, family.order, 1, room, room, 0, 4 * room))
         self._builders = (with_lead, with_lead.without_lead())
         if with_lead.markers is None:
             raise ModelError("A tokenizer needs FIM markers for pretraining.")
         self._markers = with_lead.markers
         within_a_row = Layout(family.name, family.order, 1, params.seq_length // 2, 0, 0, params.seq_length)
-        self._edits = EditBuilder(PromptBuilder(vocabulary, within_a_row)) if params.edit_rate else None
-        self._padding = vocabulary.id_of(vocabulary.config.get("pad_token", "")) or self._markers.end
+        self._edits = EditBuilder(PromptBuilder(tokenizer, within_a_row)) if params.edit_rate else None
+        self._padding = tokenizer.id_of(tokenizer.config.get("pad_token", "")) or self._markers.end
 
-    def row(self, position: int) -> Row:
+    def row(self, position: int) -> TokenRow:
         epoch, place = divmod(position, self.per_epoch)
         order, shift = self._epoch(epoch)
         length, random, pieces = self._params.seq_length, Random(f"{self._seed}/row/{position}"), []
@@ -89,9 +89,9 @@ class Rows:
             pieces.append(filled or (ids, [1.0] * len(ids)))
         return self._joined(pieces)
 
-    def validation(self) -> list[Row]:
+    def validation(self) -> list[TokenRow]:
         """Plain text, spread evenly over the held-out documents, with loss on the tokens that stand for bytes."""
-        length, total, control = self._params.seq_length, self._held_out.length, self._vocabulary.control_ids
+        length, total, control = self._params.seq_length, self._held_out.length, self._tokenizer.control_ids
         offsets = range(0, total, length)
         wanted = min(len(offsets), -(-self._params.max_validation_tokens // length))
         rows = []
@@ -101,9 +101,9 @@ class Rows:
             rows.append(self._joined([(ids, [float(token not in control) for token in ids]) for ids in texts]))
         return rows
 
-    def tokens_per_byte(self, rows: list[Row]) -> float:
+    def tokens_per_byte(self, rows: list[TokenRow]) -> float:
         targets = np.concatenate([row.targets[row.weights > 0] for row in rows])
-        return len(targets) / len(self._vocabulary.to_bytes(targets.tolist()))
+        return len(targets) / len(self._tokenizer.to_bytes(targets.tolist()))
 
     def _order(self, epoch: int) -> tuple[np.ndarray, int]:
         """Each epoch has an order of its own, and cuts its rows at other places."""
@@ -112,17 +112,19 @@ class Rows:
         return order, int(random.integers(self._train.length))
 
     def _stretch(self, ids: list[int], document: int) -> Document:
-        content = (token for token in ids if token not in self._vocabulary.control_ids)
+        content = (token for token in ids if token not in self._tokenizer.control_ids)
         language = self.shards.languages[self.shards.documents["language"][document]]
-        return Document("", language, self._vocabulary.to_bytes(content).decode("utf-8", "ignore"))
+        return Document("", language, self._tokenizer.to_bytes(content).decode("utf-8", "ignore"))
 
     def _edited(
         self, builder: EditBuilder, ids: list[int], document: int, random: Random
     ) -> tuple[list[int], list[float]] | None:
-        """A made-up edit within the stretch, in no more tokens. None if there is none that fits."""
-        commit = MadeUpCommits(self._stretch(ids, document), self._languages).draw(random)
+        """A synthetic edit within the stretch, in no more tokens. None if there is none that fits."""
+        commit = SyntheticCommits(self._stretch(ids, document), self._languages).draw(random)
         fitting = [
-            example for example in (lessons(commit, builder, random) if commit else ()) if len(example.ids) <= len(ids)
+            example
+            for example in (edit_examples(commit, builder, random) if commit else ())
+            if len(example.ids) <= len(ids)
         ]
         if not fitting:
             return None
@@ -136,13 +138,13 @@ class Rows:
         hole = finder.draw(_ANYWHERE if stretch.language == "text" else _HOLES.mix, 0, len(stretch.text), random)
         if hole is None:
             return None
-        lesson = self._builders[random.random() < _HOLES.no_lead_share].lesson(hole, Window(0))
-        laid, prefix, lead = list(lesson.ids), lesson.context[0], lesson.context[-1]
+        fim_example = self._builders[random.random() < _HOLES.no_lead_share].fim_example(hole, Window(0))
+        laid, prefix, lead = list(fim_example.ids), fim_example.context[0], fim_example.context[-1]
         # The markers take their room from the far ends: the prefix's start, and then the suffix's end.
         excess = max(0, len(laid) - len(ids))
         suffix = range(prefix.stop + 1, lead.start - (self._markers.middle is not None))
         if self._builders[0].layout.order == "suffix_first":
-            suffix, prefix = prefix, lesson.context[1]
+            suffix, prefix = prefix, fim_example.context[1]
         dropped = {*[*prefix, *reversed(suffix)][:excess]}
         if len(dropped) < excess:
             return None
@@ -150,10 +152,10 @@ class Rows:
         first, opening = min(prefix.start, suffix.start), self._markers.opening
         return [laid[place] for place in kept], [float(place >= first and laid[place] not in opening) for place in kept]
 
-    def _joined(self, pieces: list[tuple[list[int], list[float]]]) -> Row:
+    def _joined(self, pieces: list[tuple[list[int], list[float]]]) -> TokenRow:
         if spare := self._params.seq_length - sum(len(ids) - 1 for ids, _ in pieces):
             pieces = [*pieces, ([self._padding] * (spare + 1), [0.0] * (spare + 1))]
-        return Row(
+        return TokenRow(
             np.concatenate([ids[:-1] for ids, _ in pieces], dtype=np.int64),
             np.concatenate([np.arange(len(ids) - 1) for ids, _ in pieces], dtype=np.int64),
             np.concatenate([ids[1:] for ids, _ in pieces], dtype=np.int64),
@@ -161,7 +163,7 @@ class Rows:
         )
 
 
-def _split(shards: Shards, params: DataParams) -> tuple[_Side, _Side]:
+def _split(shards: Shards, params: DataParams) -> tuple[_DocumentSpan, _DocumentSpan]:
     """Whole documents, by their draw. If chance leaves a side empty, it gets the document that came closest."""
     ends = np.array(shards.documents["end"])
     starts = np.concatenate([[0], ends[:-1]])
@@ -172,4 +174,4 @@ def _split(shards: Shards, params: DataParams) -> tuple[_Side, _Side]:
         mend = "Raise `data.max_tokens`" if params.max_tokens else "Tokenize more files"
         raise CorpusError(f"Pretraining needs two different documents at least, one of them to validate on. {mend}.")
     bound = np.clip(params.split_ratio * 2**32, draws.min() + 1, draws.max())
-    return _Side(numbers[draws < bound], starts, ends), _Side(numbers[draws >= bound], starts, ends)
+    return _DocumentSpan(numbers[draws < bound], starts, ends), _DocumentSpan(numbers[draws >= bound], starts, ends)

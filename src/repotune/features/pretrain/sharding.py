@@ -18,7 +18,7 @@ from repotune.core.corpus.document import Skip
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import count_reasons
 from repotune.core.progress import bar
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.features.pretrain.dataset import Dataset, Item, clean
 from repotune.features.pretrain.shards import Manifest, ShardWriter, draw_of
 
@@ -26,7 +26,7 @@ _BATCH_ITEMS = 32
 _BATCHES_AHEAD = 8  # for each worker, so that one large file holds up no other
 _SECONDS_BETWEEN_COMMITS = 5
 
-_vocabularies: list[Vocabulary] = []  # a worker's own
+_tokenizers: list[Tokenizer] = []  # a worker's own
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,11 @@ class _Encoded:
     skipped: list[tuple[str, int]]
 
 
-def write_shards(dataset: Dataset, vocabulary: Vocabulary, folder: Path, manifest: Manifest, total: int | None) -> None:
+def write_shards(dataset: Dataset, tokenizer: Tokenizer, folder: Path, manifest: Manifest, total: int | None) -> None:
     """Go on from where `manifest` stands, and complete it. The files do not depend on the number of cores."""
     writer, committed = ShardWriter(folder, manifest), time.monotonic()
     with bar("Sharding", total, manifest.items) as advance:
-        for batch in _encoded(islice(dataset.items(), manifest.items, None), vocabulary, manifest.dtype):
+        for batch in _encoded(islice(dataset.items(), manifest.items, None), tokenizer, manifest.dtype):
             writer.add(batch.ids, batch.lengths, batch.draws, batch.languages)
             manifest.items += batch.items
             manifest.text_bytes += batch.text_bytes
@@ -58,9 +58,9 @@ def write_shards(dataset: Dataset, vocabulary: Vocabulary, folder: Path, manifes
     writer.commit()
 
 
-def _encoded(items: Iterator[Item], vocabulary: Vocabulary, dtype: str) -> Iterator[_Encoded]:
+def _encoded(items: Iterator[Item], tokenizer: Tokenizer, dtype: str) -> Iterator[_Encoded]:
     workers, pending = processes.cores(), deque[Future[_Encoded]]()
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (vocabulary, os.getpid()))
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (tokenizer, os.getpid()))
     try:
         while batch := list(islice(items, _BATCH_ITEMS)):
             pending.append(pool.submit(_encode, batch, dtype))
@@ -72,18 +72,18 @@ def _encoded(items: Iterator[Item], vocabulary: Vocabulary, dtype: str) -> Itera
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(vocabulary: Vocabulary, parent: int) -> None:
+def _start_worker(tokenizer: Tokenizer, parent: int) -> None:
     processes.follow(parent)
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    _vocabularies.append(vocabulary)
+    _tokenizers.append(tokenizer)
 
 
 def _encode(items: list[Item], dtype: str) -> _Encoded:
-    [vocabulary], cleaned = _vocabularies, [clean(item, _languages()) for item in items]
+    [tokenizer], cleaned = _tokenizers, [clean(item, _languages()) for item in items]
     documents = [document for document in cleaned if not isinstance(document, Skip)]
-    opening = [] if vocabulary.bos_id is None else [vocabulary.bos_id]
-    encoded = vocabulary.encode_all([document.text for document in documents])
-    arrays = [np.array([*opening, *ids, vocabulary.end_ids[0]], dtype) for ids in encoded]
+    opening = [] if tokenizer.bos_id is None else [tokenizer.bos_id]
+    encoded = tokenizer.encode_all([document.text for document in documents])
+    arrays = [np.array([*opening, *ids, tokenizer.end_ids[0]], dtype) for ids in encoded]
     contents = [document.text.encode() for document in documents]
     return _Encoded(
         len(items),

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from repotune.core import storage
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import CorpusError, StorageError
 
 MANIFEST, INDEX = "manifest.json", "documents.idx"
@@ -55,8 +55,8 @@ class Manifest(BaseModel):
         return [min(self.chunk_size, self.tokens - start) for start in range(0, self.tokens, self.chunk_size)]
 
 
-def narrowest(vocabulary: Vocabulary) -> str:
-    return "uint16" if vocabulary.size <= 1 << 16 else "uint32"
+def narrowest(tokenizer: Tokenizer) -> str:
+    return "uint16" if tokenizer.size <= 1 << 16 else "uint32"
 
 
 def draw_of(content: bytes) -> int:
@@ -120,11 +120,11 @@ class Shards:
     languages: list[str]
 
     @classmethod
-    def open(cls, folder: Path, vocabulary: Vocabulary) -> "Shards":
+    def open(cls, folder: Path, tokenizer: Tokenizer) -> "Shards":
         manifest = Manifest.read(folder)
         if manifest is None:
-            return _foreign(folder, vocabulary)
-        if manifest.tokenizer != vocabulary.fingerprint:
+            return _foreign(folder, tokenizer)
+        if manifest.tokenizer != tokenizer.fingerprint:
             raise StorageError(
                 f"The shards in {folder} were made with another tokenizer. Name that one in `tok_file`, or run "
                 "`repotune tokenize --fresh`."
@@ -163,19 +163,19 @@ def _check_sizes(sizes: dict[Path, int]) -> None:
             raise StorageError(f"{file} is missing or cut short. Restore it, or run `repotune tokenize --fresh`.")
 
 
-def _foreign(folder: Path, vocabulary: Vocabulary) -> Shards:
+def _foreign(folder: Path, tokenizer: Tokenizer) -> Shards:
     """Headerless uint32 chunks. Their documents are told by the start and end tokens, and have no language."""
     files = [file for file in chunk_files(folder) if file.stat().st_size]
     if not files:
         raise CorpusError(f"{folder} holds no chunk_*.bin. Run `repotune tokenize` first, or mend `data.dataset_dir`.")
     chunks = [_mapped(file, "<u4") for file in files]
     starts = np.cumsum([0, *map(len, chunks)])
-    cuts = [cut for chunk in zip(files, chunks, starts, strict=False) for cut in _document_cuts(*chunk, vocabulary)]
+    cuts = [cut for chunk in zip(files, chunks, starts, strict=False) for cut in _document_cuts(*chunk, tokenizer)]
     ends = np.union1d(np.concatenate(cuts), starts[-1:])
     ends = ends[ends > 0]
     if len(ends) < 2:
         raise CorpusError(
-            f"The chunks in {folder} hold no boundary between documents: no token {vocabulary.end_ids[0]}. "
+            f"The chunks in {folder} hold no boundary between documents: no token {tokenizer.end_ids[0]}. "
             "Name the tokenizer that they were made with in `tok_file`."
         )
     shards = Shards(chunks, starts[:-1], np.zeros(len(ends), DOCUMENT), ["text"])
@@ -184,13 +184,13 @@ def _foreign(folder: Path, vocabulary: Vocabulary) -> Shards:
     return shards
 
 
-def _document_cuts(file: Path, chunk: np.ndarray, start: int, vocabulary: Vocabulary) -> Iterator[np.ndarray]:
+def _document_cuts(file: Path, chunk: np.ndarray, start: int, tokenizer: Tokenizer) -> Iterator[np.ndarray]:
     for low in range(0, len(chunk), _SCAN_TOKENS):
         block = chunk[low : low + _SCAN_TOKENS]
-        if file.stat().st_size % 4 or block.max() >= vocabulary.size:
+        if file.stat().st_size % 4 or block.max() >= tokenizer.size:
             raise CorpusError(
-                f"{file} does not hold uint32 ids below the tokenizer's {vocabulary.size}. Name the tokenizer that it "
+                f"{file} does not hold uint32 ids below the tokenizer's {tokenizer.size}. Name the tokenizer that it "
                 f"was made with in `tok_file`, or put back the {MANIFEST} that came with it."
             )
-        yield start + low + 1 + np.flatnonzero(block == vocabulary.end_ids[0])
-        yield start + low + np.flatnonzero(block == vocabulary.bos_id)
+        yield start + low + 1 + np.flatnonzero(block == tokenizer.end_ids[0])
+        yield start + low + np.flatnonzero(block == tokenizer.bos_id)

@@ -15,11 +15,11 @@ from repotune.core.train.devices import Devices
 from repotune.core.train.loss import weighted_cross_entropy
 from repotune.errors import TrainingError
 from repotune.features.pretrain.params import TrainingParams
-from repotune.features.pretrain.rows import Row, Rows
+from repotune.features.pretrain.rows import Rows, TokenRow
 
 
 @dataclass(frozen=True)
-class Block:
+class RowBatch:
     """Rows that go through the model together: each tensor is [rows, length]."""
 
     ids: torch.Tensor
@@ -28,7 +28,7 @@ class Block:
     weights: torch.Tensor
 
     @classmethod
-    def of(cls, rows: Sequence[Row]) -> "Block":
+    def of(cls, rows: Sequence[TokenRow]) -> "RowBatch":
         return cls(*(torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)))
 
     @property
@@ -45,7 +45,7 @@ class PretrainingTask:
             for layer in model.model.layers:
                 layer.compile(mode=compile_mode, dynamic=False)
 
-    def loss(self, piece: Block) -> torch.Tensor:
+    def loss(self, piece: RowBatch) -> torch.Tensor:
         head = self.module.lm_head.weight
         ids, positions, targets, weights = (tensor.to(head.device) for tensor in vars(piece).values())
         with torch.autocast(head.device.type, self.dtype, enabled=self.dtype != torch.float32):
@@ -77,18 +77,18 @@ class RowBatches:
 
     def __init__(self, open_rows: Callable[[], Rows], params: TrainingParams, workers: int, devices: Devices) -> None:
         """`open_rows` is called again in each loader process, so that no memory map is ever copied."""
-        self._blocks, self._devices = _Blocks(open_rows, params.batch_size), devices
+        self._blocks, self._devices = _RowBatchDataset(open_rows, params.batch_size), devices
         self._workers, self._accumulation = min(workers, processes.cores()), params.gradient_accumulation_steps
         self._stride = params.batch_size * devices.count
         self.rows, self.rows_per_step = self._blocks.rows, self._stride * self._accumulation
-        self._loaded: Iterator[Block] = iter(())
+        self._loaded: Iterator[RowBatch] = iter(())
         self._expected: int | None = None
         held_out, size = self.rows.validation(), params.batch_size
-        blocks = [Block.of(held_out[start : start + size]) for start in range(0, len(held_out), size)]
-        self.validation = devices.share(blocks, Block.of([held_out[0]._replace(weights=held_out[0].weights * 0)]))
+        blocks = [RowBatch.of(held_out[start : start + size]) for start in range(0, len(held_out), size)]
+        self.validation = devices.share(blocks, RowBatch.of([held_out[0]._replace(weights=held_out[0].weights * 0)]))
         self.bits_per_byte_per_nat = self.rows.tokens_per_byte(held_out) / np.log(2)
 
-    def batch(self, position: int) -> tuple[list[Block], int]:
+    def batch(self, position: int) -> tuple[list[RowBatch], int]:
         if position != self._expected:
             starts = itertools.count(position + self._devices.rank * self._blocks.size, self._stride)
             loader = DataLoader(self._blocks, None, sampler=starts, num_workers=self._workers)
@@ -97,7 +97,7 @@ class RowBatches:
         return list(itertools.islice(self._loaded, self._accumulation)), self._expected
 
 
-class _Blocks(Dataset[Block]):
+class _RowBatchDataset(Dataset[RowBatch]):
     def __init__(self, open_rows: Callable[[], Rows], size: int) -> None:
         self._open_rows, self.size = open_rows, size
 
@@ -105,8 +105,8 @@ class _Blocks(Dataset[Block]):
     def rows(self) -> Rows:
         return self._open_rows()
 
-    def __getitem__(self, start: int) -> Block:
-        return Block.of([self.rows.row(position) for position in range(start, start + self.size)])
+    def __getitem__(self, start: int) -> RowBatch:
+        return RowBatch.of([self.rows.row(position) for position in range(start, start + self.size)])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Blocks, (self._open_rows, self.size)
+        return _RowBatchDataset, (self._open_rows, self.size)

@@ -11,7 +11,7 @@ from repotune.core.corpus.document import Skip
 from repotune.core.corpus.languages import Languages
 from repotune.core.model.folders import cached_tokenizer, locate_tokenizer
 from repotune.core.progress import bar, log
-from repotune.core.prompt.tokenizer import QWEN2_PATTERN, Vocabulary
+from repotune.core.prompt.tokenizer import QWEN2_PATTERN, Tokenizer
 from repotune.errors import CorpusError, ModelError, StorageError
 from repotune.features.pretrain import bpe
 from repotune.features.pretrain.dataset import Dataset, clean
@@ -49,10 +49,10 @@ def tokenize(params: Params, fresh: bool = False, keep_tokenizer: bool = False) 
             if not fresh:
                 _check_free(params, manifest, keep_tokenizer)
             report = {} if keep_tokenizer else _train(dataset, params)
-            vocabulary = bpe.open_tokenizer(params)
+            tokenizer = bpe.open_tokenizer(params)
             manifest = Manifest(
-                tokenizer=vocabulary.fingerprint,
-                dtype=narrowest(vocabulary),
+                tokenizer=tokenizer.fingerprint,
+                dtype=narrowest(tokenizer),
                 chunk_size=settings.chunk_size,
                 settings=described,
                 corpus=corpus,
@@ -100,9 +100,10 @@ def _train(dataset: Dataset, params: Params) -> dict[str, float]:
         log.info("The corpus gave %s merges, so %s reserved tokens fill the vocabulary.", f"{learned:,}", f"{short:,}")
     storage.write_text(settings.tok_file, json.dumps(spec, ensure_ascii=False))
     size = sum(len(text.encode()) for text in held_out)
-    vocabularies = {OWN: Vocabulary(spec, {}), **peers} if held_out else {}
+    tokenizers_by_name = {OWN: Tokenizer(spec, {}), **peers} if held_out else {}
     return {
-        name: size / sum(len(compared.encode(text)) for text in held_out) for name, compared in vocabularies.items()
+        name: size / sum(len(compared.encode(text)) for text in held_out)
+        for name, compared in tokenizers_by_name.items()
     }
 
 
@@ -142,7 +143,7 @@ def _training_texts(dataset: Dataset, params: Params, held_out: list[str]) -> It
     log.info("Learning merges from %.1f MB.", size / 1e6)
 
 
-def _peers(name: str | None) -> dict[str, Vocabulary]:
+def _peers(name: str | None) -> dict[str, Tokenizer]:
     """The tokenizer to compare with. It is downloaded only if the user named it."""
     folder: Path | None = None
     with suppress(ModelError):
@@ -151,7 +152,7 @@ def _peers(name: str | None) -> dict[str, Vocabulary]:
         mend = "Check the name and the network" if name else f"Set `tokenize.compare_with: {YARDSTICK}` to download it"
         log.info("%s is not at hand, so bytes per token are given without it. %s.", name or YARDSTICK, mend)
         return {}
-    return {name or YARDSTICK: Vocabulary.load(folder)}
+    return {name or YARDSTICK: Tokenizer.load(folder)}
 
 
 def _nothing_usable() -> CorpusError:

@@ -15,7 +15,7 @@ from repotune.errors import ConfigError, ModelError, RepotuneError, TrainingErro
 _SECONDS_TO_CONNECT = 30
 
 
-class Service:
+class TinkerService:
     """Making one asks which models there are, and so checks the key and the network. It sends no code."""
 
     def __init__(self, settings: TinkerSettings) -> None:

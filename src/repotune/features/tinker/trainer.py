@@ -13,12 +13,12 @@ from safetensors.torch import save_file
 from repotune.core import storage
 from repotune.core.config.settings import Settings
 from repotune.core.model.weights import read_checkpoint
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.train.devices import Devices
 from repotune.core.train.loop import Step
 from repotune.core.train.trainer import BETAS, EPSILON
 from repotune.errors import TrainingError
-from repotune.features.tinker.service import Service
+from repotune.features.tinker.service import TinkerService
 from repotune.finetune.packing import Pack
 
 _CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
@@ -29,8 +29,8 @@ def billed_tokens(packs: Sequence[Pack]) -> int:
     return sum(len(example.ids) - 1 for pack in packs for example in pack.examples)
 
 
-class TinkerLearner:
-    def __init__(self, service: Service, base: str, settings: Settings, devices: Devices) -> None:
+class TinkerTrainer:
+    def __init__(self, service: TinkerService, base: str, settings: Settings, devices: Devices) -> None:
         self._service, self._base, self._settings, self.devices = service, base, settings, devices
         self._made: Any = None
         self._saved: str | None = None  # the path of the state that the client is in
@@ -80,7 +80,7 @@ class TinkerLearner:
     def save_for_sampler(self, name: str) -> str:
         return str(self._service.wait(self._client.save_weights_for_sampler(name)).path)
 
-    def download(self, name: str, folder: Path, vocabulary: Vocabulary, base_name: str) -> None:
+    def download(self, name: str, folder: Path, tokenizer: Tokenizer, base_name: str) -> None:
         import httpx
 
         seconds = round(self._settings.tinker.keep_states_days * 86_400)
@@ -99,7 +99,7 @@ class TinkerLearner:
                     with (scratch / file).open("wb") as handle:
                         handle.writelines(reply.iter_bytes())
             _rename_for_peft(scratch, base_name)
-            vocabulary.save(scratch)
+            tokenizer.save(scratch)
 
     def _data(self, pieces: Sequence[Pack]) -> tuple[list[Any], list[np.ndarray]]:
         """Tinker adds up weighted losses, so the weights are scaled to give the mean."""

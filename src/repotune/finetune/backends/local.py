@@ -9,22 +9,22 @@ from typing import Any, Protocol
 from repotune.app.start import base_of
 from repotune.core.config.settings import Settings, TrainSettings
 from repotune.core.extras import require
-from repotune.core.model.config import read_shape
+from repotune.core.model.config import parse_config
 from repotune.core.model.device import choose_device, choose_dtype, dtype_name, free_memory, tune_cpu_memory
-from repotune.core.model.folders import read_config
-from repotune.core.model.pretrained import Base, load_pretrained, prepare_base, stored_family
+from repotune.core.model.folders import read_hf_config
+from repotune.core.model.pretrained import PreparedBase, load_pretrained, prepare_base, stored_family
 from repotune.core.progress import log
 from repotune.core.prompt.families import find_family
-from repotune.core.prompt.tokenizer import Vocabulary
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.run import UNMEASURED, Plan, Run
 from repotune.core.train.budget import sampled_batches, time_steps
 from repotune.core.train.checkpoints import Checkpoints
 from repotune.core.train.devices import Devices, launched_count
-from repotune.core.train.loop import Learner
-from repotune.core.train.trainer import Optimizing, TorchLearner
+from repotune.core.train.loop import Trainer
+from repotune.core.train.trainer import OptimizerOptions, TorchTrainer
 from repotune.errors import ConfigError, ModelError
 from repotune.features.tinker import service as tinker_service
-from repotune.features.tinker.trainer import TinkerLearner, billed_tokens
+from repotune.features.tinker.trainer import TinkerTrainer, billed_tokens
 from repotune.finetune.backends import unsloth as unsloth_adapter
 from repotune.finetune.batches import share_of
 from repotune.finetune.lora.adapter import Adapter
@@ -70,14 +70,14 @@ def check_backend(settings: Settings) -> None:
 
 
 class Backend(Protocol):
-    base: Base
+    base: PreparedBase
     longest: int
     """The most tokens in an example."""
     dtype: str
     where: str
 
     @property
-    def learner(self) -> Learner[Pack]: ...
+    def trainer(self) -> Trainer[Pack]: ...
 
     def make_room(self, stream: Stream, plan: Plan) -> None: ...
 
@@ -113,17 +113,17 @@ class TorchBackend:
         # adds them up by that order, so a process with stages and one without would mix up their parameters.
         staged, folder = devices.strategy not in ("fsdp", "deepspeed"), base_of(run)
         plain = staged and not unsloth and not train.quantize
-        int8 = plain and trains_in_int8(read_shape(read_config(folder)), device, settings.dtype)
+        int8 = plain and trains_in_int8(parse_config(read_hf_config(folder)), device, settings.dtype)
         loaded_as = "auto" if int8 else dtype  # as stored, since most of it is about to be quantised
         self.base = prepare_base(folder, loaded_as, run.record.base, taught, fills, load, settings.edits.learn)
         adapter = unsloth_adapter.UnslothAdapter if unsloth else Adapter
         self._adapter = adapter(self.base, train, settings.seed, staged, int8)
-        if devices.strategy == "fsdp" and self._adapter.shape is None:
+        if devices.strategy == "fsdp" and self._adapter.config is None:
             raise ConfigError("The fsdp strategy needs a Llama, Qwen2 or Qwen3. Choose ddp.")
-        optimizing = Optimizing(train.optimizer, train.weight_decay, train.clip)
+        optimizing = OptimizerOptions(train.optimizer, train.weight_decay, train.clip)
         # Several processes must take equally many pieces, and only the tree computes a pack as a whole.
-        most = longest if devices.count == 1 and self._adapter.shape else 0
-        self.learner = TorchLearner[Pack](self._adapter, optimizing, devices, partial(joined, most=most))
+        most = longest if devices.count == 1 and self._adapter.config else 0
+        self.trainer = TorchTrainer[Pack](self._adapter, optimizing, devices, partial(joined, most=most))
         self.dtype = "int8" if int8 else dtype_name(dtype)
         place = f"{devices.count} × {device.type}" if devices.count > 1 else device
         self.where = (
@@ -139,7 +139,7 @@ class TorchBackend:
             self._adapter.use_checkpointing()
 
     def time_steps(self, batches: Iterable[Sequence[Pack]], budget_seconds: float) -> list[float]:
-        return time_steps(self.learner, (share_of(batch, self._devices) for batch in batches), budget_seconds)
+        return time_steps(self.trainer, (share_of(batch, self._devices) for batch in batches), budget_seconds)
 
     def approve(self, stream: Stream, plan: Plan, validation: Sequence[Pack]) -> None:
         pass
@@ -152,12 +152,12 @@ class TorchBackend:
 
     def _short_of_memory(self, stream: Stream, plan: Plan) -> bool:
         adapter, device = self._adapter, self._devices.device
-        config = adapter.model.config.get_text_config()
+        hf_config = adapter.model.config.get_text_config()
         packs = [
-            pack for batch in sampled_batches(stream, plan.batch_tokens)[0] for pack in self.learner.regroup(batch)
+            pack for batch in sampled_batches(stream, plan.batch_tokens)[0] for pack in self.trainer.regroup(batch)
         ]
-        intermediate = getattr(config, "intermediate_size", None) or 4 * config.hidden_size
-        size = Size(0, config.num_hidden_layers, config.hidden_size, intermediate)
+        intermediate = getattr(hf_config, "intermediate_size", None) or 4 * hf_config.hidden_size
+        size = Size(0, hf_config.num_hidden_layers, hf_config.hidden_size, intermediate)
         tokens = max(map(adapter.tokens_held, packs))
         if stream.tally:  # a dataset's longest row may come at any time
             tokens = max(tokens, self.longest)
@@ -169,10 +169,10 @@ class TinkerBackend:
 
     def __init__(self, run: Run, fills: bool, longest: int, devices: Devices, consent: Consent) -> None:
         settings, name = run.record.settings, service_name(run.record.settings, run.record.base)
-        self._run, self._consent, self._service = run, consent, tinker_service.Service(settings.tinker)
+        self._run, self._consent, self._service = run, consent, tinker_service.TinkerService(settings.tinker)
         self.longest = min(longest, self._service.context_of(name) or longest)
         self.base = _tinker_base(run, fills)
-        self.learner = TinkerLearner(self._service, name, settings, devices)
+        self.trainer = TinkerTrainer(self._service, name, settings, devices)
 
     def make_room(self, stream: Stream, plan: Plan) -> None:
         pass
@@ -180,7 +180,7 @@ class TinkerBackend:
     def time_steps(self, batches: Iterable[Sequence[Pack]], budget_seconds: float) -> list[float]:
         timed = list(batches)[:_TIMED_BATCHES]
         self._ask(f"Timing a few steps for --minutes will be billed as {sum(map(billed_tokens, timed)):,} tokens.")
-        return time_steps(self.learner, timed, budget_seconds)
+        return time_steps(self.trainer, timed, budget_seconds)
 
     def approve(self, stream: Stream, plan: Plan, validation: Sequence[Pack]) -> None:
         history, settings = Checkpoints(self._run.checkpoints).resume(), self._run.record.settings
@@ -198,10 +198,10 @@ class TinkerBackend:
         run = self._run
         chosen = run.record.settings.tinker.name
         name = chosen + UNMEASURED * run.record.unmeasured if chosen else re.sub(r"(?a)[^\w.-]", "-", run.name)
-        self.learner.restore(state)
-        run.update(sampler_path=self.learner.save_for_sampler(name))
+        self.trainer.restore(state)
+        run.update(sampler_path=self.trainer.save_for_sampler(name))
         log.info("The sampler weights are at %s.", run.record.sampler_path)
-        self.learner.download(name, run.adapter, self.base.vocabulary, run.record.base)
+        self.trainer.download(name, run.adapter, self.base.tokenizer, run.record.base)
 
     def close(self) -> None:
         self._service.close()
@@ -214,11 +214,11 @@ def service_name(settings: Settings, base: str) -> str:
     return settings.tinker.model or base
 
 
-def _tinker_base(run: Run, fills: bool) -> Base:
+def _tinker_base(run: Run, fills: bool) -> PreparedBase:
     """Tinker trains no embeddings, so the base's own markers have to do."""
     folder, name = base_of(run), run.record.base
-    vocabulary = Vocabulary.load(folder)
-    family = find_family(vocabulary, name)
+    tokenizer = Tokenizer.load(folder)
+    family = find_family(tokenizer, name)
     native = family is not None and (bool(run.record.left_remote) or stored_family(folder, name) is not None)
     if fills and family is None:
         raise ModelError(
@@ -226,4 +226,4 @@ def _tinker_base(run: Run, fills: bool) -> Base:
         )
     if fills and not native:
         log.warning("The markers of %s were never trained, and Tinker cannot train their rows. Expect little.", name)
-    return Base(None, vocabulary, family if fills or native else None, (), native)
+    return PreparedBase(None, tokenizer, family if fills or native else None, (), native)

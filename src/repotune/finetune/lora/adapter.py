@@ -11,10 +11,10 @@ from torch.nn import functional
 
 from repotune.core import storage
 from repotune.core.config.settings import TrainSettings
-from repotune.core.model.config import Shape, read_shape
-from repotune.core.model.pretrained import Base, untie
+from repotune.core.model.config import ModelConfig, parse_config
+from repotune.core.model.pretrained import PreparedBase, untie
 from repotune.core.model.weights import Weights
-from repotune.core.train.loss import Rows, weighted_cross_entropy
+from repotune.core.train.loss import TaughtRows, weighted_cross_entropy
 from repotune.finetune.lora import frozen, tree
 from repotune.finetune.lora.stages import staged_loss, stages_of
 from repotune.finetune.packing import Example, Pack
@@ -30,7 +30,9 @@ class Adapter:
 
     takes_trees = True
 
-    def __init__(self, base: Base, settings: TrainSettings, seed: int, staged: bool = True, int8: bool = False) -> None:
+    def __init__(
+        self, base: PreparedBase, settings: TrainSettings, seed: int, staged: bool = True, int8: bool = False
+    ) -> None:
         """With `int8` the frozen matrices are multiplied in 8 bits, and all else is float32."""
         model = base.model
         if settings.train_head:
@@ -51,15 +53,15 @@ class Adapter:
             model.float()
             if not settings.train_head:
                 self._int8_head = frozen.Int8Matrix(_frozen_and_taught(model.lm_head)[0])
-        self.model, self.dtype, self._vocabulary = model, model.get_input_embeddings().weight.dtype, base.vocabulary
+        self.model, self.dtype, self._tokenizer = model, model.get_input_embeddings().weight.dtype, base.tokenizer
         for parameter in self.module.parameters():
             if parameter.requires_grad:
                 parameter.data = parameter.data.float()
         described = model.config.to_dict() | {"quantization_config": None}  # the tree calls whatever layers it finds
-        self.shape = read_shape(described) if self.takes_trees else None
+        self.config = parse_config(described) if self.takes_trees else None
         self._checkpointing, self._staged = False, staged
-        if self.shape:  # a config's attention dropout is a setting of pretraining, and the tree leaves it out
-            tree.teach_layers(model, self.shape)
+        if self.config:  # a config's attention dropout is a setting of pretraining, and the tree leaves it out
+            tree.teach_layers(model, self.config)
 
     def wrap(self, model: Any, options: dict[str, Any], seed: int) -> Any:
         from peft import LoraConfig, get_peft_model
@@ -68,13 +70,13 @@ class Adapter:
 
     def use_checkpointing(self) -> None:
         self._checkpointing = True
-        if self.shape is None:
+        if self.config is None:
             self.model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
 
     def loss(self, piece: Pack) -> torch.Tensor:
-        if self.shape is None:
+        if self.config is None:
             return torch.stack([self.plain_loss(example) for example in piece.examples]).sum()
-        forward = partial(self._forward, self.shape)
+        forward = partial(self._forward, self.config)
         if not torch.is_grad_enabled() or len(stages := self._stages(piece)) == 1:
             return forward(piece, ())[0]
         return staged_loss(
@@ -83,17 +85,17 @@ class Adapter:
 
     def tokens_held(self, piece: Pack) -> int:
         """The most whose activations are in memory at once."""
-        if self.shape is None:
+        if self.config is None:
             return sum(len(example.ids) for example in piece.examples)
-        trunk, *later = (len(stage.ids) for stage in self._stages(piece))
-        return trunk + max(later, default=0)
+        shared_prefix, *later = (len(stage.ids) for stage in self._stages(piece))
+        return shared_prefix + max(later, default=0)
 
     def _stages(self, piece: Pack) -> list[Pack]:
         # Stages take gradients before float16's loss is scaled.
         return stages_of(piece) if self._staged and self.dtype != torch.float16 else [piece]
 
     def _forward(
-        self, shape: Shape, piece: Pack, past: Sequence[torch.Tensor]
+        self, config: ModelConfig, piece: Pack, past: Sequence[torch.Tensor]
     ) -> tuple[torch.Tensor, list[torch.Tensor]]:
         (table, rows), device = _frozen_and_taught(self.model.get_input_embeddings()), self.model.device
         ids, targets = (torch.tensor(values, dtype=torch.long, device=device) for values in (piece.ids, piece.targets))
@@ -101,7 +103,7 @@ class Adapter:
         if rows:
             taught = ids[:, None] == rows[0]
             state = torch.where(taught.any(1, keepdim=True), taught.to(state.dtype) @ rows[1], state)
-        hidden, memories = tree.hidden_states(self.model, shape, piece, state, past, self._checkpointing)
+        hidden, memories = tree.hidden_states(self.model, config, piece, state, past, self._checkpointing)
         (head, rows), weights = self.head(), torch.tensor(piece.weights, device=device)
         return weighted_cross_entropy(hidden, self._int8_head or head, targets, weights, rows), memories
 
@@ -111,7 +113,7 @@ class Adapter:
         logits = self.module(input_ids=ids[None, :-1], use_cache=False).logits[0]
         return functional.cross_entropy(logits.float(), ids[1:], reduction="none") @ weights[1:]
 
-    def head(self) -> tuple[torch.Tensor, Rows | None]:
+    def head(self) -> tuple[torch.Tensor, TaughtRows | None]:
         head = self.model.lm_head
         if hasattr(head, "lora_A"):
             return head.base_layer.weight + head.get_delta_weight("default").to(self.dtype), None
@@ -122,11 +124,11 @@ class Adapter:
         self.module.peft_config["default"].base_model_name_or_path = base_name
         with storage.atomic(folder) as scratch, warnings.catch_warnings(action="ignore"):
             self.module.save_pretrained(scratch, state_dict=weights, save_embedding_layers=False)
-            self._vocabulary.save(scratch)
+            self._tokenizer.save(scratch)
             storage.remove(scratch / "README.md")  # PEFT's blank model card
 
 
-def _frozen_and_taught(layer: Any) -> tuple[torch.Tensor, Rows | None]:
+def _frozen_and_taught(layer: Any) -> tuple[torch.Tensor, TaughtRows | None]:
     """A table, and the marker rows that are trained in it. PEFT would copy all of it, and its gradient, each time."""
     if not hasattr(layer, "token_adapter"):
         return layer.weight, None

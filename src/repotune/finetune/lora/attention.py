@@ -19,7 +19,7 @@ _KEYS_PER_CALL = 32_768
 
 
 @dataclass(frozen=True)
-class Block:
+class AttentionBlock:
     queries: slice
     keys: torch.Tensor
     """Its ancestors, and then its own tokens."""
@@ -32,7 +32,7 @@ class Block:
         return torch.arange(int(self.seen[0]) - 1, len(self.keys)) >= self.seen[:, None]
 
 
-class Blocks(list[Block]):
+class AttentionBlocks(list[AttentionBlock]):
     """Those of one pack or stage. What is derived from them serves every layer."""
 
     def __init__(self, branches: Sequence[Branch], asking: Sequence[int], device: torch.device) -> None:
@@ -47,7 +47,7 @@ class Blocks(list[Block]):
                 own = slice(bisect_left(asking, low), bisect_left(asking, high))
                 if rows := asking[own]:
                     keys = torch.tensor([*branch.ancestors, *range(branch.start, rows[-1] + 1)])
-                    self.append(Block(own, keys, torch.tensor(rows) + len(keys) - rows[-1]))
+                    self.append(AttentionBlock(own, keys, torch.tensor(rows) + len(keys) - rows[-1]))
 
     @cached_property
     def end_to_end(self) -> kernel.Tree:
@@ -65,7 +65,7 @@ class Blocks(list[Block]):
         return [_padded(self[start : start + size], self._device) for start in range(0, len(self), size)]
 
 
-def _padded(blocks: Sequence[Block], device: torch.device) -> tuple[torch.Tensor, ...]:
+def _padded(blocks: Sequence[AttentionBlock], device: torch.device) -> tuple[torch.Tensor, ...]:
     """The queries, the keys, which of them each query sees, and where the real queries lie."""
 
     def filled(rows: list[torch.Tensor], multiple: int) -> torch.Tensor:
@@ -80,17 +80,17 @@ def _padded(blocks: Sequence[Block], device: torch.device) -> tuple[torch.Tensor
     return queries, keys, torch.arange(keys.shape[1], device=device) < seen[:, None, :, None], real.to(device)
 
 
-def attend(query: torch.Tensor, memory: torch.Tensor, blocks: Blocks) -> torch.Tensor:
+def attend(query: torch.Tensor, memory: torch.Tensor, blocks: AttentionBlocks) -> torch.Tensor:
     """[queries, heads, size] and [tokens, key or value, kv_heads, size] in, [queries, heads * size] out."""
     if query.device.type != "cpu":
         return batched(query, memory, blocks)
     if kernel.takes(wide := query.float()):
         return kernel.attend(wide, memory.float(), blocks.end_to_end).to(query.dtype)
-    attended: torch.Tensor = _Products.apply(query, memory, blocks)
+    attended: torch.Tensor = _ProductAttention.apply(query, memory, blocks)
     return attended
 
 
-def batched(query: torch.Tensor, memory: torch.Tensor, blocks: Blocks) -> torch.Tensor:
+def batched(query: torch.Tensor, memory: torch.Tensor, blocks: AttentionBlocks) -> torch.Tensor:
     """Many blocks in one call of torch's fused kernel, since an accelerator pays more for calls than for padding.
 
     Their copies of the keys grow with the square of the length, so the backward pass makes them again.
@@ -107,7 +107,7 @@ def _fused(query: torch.Tensor, memory: torch.Tensor, *padded: torch.Tensor) -> 
     return attended.transpose(1, 2).flatten(0, 1)[real].flatten(1)
 
 
-class _Products(torch.autograd.Function):
+class _ProductAttention(torch.autograd.Function):
     """Plain matrix products are more than twice as fast as the CPU's fused kernel, forward and backward.
 
     The heads that share a key become rows of one product. The weights are as large as all else that a layer keeps, so
@@ -115,7 +115,7 @@ class _Products(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, query: torch.Tensor, memory: torch.Tensor, blocks: Sequence[Block]) -> torch.Tensor:
+    def forward(ctx: Any, query: torch.Tensor, memory: torch.Tensor, blocks: Sequence[AttentionBlock]) -> torch.Tensor:
         grouped = _grouped(query, memory) * query.shape[-1] ** -0.5
         attended = torch.empty_like(query)
         for block in blocks:
@@ -126,26 +126,26 @@ class _Products(torch.autograd.Function):
         return attended.flatten(1)
 
     @staticmethod
-    def backward(ctx: Any, by_attended: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+    def backward(ctx: Any, grad_attended: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         grouped, memory = ctx.saved_tensors
-        incoming = _grouped(by_attended.reshape(ctx.shape), memory)
-        by_query, by_memory = grouped.new_empty(ctx.shape), torch.zeros_like(memory, dtype=torch.float32)
+        incoming = _grouped(grad_attended.reshape(ctx.shape), memory)
+        grad_query, grad_memory = grouped.new_empty(ctx.shape), torch.zeros_like(memory, dtype=torch.float32)
         for block in ctx.blocks:
             key, value, weights = _weigh(grouped, memory, block)
             own = incoming[:, block.queries].flatten(1, 2)
-            by_scores = torch._softmax_backward_data(own @ value.mT, weights, -1, weights.dtype)
-            _place(by_query, block, by_scores @ key)
-            by_pair = torch.stack([by_scores.mT @ grouped[:, block.queries].flatten(1, 2), weights.mT @ own])
-            by_memory.flatten(1).index_add_(0, block.keys, by_pair.permute(2, 0, 1, 3).flatten(1).float())
-        return by_query.mul_(ctx.shape[-1] ** -0.5), by_memory.to(memory.dtype), None
+            grad_scores = torch._softmax_backward_data(own @ value.mT, weights, -1, weights.dtype)
+            _place(grad_query, block, grad_scores @ key)
+            grad_pair = torch.stack([grad_scores.mT @ grouped[:, block.queries].flatten(1, 2), weights.mT @ own])
+            grad_memory.flatten(1).index_add_(0, block.keys, grad_pair.permute(2, 0, 1, 3).flatten(1).float())
+        return grad_query.mul_(ctx.shape[-1] ** -0.5), grad_memory.to(memory.dtype), None
 
 
-def _grouped(by_head: torch.Tensor, memory: torch.Tensor) -> torch.Tensor:
+def _grouped(heads: torch.Tensor, memory: torch.Tensor) -> torch.Tensor:
     """[kv_heads, queries, group, size]."""
-    return by_head.unflatten(1, (memory.shape[2], -1)).transpose(0, 1).contiguous()
+    return heads.unflatten(1, (memory.shape[2], -1)).transpose(0, 1).contiguous()
 
 
-def _weigh(grouped: torch.Tensor, memory: torch.Tensor, block: Block) -> tuple[torch.Tensor, ...]:
+def _weigh(grouped: torch.Tensor, memory: torch.Tensor, block: AttentionBlock) -> tuple[torch.Tensor, ...]:
     """The block's keys and values, and its weights: [kv_heads, queries * group, keys]."""
     key, value = memory.index_select(0, block.keys).permute(1, 2, 0, 3)
     scores = grouped[:, block.queries].flatten(1, 2) @ key.mT
@@ -154,6 +154,6 @@ def _weigh(grouped: torch.Tensor, memory: torch.Tensor, block: Block) -> tuple[t
     return key, value, scores.softmax(-1)
 
 
-def _place(by_head: torch.Tensor, block: Block, grouped: torch.Tensor) -> None:
-    own = by_head[block.queries].unflatten(1, (len(grouped), -1))
+def _place(heads: torch.Tensor, block: AttentionBlock, grouped: torch.Tensor) -> None:
+    own = heads[block.queries].unflatten(1, (len(grouped), -1))
     own.copy_(grouped.unflatten(1, (len(own), -1)).transpose(0, 1))

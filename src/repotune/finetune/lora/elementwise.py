@@ -15,16 +15,16 @@ def normalized(state: torch.Tensor, epsilon: float) -> torch.Tensor:
 
 
 def gated(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
-    result: torch.Tensor = (kernel.Gated if kernel.takes(gate) else _Gated).apply(gate, up)
+    result: torch.Tensor = (kernel.Gated if kernel.takes(gate) else _TorchGated).apply(gate, up)
     return result
 
 
-def rotated(by_head: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
+def rotated(heads: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
     """[tokens, heads, size], by tables of [tokens, 1, size]. Each angle is there twice, first with its sine negated."""
-    if kernel.takes(by_head):
-        result: torch.Tensor = kernel.Rotated.apply(by_head, cos, sin)
+    if kernel.takes(heads):
+        result: torch.Tensor = kernel.Rotated.apply(heads, cos, sin)
         return result
-    return torch.addcmul(by_head * cos, by_head.roll(by_head.shape[-1] // 2, -1), sin)
+    return torch.addcmul(heads * cos, heads.roll(heads.shape[-1] // 2, -1), sin)
 
 
 class _Normalized(torch.autograd.Function):
@@ -38,20 +38,20 @@ class _Normalized(torch.autograd.Function):
         return result
 
     @staticmethod
-    def backward(ctx: Any, by_result: torch.Tensor) -> tuple[torch.Tensor, None]:
+    def backward(ctx: Any, grad_result: torch.Tensor) -> tuple[torch.Tensor, None]:
         result, scale = ctx.saved_tensors
-        wide, incoming = result.float(), by_result.float()
+        wide, incoming = result.float(), grad_result.float()
         along = (incoming * wide).mean(-1, keepdim=True)
         return incoming.addcmul(wide, along, value=-1).mul_(scale).to(result.dtype), None
 
 
-class _Gated(torch.autograd.Function):
+class _TorchGated(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
         ctx.save_for_backward(gate, up)
         return functional.silu(gate).mul_(up)
 
     @staticmethod
-    def backward(ctx: Any, by_result: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def backward(ctx: Any, grad_result: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         gate, up = ctx.saved_tensors
-        return torch.ops.aten.silu_backward(by_result * up, gate), functional.silu(gate).mul_(by_result)
+        return torch.ops.aten.silu_backward(grad_result * up, gate), functional.silu(gate).mul_(grad_result)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from repotune.core.config.settings import Precision
-from repotune.core.model.config import Shape
+from repotune.core.model.config import ModelConfig
 from repotune.core.model.native import training as kernel
 from repotune.core.model.native.library import BLOCK, can_run, packed, usable_builds
 
@@ -21,8 +21,8 @@ def int8_pays(device: torch.device) -> bool:
     return device.type == "cpu" and vnni and not torch.cpu._is_amx_tile_supported()
 
 
-def trains_in_int8(shape: Shape | None, device: torch.device, precision: Precision) -> bool:
-    possible = device.type == "cpu" and shape is not None and can_run(shape) and shape.intermediate % BLOCK == 0
+def trains_in_int8(config: ModelConfig | None, device: torch.device, precision: Precision) -> bool:
+    possible = device.type == "cpu" and config is not None and can_run(config) and config.intermediate % BLOCK == 0
     return possible and (precision == "int8" or (precision == "auto" and int8_pays(device)))
 
 
@@ -39,9 +39,9 @@ class Int8Matrix:
     def forward(self, state: torch.Tensor) -> torch.Tensor:
         return _product(self._ahead, len(self._back), state, None)
 
-    def backward(self, by_result: torch.Tensor, total: torch.Tensor | None = None) -> torch.Tensor:
+    def backward(self, grad_result: torch.Tensor, total: torch.Tensor | None = None) -> torch.Tensor:
         """The gradient of the input, added to `total` if there is one."""
-        return _product(self._back, len(self._ahead), by_result, total)
+        return _product(self._back, len(self._ahead), grad_result, total)
 
 
 def _product(matrix: torch.Tensor, columns: int, state: torch.Tensor, total: torch.Tensor | None) -> torch.Tensor:
@@ -64,19 +64,19 @@ def through(linears: Sequence[Any], state: torch.Tensor) -> list[torch.Tensor]:
     """Frozen layers that read the same input."""
     if not hasattr(linears[0], "int8"):
         return [linear(state) for linear in linears]
-    results = _Products.apply(state, [linear.int8 for linear in linears])
+    results = _Int8Products.apply(state, [linear.int8 for linear in linears])
     return [result if own.bias is None else result.add_(own.bias) for result, own in zip(results, linears, strict=True)]
 
 
-class _Products(torch.autograd.Function):
+class _Int8Products(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, state: torch.Tensor, matrices: Sequence[Int8Matrix]) -> tuple[torch.Tensor, ...]:
         ctx.matrices = matrices
         return tuple(matrix.forward(state) for matrix in matrices)
 
     @staticmethod
-    def backward(ctx: Any, *by_results: torch.Tensor) -> tuple[torch.Tensor | None, None]:
+    def backward(ctx: Any, *grad_results: torch.Tensor) -> tuple[torch.Tensor | None, None]:
         total = None
-        for matrix, by_result in zip(ctx.matrices, by_results, strict=True):
-            total = matrix.backward(by_result, total)
+        for matrix, grad_result in zip(ctx.matrices, grad_results, strict=True):
+            total = matrix.backward(grad_result, total)
         return total, None

@@ -1,4 +1,4 @@
-"""A pack in stages, so that memory holds its trunk and only a few of its branches at a time."""
+"""A pack in stages, so that memory holds its shared prefix and only a few of its branches at a time."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,28 +8,28 @@ import torch
 from repotune.finetune.packing import Branch, Pack
 
 Forward = Callable[[Pack, Sequence[torch.Tensor]], tuple[torch.Tensor, list[torch.Tensor]]]
-"""From a stage and its trunk's keys and values, to its loss and its own keys and values."""
+"""From a stage and the shared prefix's keys and values, to its loss and its own keys and values."""
 
-_STAGE_SHARE = 0.7  # of the longest example. A stage and its trunk then take less than it would by itself in PEFT
+_STAGE_SHARE = 0.7  # of the longest example. A stage and the shared prefix then take less than it does in PEFT
 
 
 def stages_of(pack: Pack) -> list[Pack]:
     """What is shared, and then the rest in groups, numbered as if each came right after it. Or else the pack whole."""
     shared = {token for branch in pack.branches for token in branch.ancestors}
     room = _STAGE_SHARE * max(len(example.ids) for example in pack.examples)
-    trunk: list[Branch] = []
+    shared_prefix: list[Branch] = []
     groups: list[list[Branch]] = []
     for branch in pack.branches:
         fork = branch.start + len(shared.intersection(range(branch.start, branch.stop)))
         if fork > branch.start:
-            trunk.append(Branch(branch.start, fork, branch.ancestors))
+            shared_prefix.append(Branch(branch.start, fork, branch.ancestors))
         if fork < branch.stop:
             if not groups or sum(member.stop - member.start for member in groups[-1]) + branch.stop - fork > room:
                 groups.append([])
             groups[-1].append(Branch(fork, branch.stop, (*branch.ancestors, *range(branch.start, fork))))
-    if not trunk or len(groups) < 3:
+    if not shared_prefix or len(groups) < 3:
         return [pack]
-    return [_stage(pack, [], trunk), *(_stage(pack, sorted(shared), group) for group in groups)]
+    return [_stage(pack, [], shared_prefix), *(_stage(pack, sorted(shared), group) for group in groups)]
 
 
 def _stage(pack: Pack, past: list[int], branches: list[Branch]) -> Pack:
@@ -69,10 +69,10 @@ class _Staged(torch.autograd.Function):
                 loss = forward(stage, past)[0]
                 torch._foreach_add_(sums, torch.autograd.grad(loss, inputs, materialize_grads=True))
                 total += loss.detach()
-            ctx.sums, by_past = sums[: len(parameters)], sums[len(parameters) :]
-            incoming = [torch.ones_like(own), *(gradient.to(memories[0].dtype) for gradient in by_past)]
-            by_trunk = torch.autograd.grad([own, *memories], parameters, incoming, materialize_grads=True)
-        torch._foreach_add_(ctx.sums, by_trunk)
+            ctx.sums, grad_past = sums[: len(parameters)], sums[len(parameters) :]
+            incoming = [torch.ones_like(own), *(gradient.to(memories[0].dtype) for gradient in grad_past)]
+            grad_shared = torch.autograd.grad([own, *memories], parameters, incoming, materialize_grads=True)
+        torch._foreach_add_(ctx.sums, grad_shared)
         return total
 
     @staticmethod

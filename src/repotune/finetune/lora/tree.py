@@ -9,63 +9,65 @@ import torch
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from repotune.core.model.config import Shape
-from repotune.finetune.lora.attention import Blocks, attend
+from repotune.core.model.config import ModelConfig
+from repotune.finetune.lora.attention import AttentionBlocks, attend
 from repotune.finetune.lora.elementwise import gated, normalized, rotated
 from repotune.finetune.lora.frozen import through
 from repotune.finetune.packing import Pack
 
 
 @dataclass(frozen=True)
-class _Tree:
-    blocks: Blocks
+class _TreeInputs:
+    blocks: AttentionBlocks
     cos: torch.Tensor  # [tokens, 1, head_size]
     sin: torch.Tensor
     kept: torch.Tensor | None = None
     """The only tokens whose states are wanted. The others just give their keys and values."""
 
 
-def teach_layers(model: Any, shape: Shape) -> None:
+def teach_layers(model: Any, config: ModelConfig) -> None:
     """Let each layer take a `tree`. It must be called as a module, for that is when FSDP gathers its weights."""
     for layer in model.model.layers:
-        layer.forward = partial(_forward, layer, layer.forward, shape)
+        layer.forward = partial(_forward, layer, layer.forward, config)
 
 
-def _forward(layer: Any, own: Any, shape: Shape, *args: Any, tree: _Tree | None = None, **kwargs: Any) -> Any:
-    return own(*args, **kwargs) if tree is None else _layer(layer, shape, tree, *args)
+def _forward(
+    layer: Any, own: Any, config: ModelConfig, *args: Any, tree: _TreeInputs | None = None, **kwargs: Any
+) -> Any:
+    return own(*args, **kwargs) if tree is None else _layer(layer, config, tree, *args)
 
 
 def hidden_states(
-    model: Any, shape: Shape, pack: Pack, state: torch.Tensor, past: Sequence[torch.Tensor], checkpointing: bool
+    model: Any, config: ModelConfig, pack: Pack, state: torch.Tensor, past: Sequence[torch.Tensor], checkpointing: bool
 ) -> tuple[torch.Tensor, list[torch.Tensor]]:
     """From the pack's embeddings to its final states at the `sources`, and each layer's keys and values.
 
-    `past` has those of the trunk, where the pack is a later stage of one.
+    `past` has those of the shared prefix, where the pack is a later stage of one.
     """
-    trunk, device, first = model.model, state.device, pack.branches[0].start
-    cos, sin = shape.rotary_table(torch.tensor(pack.positions, device=device))
+    backbone, device, first = model.model, state.device, pack.branches[0].start
+    cos, sin = config.rotary_table(torch.tensor(pack.positions, device=device))
     cos, sin = torch.cat([cos, cos], -1)[:, None].to(state.dtype), torch.cat([-sin, sin], -1)[:, None].to(state.dtype)
-    whole = _Tree(Blocks(pack.branches, range(first, first + len(state)), device), cos, sin)
+    whole = _TreeInputs(AttentionBlocks(pack.branches, range(first, first + len(state)), device), cos, sin)
     wanted = sorted(set(pack.sources)) or [first]
     kept = torch.tensor(wanted, device=device)
-    last = replace(whole, blocks=Blocks(pack.branches, wanted, device), kept=kept - first)
+    last = replace(whole, blocks=AttentionBlocks(pack.branches, wanted, device), kept=kept - first)
     memories = []
-    for number, layer in enumerate(trunk.layers):
+    for number, layer in enumerate(backbone.layers):
         call = partial(checkpoint, layer, use_reentrant=False) if checkpointing and torch.is_grad_enabled() else layer
-        tree = last if number == len(trunk.layers) - 1 else whole
+        tree = last if number == len(backbone.layers) - 1 else whole
         state, memory = call(state, past[number] if past else None, tree=tree)
         memories.append(memory)
     sources = torch.searchsorted(kept, torch.tensor(pack.sources, dtype=torch.long, device=device))
-    return _norm(state[sources], trunk.norm), memories
+    return _norm(state[sources], backbone.norm), memories
 
 
 def _layer(
-    layer: Any, shape: Shape, tree: _Tree, state: torch.Tensor, past: torch.Tensor | None
+    layer: Any, config: ModelConfig, tree: _TreeInputs, state: torch.Tensor, past: torch.Tensor | None
 ) -> tuple[torch.Tensor, torch.Tensor]:
     attention, mlp = layer.self_attn, layer.mlp
     projected = _project(state, layer.input_layernorm, attention.q_proj, attention.k_proj, attention.v_proj)
-    query, key, value = (part.unflatten(-1, (-1, shape.head_size)) for part in projected)
-    if shape.architecture == "qwen3":
+    query, key, value = (part.unflatten(-1, (-1, config.head_size)) for part in projected)
+    if config.architecture == "qwen3":
         query, key = _norm(query, attention.q_norm), _norm(key, attention.k_norm)
     query, key = rotated(query, tree.cos, tree.sin), rotated(key, tree.cos, tree.sin)
     memory = torch.stack([key, value], 1)

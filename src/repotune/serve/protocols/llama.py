@@ -9,12 +9,12 @@ from repotune.core.engine.completer import Completion
 from repotune.core.prompt.context.retrieval import Snippet
 from repotune.serve.exchange import SSE, Body, Tunable, answer, event, read_body, service_of, stream
 from repotune.serve.formatted import Cursor
-from repotune.serve.service import Limits, Order
+from repotune.serve.service import JobSpec, Limits
 
 router = APIRouter()
 
 
-class _Options(Tunable):
+class _LlamaOptions(Tunable):
     n_predict: int | None = None
     max_tokens: int | None = None
     t_max_predict_ms: float = 0
@@ -31,7 +31,7 @@ class _Extra(Body):
     filename: str = "tmp"
 
 
-class _Infill(_Options):
+class _Infill(_LlamaOptions):
     input_prefix: str
     input_suffix: str
     prompt: str = ""
@@ -40,7 +40,7 @@ class _Infill(_Options):
     """Our own addition: the file being edited."""
 
 
-class _Completion(_Options):
+class _LlamaCompletion(_LlamaOptions):
     prompt: str | list[int]
 
 
@@ -57,18 +57,18 @@ async def infill(request: Request) -> Response:
     cursor = Cursor(body.input_prefix + body.prompt, body.input_suffix, body.path, files)
     order = service_of(request).fill(cursor, body.wishes())
     if body.n_predict == 0 and not cursor.prefix:  # a warm-up without a cursor would only push a useful cache out
-        order = Order(lambda _: iter([Completion("", reason="length")]))
+        order = JobSpec(lambda _: iter([Completion("", reason="length")]))
     return await _reply(request, body, order)
 
 
 @router.post("/completion")
 @router.post("/completions")
 async def completion(request: Request) -> Response:
-    body = await read_body(request, _Completion)
+    body = await read_body(request, _LlamaCompletion)
     return await _reply(request, body, service_of(request).complete(body.prompt, None, body.wishes()))
 
 
-async def _reply(request: Request, body: _Options, order: Order) -> Response:
+async def _reply(request: Request, body: _LlamaOptions, order: JobSpec) -> Response:
     def whole(completion: Completion) -> dict[str, Any]:
         return _select(_result(completion, service_of(request).model.name), body.response_fields)
 

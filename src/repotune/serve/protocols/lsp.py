@@ -14,7 +14,7 @@ from pygls.uris import to_fs_path
 
 from repotune.core.config.settings import Settings
 from repotune.core.corpus.text import normalize
-from repotune.features.edits.changes import Hunk, Scene, lines_of, outer_hunk
+from repotune.features.edits.changes import EditContext, Hunk, lines_of, outer_hunk
 from repotune.features.edits.recent import RecentEdits
 from repotune.serve.formatted import Cursor
 from repotune.serve.service import Limits, Service, open_service
@@ -93,14 +93,14 @@ def build_server(service: Service) -> LanguageServer:
             return []
         source = texts[uri]
         offset = offset_of(source, params.range.end, encoding())
-        scene = Scene.at_cursor(normalize(source[:offset]), normalize(source[offset:]), uri, recent.history())
-        rewrites.add(job := service.worker.submit(service.rewrite(scene).work, Caller("edits", named_itself=True)))
+        context = EditContext.at_cursor(normalize(source[:offset]), normalize(source[offset:]), uri, recent.history())
+        rewrites.add(job := service.worker.submit(service.rewrite(context).work, Caller("edits", named_itself=True)))
         try:
-            region = [completion.text async for completion, _ in job.updates()][-1] or scene.region
+            region = [completion.text async for completion, _ in job.updates()][-1] or context.region
         finally:
             rewrites.discard(job)
             service.worker.cancel(job)
-        hunk = outer_hunk(lines_of(scene.text), lines_of(scene.rewritten(region)))
+        hunk = outer_hunk(lines_of(context.text), lines_of(context.rewritten(region)))
         if hunk is None or texts.get(uri) != source:
             return []
         shown = " ".join("".join(hunk.new).split())[:_LABEL_CHARACTERS] or f"delete {hunk.end - hunk.start} line(s)"

@@ -23,7 +23,7 @@ _TEMPLATE = (
 )
 
 
-class _Options(Tunable):
+class _OllamaOptions(Tunable):
     num_predict: int | None = None
 
 
@@ -33,7 +33,7 @@ class _Generate(Body):
     system: str = ""
     raw: bool = False
     stream: bool = True
-    options: _Options = _Options()
+    options: _OllamaOptions = _OllamaOptions()
 
 
 @router.get("/tags")

@@ -11,7 +11,7 @@ from pydantic import Field
 from repotune.core.engine.completer import Completion
 from repotune.core.prompt.chat import Message
 from repotune.serve.exchange import SSE, Body, Tunable, answer, event, read_body, service_of, stream
-from repotune.serve.service import Limits, Order
+from repotune.serve.service import JobSpec, Limits
 
 router = APIRouter(prefix="/v1")
 
@@ -20,7 +20,7 @@ class _StreamOptions(Body):
     include_usage: bool = False
 
 
-class _Options(Tunable):
+class _OpenAIOptions(Tunable):
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     max_tokens: Annotated[int, Field(ge=0)] | None = None
     max_completion_tokens: Annotated[int, Field(ge=0)] | None = None
@@ -32,7 +32,7 @@ class _Options(Tunable):
         return self.limits(self.max_tokens if self.max_completion_tokens is None else self.max_completion_tokens)
 
 
-class _Completion(_Options):
+class _OpenAICompletion(_OpenAIOptions):
     prompt: str | tuple[str] | list[int]
     suffix: str | None = None
 
@@ -42,7 +42,7 @@ class _Part(Body):
     text: str
 
 
-class _Message(Body):
+class _ChatMessage(Body):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[_Part] = ""
 
@@ -51,8 +51,8 @@ class _Message(Body):
         return Message("system" if self.role == "developer" else self.role, text)
 
 
-class _Chat(_Options):
-    messages: Annotated[list[_Message], Field(min_length=1)]
+class _Chat(_OpenAIOptions):
+    messages: Annotated[list[_ChatMessage], Field(min_length=1)]
 
 
 @router.get("/models")
@@ -64,7 +64,7 @@ async def models(request: Request) -> dict[str, Any]:
 
 @router.post("/completions")
 async def completions(request: Request) -> Response:
-    body = await read_body(request, _Completion)
+    body = await read_body(request, _OpenAICompletion)
     prompt = body.prompt[0] if isinstance(body.prompt, tuple) else body.prompt
     order = service_of(request).complete(prompt, body.suffix, body.wishes())
     return await _reply(request, body, order, "text_completion", lambda text: {"text": text})
@@ -82,7 +82,7 @@ async def chat_completions(request: Request) -> Response:
 
 
 async def _reply(
-    request: Request, body: _Options, order: Order, kind: str, content: Callable[[str], dict[str, Any]]
+    request: Request, body: _OpenAIOptions, order: JobSpec, kind: str, content: Callable[[str], dict[str, Any]]
 ) -> Response:
     head = {"id": f"cmpl-{uuid.uuid4().hex}", "object": kind, "created": int(time.time())}
     head["model"] = service_of(request).model.name

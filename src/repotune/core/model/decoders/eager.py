@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch.nn import functional
 
-from repotune.core.model.config import Shape
+from repotune.core.model.config import ModelConfig
 from repotune.core.model.decoders.protocol import Feed, StaticCache, bytes_per_token, embed
 from repotune.core.model.device import dtype_name
 from repotune.core.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, fused, layer_weights
@@ -31,13 +31,15 @@ class _Layer:
     down: Linear
 
 
-class LeanDecoder:
+class EagerDecoder:
     rolls_back = True
 
-    def __init__(self, shape: Shape, weights: Weights, device: torch.device, dtype: torch.dtype, int8: bool) -> None:
-        self.shape, self.device, self.dtype, self.limit = shape, device, dtype, shape.limit
+    def __init__(
+        self, config: ModelConfig, weights: Weights, device: torch.device, dtype: torch.dtype, int8: bool
+    ) -> None:
+        self.config, self.device, self.dtype, self.limit = config, device, dtype, config.limit
         self.precision = "int8" if int8 else dtype_name(dtype)
-        self.cache_bytes_per_token = bytes_per_token(shape, dtype)
+        self.cache_bytes_per_token = bytes_per_token(config, dtype)
 
         def placed(tensor: torch.Tensor) -> torch.Tensor:
             return tensor.to(device, dtype)
@@ -48,14 +50,14 @@ class LeanDecoder:
         self.embeddings = placed(weights[EMBEDDINGS])
         self._final_norm, self._head = placed(weights[FINAL_NORM]), linear(weights.get(HEAD, self.embeddings))
         self._layers = []
-        for number in range(shape.layers):
+        for number in range(config.layers):
             layer = layer_weights(weights, number)
             self._layers.append(
                 _Layer(
                     placed(layer["input_layernorm.weight"]),
                     linear(fused(layer, "q k v")),
                     placed(fused(layer, "q k v", "bias")) if "q_proj.bias" in layer else None,
-                    placed(head_norms(layer, shape)) if "q_norm.weight" in layer else None,
+                    placed(head_norms(layer, config)) if "q_norm.weight" in layer else None,
                     linear(layer["o_proj.weight"]),
                     placed(layer["post_attention_layernorm.weight"]),
                     linear(fused(layer, "gate up")),
@@ -65,9 +67,9 @@ class LeanDecoder:
         self._cos = self._sin = self.embeddings.new_empty(0)
 
     def new_cache(self, capacity: int) -> StaticCache:
-        cache = StaticCache(self.shape, capacity, self.dtype, self.device)
+        cache = StaticCache(self.config, capacity, self.dtype, self.device)
         if cache.capacity > len(self._cos):
-            cos, sin = self.shape.rotary_table(torch.arange(cache.capacity, device=self.device))
+            cos, sin = self.config.rotary_table(torch.arange(cache.capacity, device=self.device))
             self._cos, self._sin = (torch.cat(pair, -1)[:, None].to(self.dtype) for pair in ([cos, cos], [-sin, sin]))
         return cache
 
@@ -91,7 +93,7 @@ class LeanDecoder:
 
         tensor = partial(torch.tensor, device=self.device, dtype=torch.long)
         state = embed(self.embeddings, feeds).to(self.dtype)
-        state = self.trunk(state, tensor(positions), attends[0] if len(feeds) == 1 else attend)[tensor(wanted)]
+        state = self.backbone(state, tensor(positions), attends[0] if len(feeds) == 1 else attend)[tensor(wanted)]
         normal, logits = self.output(state) if wanted else (state, torch.empty(0, len(self.embeddings)))
         outputs = [feed.outputs for feed in feeds]
         for feed, own in zip(feeds, normal.split(outputs), strict=True):
@@ -102,7 +104,7 @@ class LeanDecoder:
 
     def attention(self, cache: StaticCache, positions: torch.Tensor, span: int) -> Attend:
         """Attention for tokens at `positions` over the cache's first `span`. No shape depends on a tensor's values."""
-        kv_heads, group = self.shape.kv_heads, self.shape.heads // self.shape.kv_heads
+        kv_heads, group = self.config.kv_heads, self.config.heads // self.config.kv_heads
         later = torch.arange(span, device=self.device) > positions.repeat_interleave(group)[:, None]
         mask = torch.zeros(later.shape, dtype=self.dtype, device=self.device).masked_fill_(later, -torch.inf)
 
@@ -116,19 +118,19 @@ class LeanDecoder:
 
         return attend
 
-    def trunk(self, state: torch.Tensor, positions: torch.Tensor, attend: Attend) -> torch.Tensor:
+    def backbone(self, state: torch.Tensor, positions: torch.Tensor, attend: Attend) -> torch.Tensor:
         """`state` starts as the embeddings, and is changed in place."""
-        shape = self.shape
+        config = self.config
         cos, sin = self._cos[positions], self._sin[positions]
         for number, layer in enumerate(self._layers):
             qkv = layer.qkv(self._norm(state, layer.attention_norm))
-            qkv = (qkv if layer.qkv_bias is None else qkv + layer.qkv_bias).unflatten(1, (-1, shape.head_size))
-            turned = qkv[:, : shape.heads + shape.kv_heads]
+            qkv = (qkv if layer.qkv_bias is None else qkv + layer.qkv_bias).unflatten(1, (-1, config.head_size))
+            turned = qkv[:, : config.heads + config.kv_heads]
             source = turned
             if layer.qk_norm is not None:
-                source = functional.rms_norm(turned, (shape.head_size,), None, shape.norm_eps) * layer.qk_norm
-            turned.copy_(torch.addcmul(source * cos, source.roll(shape.head_size // 2, -1), sin))
-            state += layer.out(attend(number, qkv[:, : shape.heads], qkv[:, shape.heads :]))
+                source = functional.rms_norm(turned, (config.head_size,), None, config.norm_eps) * layer.qk_norm
+            turned.copy_(torch.addcmul(source * cos, source.roll(config.head_size // 2, -1), sin))
+            state += layer.out(attend(number, qkv[:, : config.heads], qkv[:, config.heads :]))
             gate, up = layer.gate_up(self._norm(state, layer.mlp_norm)).chunk(2, -1)
             state += layer.down(functional.silu(gate).mul_(up))
         return state
@@ -139,13 +141,13 @@ class LeanDecoder:
         return normal, self._head(normal).float()
 
     def _norm(self, state: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-        return functional.rms_norm(state, weight.shape, weight, self.shape.norm_eps)
+        return functional.rms_norm(state, weight.shape, weight, self.config.norm_eps)
 
 
-def head_norms(layer: Weights, shape: Shape) -> torch.Tensor:
+def head_norms(layer: Weights, config: ModelConfig) -> torch.Tensor:
     """Qwen3's norm weights, a row for each query head and each key head."""
     return torch.cat(
-        [layer["q_norm.weight"].expand(shape.heads, -1), layer["k_norm.weight"].expand(shape.kv_heads, -1)]
+        [layer["q_norm.weight"].expand(config.heads, -1), layer["k_norm.weight"].expand(config.kv_heads, -1)]
     )
 
 

@@ -12,7 +12,7 @@ from repotune.core.model.device import dtype_name
 from repotune.core.model.folders import context_limit
 
 
-class StockCache:
+class HfCache:
     def __init__(self, rolls_back: bool) -> None:
         self.ids: list[int] = []
         self.state: Any = None
@@ -26,12 +26,12 @@ class StockCache:
                 self.state = None
             del self.ids[length:]
 
-    def copy_from(self, other: "StockCache", length: int) -> None:
+    def copy_from(self, other: "HfCache", length: int) -> None:
         self.ids, self.state = list(other.ids), copy.deepcopy(other.state)
         self.truncate(length)
 
 
-class StockDecoder:
+class HfDecoder:
     def __init__(self, model: Any) -> None:
         self._model, config = model, model.config.get_text_config()
         self.limit, self.precision = context_limit(config.to_dict()), dtype_name(model.dtype)
@@ -43,8 +43,8 @@ class StockDecoder:
         recurrent = getattr(model, "_is_stateful", False) or kinds - {"full_attention", "sliding_attention"}
         self.rolls_back = bool(self._cache_name) and not recurrent
 
-    def new_cache(self, capacity: int) -> StockCache:
-        return StockCache(self.rolls_back)
+    def new_cache(self, capacity: int) -> HfCache:
+        return HfCache(self.rolls_back)
 
     @torch.no_grad()
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:

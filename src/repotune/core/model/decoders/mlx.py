@@ -11,14 +11,14 @@ import torch
 from repotune.core.extras import require
 from repotune.core.model.config import rope_of
 from repotune.core.model.decoders.protocol import Feed
-from repotune.core.model.folders import context_limit, read_config
+from repotune.core.model.folders import context_limit, read_hf_config
 from repotune.errors import ModelError
 
 _BITS, _GROUP = 8, 32  # for a model that comes in floats
 
 
-def is_mlx_quantised(config: dict[str, Any]) -> bool:
-    return isinstance(config.get("quantization"), dict) and "group_size" in config["quantization"]
+def is_mlx_quantised(hf_config: dict[str, Any]) -> bool:
+    return isinstance(hf_config.get("quantization"), dict) and "group_size" in hf_config["quantization"]
 
 
 class MlxCache:
@@ -44,28 +44,28 @@ class MlxCache:
 
 class MlxDecoder:
     def __init__(self, folder: Path) -> None:
-        require("mlx_lm", "mlx", "An MLX trunk")
+        require("mlx_lm", "mlx", "A model in MLX")
         from mlx import nn
         from mlx_lm.models import cache
         from mlx_lm.utils import load_model
 
-        config = read_config(folder)
+        hf_config = read_hf_config(folder)
         # transformers 5 has moved these two, and most of mlx-lm's models would silently take their defaults.
-        rope = rope_of(config)
+        rope = rope_of(hf_config)
         moved = {"rope_theta": rope["rope_theta"], "rope_scaling": None if rope["rope_type"] == "default" else rope}
         try:
-            self._model = load_model(folder, model_config=moved if "rope_parameters" in config else {})[0]
+            self._model = load_model(folder, model_config=moved if "rope_parameters" in hf_config else {})[0]
             text = getattr(self._model, "language_model", self._model)
             self._inner, self._embedding = text.model, text.model.embed_tokens
         except Exception as error:  # mlx and each of its models raise their own
-            raise ModelError(f"mlx-lm cannot run {folder} as a trunk: {error}. Choose --trunk torch.") from error
-        if not is_mlx_quantised(config):
+            raise ModelError(f"mlx-lm cannot run {folder}: {error}. Choose --trunk torch.") from error
+        if not is_mlx_quantised(hf_config):
             nn.quantize(self._model, _GROUP, _BITS, class_predicate=_fits_groups)
             self._embedding = self._inner.embed_tokens
         self._head = getattr(text, "lm_head", None)
         self._check_logits(folder)
-        self.precision = f"mlx {config.get('quantization', {}).get('bits', _BITS)}-bit"
-        self.limit = context_limit(config)
+        self.precision = f"mlx {hf_config.get('quantization', {}).get('bits', _BITS)}-bit"
+        self.limit = context_limit(hf_config)
         self.rolls_back = all(type(layer) is cache.KVCache for layer in cache.make_prompt_cache(self._model))
         self.embeddings = _table(self._embedding)
         self.untied_head = None if self._head is None else _table(self._head)
@@ -98,7 +98,7 @@ class MlxDecoder:
 
         ids = mx.array([[1]])
         if not torch.allclose(self._logits(self._inner(ids)), _tensor(self._model(ids)), rtol=0.02, atol=0.02):
-            raise ModelError(f"{folder} scales its logits, which an MLX trunk would miss. Choose --trunk torch.")
+            raise ModelError(f"{folder} scales its logits, which the MLX decoder would miss. Choose --trunk torch.")
 
 
 def _fits_groups(path: str, module: Any) -> bool:

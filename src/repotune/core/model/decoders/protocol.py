@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 
 import torch
 
-from repotune.core.model.config import Shape
+from repotune.core.model.config import ModelConfig
 
 _TILE = 32  # the CPU kernel stores keys in tiles of up to this many positions
 
@@ -48,10 +48,10 @@ class Decoder(Protocol):
 class StaticCache:
     """Keys and values in one block that is allocated once. Rolling back only forgets the length."""
 
-    def __init__(self, shape: Shape, capacity: int, dtype: torch.dtype, device: torch.device) -> None:
+    def __init__(self, config: ModelConfig, capacity: int, dtype: torch.dtype, device: torch.device) -> None:
         self.ids: list[int] = []
         self.capacity = _whole_tiles(capacity)
-        size = (shape.layers, 2, shape.kv_heads, self.capacity, shape.head_size)
+        size = (config.layers, 2, config.kv_heads, self.capacity, config.head_size)
         self.block = torch.zeros(size, dtype=dtype, device=device)
 
     def truncate(self, length: int) -> None:
@@ -72,8 +72,8 @@ def embed(table: torch.Tensor, feeds: Sequence[Feed]) -> torch.Tensor:
     return torch.cat([one(feed) for feed in feeds])
 
 
-def bytes_per_token(shape: Shape, dtype: torch.dtype) -> int:
-    return shape.layers * 2 * shape.kv_heads * shape.head_size * dtype.itemsize
+def bytes_per_token(config: ModelConfig, dtype: torch.dtype) -> int:
+    return config.layers * 2 * config.kv_heads * config.head_size * dtype.itemsize
 
 
 def _whole_tiles(tokens: int) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from torch.nn import functional
 
-from repotune.core.model.config import Shape
+from repotune.core.model.config import ModelConfig
 
 BLOCK = 32
 """Weights are quantised in runs of this many."""
@@ -35,8 +35,8 @@ def usable_builds() -> dict[str, ctypes.CDLL]:
     return libraries
 
 
-def can_run(shape: Shape) -> bool:
-    return bool(usable_builds()) and shape.hidden % BLOCK == 0 and shape.head_size % BLOCK == 0
+def can_run(config: ModelConfig) -> bool:
+    return bool(usable_builds()) and config.hidden % BLOCK == 0 and config.head_size % BLOCK == 0
 
 
 def packed(library: ctypes.CDLL, matrix: torch.Tensor) -> torch.Tensor:

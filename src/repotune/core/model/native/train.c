@@ -65,13 +65,13 @@ int kernel_gate(const floats *gate, const floats *up, int64_t count, floats *res
     return 0;
 }
 
-int kernel_gate_back(const floats *gate, const floats *up, int64_t count, const floats *by_result, floats *by_gate,
-                     floats *by_up, int threads) {
+int kernel_gate_back(const floats *gate, const floats *up, int64_t count, const floats *grad_result, floats *grad_gate,
+                     floats *grad_up, int threads) {
 #pragma omp parallel for num_threads(threads)
     for (int64_t i = 0; i < count / LANES; i++) {
-        floats open = sigmoid(gate[i]), passed = by_result[i] * open;
-        by_up[i] = passed * gate[i];
-        by_gate[i] = passed * up[i] * (1.0f + gate[i] * (1.0f - open));
+        floats open = sigmoid(gate[i]), passed = grad_result[i] * open;
+        grad_up[i] = passed * gate[i];
+        grad_gate[i] = passed * up[i] * (1.0f + gate[i] * (1.0f - open));
     }
     return 0;
 }
@@ -161,16 +161,16 @@ INLINE void put_column(const float *from, size_t size, size_t number, float *to)
 INLINE int whole_panels(int count) { return (count + PANEL - 1) / PANEL * PANEL; }
 
 /* One key head's part of one block. Without `incoming` it gives the attended values in `out`. With that gradient of
- * theirs, it gives the queries' in `out`, and adds that of its keys to `by_pairs`, [keys][key, value][size]. */
-static void attend(const Tree *tree, int block, int head, const float *incoming, float *out, float *by_pairs,
+ * theirs, it gives the queries' in `out`, and adds that of its keys to `grad_pairs`, [keys][key, value][size]. */
+static void attend(const Tree *tree, int block, int head, const float *incoming, float *out, float *grad_pairs,
                    float *scratch) {
     size_t size = tree->size;
     int group = tree->heads / tree->kv_heads;
     int count = tree->key_starts[block + 1] - tree->key_starts[block];
     size_t room = whole_panels(count), stride = room + LANES, few = ROWS_AT_ONCE * size; /* an odd stride spreads over the cache */
     float *key_columns = scratch, *rows_of = key_columns + room * size, *value_columns = rows_of + room * size;
-    float *weights = value_columns + room * size, *by_scores = weights + ROWS_AT_ONCE * stride;
-    float *queries = by_scores + ROWS_AT_ONCE * stride, *arrived = queries + few, *result = arrived + few;
+    float *weights = value_columns + room * size, *grad_scores = weights + ROWS_AT_ONCE * stride;
+    float *queries = grad_scores + ROWS_AT_ONCE * stride, *arrived = queries + few, *result = arrived + few;
     float *query_rows = result + few, *arrived_rows = query_rows + few, scale = 1 / sqrtf(size);
 
     memset(query_rows, 0, sizeof(float) * 2 * few);
@@ -200,22 +200,22 @@ static void attend(const Tree *tree, int block, int head, const float *incoming,
                 put_row(arrived + row * size, size, row, ROWS_AT_ONCE, arrived_rows);
                 put_row(queries + row * size, size, row, ROWS_AT_ONCE, query_rows);
             }
-            multiply(arrived, size, rows, size, value_columns, size, span, 0, by_scores, stride);
+            multiply(arrived, size, rows, size, value_columns, size, span, 0, grad_scores, stride);
             for (int row = 0; row < rows; row++) {
-                floats *weight = (floats *)(weights + row * stride), *by = (floats *)(by_scores + row * stride), sums = {0};
+                floats *weight = (floats *)(weights + row * stride), *by = (floats *)(grad_scores + row * stride), sums = {0};
                 for (int i = 0; i < span / LANES; i++) sums += weight[i] * by[i];
                 float mean = summed(sums) * inverses[row];
                 for (int i = 0; i < span / LANES; i++) by[i] = weight[i] * (by[i] - mean);
             }
             for (int row = rows; row < ROWS_AT_ONCE; row++) {
                 memset(weights + row * stride, 0, sizeof(float) * span);
-                memset(by_scores + row * stride, 0, sizeof(float) * span);
+                memset(grad_scores + row * stride, 0, sizeof(float) * span);
             }
-            gather_up(by_scores, stride, seen, query_rows, size, by_pairs, 2 * size);
-            gather_up(weights, stride, seen, arrived_rows, size, by_pairs + size, 2 * size);
+            gather_up(grad_scores, stride, seen, query_rows, size, grad_pairs, 2 * size);
+            gather_up(weights, stride, seen, arrived_rows, size, grad_pairs + size, 2 * size);
         }
         for (int at = 0; at < span; at += 128) /* as much of a panel as the first-level cache holds */
-            multiply((incoming ? by_scores : weights) + at, stride, rows, smaller(128, span - at),
+            multiply((incoming ? grad_scores : weights) + at, stride, rows, smaller(128, span - at),
                      rows_of + at * PANEL, room, size, at > 0, result, size);
         for (int row = 0; row < rows; row++)
             for (size_t i = 0; i < size; i++)
@@ -223,31 +223,31 @@ static void attend(const Tree *tree, int block, int head, const float *incoming,
     }
 }
 
-/* Forward where `incoming` is null. Otherwise backward, which also adds to `by_memory`. */
-int kernel_attend(const Tree *tree, const float *incoming, float *out, float *by_memory, int threads) {
+/* Forward where `incoming` is null. Otherwise backward, which also adds to `grad_memory`. */
+int kernel_attend(const Tree *tree, const float *incoming, float *out, float *grad_memory, int threads) {
     size_t size = tree->size, room = whole_panels(tree->most_keys), keys = tree->key_starts[tree->blocks];
     size_t each = 3 * room * size + ROWS_AT_ONCE * (2 * (room + LANES) + 5 * size);
     float *scratch = aligned_alloc(64, sizeof(float) * (threads * each + (incoming ? tree->kv_heads * keys * 2 * size : 0)));
     if (!scratch) return 1;
-    float *by_pairs = scratch + threads * each; /* [kv_heads][keys of all blocks][key, value][size] */
+    float *grad_pairs = scratch + threads * each; /* [kv_heads][keys of all blocks][key, value][size] */
 #pragma omp parallel num_threads(threads)
     FLUSHING {
 #pragma omp for collapse(2) schedule(dynamic)
         for (int block = tree->blocks - 1; block >= 0; block--) /* the long ones first */
             for (int head = 0; head < tree->kv_heads; head++) {
                 const int64_t *own = tree->key_starts + block;
-                float *by_own = incoming ? by_pairs + (head * keys + own[0]) * 2 * size : NULL;
-                if (incoming) memset(by_own, 0, sizeof(float) * (own[1] - own[0]) * 2 * size);
-                attend(tree, block, head, incoming, out, by_own, scratch + omp_get_thread_num() * each);
+                float *grad_own = incoming ? grad_pairs + (head * keys + own[0]) * 2 * size : NULL;
+                if (incoming) memset(grad_own, 0, sizeof(float) * (own[1] - own[0]) * 2 * size);
+                attend(tree, block, head, incoming, out, grad_own, scratch + omp_get_thread_num() * each);
             }
         if (incoming)
 #pragma omp for collapse(2)
             for (int side = 0; side < 2; side++)
                 for (int head = 0; head < tree->kv_heads; head++)
                     for (size_t k = 0; k < keys; k++) {
-                        float *to = by_memory + ((tree->keys[k] * 2 + side) * tree->kv_heads + head) * size;
+                        float *to = grad_memory + ((tree->keys[k] * 2 + side) * tree->kv_heads + head) * size;
 #pragma omp simd
-                        for (size_t i = 0; i < size; i++) to[i] += by_pairs[((head * keys + k) * 2 + side) * size + i];
+                        for (size_t i = 0; i < size; i++) to[i] += grad_pairs[((head * keys + k) * 2 + side) * size + i];
                     }
     }
     free(scratch);

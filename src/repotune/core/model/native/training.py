@@ -18,7 +18,7 @@ class Tree(NamedTuple):
     seen: torch.Tensor
 
 
-class _Tree(ctypes.Structure):
+class _CTree(ctypes.Structure):
     _fields_ = [
         *((name, c_int32) for name in ("heads", "kv_heads", "size", "blocks", "most_keys")),
         *((name, c_void_p) for name in ("query", "memory", *Tree._fields)),
@@ -69,16 +69,16 @@ class _Attention(torch.autograd.Function):
         return attended
 
     @staticmethod
-    def backward(ctx: Any, by_attended: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+    def backward(ctx: Any, grad_attended: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         query, memory = ctx.saved_tensors
-        by_query, by_memory = torch.empty_like(query), torch.zeros_like(memory)
-        call("attend", _described(query, memory, ctx.tree), by_attended, by_query, by_memory)
-        return by_query, by_memory, None
+        grad_query, grad_memory = torch.empty_like(query), torch.zeros_like(memory)
+        call("attend", _described(query, memory, ctx.tree), grad_attended, grad_query, grad_memory)
+        return grad_query, grad_memory, None
 
 
 def _described(query: torch.Tensor, memory: torch.Tensor, tree: Tree) -> Any:
     sizes = (query.shape[1], *memory.shape[2:], len(tree.key_starts) - 1, int(tree.seen.max()))
-    return ctypes.byref(_Tree(*sizes, *(tensor.data_ptr() for tensor in (query, memory, *tree))))
+    return ctypes.byref(_CTree(*sizes, *(tensor.data_ptr() for tensor in (query, memory, *tree))))
 
 
 class Gated(torch.autograd.Function):
@@ -89,21 +89,28 @@ class Gated(torch.autograd.Function):
         return result
 
     @staticmethod
-    def backward(ctx: Any, by_result: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def backward(ctx: Any, grad_result: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         gate, up = ctx.saved_tensors
-        by_gate, by_up = gate.new_empty(gate.shape), gate.new_empty(gate.shape)
-        call("gate_back", gate, up, c_int64(gate.numel()), by_result, by_gate, by_up)
-        return by_gate, by_up
+        grad_gate, grad_up = gate.new_empty(gate.shape), gate.new_empty(gate.shape)
+        call("gate_back", gate, up, c_int64(gate.numel()), grad_result, grad_gate, grad_up)
+        return grad_gate, grad_up
 
 
 class Rotated(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, by_head: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
+    def forward(ctx: Any, heads: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
         ctx.angles = cos, sin
-        call("rotate", by_head, *by_head.shape, cos, sin, 1, result := by_head.new_empty(by_head.shape))
+        call("rotate", heads, *heads.shape, cos, sin, 1, result := heads.new_empty(heads.shape))
         return result
 
     @staticmethod
-    def backward(ctx: Any, by_result: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        call("rotate", by_result, *by_result.shape, *ctx.angles, -1, by_head := by_result.new_empty(by_result.shape))
-        return by_head, None, None
+    def backward(ctx: Any, grad_result: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        call(
+            "rotate",
+            grad_result,
+            *grad_result.shape,
+            *ctx.angles,
+            -1,
+            heads := grad_result.new_empty(grad_result.shape),
+        )
+        return heads, None, None
