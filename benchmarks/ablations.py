@@ -22,16 +22,17 @@ import numpy as np
 import torch
 from common import BASE, trained
 
+from repotune.app.scoring import open_eval_set
 from repotune.core import storage
 from repotune.core.config.reading import read_settings
-from repotune.core.config.settings import ExampleSettings, Settings
+from repotune.core.config.sections import ExampleSettings
+from repotune.core.config.settings import Settings
 from repotune.core.corpus.document import line_start
 from repotune.core.engine.assembly import make_completer
 from repotune.core.model.loading import load_model
 from repotune.core.model.pretrained import PreparedBase, prepare_base
 from repotune.core.prompt.families import markers_of
 from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.verdict import bootstrap
 from repotune.export.exporting import merge_run
@@ -103,7 +104,7 @@ def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
     with mock.patch("repotune.finetune.backends.local.prepare_base", markers), trained(repository, settings) as run:
         merge_run(run)
         eval_set, device = (
-            EvalSet(load_corpus(run.corpus), settings.model_copy(update={"seed": 0})),
+            open_eval_set(load_corpus(run.corpus), settings.model_copy(update={"seed": 0})),
             torch.device("cpu"),
         )
         completer = make_completer(load_model(run.model, device, "auto"), run.plan.layout, eval_set.retriever)

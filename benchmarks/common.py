@@ -4,7 +4,7 @@ import resource
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,14 +22,14 @@ def peak_bytes(usage: resource.struct_rusage) -> int:
 @contextmanager
 def trained(repository: Path, settings: "Settings") -> Iterator["Run"]:
     """A temporary run that has its adapter, and is neither merged nor scored."""
-    from repotune.app.sources import read_sources
-    from repotune.app.start import find_base, open_run
-    from repotune.app.training import tune
-    from repotune.core.model.device import choose_device
+    from repotune.app import wiring
+    from repotune.app.start import open_run
+    from repotune.app.training import run_stage, tune
     from repotune.core.runs.run import Run
-    from repotune.core.train.devices import Devices
+    from repotune.finetune.backend import refuse
 
-    with tempfile.TemporaryDirectory() as folder:
-        open_run(Path(folder), read_sources([repository], settings), settings, find_base(settings), True)
-        tune(Path(folder), Devices(choose_device(settings.device)))
-        yield Run.open(Path(folder))
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as held:
+        sources, paths = wiring.read_sources([repository], settings)
+        run = open_run(Path(folder), sources, paths, settings, wiring.open_backend(settings, refuse), True, held)
+        run_stage(tune, run, refuse)
+        yield Run.open(run.folder)

@@ -15,13 +15,14 @@ import numpy as np
 import replay
 import torch
 
-from repotune.core.config.settings import DraftSettings, Settings
+from repotune.app.loading import open_model
+from repotune.core.config.sections import DraftSettings
+from repotune.core.config.settings import Settings
 from repotune.core.engine.completer import Completer
 from repotune.core.engine.drafting import Drafter, DraftPlanner, DraftRequest, DraftToken
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
 from repotune.core.model.folders import model_fingerprint
-from repotune.core.runs.opening import open_model
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
 from repotune.features.draft.batches import Batch
@@ -42,6 +43,7 @@ class Recording:
 
     def __init__(self, drafter: Drafter) -> None:
         self.drafter, self.reads_states, self.firsts = drafter, True, {}
+        self.longest = drafter.longest
 
     def draft(self, request: DraftRequest) -> list[DraftToken]:
         draft_tokens = self.drafter.draft(request)

@@ -13,16 +13,18 @@ from pathlib import Path
 from headline import answers, compare, with_holes
 
 import repotune
-from repotune.cli.printing import report_text
-from repotune.core.config.settings import EditSettings, Settings, TrainSettings
+from repotune.app.loading import open_model
+from repotune.app.scoring import open_eval_set
+from repotune.cli.report_text import report_text
+from repotune.core.config.sections import EditSettings, TrainSettings
+from repotune.core.config.settings import Settings
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
 from repotune.core.progress import show_notes
 from repotune.core.prompt.builder import Prompt
-from repotune.core.runs.opening import open_model
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.eval_set import EvalSet
+from repotune.evaluate.report import RunReport
 from repotune.features.edits.history import EditHistory
 from repotune.features.edits.scoring import real_edits
 
@@ -66,7 +68,7 @@ def cost_to_completion(run: Run, control: Path, holes: int) -> None:
     repotune.fit(
         run.record.sources, own.model_copy(update={"edits": EditSettings(), "train": steps, "eval": few}), out=control
     )
-    eval_set = EvalSet(load_corpus(run.corpus), with_holes(run, holes))
+    eval_set = open_eval_set(load_corpus(run.corpus), with_holes(run, holes))
     runs = {"with edits": run, "without": Run.open(control)}
     compare(
         "with less without",
@@ -83,7 +85,7 @@ def main() -> None:
     arguments = parser.parse_args()
     show_notes()
     run = Run.open(arguments.run)
-    print(report_text(json.loads((run.folder / "report.json").read_bytes())), flush=True)
+    print(report_text(RunReport.from_json(json.loads((run.folder / "report.json").read_bytes()))), flush=True)
     if arguments.regions:
         speed(run, arguments.regions)
     if arguments.control:

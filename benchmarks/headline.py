@@ -5,7 +5,6 @@ from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 
-from repotune.app.start import base_of
 from repotune.core import storage
 from repotune.core.config.settings import Settings
 from repotune.core.engine.assembly import make_completer, untuned_layout
@@ -13,6 +12,7 @@ from repotune.core.model.device import choose_device
 from repotune.core.model.folders import model_fingerprint
 from repotune.core.model.loading import load_model
 from repotune.core.prompt.layout import Layout
+from repotune.core.runs.bases import base_of
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import corpus_fingerprint
 from repotune.evaluate.eval_set import EvalSet

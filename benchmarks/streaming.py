@@ -57,7 +57,8 @@ def main() -> None:
         note("before")
         tables = Tables.survey(files, settings.corpus, holding_out=True)
         note(f"{tables.rows:,} rows checked")
-        stream = RowStream(partial(tables.training_rows, Languages()), tables.rows, builder, settings, 0)
+        rows = partial(tables.training_rows, Languages())
+        stream = RowStream(rows, tables.rows, builder, settings.dataset, settings.examples.no_lead_share, 0, 0)
         for position in range(1, count + 1):
             stream.examples(position - 1)
             if position in (count // 100, count // 10, count // 2, count):

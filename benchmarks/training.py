@@ -19,7 +19,7 @@ from pathlib import Path
 import torch
 from common import BASE, peak_bytes
 
-from repotune.core.config.settings import CorpusSettings, ExampleSettings, PromptSettings, Settings, TrainSettings
+from repotune.core.config.sections import CorpusSettings, ExampleSettings, PromptSettings, TrainSettings
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
 from repotune.core.model.device import choose_device, choose_dtype, dtype_name, matmul_rate, tune_cpu_memory
@@ -30,11 +30,11 @@ from repotune.core.prompt.context.retrieval import Retriever
 from repotune.core.prompt.families import with_markers
 from repotune.core.prompt.layout import choose_layout
 from repotune.core.prompt.tokenizer import Tokenizer
+from repotune.core.train.int8 import int8_pays
+from repotune.finetune.holes import HoleStream
 from repotune.finetune.lora.adapter import Adapter
-from repotune.finetune.lora.frozen import int8_pays
 from repotune.finetune.packing import Example, Pack, joined, pack
 from repotune.finetune.planning import longest_example
-from repotune.finetune.stream import HoleStream
 
 Windows = list[list[Example]]
 Side = tuple[torch.nn.Module, Callable[[Windows], None]]
@@ -47,7 +47,7 @@ def ours(base: PreparedBase, device: torch.device, int8: bool = False) -> Side:
     adapter = Adapter(base, TrainSettings(), 0, int8=int8)
 
     def backward(windows: Windows) -> None:
-        for piece in joined(list(map(pack, windows)), longest_example(Settings(), 8192, device)):
+        for piece in joined(list(map(pack, windows)), longest_example(PromptSettings(), None, 8192, device)):
             adapter.loss(piece).backward()
 
     return adapter.module.to(device), backward

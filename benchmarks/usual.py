@@ -14,8 +14,7 @@ from random import Random
 
 import torch
 
-from repotune.app.start import base_of
-from repotune.core.config.settings import ExampleSettings
+from repotune.core.config.sections import ExampleSettings
 from repotune.core.corpus.document import Document, line_start
 from repotune.core.corpus.holes import HoleFinder
 from repotune.core.corpus.languages import Languages
@@ -24,6 +23,7 @@ from repotune.core.model.pretrained import prepare_base
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.window import Window
+from repotune.core.runs.bases import base_of
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
 from repotune.export.merge import merge

@@ -15,6 +15,7 @@ from headline import answers, baseline, compare, with_holes
 from usual import layout_of, train_as_usual
 
 from repotune.app.evaluating import fresh_eval_set
+from repotune.app.scoring import open_eval_set
 from repotune.core.progress import show_notes
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
@@ -38,7 +39,7 @@ def against_usual(run: Run, eval_set: EvalSet, holes: int) -> None:
         "tuned": answers("tuned", run.model, run.plan.layout, eval_set),
         "base_retrieval": baseline(run, eval_set),
     }
-    fewer = EvalSet(eval_set.corpus, with_holes(run, holes))
+    fewer = open_eval_set(eval_set.corpus, with_holes(run, holes))
     for name, layout in (("usual", layout_of(run)), ("usual, asked as the base is", run.plan.layout.prefix_only())):
         own = answers(name, peer, layout, fewer)
         for other, given in others.items():
@@ -71,13 +72,15 @@ def main() -> None:
     learned, training = load_corpus(run.corpus), run.training
     print(f"{run.name}: {len(training.losses)} steps, {training.passes:.2f} passes, {training.seconds / 60:.1f} min")
     if arguments.holes:
-        against_baseline("Held-out files", run, EvalSet(learned, with_holes(run, arguments.holes)))
+        against_baseline("Held-out files", run, open_eval_set(learned, with_holes(run, arguments.holes)))
     if until and arguments.fresh:
         against_baseline(
             "Fresh code", run, fresh_eval_set([repository], with_holes(run, arguments.fresh), until, learned)
         )
     if arguments.usual:
-        against_usual(run, EvalSet(learned, with_holes(run, max(arguments.holes, arguments.usual))), arguments.usual)
+        against_usual(
+            run, open_eval_set(learned, with_holes(run, max(arguments.holes, arguments.usual))), arguments.usual
+        )
 
 
 if __name__ == "__main__":

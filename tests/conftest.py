@@ -59,7 +59,7 @@ def repo(tmp_path_factory):
 @pytest.fixture(scope="session")
 def base(tmp_path_factory):
     """A model that knows the style of `repo`, and has no FIM markers."""
-    made = tiny.pretrain(tiny.model(initializer_range=0.02), tiny.tokenizer(), steps=250)
+    made = tiny.pretrain(tiny.model(initializer_range=0.02), tiny.new_tokenizer(), steps=250)
     return tiny.model_folder(tmp_path_factory.mktemp("base"), made=made)
 
 

@@ -52,7 +52,7 @@ def reciting(tokenizer, start, tokens, drafter=None):
 
 def believing(text, certainty=20.0):
     """A completer whose model thinks that the current line, from its start on, reads `text`."""
-    tokenizer = tiny.tokenizer(tiny.MARKERS)
+    tokenizer = tiny.new_tokenizer(tiny.MARKERS)
     middle, tokens = tokenizer.id_of("<|fim_middle|>"), tokenizer.encode(text)
 
     def next_token(ids):
@@ -67,7 +67,7 @@ def believing(text, certainty=20.0):
 
 def rewriting(rewrite, certainty=20.0):
     """A completer whose model answers a region with `rewrite(region, history)`, and a hole with nothing."""
-    tokenizer = with_edit_markers(tiny.tokenizer(tiny.MARKERS))
+    tokenizer = with_edit_markers(tiny.new_tokenizer(tiny.MARKERS))
     cursor, start, end = edit_markers(tokenizer)
 
     def next_token(ids):

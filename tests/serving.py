@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 import httpx
 
-from repotune.core.config.settings import ServeSettings
+from repotune.app.wiring import server_extensions
+from repotune.core.config.sections import ServeSettings
 from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.runs.opening import OpenModel
 from repotune.serve.service import Service
@@ -17,7 +18,7 @@ from repotune.serve.web import build_server, listen
 def running(service, api_key=None, **options):
     settings = ServeSettings(port=0, **options)
     with listen(settings, api_key) as listener:
-        server = build_server(service, settings, api_key)
+        server = build_server(service, settings, api_key, [extension.router for extension in server_extensions()])
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
@@ -31,7 +32,9 @@ def running(service, api_key=None, **options):
 
 
 def service_for(completer, queue=16):
-    return Service(OpenModel("scripted", completer, LookupDrafter(), 0.0, None, [], set()), None, queue)
+    model = OpenModel("scripted", completer, LookupDrafter(), 0.0, None, [], set())
+    handlers = [extension.handle_prompt for extension in server_extensions()]
+    return Service(model, ServeSettings(queue=queue), None, handlers)
 
 
 def wait_until(condition):

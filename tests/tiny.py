@@ -88,7 +88,7 @@ def _trained(pattern, size):
     return backend.to_str()
 
 
-def tokenizer(special=(), plain=(), pattern="smollm", size=400, **config):
+def new_tokenizer(special=(), plain=(), pattern="smollm", size=400, **config):
     backend = tokenizers.Tokenizer.from_str(_trained(pattern, size))
     backend.add_special_tokens(list(special))
     backend.add_tokens(list(plain))
@@ -110,7 +110,7 @@ def model(architecture="llama", rows=400, seed=0, **changes):
 
 
 def model_folder(folder, architecture="llama", tokenizer=None, made=None, **changes):
-    tokenizer = tokenizer or tokenizer()
+    tokenizer = tokenizer or new_tokenizer()
     (made or model(architecture, **{"rows": tokenizer.size} | changes)).save_pretrained(folder)
     tokenizer.save(folder)
     return folder

@@ -18,9 +18,10 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from repotune.app.fitting import Fitted
-    from repotune.core.config.settings import Precision, Settings
+    from repotune.app.loading import LoadedModel
+    from repotune.core.config.sections import Precision
+    from repotune.core.config.settings import Settings
     from repotune.core.engine.completer import Completion
-    from repotune.core.runs.opening import OpenModel
 
 __all__ = [
     "Completion",
@@ -58,20 +59,21 @@ def fit(
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
     from repotune.core.progress import log
+    from repotune.finetune.backend import refuse
 
     folders = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     overrides = {"base": base and str(base), "train.minutes": minutes, "out": out}
-    consent = (lambda notice: log.info("%s", notice)) if yes else fitting.refuse
+    consent = (lambda notice: log.info("%s", notice)) if yes else refuse
     if (fitted := fitting.fit(folders, read_settings(Settings, None, overrides, settings), fresh, consent)) is None:
         raise SystemExit(0)
     return fitted
 
 
-def load(model: str | Path, *, device: str = "auto", dtype: "Precision" = "auto") -> "OpenModel":
+def load(model: str | Path, *, device: str = "auto", dtype: "Precision" = "auto") -> "LoadedModel":
     """Open a run folder, a model folder or a hub model. Call `complete(prefix, suffix)` on the result."""
+    from repotune.app.loading import open_model
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
-    from repotune.core.runs.opening import open_model
 
     return open_model(model, read_settings(Settings, None, {"device": device, "dtype": dtype}))
 

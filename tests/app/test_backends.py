@@ -21,7 +21,7 @@ from repotune.core.config.settings import read_recipe
 from repotune.core.corpus.document import Hole
 from repotune.core.runs.run import Run
 
-TOKENIZER = tiny.tokenizer(tiny.MARKERS)
+TOKENIZER = tiny.new_tokenizer(tiny.MARKERS)
 TRAIN = {"steps": 8, "validations": 2, "weight_decay": 0.01, "clip": 0.5}
 
 

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 import repotune
 from repotune.core.runs.run import Run, claimed
 from repotune.evaluate.page import render_page
+from repotune.evaluate.report import RunReport
 
 CURSOR = ("def load_user(order, limit=3):\n    total = database.fetch(order, user_1)\n    if total is", "\n")
 
@@ -54,7 +55,7 @@ def test_the_report_shows_in_a_browser_offline_and_code_stays_text(fitted, page,
     hole = next(hole for hole in report["holes"] if hole["kind"] == "rest_of_line")
     hole |= {"before": attack, "path": attack}
     hole["answers"]["tuned"]["exact_match"], hole["answers"]["base_retrieval"]["exact_match"] = True, False
-    (tmp_path / "report.html").write_text(render_page(report), encoding="utf-8")
+    (tmp_path / "report.html").write_text(render_page(RunReport.from_json(report)), encoding="utf-8")
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
@@ -93,7 +94,7 @@ def test_a_run_is_reused_refused_or_replaced(base, quick, tmp_path):
     with pytest.raises(repotune.StorageError, match=r"`train.rank` was 16 and is now 4.*--fresh"):
         repotune.fit(repo, quick(train={"rank": 4}), base=base, out=out)
     tiny.write_files(repo, {"new.py": tiny.source(77)})
-    with pytest.raises(repotune.StorageError, match="source files have changed"):
+    with pytest.raises(repotune.StorageError, match="source code has changed"):
         repotune.fit(repo, quick(), base=base, out=out)
     with claimed(out), pytest.raises(repotune.StorageError, match="Another repotune"):
         repotune.fit(repo, quick(), base=base, out=out, fresh=True)
@@ -139,7 +140,7 @@ def test_when_tuning_loses_the_base_is_served(repo, base, quick, tmp_path):
 
 
 def test_a_base_with_fim_keeps_its_order_and_gets_a_cautious_rate(repo, quick, tmp_path):
-    base = tiny.model_folder(tmp_path / "base", "qwen2", tiny.tokenizer(tiny.MARKERS, pattern="qwen2"))
+    base = tiny.model_folder(tmp_path / "base", "qwen2", tiny.new_tokenizer(tiny.MARKERS, pattern="qwen2"))
     settings = quick(train={"learning_rate": None, "steps": None, "minutes": 0.01})
     plan = Run.open(repotune.fit(repo, settings, base=base, out=tmp_path / "run").folder).plan
     assert (plan.native, plan.taught, plan.layout.order, plan.learning_rate) == (True, (), "prefix_first", 2e-4)

@@ -11,7 +11,7 @@ import torch
 import yaml
 from safetensors.torch import load_file
 
-from repotune.core.config.settings import SampleSettings
+from repotune.core.config.sections import SampleSettings
 from repotune.core.engine.conversation import Conversation
 from repotune.core.prompt.chat import THINK
 
@@ -34,7 +34,7 @@ def test_think_takes_a_value_or_none(cli, base, flags, opens):
 
 def conversation(answer, **settings):
     """Its model gives `answer` to every prompt, and the prompts are collected."""
-    tokenizer, prompts = tiny.tokenizer(), []
+    tokenizer, prompts = tiny.new_tokenizer(), []
     engine = scripted.reciting(tokenizer, 0, [])
     stream = engine.stream
 
@@ -109,5 +109,5 @@ def test_mismatches_are_named(cli, bare, tmp_path):
     assert "gate_proj.weight is [96, 64], not [128, 64]" in cli(*bare(intermediate_size=128))[2]
     assert "vocab_size of 999" in cli(*bare(vocab_size=999))[2]
     assert "does not give 'hidden_size'" in cli(*bare(hidden_size=None))[2]
-    tiny.tokenizer(tiny.MARKERS).save(tmp_path / "larger")
+    tiny.new_tokenizer(tiny.MARKERS).save(tmp_path / "larger")
     assert "vocabulary has 405 tokens" in cli(*bare(), "--tokenizer", tmp_path / "larger")[2]

@@ -17,7 +17,7 @@ from repotune.core.model.folders import read_hf_config
 from repotune.core.model.loading import load_model
 from repotune.core.model.weights import read_weights
 from repotune.core.prompt.builder import Prompt, PromptBuilder
-from repotune.core.prompt.context.retrieval import Snippet
+from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.families import QWEN, markers_of, stop_ids
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
@@ -49,7 +49,7 @@ def export(folder, quantization="F16"):
 )
 def test_llama_server_has_our_ids_and_our_greedy_output(tmp_path, program, architecture, pattern, order, changes):
     program("llama-server")
-    tokenizer = tiny.tokenizer(tiny.MARKERS, pattern=pattern)
+    tokenizer = tiny.new_tokenizer(tiny.MARKERS, pattern=pattern)
     made = tiny.model(architecture, tokenizer.size, max_position_embeddings=2048, **changes)
     folder = tiny.model_folder(tmp_path, tokenizer=tokenizer, made=tiny.pretrain(made, tokenizer, 30))
     layout, engine = replace(LAYOUT, order=order), Engine(load_model(folder, tiny.CPU, "float32"))
@@ -82,7 +82,7 @@ def test_a_fitted_run_answers_infill_as_we_do(fitted, program):
 
 
 def test_both_end_tokens_stop_here_and_after_export(tmp_path, program):
-    tokenizer = tiny.tokenizer([*tiny.MARKERS, "<done>"])
+    tokenizer = tiny.new_tokenizer([*tiny.MARKERS, "<done>"])
     other_end, model = tokenizer.id_of("<done>"), tiny.model(rows=tokenizer.size, tie_word_embeddings=False)
     model.config.eos_token_id = model.generation_config.eos_token_id = other_end
     head, prompts = model.lm_head.weight.data, {0: [5, 6], other_end: [70, 80]}
@@ -104,7 +104,9 @@ def test_both_end_tokens_stop_here_and_after_export(tmp_path, program):
 def test_the_weights_read_back_within_their_precision(tmp_path, program, quantization, error):
     if "K" in quantization:
         program("llama-quantize")
-    folder = tiny.model_folder(tmp_path, tokenizer=tiny.tokenizer(tiny.MARKERS), hidden_size=256, intermediate_size=256)
+    folder = tiny.model_folder(
+        tmp_path, tokenizer=tiny.new_tokenizer(tiny.MARKERS), hidden_size=256, intermediate_size=256
+    )
     file = export(folder, quantization)
     ours, theirs = read_weights(folder), read_gguf_weights(file, parse_config(read_hf_config(folder)))
     assert ours.keys() == theirs.keys()
@@ -113,13 +115,13 @@ def test_the_weights_read_back_within_their_precision(tmp_path, program, quantiz
 
 
 def test_spare_rows_pad_the_token_list(tmp_path):
-    folder = tiny.model_folder(tmp_path, tokenizer=tiny.tokenizer(tiny.MARKERS[:3], size=300), rows=320)
+    folder = tiny.model_folder(tmp_path, tokenizer=tiny.new_tokenizer(tiny.MARKERS[:3], size=300), rows=320)
     tokens = gguf.GGUFReader(export(folder)).fields["tokenizer.ggml.tokens"].contents()
     assert (len(tokens), tokens[302], tokens[303]) == (320, "<|fim_middle|>", "[PAD303]")
 
 
 def test_what_gguf_cannot_hold_has_a_reason(tmp_path):
-    assert "pattern" in why_no_gguf(tiny.model_folder(tmp_path / "a", tokenizer=tiny.tokenizer(pattern="custom")))
+    assert "pattern" in why_no_gguf(tiny.model_folder(tmp_path / "a", tokenizer=tiny.new_tokenizer(pattern="custom")))
     assert "gpt2" in why_no_gguf(tiny.model_folder(tmp_path / "b", "gpt2"))
 
 
@@ -131,7 +133,7 @@ def test_what_gguf_cannot_hold_has_a_reason(tmp_path):
     ],
 )
 def test_the_modelfile_and_the_command_follow_the_trained_order(tmp_path, order, body):
-    tokenizer, layout = tiny.tokenizer(tiny.MARKERS), replace(LAYOUT, order=order)
+    tokenizer, layout = tiny.new_tokenizer(tiny.MARKERS), replace(LAYOUT, order=order)
     text = modelfile(tmp_path / "m.gguf", PromptBuilder(tokenizer, layout))
     assert body + "{{ else }}{{ .Prompt }}{{ end }}" in text
     assert all(f'PARAMETER stop "{tokenizer.spelling(token)}"' in text for token in stop_ids(tokenizer))

@@ -7,7 +7,7 @@ import transformers
 from peft import LoraConfig, get_peft_model
 
 from repotune import ModelError
-from repotune.core.config.settings import TrainSettings
+from repotune.core.config.sections import TrainSettings
 from repotune.core.model.pretrained import is_tied, prepare_base
 from repotune.core.model.weights import read_checkpoint
 from repotune.export.merge import merge
@@ -63,7 +63,7 @@ def test_an_adapter_trained_on_four_bit_weights_is_merged_into_the_float_ones(tm
 
 @pytest.mark.parametrize(("rows", "expected"), [(300, 303), (320, 320)])
 def test_missing_rows_are_grown_and_spare_ones_kept(tmp_path, rows, expected):
-    tokenizer = tiny.tokenizer(tiny.MARKERS[:3], size=300)
+    tokenizer = tiny.new_tokenizer(tiny.MARKERS[:3], size=300)
     model = prepare_base(tiny.model_folder(tmp_path, tokenizer=tokenizer, rows=rows), torch.float32).model
     assert (tokenizer.size, model.config.vocab_size, len(model.lm_head.weight)) == (303, expected, expected)
 
@@ -79,7 +79,9 @@ def test_missing_rows_are_grown_and_spare_ones_kept(tmp_path, rows, expected):
 def test_untrained_marker_rows_are_found_and_trained(tmp_path, harm, taught):
     model = tiny.model(rows=405)
     harm(model.lm_head.weight.data)
-    base = prepare_base(tiny.model_folder(tmp_path, tokenizer=tiny.tokenizer(tiny.MARKERS), made=model), torch.float32)
+    base = prepare_base(
+        tiny.model_folder(tmp_path, tokenizer=tiny.new_tokenizer(tiny.MARKERS), made=model), torch.float32
+    )
     assert (base.taught, base.native) == (taught, not taught)
     rows = [
         parameter

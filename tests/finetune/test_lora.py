@@ -2,7 +2,7 @@ import pytest
 import tiny
 import torch
 
-from repotune.core.config.settings import TrainSettings
+from repotune.core.config.sections import TrainSettings
 from repotune.core.model.native import training as kernel
 from repotune.core.model.native.library import BUILDS, usable_builds
 from repotune.core.model.pretrained import prepare_base

@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repotune import CorpusError
-from repotune.core.config.settings import ExampleSettings
+from repotune.core.config.sections import ExampleSettings
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.layout import Layout
+from repotune.finetune.holes import HoleStream
 from repotune.finetune.packing import Example, pack
-from repotune.finetune.stream import HoleStream
 
-TOKENIZER = tiny.tokenizer(tiny.MARKERS, pad_token=tiny.END)
+TOKENIZER = tiny.new_tokenizer(tiny.MARKERS, pad_token=tiny.END)
 MIDDLE = TOKENIZER.id_of("<|fim_middle|>")
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from repotune.core.prompt.context.retrieval import Snippet
+from repotune.core.prompt.context.snippets import Snippet
 from repotune.serve.formatted import Cursor, take_apart
 
 

@@ -8,7 +8,7 @@ import pytest
 from serving import running
 
 import repotune
-from repotune.serve.service import open_service
+from repotune.app.serving import open_service
 
 ABOVE = "def load_user(order, limit=3):\n    total = database.fetch(order, user_1)\n"
 LINE, SUFFIX = "    if total is No", '\n        raise ValueError("missing user order")\n'

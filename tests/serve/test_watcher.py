@@ -2,7 +2,7 @@ import tiny
 from serving import wait_until
 
 import repotune
-from repotune.serve.service import open_service
+from repotune.app.serving import open_service
 
 
 def test_a_followed_folder_obeys_the_rules_of_training_as_it_changes(fitted, tmp_path):

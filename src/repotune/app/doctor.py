@@ -8,8 +8,7 @@ from typing import Any
 
 import torch
 
-from repotune.app.start import CPU_BASE, GPU_BASE, default_base
-from repotune.core.config.settings import PromptSettings
+from repotune.core.config.sections import PromptSettings
 from repotune.core.extras import MODULES
 from repotune.core.model.device import (
     available_devices,
@@ -21,7 +20,8 @@ from repotune.core.model.device import (
 )
 from repotune.core.model.native.library import usable_builds
 from repotune.core.prompt.layout import choose_layout
-from repotune.finetune.lora.frozen import int8_pays
+from repotune.core.runs.bases import CPU_BASE, GPU_BASE, default_base
+from repotune.core.train.int8 import int8_pays
 from repotune.finetune.lora.memory import Frozen, Size, training_bytes
 
 _BASES = {

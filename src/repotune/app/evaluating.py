@@ -2,25 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from repotune.app.scoring import judge, judge_conversations, publish
+from repotune.app.scoring import open_eval_set, publish, score_run
 from repotune.core.config.settings import Settings
 from repotune.core.corpus.document import Corpus, Document
 from repotune.core.corpus.duplicates import drop_copies
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
-from repotune.core.engine.assembly import untuned_layout
-from repotune.core.model.device import choose_device
 from repotune.core.model.folders import locate
-from repotune.core.model.loading import load_model
 from repotune.core.progress import log
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus
 from repotune.errors import CorpusError
+from repotune.evaluate.completion import CompletionScorer
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.fresh import fresh_lines
 from repotune.evaluate.report import Report
+from repotune.evaluate.systems import LocalSystems
 from repotune.export.exporting import merge_run
 
 
@@ -32,44 +32,45 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
     if not Run.exists(Path(name)):
         if not paths:
             raise CorpusError(f"{name} is not a run folder, so name the repository to score it on.")
-        eval_set = fresh_eval_set(paths, settings, since) if since else EvalSet(scan(paths, settings.corpus), settings)
-        device = choose_device(settings.device)
-        model = load_model(locate(name), device, settings.dtype)
-        eval_set.score_untuned(model, untuned_layout(model, name, device))
-        return eval_set.report()
+        eval_set = (
+            fresh_eval_set(paths, settings, since) if since else open_eval_set(scan(paths, settings.corpus), settings)
+        )
+        return CompletionScorer(LocalSystems(locate(name), name, settings.runtime), eval_set).add_to(Report())
     with claimed(Path(name)):
         run = Run.open(Path(name))
         merge_run(run)
         learned = load_corpus(run.corpus)
+        score = partial(score_run, run, LocalSystems.of(run, settings.runtime), settings=settings)
         if since:
-            return judge(run, fresh_eval_set(paths or [*map(Path, run.record.sources)], settings, since, learned))
+            return score(fresh_eval_set(paths or [*map(Path, run.record.sources)], settings, since, learned))
         if run.record.unmeasured and {str(path.resolve()) for path in paths} <= set(run.record.sources):
             raise CorpusError(
                 f"{name} has learned all of its files, so none is left to score it on. Use --since for code that was "
                 "written later, or name another repository."
             )
         if not (learned.documents or paths):
-            return judge_conversations(run, settings)
+            return score(None)
         if not paths and settings.corpus != run.record.settings.corpus and learned.part("train"):
             paths = list(map(Path, run.record.sources))
         corpus = scan(paths, settings.corpus) if paths else learned
         if corpus_fingerprint(corpus) != run.record.fingerprints["corpus"]:
             log.info("These are not the files that the run was made from, so its own report stays as it is.")
-            return judge(
-                run, EvalSet(_without_learned(corpus, learned, Languages(settings.corpus.languages)), settings)
+            return score(
+                open_eval_set(_without_learned(corpus, learned, Languages(settings.corpus.languages)), settings)
             )
-        report = judge(run, EvalSet(corpus, settings))
-        if report["systems"]["tuned"]["n"] < run.record.holes:
+        report = score(open_eval_set(corpus, settings))
+        if report.systems["tuned"].n < run.record.holes:
             log.info("The run's own report rests on more holes, so it stays as it is.")
-            return report
-        return publish(run, report, settings)
+        else:
+            publish(run, report, settings)
+        return report
 
 
 def fresh_eval_set(paths: Sequence[Path], settings: Settings, since: str, learned: Corpus | None = None) -> EvalSet:
     today = scan(paths, settings.corpus.model_copy(update={"until": None}))
     then = scan(paths, settings.corpus.model_copy(update={"until": since, "validation": (), "test": ()}))
     earlier = [then.documents, *([learned.part("train")] if learned else [])]
-    return EvalSet(today, settings, fresh_lines(today.documents, *earlier))
+    return open_eval_set(today, settings, fresh_lines(today.documents, *earlier))
 
 
 def _without_learned(corpus: Corpus, learned: Corpus, languages: Languages) -> Corpus:

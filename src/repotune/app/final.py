@@ -1,37 +1,35 @@
 """`fit --final`: a second run, inside the first, that goes on to learn the held-out files and so has no verdict."""
 
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from repotune.app.sources import Sources
-from repotune.app.training import follow_plan, run_on_backend, tables_of
-from repotune.core.config.settings import Settings, TrainSettings
+from repotune.app import wiring
+from repotune.app.training import run_stage, start_session, stream_setup
+from repotune.core.config.sections import TrainSettings
+from repotune.core.config.settings import Settings
 from repotune.core.corpus.document import Corpus
-from repotune.core.corpus.languages import Languages
 from repotune.core.model.device import release_memory
 from repotune.core.progress import log
-from repotune.core.prompt.builder import PromptBuilder
-from repotune.core.prompt.context.retrieval import Retriever
-from repotune.core.runs.run import FINAL, Run, claimed
+from repotune.core.runs.run import FINAL, Plan, Run, claimed
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus, save_corpus
-from repotune.core.train.budget import count_steps
 from repotune.core.train.checkpoints import Checkpoints
 from repotune.core.train.devices import Devices, launched_count
 from repotune.errors import ConfigError, StorageError
-from repotune.features.edits.history import EditHistory
-from repotune.finetune import planning
-from repotune.finetune.backends.local import Backend, Consent, open_backend
-from repotune.finetune.batches import PackBatches
-from repotune.finetune.stream import HoleStream, MixedStream, Stream
+from repotune.finetune.backend import Consent, TrainingSession
+from repotune.finetune.budget import count_steps
+from repotune.finetune.holes import HoleSource
+from repotune.finetune.source import TrainingSource, open_streams
+from repotune.finetune.stream import MixedStream, Stream
+from repotune.finetune.tuning import follow_plan
 
 _REVIEW_SHARE = 1 / 3  # of the windows come from what was learned before, so that it is not forgotten
 _RATE_SHARE = 0.5
 _CARRIED_OVER = {"settings", "sources", "base", "left_remote", "threshold", "edit_threshold"}
 
 
-def check_final(sources: Sources) -> None:
-    if not sources.corpus.part("train"):
+def check_final(corpus: Corpus) -> None:
+    if not corpus.part("train"):
         raise ConfigError("--final learns a repository's held-out files, and only datasets were named. Leave it out.")
     if launched_count() > 1:
         raise ConfigError(
@@ -42,7 +40,7 @@ def check_final(sources: Sources) -> None:
 
 def train_final(measured: Run, verdict: str, consent: Consent) -> Run | None:
     """The measured run stays as it is, so that its report remains true of its files."""
-    folder, settings = measured.folder / FINAL, measured.record.settings
+    folder = measured.folder / FINAL
     if verdict == "worse" or measured.training.best_step == 0:
         left = f" {folder} is from before this verdict, so delete it." if folder.exists() else ""
         log.warning("Tuning did not help, so --final has nothing to go on from.%s", left)
@@ -62,7 +60,7 @@ def train_final(measured: Run, verdict: str, consent: Consent) -> Run | None:
             save_corpus(_all_for_training(load_corpus(measured.corpus)), run.corpus)
             log.info("Going on to learn the held-out files, into %s.", folder)
             release_memory()
-            run_on_backend(_learn, measured.folder, settings, consent)
+            run_stage(_learn, measured, consent)
             release_memory()
     return Run.open(folder)
 
@@ -83,28 +81,27 @@ def _learn(folder: Path, devices: Devices, consent: Consent) -> None:
     measured, run = Run.open(folder), Run.open(folder / FINAL)
     resumed, settings = run.record.plan, run.record.settings
     plan = resumed or measured.plan.model_copy(update={"learning_rate": measured.plan.learning_rate * _RATE_SHARE})
-    with closing(open_backend(run, True, plan.longest or plan.layout.limit, devices, consent, plan.taught)) as backend:
-        stream = _stream(measured, settings.model_copy(update={"seed": settings.seed + 1}), backend)
-        backend.make_room(stream, plan)
+    sources, longest = wiring.stored_sources(measured), plan.longest or plan.layout.limit
+    with start_session(run, sources, plan, longest, devices, consent) as session:
+        stream = _stream(sources, session, plan, settings.model_copy(update={"seed": settings.seed + 1}))
+        session.make_room(stream, plan)
         if resumed is None:  # the held-out files are seen as often as the others were
             budget = TrainSettings(passes=measured.training.passes or 1, steps=len(measured.training.losses))
-            plan.steps = count_steps(stream, plan.batch_tokens, budget, backend.time_steps).planned
+            plan.steps = count_steps(stream, plan.batch_tokens, budget, session.time_steps).planned
             plan.most_steps = None
         if not devices.from_main(devices.is_main and Checkpoints(run.checkpoints).resume() is not None):
             state = Checkpoints(measured.checkpoints).load(measured.training.best_step)
             if "deepspeed" in state and devices.strategy != "deepspeed":  # its moments suit no other layout
-                state = backend.trainer.state() | {"weights": state["weights"]}
-            backend.trainer.restore(state)
+                state = session.trainer.state() | {"weights": state["weights"]}
+            session.trainer.restore(state)
         # Nothing is held out now, so the first batch stands in for validation, and the last step is the one to keep.
-        batches = PackBatches(stream, plan.batch_tokens, stream.batch(0, plan.batch_tokens)[0], devices)
-        follow_plan(run, plan, backend, stream, batches)
+        validation = stream.batch(0, plan.batch_tokens)[0]
+        follow_plan(run, plan, session, stream, validation, settings.train, settings.seed)
 
 
-def _stream(measured: Run, settings: Settings, backend: Backend) -> Stream:
-    plan, corpus, base = measured.plan, load_corpus(measured.corpus), backend.base
-    history = EditHistory.load(measured.history) if settings.edits.learn else None
-    review = planning.open_streams(settings, plan, base, corpus, tables_of(measured), history, backend.longest)[0]
-    builder = PromptBuilder(base.tokenizer, replace(plan.layout, limit=backend.longest), Retriever(corpus.documents))
-    held_out, languages = [*corpus.part("validation"), *corpus.part("test")], Languages(settings.corpus.languages)
-    new = HoleStream(held_out, languages, builder, settings.examples, plan.context_weight, settings.seed)
-    return MixedStream(new, review, _REVIEW_SHARE, 1)
+def _stream(sources: Sequence[TrainingSource], session: TrainingSession, plan: Plan, settings: Settings) -> Stream:
+    corpus = sources[0].corpus
+    review = open_streams(sources, stream_setup(session, plan, corpus.part("train"), settings)).train
+    held_out = [*corpus.part("validation"), *corpus.part("test")]
+    setup = stream_setup(session, plan, corpus.documents, settings)
+    return MixedStream(HoleSource(corpus, settings.examples).stream(held_out, setup), review, _REVIEW_SHARE)

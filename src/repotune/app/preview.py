@@ -11,7 +11,7 @@ from repotune.core.corpus.scan import scan
 from repotune.core.model.folders import locate_tokenizer
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.run import Run
-from repotune.finetune.stream import draw_holes
+from repotune.finetune.holes import draw_holes
 
 
 def preview_holes(paths: Sequence[Path], settings: Settings, count: int) -> list[Hole]:

@@ -1,109 +1,88 @@
-"""The training stage: plan the run, have a backend compute its steps, and keep the best checkpoint."""
+"""The training stage of `fit`: plan the run, and have its backend follow the plan."""
 
-import math
-from collections.abc import Callable
-from contextlib import closing
-from functools import partial
+import operator
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path
 
-from repotune.app.start import base_of
+from repotune.app import wiring
+from repotune.app.scoring import open_eval_set
 from repotune.core.config.settings import Settings
+from repotune.core.corpus.document import Document
+from repotune.core.corpus.languages import Languages
 from repotune.core.model.folders import context_limit, read_hf_config
 from repotune.core.progress import log
-from repotune.core.runs.run import Plan, Run, TrainingSummary
-from repotune.core.runs.snapshot import load_corpus
-from repotune.core.train.budget import count_steps
-from repotune.core.train.checkpoints import Checkpoints
-from repotune.core.train.devices import Devices
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.context.retrieval import Retriever
+from repotune.core.runs.bases import base_of
+from repotune.core.runs.run import Plan, Run
+from repotune.core.train.devices import Devices, open_devices
 from repotune.core.train.launching import run_on_devices
-from repotune.core.train.loop import Clock, Schedule, train
-from repotune.evaluate.eval_set import EvalSet
-from repotune.features.datasets.tables import Tables
-from repotune.features.edits.history import EditHistory
-from repotune.finetune import planning
-from repotune.finetune.backends.local import Backend, Consent, open_backend, refuse
-from repotune.finetune.batches import PackBatches
-from repotune.finetune.stream import Stream
+from repotune.finetune.backend import Consent, TrainingJob, TrainingSession, refuse
+from repotune.finetune.budget import count_steps
+from repotune.finetune.planning import better_lead, first_plan, longest_example, validation_packs
+from repotune.finetune.source import StreamSetup, TrainingSource, open_streams
+from repotune.finetune.tuning import follow_plan
+
+TrainingStage = Callable[[Path, Devices, Consent], None]
+"""Takes the run's folder. Each process opens the run for itself, and only the first writes to it."""
 
 
-def run_on_backend(stage: Callable[..., None], folder: Path, settings: Settings, consent: Consent) -> None:
-    """A stage such as `tune`, in the processes that its backend needs. Only Tinker asks, and it stays in this one."""
-    bound = partial(stage, folder, consent=consent if settings.backend == "tinker" else refuse)
-    run_on_devices(bound, settings.device, settings.devices, settings.strategy, settings.backend == "unsloth")
+def run_stage(stage: TrainingStage, run: Run, consent: Consent) -> None:
+    """In as many processes as the run needs. Only this one can ask the user anything."""
+    settings = run.record.settings
+    if settings.devices == 1 and not wiring.open_backend(settings, consent).needs_own_process:
+        stage(run.folder, open_devices(settings.device, settings.strategy), consent)
+    else:
+        bound = partial(_without_consent, stage, run.folder)
+        run_on_devices(bound, settings.device, settings.devices, settings.strategy, apart=True)
 
 
 def tune(folder: Path, devices: Devices, consent: Consent = refuse) -> None:
-    """Each process opens the run in `folder` for itself, and only the first writes to it."""
     run = Run.open(folder)
-    tables, plan = tables_of(run), run.record.plan
-    fills = tables is None or tables.has_holes or not tables.held_out
+    settings, resumed, sources = run.record.settings, run.record.plan, wiring.stored_sources(run)
     context = context_limit(read_hf_config(base_of(run)))
-    longest = (plan and plan.longest) or planning.longest_example(run.record.settings, context, devices.device)
-    with closing(open_backend(run, fills, longest, devices, consent, plan.taught if plan else None)) as backend:
-        _tune(run, backend, tables, context, devices)
+    longest = resumed.longest if resumed else None
+    longest = longest or longest_example(settings.prompt, settings.dataset.max_tokens, context, devices.device)
+    with start_session(run, sources, resumed, longest, devices, consent) as session:
+        plan = resumed or _new_plan(run, session, sources, context)
+        if session.base.family and not plan.native:
+            log.info("%s has no FIM training, so it is taught the markers.", run.record.base)
+        setup = stream_setup(session, plan, sources[0].corpus.part("train"), settings)
+        streams = open_streams(sources, setup)
+        session.make_room(streams.train, plan)
+        if resumed is None:
+            plan.steps, most = count_steps(streams.train, plan.batch_tokens, settings.train, session.time_steps)
+            if settings.train.minutes and not session.bills_by_token:
+                plan.most_steps = most
+        follow_plan(run, plan, session, streams.train, validation_packs(streams, plan), settings.train, settings.seed)
 
 
-def tables_of(run: Run) -> Tables | None:
-    return Tables.load(run.tables) if run.record.fingerprints.get("dataset") else None
+def start_session(
+    run: Run, sources: Sequence[TrainingSource], plan: Plan | None, longest: int, devices: Devices, consent: Consent
+) -> AbstractContextManager[TrainingSession]:
+    markers = reduce(operator.or_, (source.markers for source in sources))
+    job = TrainingJob(run, markers, plan.taught if plan else None, longest, devices)
+    return closing(wiring.open_backend(run.record.settings, consent).start(job))
 
 
-def _tune(run: Run, backend: Backend, tables: Tables | None, context: int, devices: Devices) -> None:
-    settings, plan, base, corpus = run.record.settings, run.record.plan, backend.base, load_corpus(run.corpus)
-    if plan is None:
-        plan = planning.draft_plan(settings, base, context, backend.dtype, devices, None if tables else corpus)
-        plan.longest = backend.longest
-        tries_leads = base.native and settings.prompt.lead_lines is None and corpus.documents
-        if tries_leads and devices.is_main and not run.record.left_remote:
-            plan.layout = planning.better_lead(base_of(run), plan.layout, EvalSet(corpus, settings))
-        plan = devices.from_main(plan)
-    if base.family and not plan.native:
-        log.info("%s has no FIM training, so it is taught the markers.", run.record.base)
-
-    if tables and tables.has_chats and base.model is not None:
-        planning.check_chat_tokens(base, settings)
-    commits = EditHistory.load(run.history) if settings.edits.learn else None
-    stream, held_out = planning.open_streams(settings, plan, base, corpus, tables, commits, backend.longest)
-    backend.make_room(stream, plan)
-    if run.record.plan is None:
-        plan.steps, most = count_steps(stream, plan.batch_tokens, settings.train, backend.time_steps)
-        if settings.train.minutes and settings.backend != "tinker":  # there the user agrees to a number of tokens
-            plan.most_steps = most
-    batches = PackBatches(stream, plan.batch_tokens, planning.validation_packs(held_out, stream, plan), devices)
-    follow_plan(run, plan, backend, stream, batches)
+def stream_setup(
+    session: TrainingSession, plan: Plan, retrievable: Sequence[Document], settings: Settings
+) -> StreamSetup:
+    builder = PromptBuilder(session.base.tokenizer, replace(plan.layout, limit=session.longest), Retriever(retrievable))
+    return StreamSetup(session.base, builder, Languages(settings.corpus.languages), plan.context_weight, settings.seed)
 
 
-def follow_plan(run: Run, plan: Plan, backend: Backend, stream: Stream, batches: PackBatches) -> None:
-    """Train, and write the adapter."""
-    settings, devices = run.record.settings, backend.trainer.devices
-    backend.approve(stream, plan, batches.validation)
-    if devices.is_main:
-        run.update(plan=plan)
-    steps = "1 step" if plan.steps == 1 else f"{plan.steps} steps"
-    clock = Clock(settings.train.minutes * 60, plan.most_steps) if settings.train.minutes and plan.most_steps else None
-    roughly = "about " * (clock is not None and plan.steps < clock.most_steps)
-    log.info("Training for %s%s of about %d tokens on %s.", roughly, steps, plan.batch_tokens, backend.where)
+def _new_plan(run: Run, session: TrainingSession, sources: Sequence[TrainingSource], context: int) -> Plan:
+    settings, devices, corpus = run.record.settings, session.trainer.devices, sources[0].corpus
+    plan = first_plan(session, settings.prompt, settings.train, context, sum(source.tokens for source in sources))
+    tries_leads = session.base.native and settings.prompt.lead_lines is None and corpus.documents
+    if tries_leads and devices.is_main and not run.record.left_remote:
+        plan.layout = better_lead(base_of(run), plan.layout, open_eval_set(corpus, settings), settings.runtime)
+    return devices.from_main(plan)
 
-    every, warmup_steps = (
-        math.ceil(plan.steps / settings.train.validations),
-        int(plan.steps * settings.train.warmup_share),
-    )
-    schedule = Schedule(plan.steps, warmup_steps, every, plan.learning_rate, settings.seed, clock=clock)
-    checkpoints = Checkpoints(run.checkpoints)
-    progress = train(backend.trainer, batches, schedule, checkpoints)
-    if not devices.is_main:
-        return
-    kept = progress.step if run.record.unmeasured else progress.best_step
-    backend.save(checkpoints.load(kept))
-    if tally := stream.tally:
-        said = "Of %d rows read, %d were overlong and cut, and %d were left out. `dataset.max_tokens` is %d."
-        log.info(said, tally["read"], tally["cut"], tally["left_out"], backend.longest)
-    training = TrainingSummary(
-        best_step=kept,
-        seconds=progress.seconds,
-        passes=progress.position / (stream.windows_per_pass or math.inf),
-        device=backend.where,
-        losses=progress.losses,
-        validations=progress.validations,
-        rows=dict(tally),
-    )
-    run.update(training=training)
+
+def _without_consent(stage: TrainingStage, folder: Path, devices: Devices) -> None:
+    stage(folder, devices, refuse)

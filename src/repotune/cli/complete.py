@@ -25,7 +25,7 @@ def complete(
     settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
     file, prefix, suffix = read_cursor(place)
 
-    from repotune.core.runs.opening import open_model
+    from repotune.app.loading import open_model
 
     completion = open_model(model, settings).complete(
         prefix, suffix, path=file.resolve(), max_tokens=max_tokens, single_line=single_line, silent_when_unsure=silent

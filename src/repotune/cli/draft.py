@@ -41,7 +41,9 @@ def dump(
 
     from repotune.features.draft import dumping
 
-    folder, made = dumping.dump(model, repo or [], corpus_glob or [], out, settings, resume)
+    chat = settings.sample
+    inputs = dumping.DumpInputs(repo or [], settings.corpus, corpus_glob or [], chat.prompt_format, chat.think)
+    folder, made = dumping.dump(model, inputs, out, settings.draft, settings.runtime, resume)
     onward = shlex.join(["repotune", "draft", "train", model, *(["--triples", str(out)] if out else [])])
     held = f"{folder}: {made.positions:,} positions from {made.passages:,} documents"
     print(table([("triples", held), ("next", onward)], text_columns=2))
@@ -70,6 +72,6 @@ def train(
 
     from repotune.features.draft import distilling
 
-    folder, record = distilling.distil(model, triples, out, settings, fresh)
+    folder, record = distilling.distil(model, triples, out, settings.draft, settings.runtime, fresh)
     onward = shlex.join(["repotune", "serve", model, *(["--draft", str(out)] if out else [])])
     print(table([("head", folder), ("accepted", acceptance_text(record.acceptance)), ("use it", onward)], 2))

@@ -27,7 +27,7 @@ def edit(
     settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
     file, prefix, suffix = read_cursor(place)
 
-    from repotune.core.runs.opening import open_model
+    from repotune.app.loading import open_model
 
     opened = open_model(model, settings)
     rewriter = opened.rewriter

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from repotune.cli import options
-from repotune.cli.printing import benchmark_text, report_text
+from repotune.cli.printing import benchmark_text
 from repotune.errors import ConfigError
 
 
@@ -53,6 +53,7 @@ def evaluate(
         return
 
     from repotune.app import evaluating
+    from repotune.cli.report_text import report_text
 
     report = evaluating.evaluate(model, paths or [], settings, since)
-    print(json.dumps(report, indent=1) if as_json else report_text(report))
+    print(json.dumps(report.to_json(), indent=1) if as_json else report_text(report))

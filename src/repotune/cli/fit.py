@@ -4,13 +4,17 @@ import shlex
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from repotune.cli import options
-from repotune.cli.printing import acceptance_text, report_text, samples_text, table
+from repotune.cli.printing import acceptance_text, table
 from repotune.errors import ConfigError
+
+if TYPE_CHECKING:
+    from repotune.app.fitting import Fitted
+    from repotune.evaluate.report import RunReport
 
 
 def fit(
@@ -66,30 +70,37 @@ def fit(
     settings = read_settings(Settings, config, flags, read_recipe(recipe))
 
     from repotune.app import fitting
+    from repotune.cli.report_text import report_text, samples_text
+    from repotune.evaluate.report import RunReport
 
     if (fitted := fitting.fit(paths, settings, fresh, partial(_ask, yes))) is None:
         return
-    report, run = fitted.report, shlex.quote(str(fitted.folder))
-    chats, local = "reply_loss" in report, (fitted.folder / "model").is_dir()
-    accepted = fitted.draft_acceptance
-    onward = {
-        "report": fitted.folder / "report.html",
-        "on Tinker": report.get("sampler_path"),
-        "adapter": not local and fitted.folder / "adapter",
-        "try it": local and (f"repotune sample {run}" if chats else f"repotune complete {run} FILE:LINE:COL"),
-        "next edit": report.get("edits") and report["serves"] == "tuned" and f"repotune edit {run} FILE:LINE:COL",
-        "editors": local and f"repotune serve {run}",
-        "llama.cpp": report["export"]["command"],
-        "unmeasured": fitted.final
-        and f"{fitted.final} has learned the held-out files too, and works in place of {run}",
-        "its draft head" if fitted.final else "draft head": accepted and f"accepted {acceptance_text(accepted)}",
-    }
-    parts = [
-        report_text(report),
-        "" if chats else samples_text(report),
-        table([row for row in onward.items() if row[1]], 2),
-    ]
+    report = RunReport.from_json(fitted.report)
+    parts = [report_text(report), "" if report.reply_loss else samples_text(report), _next_steps(fitted, report)]
     print(*filter(None, parts), sep="\n\n")
+
+
+def _next_steps(fitted: "Fitted", report: "RunReport") -> str:
+    run = shlex.quote(str(fitted.folder))
+    rows: list[tuple[str, object]] = [("report", fitted.folder / "report.html")]
+    if report.sampler_path:
+        rows.append(("on Tinker", report.sampler_path))
+    if (fitted.folder / "model").is_dir():
+        trial = f"repotune sample {run}" if report.reply_loss else f"repotune complete {run} FILE:LINE:COL"
+        rows.append(("try it", trial))
+        if report.edits and report.serves == "tuned":
+            rows.append(("next edit", f"repotune edit {run} FILE:LINE:COL"))
+        rows.append(("editors", f"repotune serve {run}"))
+    else:
+        rows.append(("adapter", fitted.folder / "adapter"))
+    if report.export.command:
+        rows.append(("llama.cpp", report.export.command))
+    if fitted.final:
+        rows.append(("unmeasured", f"{fitted.final} has learned the held-out files too, and works in place of {run}"))
+    if fitted.draft_acceptance:
+        title = "its draft head" if fitted.final else "draft head"
+        rows.append((title, f"accepted {acceptance_text(fitted.draft_acceptance)}"))
+    return table(rows, 2)
 
 
 def _ask(yes: bool, notice: str) -> None:

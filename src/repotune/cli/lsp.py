@@ -18,9 +18,9 @@ def lsp(
     stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = False,  # some clients always pass it
 ) -> None:
     """Answer an editor as a language server, on standard input and output."""
+    from repotune.app.serving import serve_lsp
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
-    from repotune.serve.protocols.lsp import serve_stdio
 
     flags = {"device": device, "dtype": dtype, "draft.head": draft, "serve.threshold": threshold}
-    serve_stdio(model, repo or [], read_settings(Settings, config, flags))
+    serve_lsp(model, repo or [], read_settings(Settings, config, flags))

@@ -58,7 +58,7 @@ def sample(
     flags = {f"sample.{name}": value for name, value in {**own, **sampling, "max_new_tokens": max_new_tokens}.items()}
     settings = read_settings(Settings, None if checkpoint else config, flags | {"device": device, "dtype": dtype})
 
-    from repotune.core.engine.conversation import open_conversation
+    from repotune.app.loading import open_conversation
 
     conversation = open_conversation(model, checkpoint, config, tokenizer, settings)
     if prompt is not None:

@@ -30,6 +30,6 @@ def serve(
     }
     settings = read_settings(Settings, config, flags)
 
-    from repotune.serve import web
+    from repotune.app import serving
 
-    web.serve(model, repo or [], settings, api_key)
+    serving.serve(model, repo or [], settings, api_key)

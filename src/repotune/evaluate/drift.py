@@ -2,16 +2,56 @@
 
 import sysconfig
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from repotune.core.corpus.document import Document
+from repotune.core.config.sections import Precision
+from repotune.core.corpus.document import Corpus, Document
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.sampler import log_probability
+from repotune.evaluate.eval_set import EvalSet
+from repotune.evaluate.report import DriftSection, RunReport
+from repotune.evaluate.systems import LocalSystems
 
 _MODULES = ("calendar", "configparser", "fractions", "ftplib", "gettext", "plistlib", "sched", "wave")
 _PASSAGES, _PASSAGE_TOKENS = 6, 256
+
+_AGREEMENT_PROMPTS = 12
+
+
+@dataclass(frozen=True)
+class DriftScorer:
+    systems: LocalSystems
+    corpus: Corpus
+
+    def add_to(self, report: RunReport) -> RunReport:
+        passages = unrelated_code(self.corpus.documents)
+        base = plain_text_loss(self.systems.generator("base"), passages)
+        tuned = plain_text_loss(self.systems.generator("tuned"), passages)
+        if base is None or tuned is None:
+            return report
+        return replace(report, unrelated_code=DriftSection(base, tuned, tuned - base))
+
+
+@dataclass(frozen=True)
+class ExportScorer:
+    systems: LocalSystems
+    eval_set: EvalSet
+
+    def add_to(self, report: RunReport) -> RunReport:
+        if report.export.missing:
+            return report.with_caveats(f"There is no GGUF file: {report.export.missing}.")
+        completer = self.systems.completer("exported", self.eval_set.retriever)
+        holes = self.eval_set.headline(min(_AGREEMENT_PROMPTS, 1 + self.eval_set.count // 40))
+        prompts = [completer.prompt(hole).ids for hole in holes]
+        quantized = top_tokens(completer.engine, prompts)
+        del completer
+        exact: Precision = "float32" if self.systems.device.type == "cpu" else "auto"
+        floating = top_tokens(Engine(self.systems.load("tuned", exact)), prompts)
+        agreement = float((quantized == floating).mean())
+        return replace(report, export=replace(report.export, agreement=agreement, positions=len(floating)))
 
 
 def unrelated_code(documents: Sequence[Document]) -> list[str]:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
+from repotune.core.corpus.diffs import hunks_between, lines_of, telling_lines
 from repotune.core.corpus.document import Document
-from repotune.features.edits.changes import hunks_between, lines_of
-from repotune.features.edits.history import telling_lines
 
 
 def fresh_lines(today: Sequence[Document], *earlier: Sequence[Document]) -> dict[str, set[int]]:

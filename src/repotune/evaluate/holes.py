@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from random import Random
 
-from repotune.core.config.settings import Kind
+from repotune.core.config.sections import Kind
 from repotune.core.corpus.document import Document, Hole, line_start
 from repotune.core.corpus.holes import HoleFinder
 from repotune.core.corpus.languages import Languages
-from repotune.finetune.stream import Tile, tiles_of
+from repotune.core.corpus.tiles import Tile, tiles_of
 
 HEADLINE: Kind = "rest_of_line"
 FILES_WANTED = 20

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from repotune.core.corpus.document import Hole
 from repotune.core.corpus.records import Record, read_records
-from repotune.core.engine.completer import MAX_TOKENS, Completer, Options
+from repotune.core.engine.completer import MAX_TOKENS, BatchCompleter, Options
 from repotune.core.progress import bar
 from repotune.errors import CorpusError
 from repotune.evaluate.execution import passes
@@ -36,7 +36,7 @@ def read_problems(file: Path) -> list[Problem]:
     return problems
 
 
-def solve(name: str, completer: Completer, problems: Sequence[Problem], execute: bool) -> dict[str, list[bool]]:
+def solve(name: str, completer: BatchCompleter, problems: Sequence[Problem], execute: bool) -> dict[str, list[bool]]:
     """The outcome of each problem, by score."""
     outcomes: dict[str, list[bool]] = {"exact_match": [], **({"pass_at_1": []} if execute else {})}
     with bar(f"Scoring {name}", len(problems)) as advance:

@@ -1,12 +1,17 @@
 """What the model is worth at the keyboard: when it should stay silent, and how much typing it saves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 from repotune.core.corpus.document import Hole, line_start
 from repotune.core.engine.completer import Completer, Options
+from repotune.core.engine.lookup import LookupDrafter, LookupIndex
 from repotune.core.progress import bar
-from repotune.evaluate.scoring import Answer
+from repotune.evaluate.eval_set import EvalSet
+from repotune.evaluate.report import BASELINE, RunReport, TypingSection
+from repotune.evaluate.scoring import Answer, answer_holes
+from repotune.evaluate.systems import LocalSystems, ModelName
 
 COST_OF_A_WRONG_ONE = 0.5
 """Against 1 for a right one. A suggestion is then worth showing if it is right a third of the time."""
@@ -15,14 +20,20 @@ _THRESHOLDS = tuple(step / 20 for step in range(17))
 
 
 @dataclass(frozen=True)
-class TypingReplay:
-    threshold: float
-    lines: int
-    characters: int
-    characters_saved: int
-    """Characters that accepted suggestions wrote, less one key press for accepting each."""
-    shown: int
-    shown_right: int
+class TypingScorer:
+    """Chooses the threshold on validation, and replays typing with the system that the run serves."""
+
+    systems: LocalSystems
+    eval_set: EvalSet
+
+    def add_to(self, report: RunReport) -> RunReport:
+        eval_set, asked = self.eval_set, report.systems[BASELINE].n
+        model: ModelName = "tuned" if report.serves == "tuned" else "base"
+        lookup = LookupDrafter(LookupIndex.of(eval_set.corpus.documents, self.systems.load(model).tokenizer))
+        served = self.systems.completer(model, eval_set.retriever, lookup)
+        clusters = eval_set.draw("validation", max(16, asked // 4))
+        threshold = choose_threshold(list(chain(*answer_holes("validation", served, clusters, eval_set.languages))))
+        return replace(report, typing=replay_typing(served, eval_set.headline(max(2, asked // 16)), threshold))
 
 
 def choose_threshold(answers: Sequence[Answer]) -> float:
@@ -35,7 +46,7 @@ def choose_threshold(answers: Sequence[Answer]) -> float:
     return max(_THRESHOLDS, key=worth)
 
 
-def replay_typing(completer: Completer, holes: Sequence[Hole], threshold: float) -> TypingReplay:
+def replay_typing(completer: Completer, holes: Sequence[Hole], threshold: float) -> TypingSection:
     """Type each hole's line from its indent, ask at every key, and accept a suggestion if all of it is right."""
     characters = saved = shown = right = 0
     options = Options(scope="line", threshold=threshold)
@@ -52,4 +63,5 @@ def replay_typing(completer: Completer, holes: Sequence[Hole], threshold: float)
                 saved += len(completion.text) - 1 if correct else 0
                 cursor += len(completion.text) if correct else 1
             advance(number, "")
-    return TypingReplay(threshold, len(holes), characters, saved, shown, right)
+    shares = (saved / characters if characters else None, right / shown if shown else None)
+    return TypingSection(threshold, len(holes), characters, saved, shown, right, *shares)

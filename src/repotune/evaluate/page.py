@@ -6,36 +6,35 @@ from typing import Any
 
 import jinja2
 
+from repotune.core.runs.run import TrainingSummary
 from repotune.evaluate.holes import HEADLINE
-from repotune.evaluate.report import BASELINE, Report
+from repotune.evaluate.report import BASELINE, RunReport, ScoredHole
 
 _WIDTH, _HEIGHT = 640, 200
 _MOST_POINTS = 200
 _SHOWN = 12
 
 
-def render_page(report: Report) -> str:
+def render_page(report: RunReport) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
     environment.filters["points"] = lambda share: f"{share * 100:+.1f}"
     template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
 
-    def won_by(winner: str, loser: str) -> list[dict[str, Any]]:
-        holes = (hole for hole in report["holes"] if hole["kind"] == HEADLINE)
-        return [
-            hole for hole in holes if hole["answers"][winner]["exact_match"] > hole["answers"][loser]["exact_match"]
-        ]
+    def won_by(winner: str, loser: str) -> list[ScoredHole]:
+        holes = (hole for hole in report.holes if hole.kind == HEADLINE)
+        return [hole for hole in holes if hole.answers[winner].exact_match > hole.answers[loser].exact_match]
 
     wins, losses = won_by("tuned", BASELINE), won_by(BASELINE, "tuned")
-    return template.render(report=report, wins=wins, losses=losses, shown=_SHOWN, chart=_chart(report["training"]))
+    return template.render(report=report, wins=wins, losses=losses, shown=_SHOWN, chart=_chart(report.training))
 
 
-def _chart(training: dict[str, Any]) -> dict[str, Any]:
-    losses, steps = training["losses"], len(training["losses"])
+def _chart(training: TrainingSummary) -> dict[str, Any]:
+    losses, steps = training.losses, len(training.losses)
     reach = max(1, steps // 15)  # one batch is a few windows, so its loss alone is mostly noise
     sampled = range(1, steps + 1, -(-steps // _MOST_POINTS))
     smooth = [(step, fmean(losses[max(0, step - reach) : step + reach - 1])) for step in sampled]
-    values = [loss for _, loss in (*smooth, *training["validations"])]
+    values = [loss for _, loss in (*smooth, *training.validations)]
     margin = (max(values) - min(values)) * 0.08 or 0.1
     low, high = min(values) - margin, max(values) + margin
 
@@ -47,6 +46,6 @@ def _chart(training: dict[str, Any]) -> dict[str, Any]:
         "width": _WIDTH,
         "height": _HEIGHT,
         "training": [place(*point) for point in smooth],
-        "validation": [(*place(step, loss), step) for step, loss in training["validations"]],
+        "validation": [(*place(step, loss), step) for step, loss in training.validations],
         "ticks": [(place(0, loss)[1], f"{loss:.2f}") for loss in ticks],
     }

@@ -1,95 +1,173 @@
-"""The report: scores and verdict as plain data, in the form that `report.json` has."""
+"""The report as a typed value. Its field names are the keys of `report.json`."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Final, Literal, Protocol, Self
 
-from repotune.core.corpus.document import line_start
-from repotune.evaluate.holes import FILES_WANTED, HEADLINE
-from repotune.evaluate.scoring import Answer, summarize
-from repotune.evaluate.verdict import Verdict, compare
+from pydantic import TypeAdapter
 
-Report = dict[str, Any]
+from repotune.core.runs.run import Run, TrainingSummary
+from repotune.evaluate.scoring import Scores
+from repotune.evaluate.verdict import Interval, Outcome, Verdict
+from repotune.export.launch import llama_server_command
 
-BASELINE = "base_retrieval"
+BASELINE: Final = "base_retrieval"
 FORMAT = ("repotune-report", 1)
-OPENINGS = {"better": "Tuning helped", "worse": "Tuning hurt", "inconclusive": "No clear difference"}
-
-_ENOUGH_HOLES = 200
-_CONTEXT_CHARACTERS = 240
 
 
-def build_report(answers: Mapping[str, Sequence[Answer]], split_within_files: bool) -> Report:
-    """`answers` has each system's answers to the same holes. Without `tuned` there is nothing to give a verdict on."""
-    headline = {name: [answer for answer in own if answer.hole.kind == HEADLINE] for name, own in answers.items()}
-    comparisons = {name: compare(own, headline[BASELINE]) for name, own in headline.items() if name != BASELINE}
-    holes, files = len(headline[BASELINE]), len({answer.hole.path for answer in headline[BASELINE]})
-    verdict = comparisons.get("tuned")
-    caveats, sources = [], "1 file" if files == 1 else f"{files} files"
-    if split_within_files:
-        caveats.append("The verdict is weak: there are so few files that the held-out holes share them with training.")
-    elif files < FILES_WANTED:
-        caveats.append(f"The holes come from only {sources}, so the interval may be too narrow.")
-    if holes < _ENOUGH_HOLES:
-        caveats.append(f"With {holes} holes, only a large difference can show. Ask for more with --holes.")
-    systems = {}
-    for name, own in answers.items():
-        systems[name] = asdict(summarize(headline[name])) | {
-            "by_kind": _breakdown(own, answers[BASELINE], lambda answer: answer.hole.kind),
-            "by_language": _breakdown(headline[name], headline[BASELINE], lambda answer: answer.hole.language),
-            "versus_baseline": asdict(comparisons[name]) if name in comparisons else None,
-        }
-    return {
-        "verdict": verdict.outcome if verdict else None,
-        "summary": _sentence(verdict, systems, f"{holes} held-out lines in {sources}"),
-        "caveats": caveats,
-        "files": files,
-        "systems": systems,
-        "holes": [
-            _hole(dict(zip(answers, same_hole, strict=True))) for same_hole in zip(*answers.values(), strict=True)
-        ],
-    }
+@dataclass(frozen=True)
+class ComparedScores(Scores):
+    versus_baseline: Verdict | None
 
 
-def _sentence(verdict: Verdict | None, systems: Mapping[str, Any], where: str) -> str:
-    baseline = systems[BASELINE]["exact_match"]
-    if verdict is None:
-        return f"With retrieval, the model finished {baseline:.1%} of {where} exactly."
-    gain = verdict.exact_match
-    return (
-        f"{OPENINGS[verdict.outcome]}: the tuned model finished {systems['tuned']['exact_match']:.1%} of {where} "
-        f"exactly, against {baseline:.1%} for the base with retrieval ({gain.difference * 100:+.1f} points, "
-        f"95% interval {gain.low * 100:+.1f} to {gain.high * 100:+.1f})."
-    )
+@dataclass(frozen=True)
+class SystemScores(ComparedScores):
+    """On the headline holes. `by_kind` has the other kinds too."""
+
+    by_kind: dict[str, ComparedScores]
+    by_language: dict[str, ComparedScores]
 
 
-def _breakdown(own: Sequence[Answer], baseline: Sequence[Answer], key: Callable[[Answer], str]) -> dict[str, Any]:
-    groups: defaultdict[str, list[int]] = defaultdict(list)
-    for number, answer in enumerate(own):
-        groups[key(answer)].append(number)
-    parts = {}
-    for name, numbers in sorted(groups.items(), key=lambda group: -len(group[1])):
-        ours, theirs = [own[number] for number in numbers], [baseline[number] for number in numbers]
-        versus = None if own is baseline else asdict(compare(ours, theirs))
-        parts[name] = asdict(summarize(ours)) | {"versus_baseline": versus}
-    return parts
+@dataclass(frozen=True)
+class HoleAnswer:
+    text: str
+    exact_match: bool
+    confidence: float
 
 
-def _hole(answers: Mapping[str, Answer]) -> dict[str, Any]:
-    hole = answers[BASELINE].hole
-    start = line_start(hole.text, hole.start)
-    above = hole.text[max(0, start - _CONTEXT_CHARACTERS) : start].split("\n")[1:][-4:]
-    return {
-        "path": hole.path,
-        "line": hole.text.count("\n", 0, hole.start) + 1,
-        "column": hole.start - start + 1,
-        "kind": hole.kind,
-        "language": hole.language,
-        "before": "\n".join(above) + hole.text[start : hole.start],
-        "middle": hole.middle,
-        "answers": {
-            name: {"text": answer.text, "exact_match": answer.exact_match, "confidence": round(answer.confidence, 4)}
-            for name, answer in answers.items()
-        },
-    }
+@dataclass(frozen=True)
+class ScoredHole:
+    path: str
+    line: int
+    column: int
+    kind: str
+    language: str
+    before: str
+    middle: str
+    answers: dict[str, HoleAnswer]
+    """By system."""
+
+
+@dataclass(frozen=True)
+class TypingSection:
+    threshold: float = 0.0
+    lines: int = 0
+    characters: int = 0
+    characters_saved: int = 0
+    """Characters that accepted suggestions wrote, less one key press for accepting each."""
+    shown: int = 0
+    shown_right: int = 0
+    share_saved: float | None = None
+    share_right: float | None = None
+
+
+@dataclass(frozen=True)
+class DriftSection:
+    """The loss on unrelated code, in nats a token."""
+
+    base: float
+    tuned: float
+    change: float
+
+
+@dataclass(frozen=True)
+class ExportSection:
+    missing: str | None = None
+    """Why there is no GGUF file."""
+    quantization: str | None = None
+    agreement: float | None = None
+    """The share of `positions` at which the file's top token is the float model's."""
+    positions: int = 0
+    command: str | None = None
+
+
+@dataclass(frozen=True)
+class EditScores:
+    exact_match: float | None
+    false_alarms: float | None
+    share_right: float | None
+    parse_rate: float | None
+
+
+@dataclass(frozen=True)
+class EditComparison:
+    due: int
+    quiet: int
+    """How many cases had no change due."""
+    commits: int
+    systems: dict[str, EditScores]
+    versus_repeat_last: Interval
+
+
+@dataclass(frozen=True)
+class EditSection:
+    threshold: float
+    held_out: str
+    caveats: tuple[str, ...]
+    real: EditComparison | None
+    made_up: EditComparison | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """How some systems did on the same holes. Without a tuned one there is no verdict."""
+
+    verdict: Outcome | None = None
+    summary: str = ""
+    caveats: tuple[str, ...] = ()
+    files: int = 0
+    systems: dict[str, SystemScores] = field(default_factory=dict)
+    holes: tuple[ScoredHole, ...] = ()
+
+    def with_caveats(self, *caveats: str) -> Self:
+        return replace(self, caveats=(*self.caveats, *caveats))
+
+    def to_json(self) -> dict[str, Any]:
+        values: dict[str, Any] = TypeAdapter(type(self)).dump_python(self, mode="json")
+        if values.get("reply_loss") is None:  # programs know a report on conversations by this key
+            values.pop("reply_loss", None)
+        return values
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        return TypeAdapter(cls).validate_python(values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunReport(Report):
+    name: str
+    base: str
+    precision: str
+    training: TrainingSummary
+    sampler_path: str | None = None
+    serves: Literal["tuned", "base_retrieval"] = "tuned"
+    typing: TypingSection = TypingSection()
+    unrelated_code: DriftSection | None = None
+    export: ExportSection = ExportSection()
+    edits: EditSection | None = None
+    reply_loss: Interval | None = None
+
+    @classmethod
+    def blank(cls, run: Run, precision: str) -> Self:
+        """What is known before any scorer has added to it."""
+        record = run.record
+        return cls(
+            name=", ".join(Path(source).name for source in record.sources),
+            base=record.base,
+            precision=precision,
+            training=run.training,
+            sampler_path=record.sampler_path,
+            export=export_section(run),
+        )
+
+
+class Scorer(Protocol):
+    def add_to(self, report: RunReport) -> RunReport:
+        """Measure one thing, and give the report with that section filled in. Earlier scorers' sections may be read."""
+
+
+def export_section(run: Run) -> ExportSection:
+    if not run.has_gguf:
+        unwritten = "it has not been written; `repotune export` writes it"
+        return ExportSection(missing=run.record.left_remote or run.record.gguf_missing or unwritten)
+    return ExportSection(quantization=run.record.exported, command=llama_server_command(run.gguf, run.plan.layout))

@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 from repotune.core.corpus.document import Hole
 from repotune.core.corpus.languages import Languages
-from repotune.core.engine.completer import Completer, Options
+from repotune.core.engine.completer import BatchCompleter, Options
 from repotune.core.progress import bar
 
 MAX_TOKENS = 96
@@ -25,7 +25,7 @@ class Answer:
     text: str
     confidence: float
     nll: float
-    """The true middle's negative log-probability."""
+    """The true middle's negative log-likelihood."""
     middle_tokens: int
     parses: bool | None
     """None where the file has no grammar, or did not parse to begin with."""
@@ -58,11 +58,15 @@ class Scores:
 
 
 def answer_holes(
-    name: str, completer: Completer, clusters: Sequence[Sequence[Hole]], languages: Languages, seconds: float = math.inf
+    name: str,
+    completer: BatchCompleter,
+    clusters: Sequence[Sequence[Hole]],
+    languages: Languages,
+    seconds: float = math.inf,
 ) -> list[list[Answer]]:
     """Greedy answers, cluster by cluster, until they are done or the time is up."""
     deadline = time.monotonic() + seconds
-    engine, answers, done = completer.engine, [], 0
+    generator, answers, done = completer.generator, [], 0
 
     @lru_cache(64)
     def parses(language: str, text: str) -> bool | None:
@@ -73,13 +77,13 @@ def answer_holes(
         for cluster in clusters:
             asked = [(hole, Options(MAX_TOKENS, "line" if hole.kind in _LINE_KINDS else "block")) for hole in cluster]
             answered = []
-            for start in range(0, len(asked), engine.batch_size):  # scored while their prompts are still cached
-                batch = asked[start : start + engine.batch_size]
+            for start in range(0, len(asked), generator.batch_size):  # scored while their prompts are still cached
+                batch = asked[start : start + generator.batch_size]
                 for (hole, _), completion in zip(batch, completer.complete_holes(batch), strict=True):
-                    nll = engine.nll(completer.prompt(hole), hole.middle) if hole.middle else 0.0
+                    nll = generator.nll(completer.prompt(hole), hole.middle) if hole.middle else 0.0
                     filled = hole.prefix + completion.text + hole.suffix
                     valid = parses(hole.language, filled) if parses(hole.language, hole.text) else None
-                    tokens = len(engine.tokenizer.encode(hole.middle))
+                    tokens = len(generator.tokenizer.encode(hole.middle))
                     answered.append(Answer(hole, completion.text, completion.confidence, nll, tokens, valid))
             answers.append(answered)
             advance(done := done + len(cluster), "")

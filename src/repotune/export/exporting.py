@@ -5,22 +5,24 @@ from pathlib import Path
 
 import torch
 
-from repotune.app.start import base_of
 from repotune.core import storage
-from repotune.core.config.settings import Quantization
+from repotune.core.config.sections import Precision, Quantization
 from repotune.core.engine.assembly import untuned_layout
 from repotune.core.engine.lookup import LookupIndex
-from repotune.core.model.folders import locate
-from repotune.core.model.loading import load_model
+from repotune.core.model.config import parse_config
+from repotune.core.model.folders import locate, read_hf_config
+from repotune.core.model.loading import Model, build_model, load_model
 from repotune.core.model.pretrained import prepare_base
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.families import MarkerKind
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
+from repotune.core.runs.bases import base_of
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import load_corpus
 from repotune.errors import ExportError
-from repotune.export.gguf_file import check_quantization, why_no_gguf, write_gguf
+from repotune.export.gguf_file import check_quantization, read_gguf_weights, why_no_gguf, write_gguf
 from repotune.export.launch import llama_server_command, modelfile
 from repotune.export.merge import merge, merging_dtype
 
@@ -38,7 +40,7 @@ def export(name: str, quantization: Quantization | None, out: Path | None) -> Ex
     if Run.exists(Path(name)):
         with claimed(Path(name)):
             run = Run.open(Path(name))
-            quantization = quantization or run.record.settings.export.quantization
+            quantization = quantization or run.quantization
             check_quantization(quantization)
             merge_run(run)
             if out and out.resolve() != run.folder.resolve():
@@ -62,15 +64,17 @@ def merge_run(run: Run) -> None:
     if not run.model.is_dir():
         log.info("Merging the checkpoint of step %d into the base.", run.training.best_step)
         base, plan = base_of(run), run.plan
-        fills, edits = plan.layout.family is not None, run.record.settings.edits.learn
-        ready = prepare_base(base, merging_dtype(base), run.record.base, plan.taught, fills, edits=edits)
+        kinds = MarkerKind.FIM if plan.layout.family else MarkerKind.NONE
+        if run.learned_edits:
+            kinds |= MarkerKind.EDIT
+        ready = prepare_base(base, merging_dtype(base), run.record.base, plan.taught, kinds)
         merge(ready, run.adapter, run.model)
     LookupIndex.of(load_corpus(run.corpus).documents, Tokenizer.load(run.model)).save(run.lookup)
 
 
 def export_run(run: Run) -> None:
     """As part of `fit`, which finishes even if GGUF cannot hold the model."""
-    quantization = run.record.settings.export.quantization
+    quantization = run.quantization
     if reason := why_no_gguf(run.model):
         run.update(gguf_missing=reason)
     elif run.record.exported != quantization or not run.gguf.is_file():
@@ -90,3 +94,14 @@ def _write(model: Path, folder: Path, quantization: Quantization, layout: Layout
     write_gguf(model, gguf, quantization, builder.markers, name)
     storage.write_text(folder / "Modelfile", modelfile(gguf, builder))
     return Exported(gguf, folder / "Modelfile", llama_server_command(gguf, layout))
+
+
+def load_exported(run: Run, device: torch.device, precision: Precision) -> Model:
+    """The weights as the GGUF file holds them."""
+    config = parse_config(read_hf_config(run.model))
+    if config is None:
+        raise ExportError(f"{run.gguf} is not from {run.model}, which GGUF cannot hold. Remove the file.")
+    if precision in ("auto", "int8") and run.record.exported != "Q8_0":
+        precision = "float32" if device.type == "cpu" else "auto"  # 8-bit blocks would round other weights again
+    weights = read_gguf_weights(run.gguf, config)
+    return build_model(config, weights, Tokenizer.load(run.model), device, precision, run.gguf)

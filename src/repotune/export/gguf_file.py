@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from repotune.core import storage
-from repotune.core.config.settings import Quantization
+from repotune.core.config.sections import Quantization
 from repotune.core.model.config import ModelConfig, parse_config, why_unsupported
 from repotune.core.model.folders import read_hf_config
-from repotune.core.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, check_weights, read_weights
+from repotune.core.model.weights import EMBEDDINGS, Weights, check_weights, read_weights, tensor_sizes
 from repotune.core.prompt.families import Markers
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ExportError
@@ -20,19 +20,6 @@ from repotune.export.gguf_tokenizer import pre_tokenizer_name, write_tokenizer
 
 _Type = gguf.GGMLQuantizationType
 _OWN_TYPES = {"F16": _Type.F16, "Q8_0": _Type.Q8_0, "Q4_0": _Type.Q4_0}
-_LAYER_NAMES = {
-    "input_layernorm": "attn_norm",
-    "self_attn.q_proj": "attn_q",
-    "self_attn.k_proj": "attn_k",
-    "self_attn.v_proj": "attn_v",
-    "self_attn.o_proj": "attn_output",
-    "self_attn.q_norm": "attn_q_norm",
-    "self_attn.k_norm": "attn_k_norm",
-    "post_attention_layernorm": "ffn_norm",
-    "mlp.gate_proj": "ffn_gate",
-    "mlp.up_proj": "ffn_up",
-    "mlp.down_proj": "ffn_down",
-}
 
 
 def why_no_gguf(folder: Path) -> str | None:
@@ -132,12 +119,9 @@ def _type_for(name: str, values: np.ndarray, wanted: _Type) -> _Type:
 
 
 def _names(config: ModelConfig) -> dict[str, str]:
-    names = {EMBEDDINGS: "token_embd.weight", FINAL_NORM: "output_norm.weight", HEAD: "output.weight"}
-    for number in range(config.layers):
-        for ours, theirs in _LAYER_NAMES.items():
-            for part in ("weight", "bias"):
-                names[f"model.layers.{number}.{ours}.{part}"] = f"blk.{number}.{theirs}.{part}"
-    return names
+    """GGUF's name for each tensor, by its Hugging Face name."""
+    table = gguf.get_tensor_name_map(gguf.MODEL_ARCH[config.architecture.upper()], config.layers)
+    return {name: str(table.get_name(name, (".weight", ".bias"))) for name in tensor_sizes(config, 0)}
 
 
 def _reorder(name: str, values: torch.Tensor, config: ModelConfig, back: bool) -> torch.Tensor:

@@ -4,7 +4,7 @@ import json
 import shlex
 from pathlib import Path
 
-from repotune.core.config.settings import ServeSettings
+from repotune.core.config.sections import ServeSettings
 from repotune.core.prompt.builder import FILE_NAME, REPOSITORY_NAME, PromptBuilder
 from repotune.core.prompt.families import stop_ids
 from repotune.core.prompt.layout import Layout

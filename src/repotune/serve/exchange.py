@@ -9,7 +9,7 @@ from fastapi import Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from repotune.core.config.settings import Sampling
+from repotune.core.config.sections import Sampling
 from repotune.core.engine.completer import Completion
 from repotune.serve.service import JobSpec, Limits, Service
 from repotune.serve.worker import Caller
@@ -112,8 +112,8 @@ def event(value: Any) -> str:
     return f"data: {json.dumps(value, separators=(',', ':'))}\n\n"
 
 
-async def answer(request: Request, order: JobSpec, whole: Callable[[Completion], Any]) -> Response:
-    async for _, completion, last in _run(request, order, streaming=False):
+async def answer(request: Request, spec: JobSpec, whole: Callable[[Completion], Any]) -> Response:
+    async for _, completion, last in _run(request, spec, streaming=False):
         if last:
             reply = whole(completion)
     return Response(compact(reply), media_type="application/json")
@@ -121,12 +121,12 @@ async def answer(request: Request, order: JobSpec, whole: Callable[[Completion],
 
 async def stream(
     request: Request,
-    order: JobSpec,
+    spec: JobSpec,
     media_type: str,
     piece: Callable[[str], str],
     ending: Callable[[Completion], Iterable[str]],
 ) -> Response:
-    updates = _run(request, order, streaming=True)
+    updates = _run(request, spec, streaming=True)
     first = await anext(updates)  # a request that is refused is refused before the status line goes out
 
     async def chunks() -> AsyncIterator[str]:
@@ -140,11 +140,11 @@ async def stream(
     return StreamingResponse(chunks(), media_type=media_type, headers={"Cache-Control": "no-store"})
 
 
-async def _run(request: Request, order: JobSpec, streaming: bool) -> AsyncIterator[tuple[str, Completion, bool]]:
+async def _run(request: Request, spec: JobSpec, streaming: bool) -> AsyncIterator[tuple[str, Completion, bool]]:
     """The new text, the answer so far, and whether it is the last. The job is cancelled if the connection drops."""
     worker, own_name = service_of(request).worker, request.headers.get("x-client-id")
     name = f"{request.client and request.client.host} {own_name or request.headers.get('user-agent')}"
-    job = worker.submit(order.work, Caller(name, bool(own_name), order.cursor), streaming)
+    job = worker.submit(spec.work, Caller(name, bool(own_name), spec.cursor), streaming)
 
     async def watch() -> None:
         while (await request.receive())["type"] != "http.disconnect":

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from repotune.core.prompt.context.retrieval import Snippet
+from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.families import FAMILIES, Family
 
 _FILE_MARKERS = re.compile(r"<\|file_sep\|>|<file_sep>|<filename>|<\|file_separator\|>")

@@ -3,23 +3,18 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from repotune.core.config.settings import GREEDY, Sampling, Settings
+from repotune.core.config.sections import GREEDY, PromptFormat, Sampling, ServeSettings
 from repotune.core.corpus.text import normalize
 from repotune.core.engine.completer import MAX_TOKENS, Completion, Options
 from repotune.core.engine.conversation import answer_room
-from repotune.core.engine.engine import DEFAULT_CONTEXT
 from repotune.core.engine.writer import write
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.chat import ChatFormat, Message, text_prompt
-from repotune.core.prompt.context.retrieval import snippets_of
-from repotune.core.runs.opening import OpenModel, chat_style, open_model
+from repotune.core.prompt.context.buffers import EditorBuffers
+from repotune.core.runs.opening import OpenModel
 from repotune.errors import ModelError
-from repotune.features.edits.changes import EditContext
-from repotune.features.edits.zeta import take_apart_edit
 from repotune.serve.formatted import Cursor, take_apart
 from repotune.serve.watcher import Watcher
 from repotune.serve.worker import Work, Worker
@@ -27,7 +22,6 @@ from repotune.serve.worker import Work, Worker
 _TEXT_TOKENS = 512
 _TEXT_TEMPERATURE = 0.8
 _NEARLY_GREEDY = 0.1
-_FILES_READ, _CHARACTERS_A_FILE = 8, 4000
 
 
 @dataclass(frozen=True)
@@ -47,13 +41,24 @@ class JobSpec:
     cursor: Cursor | None = None
 
 
+PromptHandler = Callable[["Service", str], JobSpec | None]
+"""Takes over a prompt that is in a format of its own, and gives None for any other."""
+
+
 class Service:
-    def __init__(self, model: OpenModel, threshold: float | None, queue_size: int) -> None:
+    def __init__(
+        self,
+        model: OpenModel,
+        settings: ServeSettings,
+        chat_style: PromptFormat | None = None,
+        prompt_handlers: Sequence[PromptHandler] = (),
+        watcher: Watcher | None = None,
+    ) -> None:
         self.model, self.engine = model, model.completer.engine
-        self.threshold = model.threshold if threshold is None else threshold
-        self.chat_format = ChatFormat(self.engine.tokenizer)
-        self.worker = Worker(queue_size)
-        self.watcher: Watcher | None = None
+        self.threshold = model.threshold if settings.threshold is None else settings.threshold
+        self.chat_format = ChatFormat(self.engine.tokenizer, chat_style)
+        self.worker = Worker(settings.queue)
+        self._prompt_handlers, self.watcher = prompt_handlers, watcher
 
     def close(self) -> None:
         self.worker.close()
@@ -67,12 +72,9 @@ class Service:
         options = Options(tokens, "block", self.threshold, sampling, limits.stop)
 
         def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
-            newest_first = cursor.files[: -_FILES_READ - 1 : -1]
-            texts = ((normalize(file.path), normalize(file.text[:_CHARACTERS_A_FILE])) for file in newest_first)
-            snippets = [snippet for path, text in texts for snippet in snippets_of(path, text)]
             path, started = self.model.corpus_path(normalize(cursor.path)), time.monotonic()
             for completion in self.model.completer.stream(
-                cursor.prefix, cursor.suffix, path, options, snippets, cancelled
+                cursor.prefix, cursor.suffix, path, options, [EditorBuffers(cursor.files)], cancelled
             ):
                 yield completion
                 if completion.text and time.monotonic() - started - completion.usage.prompt_seconds > limits.seconds:
@@ -80,25 +82,11 @@ class Service:
 
         return JobSpec(work, cursor)
 
-    def rewrite(self, context: EditContext, reply: Callable[[str], str] = str) -> JobSpec:
-        """A client's limits do not apply, since a region that was cut short would delete code."""
-        rewriter = self.model.rewriter
-
-        def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
-            completion = rewriter.rewrite(context, self.model.edit_threshold, cancelled)
-            yield replace(completion, text=reply(completion.text))
-
-        return JobSpec(work, Cursor(context.text[: context.cursor], context.text[context.cursor :]))
-
-    def _rewrite_if_asked(self, prompt: str) -> JobSpec | None:
-        asked = take_apart_edit(prompt)
-        return self.rewrite(asked.context, asked.reply) if asked else None
-
     def complete(self, prompt: str | Sequence[int], suffix: str | None, limits: Limits) -> JobSpec:
-        """Rewrite or fill in if the prompt has markers or a suffix. Otherwise continue it."""
+        """Fill in if the prompt has markers or a suffix. Otherwise continue it."""
         if isinstance(prompt, str):
-            if order := self._rewrite_if_asked(prompt):
-                return order
+            if spec := self._handled_elsewhere(prompt):
+                return spec
             cursor = take_apart(prompt) or (None if suffix is None else Cursor(prompt, suffix))
             if cursor:
                 return self.fill(cursor, limits)
@@ -109,12 +97,15 @@ class Service:
         return self._write(lambda room: Prompt(tuple(prompt[-room:])), limits)
 
     def chat(self, messages: Sequence[Message], limits: Limits) -> JobSpec:
-        if messages and (order := self._rewrite_if_asked(messages[-1].content)):
-            return order
+        if messages and (spec := self._handled_elsewhere(messages[-1].content)):
+            return spec
         chat = self.chat_format
         clean = [Message(message.role, normalize(message.content)) for message in messages]
         inner = self._write(lambda room: chat.prompt(clean, room), replace(limits, stop=limits.stop + chat.stops)).work
         return JobSpec(lambda cancelled: (replace(reply, text=reply.text.lstrip()) for reply in inner(cancelled)))
+
+    def _handled_elsewhere(self, prompt: str) -> JobSpec | None:
+        return next(filter(None, (handle(self, prompt) for handle in self._prompt_handlers)), None)
 
     def _write(self, prompt_within: Callable[[int], Prompt], limits: Limits) -> JobSpec:
         tokens = _TEXT_TOKENS if limits.max_tokens is None else limits.max_tokens
@@ -130,30 +121,3 @@ def _sampling(limits: Limits, usual: float) -> Sampling:
     return limits.sampling.model_copy(
         update={"temperature": usual if limits.temperature is None else limits.temperature}
     )
-
-
-def open_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:
-    # Each thread that computes keeps a team of OpenMP threads, and once those outnumber the cores they sleep at every
-    # barrier. So the model is loaded by a thread that then ends, and the worker's team is the only one.
-    with ThreadPoolExecutor(1) as loader:
-        return loader.submit(_load_service, name, repositories, settings).result()
-
-
-def _load_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:
-    model = open_model(name, settings, DEFAULT_CONTEXT)
-    watcher = None
-    if repositories:
-        # What a run was told to leave out stays out, whatever else this command's config adds.
-        own = model.run.record.settings.corpus if model.run else settings.corpus
-        given = {key: getattr(settings.corpus, key) for key in settings.corpus.model_fields_set}
-        watcher = Watcher(
-            model, repositories, own.model_copy(update=given | {"exclude": own.exclude + settings.corpus.exclude})
-        )
-        watcher.start()
-    model.complete("def main():\n    re", "\n", max_tokens=4)  # so that the first key press finds everything built
-    service = Service(model, settings.serve.threshold, settings.serve.queue)
-    service.watcher, service.chat_format = (
-        watcher,
-        ChatFormat(service.engine.tokenizer, chat_style(model.run, settings)),
-    )
-    return service

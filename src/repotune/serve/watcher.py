@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from repotune.core.config.settings import CorpusSettings
+from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.scan import resolve_roots, scan
 from repotune.core.corpus.walk import Found, walk

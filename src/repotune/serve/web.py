@@ -6,39 +6,36 @@ import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.resources import files
-from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from repotune.core.config.settings import ServeSettings, Settings
+from repotune.core.config.sections import ServeSettings
 from repotune.core.progress import log
 from repotune.errors import ConfigError, RepotuneError
-from repotune.features.edits import routes as edit_routes
 from repotune.serve.exchange import Refusal, error_response
 from repotune.serve.guard import Guard, is_loopback
-from repotune.serve.protocols import llama as llama_routes
-from repotune.serve.protocols import ollama as ollama_routes
-from repotune.serve.protocols import openai as openai_routes
-from repotune.serve.service import Service, open_service
+from repotune.serve.protocols import llama, ollama, openai
+from repotune.serve.service import Service
 from repotune.serve.worker import Crashed, QueueFull
 
 _PAGE_POLICY = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:"
 
 
-def serve(name: str, repositories: Sequence[Path], settings: Settings, api_key: str | None) -> None:
-    with listen(settings.serve, api_key) as listener:  # before the model loads, so that a mistake shows at once
-        service = open_service(name, repositories, settings)
-        host, port = listener.getsockname()[:2]
-        address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        log.info("Serving %s at %s. Open that address for the playground; Ctrl-C stops.", service.model.name, address)
-        try:
-            with suppress(KeyboardInterrupt):
-                build_server(service, settings.serve, api_key).run([listener])
-        finally:
-            service.close()
+PROTOCOLS = (llama.router, openai.router, ollama.router)
+"""The HTTP protocols that editors speak. Each is one module in `protocols/`."""
+
+
+def serve_http(
+    service: Service, listener: socket.socket, settings: ServeSettings, api_key: str | None, more: Sequence[APIRouter]
+) -> None:
+    host, port = listener.getsockname()[:2]
+    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    log.info("Serving %s at %s. Open that address for the playground; Ctrl-C stops.", service.model.name, address)
+    with suppress(KeyboardInterrupt):
+        build_server(service, settings, api_key, more).run([listener])
 
 
 def listen(settings: ServeSettings, api_key: str | None) -> socket.socket:
@@ -62,11 +59,13 @@ def listen(settings: ServeSettings, api_key: str | None) -> socket.socket:
     return listener
 
 
-def build_server(service: Service, settings: ServeSettings, api_key: str | None) -> uvicorn.Server:
+def build_server(
+    service: Service, settings: ServeSettings, api_key: str | None, more: Sequence[APIRouter] = ()
+) -> uvicorn.Server:
     app = FastAPI(openapi_url=None)
     app.state.service = service
-    for routes in (llama_routes, openai_routes, ollama_routes, edit_routes):
-        app.include_router(routes.router)
+    for router in (*PROTOCOLS, *more):
+        app.include_router(router)
     for kind in (Refusal, RepotuneError, QueueFull, Crashed, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
     app.get("/")(lambda: _asset("playground.html", "text/html"))

@@ -4,11 +4,11 @@ import pytest
 import tiny
 
 from repotune import ConfigError
-from repotune.core.config.settings import ExampleSettings, LanguageSettings
+from repotune.core.config.sections import ExampleSettings, LanguageSettings
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.holes import HoleFinder
 from repotune.core.corpus.languages import Languages
-from repotune.finetune.stream import draw_holes
+from repotune.finetune.holes import draw_holes
 
 LANGUAGES = Languages()
 CALL = 'show("雪🙂█", total)'

@@ -9,7 +9,7 @@ import tiny
 from tiny import repository, source, write_files
 
 from repotune import CorpusError
-from repotune.core.config.settings import CorpusSettings
+from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.scan import scan
 from repotune.core.runs.snapshot import load_corpus, save_corpus
 

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 from tiny import source, write_files
 
-from repotune.core.config.settings import CorpusSettings
+from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.scan import scan
 from repotune.core.corpus.secrets import MASK, redact
 

@@ -9,9 +9,9 @@ import tiny
 import torch
 
 from repotune import ModelError
-from repotune.core.config.settings import GREEDY, Sampling
+from repotune.core.config.sections import GREEDY, Sampling
 from repotune.core.corpus.document import Document
-from repotune.core.engine.drafting import DraftPlanner, DraftRequest, DraftToken
+from repotune.core.engine.drafting import LONGEST_DRAFT, DraftPlanner, DraftRequest, DraftToken
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
 from repotune.core.engine.lookup import LookupDrafter, LookupIndex
@@ -22,7 +22,7 @@ from repotune.core.prompt.builder import Prompt
 
 pytestmark = pytest.mark.usefixtures("steady_steps")
 
-TOKENIZER = tiny.tokenizer(tiny.MARKERS)
+TOKENIZER = tiny.new_tokenizer(tiny.MARKERS)
 
 
 @pytest.fixture(scope="module")
@@ -37,15 +37,16 @@ def prompt(seed, tokens=60):
 class Knowing:
     """Drafts from the true continuation, and spoils a share of the tokens."""
 
+    longest, reads_states = LONGEST_DRAFT, False
+
     def __init__(self, ids, wrong_share):
         self.ids, self.wrong_share, self.random = ids, wrong_share, Random(0)
 
     def draft(self, request):
         true = self.ids[len(request.ids) :][: request.limit]
         spoiled = [(token + (self.random.random() < self.wrong_share)) % 400 for token in true]
-        return [
-            DraftToken(token, kind=self.random.random(), prior=0.99) for token in spoiled
-        ]  # so none is ever distrusted
+        # Each is of a new kind, so none is ever distrusted.
+        return [DraftToken(token, kind=self.random.random(), prior=0.99) for token in spoiled]
 
 
 def test_greedy_decoding_is_transformers(base, model):
@@ -84,6 +85,8 @@ def test_sampled_frequencies_match_the_models_with_drafts(model, wrong_share):
 
 def test_an_accepted_draft_is_cut_at_its_end_token():
     class Fixed:
+        longest, reads_states = LONGEST_DRAFT, False
+
         def draft(self, request):
             return [DraftToken(token, prior=1) for token in (4, 0, 9, 9)]
 

@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 
 from repotune.core.corpus.document import Document, Hole
 from repotune.core.prompt.builder import PromptBuilder
-from repotune.core.prompt.context.retrieval import Retriever, Snippet
+from repotune.core.prompt.context.retrieval import Retriever
+from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.sharing import shared_length
 from repotune.core.prompt.window import Window
 
-TOKENIZER = tiny.tokenizer(tiny.MARKERS)
+TOKENIZER = tiny.new_tokenizer(tiny.MARKERS)
 LAYOUT = Layout("qwen", "suffix_first", 6, 200, 40, 150, 1024)
 TEXT = tiny.source(0, 30)
 RETRIEVER = Retriever([Document(f"{n}.py", "python", tiny.source(n)) for n in range(1, 6)])

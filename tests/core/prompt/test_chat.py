@@ -5,7 +5,7 @@ import transformers
 from repotune import ConfigError, ModelError
 from repotune.core.prompt.chat import DIRECT, THINK, ChatFormat, Message, text_prompt
 
-CHATTY = tiny.tokenizer(["<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
+CHATTY = tiny.new_tokenizer(["<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
 TALK = [Message("system", "Be brief."), Message("user", "Hi")]
 
 
@@ -23,14 +23,14 @@ def test_the_template_is_the_default_and_gives_transformers_ids(tmp_path):
 
 
 def test_plain_and_sft():
-    assert rendered(tokenizer=tiny.tokenizer()) == f"System: Be brief.\n{DIRECT}\nUser: Hi\nAssistant:"
+    assert rendered(tokenizer=tiny.new_tokenizer()) == f"System: Be brief.\n{DIRECT}\nUser: Hi\nAssistant:"
     assert rendered(style="sft", think=True) == (
         f"<|system|>\nBe brief.\n{THINK}\n{tiny.END}\n<|user|>\nHi\n{tiny.END}\n<|assistant|>\n<think>\n"
     )
     assert THINK in rendered(think=True)
     assert DIRECT not in rendered()
     with pytest.raises(ConfigError, match="no chat template"):
-        rendered(tokenizer=tiny.tokenizer(), style="template")
+        rendered(tokenizer=tiny.new_tokenizer(), style="template")
 
 
 def test_a_message_cannot_close_its_own_turn():
@@ -51,8 +51,8 @@ def test_a_long_chat_drops_its_oldest_whole_turns():
 
 
 def test_bos_only_where_training_had_it():
-    with_bos = tiny.tokenizer(["<s>"], bos_token="<s>", add_bos_token=True)
-    without = tiny.tokenizer(["<s>"], bos_token="<s>")
+    with_bos = tiny.new_tokenizer(["<s>"], bos_token="<s>", add_bos_token=True)
+    without = tiny.new_tokenizer(["<s>"], bos_token="<s>")
     assert [tokenizer.decode(text_prompt(tokenizer, " x\n").ids) for tokenizer in (with_bos, without)] == [
         "<s> x\n",
         " x\n",

@@ -10,7 +10,7 @@ from tokenizers import models, normalizers
 from repotune.core.prompt.families import FAMILIES, find_family, markers_of, stop_ids, with_markers
 from repotune.core.prompt.tokenizer import Tokenizer
 
-TOKENIZER = tiny.tokenizer(special=tiny.MARKERS[:2], plain=[*tiny.MARKERS[2:], "<think>"])
+TOKENIZER = tiny.new_tokenizer(special=tiny.MARKERS[:2], plain=[*tiny.MARKERS[2:], "<think>"])
 
 
 @given(st.lists(st.text() | st.sampled_from([tiny.END, *tiny.MARKERS, "<think>"])).map("".join))
@@ -33,13 +33,13 @@ def test_pieces_of_a_sentencepiece_tokenizer_join_without_extra_spaces():
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
 def test_each_family_is_recognised(family):
     spellings = [family.prefix, family.suffix, family.middle, family.end, family.repository, family.file]
-    tokenizer = tiny.tokenizer(filter(None, spellings))
+    tokenizer = tiny.new_tokenizer(filter(None, spellings))
     assert find_family(tokenizer, f"org/{family.name}-base") == family
     assert markers_of(tokenizer, family).end == tokenizer.id_of(family.end)
 
 
 def test_markers_that_would_be_split_are_added_as_single_tokens():
-    before = tiny.tokenizer()
+    before = tiny.new_tokenizer()
     after, family = with_markers(before)
     assert find_family(before) is None
     assert markers_of(after, family).opening == list(range(before.size, before.size + 5))

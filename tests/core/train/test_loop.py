@@ -10,7 +10,7 @@ import tiny
 import torch
 
 from repotune import StorageError, TrainingError
-from repotune.core.config.settings import ExampleSettings, TrainSettings
+from repotune.core.config.sections import ExampleSettings, TrainSettings
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
 from repotune.core.model.pretrained import prepare_base
@@ -18,15 +18,16 @@ from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.layout import Layout
 from repotune.core.train import loop
-from repotune.core.train.budget import MOST_PASSES, choose_batch_tokens, count_steps, time_steps
+from repotune.core.train.budget import time_steps
 from repotune.core.train.checkpoints import Checkpoints
 from repotune.core.train.devices import Devices
 from repotune.core.train.loop import Clock, Schedule
 from repotune.core.train.loop import train as run_loop
 from repotune.core.train.trainer import OptimizerOptions, TorchTrainer
 from repotune.finetune.batches import PackBatches
+from repotune.finetune.budget import MOST_PASSES, choose_batch_tokens, count_steps
+from repotune.finetune.holes import HoleStream
 from repotune.finetune.lora.adapter import Adapter
-from repotune.finetune.stream import HoleStream
 
 SCHEDULE = Schedule(steps=12, warmup_steps=3, validate_every=7, learning_rate=3e-3, seed=0)
 

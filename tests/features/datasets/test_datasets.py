@@ -9,19 +9,19 @@ from pyarrow import parquet
 
 import repotune
 from repotune import CorpusError, Settings, StorageError
-from repotune.core.config.settings import CorpusSettings
+from repotune.app.loading import open_conversation
+from repotune.core.config.sections import CorpusSettings
+from repotune.core.corpus.data_files import data_files_of
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.records import Record
-from repotune.core.engine.conversation import open_conversation
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import ChatFormat, Message
 from repotune.core.prompt.layout import Layout
 from repotune.features.datasets.stream import RowStream
 from repotune.features.datasets.tables import DatasetRow, Tables
-from repotune.features.pretrain.dataset import data_files_of
 from repotune.finetune.stream import MixedStream
 
-TOKENIZER = tiny.tokenizer([*tiny.MARKERS, "<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
+TOKENIZER = tiny.new_tokenizer([*tiny.MARKERS, "<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
 KEY = "sk-" + "a8F3kZ9qLm2Xc7Vb1Nw5Rt6Y"
 
 
@@ -49,7 +49,8 @@ def jsonl(file, rows):
 def stream(rows, limit=400, context_weight=0.0, **settings):
     parsed = [DatasetRow.of(Record.of("here", row), Languages()) for row in rows]
     builder = PromptBuilder(TOKENIZER, Layout("qwen", "prefix_first", 0, 64, 16, 0, limit))
-    return RowStream(lambda random: parsed, len(parsed), builder, Settings(**settings), context_weight)
+    chosen = Settings(**settings)
+    return RowStream(lambda random: parsed, len(parsed), builder, chosen.dataset, 0.4, context_weight, chosen.seed)
 
 
 def supervised(example):
@@ -78,7 +79,7 @@ def test_overlong_rows_are_cut_or_left_out_and_counted():
     kept = [example for position in range(3) for example in rows.examples(position)]
     assert len(kept) == 2 and max(len(example.ids) for example in kept) <= 200
     assert all(supervised(example) == "database.fetch<|endoftext|>" for example in kept)
-    assert rows.tally == {"read": 3, "cut": 1, "left_out": 1}
+    assert rows.tally() == {"read": 3, "cut": 1, "left_out": 1}
     with pytest.raises(CorpusError, match=r"dataset\.max_tokens"):
         stream([hole(2) | {"middle": "x " * 300}], limit=200).batch(0, 100)
 

@@ -7,13 +7,14 @@ import torch
 import transformers
 
 from repotune import CorpusError, Settings, StorageError
+from repotune.core.config.sections import DraftSettings, Runtime
 from repotune.core.model.decoders.eager import EagerDecoder
 from repotune.core.prompt.chat import ChatFormat, Message
 from repotune.features.draft.collecting import CHUNK
-from repotune.features.draft.dumping import dump
+from repotune.features.draft.dumping import DumpInputs, dump
 from repotune.features.draft.triples import Shard, TripleWriter
 
-TOKENIZER = tiny.tokenizer(["<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
+TOKENIZER = tiny.new_tokenizer(["<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
 COMPLETIONS = [tiny.source(0, 1), "no", tiny.source(1, 4), tiny.source(2, 2), tiny.source(3, 1), tiny.source(4, 1)]
 RECORDS = [{"messages": [{"role": "user", "content": f"task {n}"}], "completion": c} for n, c in enumerate(COMPLETIONS)]
 
@@ -30,7 +31,7 @@ def chats(tmp_path):
 
 def run(target_model, chats, out, resume=False, **draft):
     settings = Settings(device="cpu", dtype="float32", draft={"topk": 8} | draft)
-    return dump(str(target_model), [], [str(chats)], out, settings, resume)[1]
+    return dump(str(target_model), DumpInputs(globs=[str(chats)]), out, settings.draft, settings.runtime, resume)[1]
 
 
 def arrays(folder):
@@ -143,10 +144,10 @@ def test_mlx_writes_the_same_shards(chats, tmp_path, architecture, bits):
     run(floating, chats, tmp_path / "torch", max_docs=2)
     made = dump(
         str(quantised),
-        [],
-        [str(chats)],
+        DumpInputs(globs=[str(chats)]),
         tmp_path / "mlx",
-        Settings(draft={"trunk": "mlx", "topk": 8, "max_docs": 2}),
+        DraftSettings(trunk="mlx", topk=8, max_docs=2),
+        Runtime(),
         False,
     )
     assert made[1].settings["dtype"] == f"mlx {bits or 8}-bit"

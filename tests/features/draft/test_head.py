@@ -8,7 +8,8 @@ import torch
 
 import repotune
 from repotune import ModelError, Settings, StorageError
-from repotune.core.config.settings import GREEDY, Sampling
+from repotune.app.loading import open_model
+from repotune.core.config.sections import GREEDY, DraftSettings, Sampling
 from repotune.core.engine.drafting import DraftPlanner, DraftRequest
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
@@ -16,12 +17,12 @@ from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.folders import model_fingerprint
 from repotune.core.model.loading import load_model
 from repotune.core.prompt.builder import Prompt
-from repotune.core.runs.opening import open_model
 from repotune.features.draft.batches import Batch
+from repotune.features.draft.choosing import expected_gain
 from repotune.features.draft.collecting import write_passages
 from repotune.features.draft.distilling import distil
-from repotune.features.draft.drafter import HeadDrafter, expected_gain
-from repotune.features.draft.dumping import dump
+from repotune.features.draft.drafter import HeadDrafter
+from repotune.features.draft.dumping import DumpInputs, dump
 from repotune.features.draft.head import CONTEXT, Head
 from repotune.features.draft.network import HeadNetwork
 from repotune.features.draft.passages import Passage
@@ -35,8 +36,8 @@ SETTINGS = Settings(device="cpu", dtype="float32", draft=DRAFT)
 def folder(base, repo, tmp_path_factory):
     """A model's folder with its triples and its head."""
     folder = shutil.copytree(base, tmp_path_factory.mktemp("headed") / "model")
-    dump(str(folder), [repo], [], None, SETTINGS, False)
-    distil(str(folder), None, None, SETTINGS)
+    dump(str(folder), DumpInputs([repo]), None, SETTINGS.draft, SETTINGS.runtime, False)
+    distil(str(folder), None, None, SETTINGS.draft, SETTINGS.runtime)
     return folder
 
 
@@ -133,12 +134,12 @@ def test_a_head_refuses_another_trunk_and_is_left_off_where_it_does_not_pay(fold
     with pytest.raises(ModelError, match="trained for other weights"):
         open_model(other, Settings(draft={"head": folder / "draft"}))
     with pytest.raises(ModelError, match="come from another model"):
-        distil(str(other), folder / "triples", None, SETTINGS)
+        distil(str(other), folder / "triples", None, SETTINGS.draft, SETTINGS.runtime)
     with pytest.raises(StorageError, match="--fresh"):
-        distil(str(folder), None, None, Settings(draft=DRAFT | {"steps": 1}))
+        distil(str(folder), None, None, DraftSettings(**DRAFT | {"steps": 1}), SETTINGS.runtime)
     own = tiny.write_files(tmp_path / "own", {"checkpoints/model.safetensors": "weights"})
     with pytest.raises(StorageError, match="holds other files"):
-        distil(str(folder), None, own, SETTINGS, fresh=True)
+        distil(str(folder), None, own, SETTINGS.draft, SETTINGS.runtime, fresh=True)
     assert (own / "checkpoints/model.safetensors").is_file()
 
     drafter = HeadDrafter(head, model, tiny.CPU)

@@ -5,10 +5,11 @@ import pytest
 import tiny
 from scripted import rewriting
 
+from repotune.core.corpus.diffs import applied
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
 from repotune.core.prompt.families import edit_markers
-from repotune.features.edits.changes import Change, EditContext, applied
+from repotune.features.edits.changes import Change, EditContext
 from repotune.features.edits.history import Commit, Revision
 from repotune.features.edits.prompt import EditBuilder
 from repotune.features.edits.steps import CommitSteps

@@ -5,9 +5,9 @@ import tiny
 from scripted import rewriting
 
 import repotune
+from repotune.app import loading
 from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.prompt.families import edit_markers
-from repotune.core.runs import opening
 from repotune.core.runs.run import Run
 from repotune.features.pretrain.params import read_params
 from repotune.features.pretrain.pretraining import open_rows, pretrain
@@ -39,8 +39,8 @@ def test_edit_prints_a_diff_that_git_applies(tmp_path, cli, monkeypatch, fitted)
     assert code == 2 and "fit --edits" in error
 
     completer = rewriting(lambda text, past: text.replace("(n)", "(count)") if "count" in past else text)
-    model = opening.OpenModel("scripted", completer, LookupDrafter(), 0.0, None, [], set())
-    monkeypatch.setattr(opening, "open_model", lambda *_: model)
+    model = loading.LoadedModel("scripted", completer, LookupDrafter(), 0.0, None, [], set())
+    monkeypatch.setattr(loading, "open_model", lambda *_: model)
     subprocess.run(["git", "apply"], input=cli("edit", "any", f"{tmp_path}/a.py:1:6")[1].encode(), check=True)
     assert (tmp_path / "a.py").read_bytes() == b"count = 1\r\nprint(count)"
     assert cli("edit", "any", "a.py:1:6") == (0, "", "No edit to suggest here.\n")

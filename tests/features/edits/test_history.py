@@ -5,10 +5,11 @@ import tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repotune.core.config.settings import CorpusSettings
+from repotune.core.config.sections import CorpusSettings
+from repotune.core.corpus.diffs import applied, hunks_between
 from repotune.core.corpus.scan import scan
 from repotune.errors import CorpusError
-from repotune.features.edits.changes import Change, applied, hunks_between
+from repotune.features.edits.changes import Change
 from repotune.features.edits.history import EditHistory, mine
 from repotune.features.edits.recent import RecentEdits, uncommitted_changes
 

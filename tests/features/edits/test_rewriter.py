@@ -91,6 +91,6 @@ def test_scores_and_the_threshold():
     answers = [Rewrite(due, "a = 2\n", 0.9), Rewrite(due, "a = (\n", 0.2), Rewrite(quiet, "a = 3\n", 0.4)]
     answers += [Rewrite(quiet, "a = 1\n", 0)] * 3
     scores = score_edits(answers, Languages())
-    assert [*scores["systems"]["tuned"].values()] == pytest.approx([1 / 2, 1 / 4, 1 / 3, 2 / 3])
-    assert [*scores["systems"]["no_change"].values()] == [0, 0, None, None]
+    assert [*vars(scores.systems["tuned"]).values()] == pytest.approx([1 / 2, 1 / 4, 1 / 3, 2 / 3])
+    assert [*vars(scores.systems["no_change"]).values()] == [0, 0, None, None]
     assert 0.4 < choose_edit_threshold(answers) <= 0.9

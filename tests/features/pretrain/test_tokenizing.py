@@ -50,7 +50,7 @@ def test_shards_hold_every_document_with_its_language_and_no_secret(own, tmp_pat
     assert {file.stat().st_size for file in chunk_files(params.shards)[:-1]} == {64 * 2}
     assert (made.dtype, made.skipped) == ("uint16", {"empty": 1})
     assert made.report[OWN] > 1
-    assert narrowest(tiny.tokenizer([f"<{number}>" for number in range(66_000)])) == "uint32"
+    assert narrowest(tiny.new_tokenizer([f"<{number}>" for number in range(66_000)])) == "uint32"
 
 
 def test_an_interrupted_run_resumes_to_the_same_bytes(own, tmp_path, monkeypatch):

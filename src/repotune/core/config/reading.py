@@ -52,18 +52,6 @@ def _merge(values: dict[str, Any], newer: dict[str, Any]) -> None:
             values.pop(key, None)
 
 
-def differences(old: Mapping[str, Any], new: Mapping[str, Any], within: str = "") -> list[str]:
-    """Each setting that has changed, as a clause."""
-    found = []
-    for key in {**old, **new}:
-        before, after = old.get(key), new.get(key)
-        if isinstance(before, dict) and isinstance(after, dict):
-            found += differences(before, after, f"{within}{key}.")
-        elif before != after:
-            found.append(f"`{within}{key}` was {before} and is now {after}")
-    return found
-
-
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, where PyYAML would silently keep the last."""
 

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 import tree_sitter
 
-from repotune.core.config.settings import Kind
+from repotune.core.config.sections import Kind
 from repotune.core.corpus.document import Document, Hole, line_end, line_start
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.secrets import MASK

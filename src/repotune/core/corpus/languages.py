@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 import tree_sitter
 import yaml
 
-from repotune.core.config.settings import LanguageSettings
+from repotune.core.config.sections import LanguageSettings
 from repotune.errors import ConfigError
 
 PARSE_SECONDS = 2.0

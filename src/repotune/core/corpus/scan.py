@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from repotune.core.config.settings import CorpusSettings
+from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus import rules, secrets, text
 from repotune.core.corpus.checkout import checked_out
 from repotune.core.corpus.document import Corpus, Document, Redaction, Skip, Split

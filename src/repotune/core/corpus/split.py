@@ -4,7 +4,7 @@ import hashlib
 import re
 from dataclasses import replace
 
-from repotune.core.config.settings import CorpusSettings
+from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.document import Document, Split
 
 FEWEST_FILES = 8

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from repotune.core.config.settings import CorpusSettings
+from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus import rules, text
 from repotune.core.corpus.document import Skip
 from repotune.errors import ConfigError

@@ -4,21 +4,16 @@ from dataclasses import replace
 
 import torch
 
-from repotune.core.config.settings import CACHE_MEGABYTES, Precision, PromptSettings
+from repotune.core.config.sections import CACHE_MEGABYTES, PromptSettings
 from repotune.core.engine.completer import Completer
 from repotune.core.engine.drafting import Drafter
 from repotune.core.engine.engine import DEFAULT_CONTEXT, Engine
 from repotune.core.engine.lookup import LookupDrafter
-from repotune.core.model.config import parse_config
-from repotune.core.model.folders import read_hf_config
-from repotune.core.model.loading import Model, build_model
+from repotune.core.model.loading import Model
 from repotune.core.model.pretrained import trained_family
 from repotune.core.prompt.builder import PromptBuilder
-from repotune.core.prompt.context.retrieval import Retriever
+from repotune.core.prompt.context.snippets import ContextProvider
 from repotune.core.prompt.layout import Layout, choose_layout
-from repotune.core.prompt.tokenizer import Tokenizer
-from repotune.core.runs.run import Run
-from repotune.export.gguf_file import read_gguf_weights
 
 ROOM = 768  # tokens beyond a layout's lengths, for the cursor's own lines and the answer
 
@@ -26,7 +21,7 @@ ROOM = 768  # tokens beyond a layout's lengths, for the cursor's own lines and t
 def make_completer(
     model: Model,
     layout: Layout,
-    retriever: Retriever | None = None,
+    retriever: ContextProvider | None = None,
     drafter: Drafter | None = None,
     context: int = 0,
     cache_megabytes: int = CACHE_MEGABYTES,
@@ -50,15 +45,3 @@ def untuned_layout(model: Model, name: str, device: torch.device, like: Layout |
         return layout.prefix_only()
     lead = min(1, layout.lead_lines)
     return replace(layout, family=family.name, order=family.order, lead_lines=lead, whole_lead=False)
-
-
-def exported_model(run: Run, device: torch.device, precision: Precision) -> Model | None:
-    """The weights as the GGUF file holds them."""
-    config = parse_config(read_hf_config(run.model))
-    if config is None or run.record.exported is None or not run.gguf.is_file():
-        return None
-    if precision in ("auto", "int8") and run.record.exported != "Q8_0":
-        precision = "float32" if device.type == "cpu" else "auto"  # 8-bit blocks would round other weights again
-    return build_model(
-        config, read_gguf_weights(run.gguf, config), Tokenizer.load(run.model), device, precision, run.gguf
-    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from repotune.core.config.settings import CACHE_MEGABYTES
+from repotune.core.config.sections import CACHE_MEGABYTES
 from repotune.core.model.decoders.protocol import Cache, Decoder
 from repotune.core.prompt.sharing import shared_length
 

@@ -4,14 +4,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from repotune.core.config.settings import GREEDY, Sampling
+from repotune.core.config.sections import GREEDY, Sampling
 from repotune.core.corpus.document import Hole
 from repotune.core.corpus.text import normalize
 from repotune.core.engine.engine import Engine
-from repotune.core.engine.generation import Generation, Reason, Request, Usage, never
+from repotune.core.engine.generation import Generation, Reason, Request, TextGenerator, Usage, never
 from repotune.core.engine.postprocess import Scope, Surroundings, cut_short, first_stop, postprocess
 from repotune.core.prompt.builder import Prompt, PromptBuilder
-from repotune.core.prompt.context.retrieval import Snippet
+from repotune.core.prompt.context.snippets import ContextProvider
 from repotune.core.prompt.window import Window
 
 MAX_TOKENS = 128
@@ -41,54 +41,20 @@ class Options:
     stop: tuple[str, ...] = ()
 
 
-class Completer:
-    def __init__(self, engine: Engine, builder: PromptBuilder) -> None:
-        self.engine, self.builder = engine, builder
-        self._recent: deque[tuple[tuple[object, ...], str, Completion]] = deque(maxlen=_REMEMBERED)
+class BatchCompleter:
+    """Completes holes whose text is all known beforehand, as scoring does."""
 
-    def complete(self, prefix: str, suffix: str, path: str = "", options: Options | None = None) -> Completion:
-        return deque(self.stream(prefix, suffix, path, options or Options()), maxlen=1)[0]
-
-    def stream(
-        self,
-        prefix: str,
-        suffix: str,
-        path: str,
-        options: Options,
-        snippets: Sequence[Snippet] = (),
-        cancelled: Callable[[], bool] = never,
-    ) -> Iterator[Completion]:
-        """The suggestion as it grows, a line at a time. `snippets` are an editor's own, and follow the retrieved."""
-        line_end = "\r\n" if "\r\n" in prefix or "\r\n" in suffix else "\n"
-        prefix, suffix = normalize(prefix).removeprefix("\ufeff"), normalize(suffix)
-        place = (path, suffix[:_COMPARED], options)
-        if completion := self._typed_through(place, prefix):
-            yield replace(completion, text=completion.text.replace("\n", line_end))
-            return
-        hole = Hole.at_cursor(prefix, suffix, path)
-        window = self.builder.window(hole)
-        request = self._request(hole, options, Window(window.start, (*window.snippets, *snippets)))
-        shown = ""
-        for generation in self.engine.stream(replace(request, cancelled=cancelled)):
-            completion = _judge(generation, hole, options)[0]
-            if generation.reason in ("stop", "length") and completion.text and options.sampling == GREEDY:
-                self._recent.append((place, prefix[-_COMPARED:], completion))
-            if generation.reason or completion.text != shown:
-                shown = completion.text
-                yield replace(completion, text=shown.replace("\n", line_end))
+    def __init__(self, generator: TextGenerator, builder: PromptBuilder) -> None:
+        self.generator, self.builder = generator, builder
 
     def complete_holes(self, holes: Sequence[tuple[Hole, Options]]) -> list[Completion]:
         """In batches. The holes' middles are not read."""
-        generations = self.engine.generate_batch([self._request(hole, options) for hole, options in holes])
+        generations = self.generator.generate_batch([self._request(hole, options) for hole, options in holes])
         return [_judge(generation, *asked)[0] for generation, asked in zip(generations, holes, strict=True)]
 
     def prompt(self, hole: Hole, window: Window | None = None) -> Prompt:
         # The room for the answer is the same for every request, so that it cannot shift a cached prompt.
         return self.builder.prompt(hole, min(MAX_TOKENS, self.builder.layout.limit // 4), window)
-
-    def forget(self) -> None:
-        self._recent.clear()
-        self.engine.caches.clear()
 
     def _request(self, hole: Hole, options: Options, window: Window | None = None) -> Request:
         around = Surroundings.of(hole.text, hole.start, hole.end)
@@ -100,6 +66,49 @@ class Completer:
             path=hole.path,
             one_line=options.scope == "line" or bool(around.after.strip()),
         )
+
+
+class Completer(BatchCompleter):
+    """Completes at an editor's cursor, key by key."""
+
+    def __init__(self, engine: Engine, builder: PromptBuilder) -> None:
+        super().__init__(engine, builder)
+        self.engine = engine
+        self._recent: deque[tuple[tuple[object, ...], str, Completion]] = deque(maxlen=_REMEMBERED)
+
+    def complete(self, prefix: str, suffix: str, path: str = "", options: Options | None = None) -> Completion:
+        return deque(self.stream(prefix, suffix, path, options or Options()), maxlen=1)[0]
+
+    def stream(
+        self,
+        prefix: str,
+        suffix: str,
+        path: str,
+        options: Options,
+        providers: Sequence[ContextProvider] = (),
+        cancelled: Callable[[], bool] = never,
+    ) -> Iterator[Completion]:
+        """The suggestion as it grows, a line at a time. `providers` offer context for this request alone."""
+        line_end = "\r\n" if "\r\n" in prefix or "\r\n" in suffix else "\n"
+        prefix, suffix = normalize(prefix).removeprefix("\ufeff"), normalize(suffix)
+        place = (path, suffix[:_COMPARED], options)
+        if completion := self._typed_through(place, prefix):
+            yield replace(completion, text=completion.text.replace("\n", line_end))
+            return
+        hole = Hole.at_cursor(prefix, suffix, path)
+        request = self._request(hole, options, self.builder.window(hole, providers))
+        shown = ""
+        for generation in self.engine.stream(replace(request, cancelled=cancelled)):
+            completion = _judge(generation, hole, options)[0]
+            if generation.reason in ("stop", "length") and completion.text and options.sampling == GREEDY:
+                self._recent.append((place, prefix[-_COMPARED:], completion))
+            if generation.reason or completion.text != shown:
+                shown = completion.text
+                yield replace(completion, text=shown.replace("\n", line_end))
+
+    def forget(self) -> None:
+        self._recent.clear()
+        self.engine.caches.clear()
 
     def _typed_through(self, place: tuple[object, ...], prefix: str) -> Completion | None:
         for earlier_place, earlier, completion in reversed(self._recent):

@@ -1,20 +1,12 @@
 """The sampler: one prompt after another, with the history of a chat."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from repotune.core.config.settings import SampleSettings, Settings
+from repotune.core.config.sections import SampleSettings
 from repotune.core.corpus.text import normalize
-from repotune.core.engine.drafting import Drafter
-from repotune.core.engine.engine import DEFAULT_CONTEXT, Engine
-from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.engine.engine import Engine
 from repotune.core.engine.writer import write
-from repotune.core.model.checkpoint import load_checkpoint
-from repotune.core.model.device import choose_device
-from repotune.core.model.loading import load_model
 from repotune.core.prompt.chat import THINK, ChatFormat, Message, text_prompt
-from repotune.core.runs.opening import chat_style, drafter_for, model_folder
-from repotune.errors import ConfigError
 
 
 class Conversation:
@@ -45,23 +37,3 @@ class Conversation:
 def answer_room(engine: Engine, max_tokens: int) -> int:
     """The tokens that a prompt may take. The answer is promised half of the context at most."""
     return engine.context - min(max(1, max_tokens), engine.context // 2)
-
-
-def open_conversation(
-    name: str | None, checkpoint: Path | None, config: Path | None, tokenizer_name: str | None, settings: Settings
-) -> Conversation:
-    device, sample = choose_device(settings.device), settings.sample
-    if checkpoint and not name:
-        model = load_checkpoint(checkpoint, config, tokenizer_name, device, settings.dtype)
-        drafter: Drafter = LookupDrafter()
-    elif name and not checkpoint and not tokenizer_name:
-        folder, run = model_folder(name)
-        model, sample = (
-            load_model(folder, device, settings.dtype),
-            sample.model_copy(update={"prompt_format": chat_style(run, settings)}),
-        )
-        drafter = drafter_for(name, folder, model, LookupDrafter(), settings)
-    else:
-        raise ConfigError("Name either a MODEL, or a --checkpoint with its --config and --tokenizer.")
-    context = max(DEFAULT_CONTEXT, 2 * settings.sample.max_new_tokens)
-    return Conversation(Engine(model, drafter, context, settings.cache_megabytes), sample)

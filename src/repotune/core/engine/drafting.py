@@ -41,6 +41,11 @@ class DraftRequest:
 
 
 class Drafter(Protocol):
+    longest: int
+    """The most tokens that it may be asked for."""
+    reads_states: bool
+    """Whether its requests must have the model's final states."""
+
     def draft(self, request: DraftRequest) -> list[DraftToken]:
         """Guesses at the next tokens. They change how fast the engine is, never what it writes."""
 
@@ -60,8 +65,8 @@ class DraftPlanner:
             return []
         one, toll, price = self._costs
         best, best_rate, expected, chance = 0, _WORTHWHILE / one, 1.0, 1.0
-        for count, draft_token in enumerate(draft_tokens, 1):
-            chance *= self.acceptance(draft_token)
+        for count, drafted in enumerate(draft_tokens, 1):
+            chance *= self.acceptance(drafted)
             expected += chance
             # What is not accepted now would be written by later steps, so the gain is set against plain steps.
             if (rate := expected / (one + toll * (fed == 1) + price * count)) > best_rate:
@@ -75,9 +80,9 @@ class DraftPlanner:
         one, _, price = self._costs
         return bool(chance * _USUAL_SAVING * one > price + seconds)
 
-    def saw_token(self, draft_token: DraftToken, token: int) -> None:
+    def saw_token(self, drafted: DraftToken, token: int) -> None:
         """`token` is what the model chose."""
-        for counted in filter(None, (draft_token, draft_token.rival)):
+        for counted in filter(None, (drafted, drafted.rival)):
             hits, trials = self._counts.get(counted.kind, (0.0, 0.0))
             self._counts[counted.kind] = (hits * _MEMORY + (counted.token == token), trials * _MEMORY + 1)
 
@@ -93,6 +98,6 @@ class DraftPlanner:
         fitted = np.linalg.solve(self._gram + pull, self._moments + pull @ [typical, 0, 0.1 * typical])
         self._costs = np.maximum(fitted, [0.1 * typical, 0, 0.01 * typical]) + 1e-9
 
-    def acceptance(self, draft_token: DraftToken) -> float:
-        hits, trials = self._counts.get(draft_token.kind, (0.0, 0.0))
-        return (hits + draft_token.prior * _PRIOR_TRIALS) / (trials + _PRIOR_TRIALS)
+    def acceptance(self, drafted: DraftToken) -> float:
+        hits, trials = self._counts.get(drafted.kind, (0.0, 0.0))
+        return (hits + drafted.prior * _PRIOR_TRIALS) / (trials + _PRIOR_TRIALS)

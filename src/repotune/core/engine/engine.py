@@ -8,15 +8,15 @@ from itertools import takewhile
 import numpy as np
 import torch
 
-from repotune.core.config.settings import CACHE_MEGABYTES
+from repotune.core.config.sections import CACHE_MEGABYTES
 from repotune.core.engine.caches import CachePool
 from repotune.core.engine.drafting import LONGEST_DRAFT, Drafter, DraftPlanner, DraftRequest, DraftToken
-from repotune.core.engine.generation import Endings, Generation, Request, constrained, never
+from repotune.core.engine.generation import Endings, Generation, Request, never
+from repotune.core.engine.processors import TokenHealing, constrained
 from repotune.core.engine.sampler import log_probability
 from repotune.core.model.decoders.protocol import Cache, Feed
 from repotune.core.model.loading import Model
 from repotune.core.prompt.builder import Prompt
-from repotune.core.prompt.healing import fitting_tokens
 from repotune.errors import ModelError
 
 DEFAULT_CONTEXT = 4096
@@ -72,14 +72,12 @@ class Engine:
         return logits.cpu().numpy()[:, : self.tokenizer.size]
 
     def nll(self, prompt: Prompt, text: str) -> float:
-        """The negative log-probability, in nats, that the answer starts with `text`."""
-        targets = prompt.answer_ids(self.tokenizer, text)
-        targets = targets[: self.context - len(prompt.ids)]
-        owed, total = prompt.typed, 0.0
-        for logits, target in zip(self.logits([*prompt.ids, *targets[:-1]], len(targets)), targets, strict=True):
-            allowed = [target, *fitting_tokens(self.tokenizer, owed)] if owed else None
-            total -= log_probability(constrained(logits, allowed), target)
-            owed = owed[len(self.tokenizer.to_bytes([target])) :]
+        targets = prompt.answer_ids(self.tokenizer, text)[: self.context - len(prompt.ids)]
+        healing, ids, total = TokenHealing(self.tokenizer, prompt), list(prompt.ids), 0.0
+        for logits, target in zip(self.logits([*ids, *targets[:-1]], len(targets)), targets, strict=True):
+            allowed = healing.allowed(ids)
+            total -= log_probability(constrained(logits, allowed and [target, *allowed]), target)
+            ids.append(target)
         return total
 
     def _open(self, request: Request) -> Generation:
@@ -130,57 +128,62 @@ class Engine:
     def _step(self, active: list[tuple[Generation, Cache]], run_started: float) -> None:
         """Feed what each cache lacks, with a draft behind it. A token is kept only if the model itself chose it."""
         # A batch is wide already, so drafts would cost it more than they save.
-        draft_tokens = self._draft(active[0][0]) if len(active) == 1 else []
+        draft = self._draft(active[0][0]) if len(active) == 1 else []
         started = time.perf_counter()
-        feeds = []
-        for generation, cache in active:
-            unread = generation.ids[len(cache.ids) :]
-            draft = [draft_token.token for draft_token in self._planner.cut(draft_tokens, len(unread))]
-            wanted = generation.request.observe or getattr(
-                generation.request.drafter or self.drafter, "reads_states", False
-            )
-            states = torch.empty(len(draft) + 1, self.model.embeddings.shape[1]) if wanted else None
-            feeds.append(Feed(cache, unread + draft, len(draft) + 1, states))
+        feeds = [self._feed(generation, cache, draft) for generation, cache in active]
         results = [logits.cpu().numpy() for logits in self.model.decoder.forward(feeds)]
         if len(feeds) == 1 and len(feeds[0].ids) <= LONGEST_DRAFT + 1:
             self._planner.saw_step(len(feeds[0].ids), time.perf_counter() - started)
 
         for (generation, cache), feed, rows in zip(active, feeds, results, strict=True):
-            usage, observe = generation.usage, generation.request.observe
-            usage.steps += 1
-            usage.drafted += len(rows) - 1
-            for place, logits in enumerate(rows):
-                if feed.states is not None:
-                    generation.states.append(feed.states[place])
-                    if observe:
-                        observe(feed.states[place, None], torch.from_numpy(logits[None]))
-                token = generation.add(logits)
-                right = place < len(draft_tokens) and draft_tokens[place].token == token
-                if place < len(
-                    draft_tokens
-                ):  # the guess just past the cut is checked for free, so a cut can grow again
-                    self._planner.saw_token(draft_tokens[place], token)
-                    usage.checked_at[place + 1] += 1
-                    usage.right_at[place + 1] += right
-                usage.accepted += right and place < len(rows) - 1
-                if not right or generation.reason:
-                    break
+            self._verify(generation, draft, rows, feed.states)
+            usage = generation.usage
             cache.truncate(usage.prompt_tokens + usage.written_tokens - 1)
             elapsed = time.perf_counter() - run_started
             if usage.steps == 1:
                 usage.prompt_seconds = elapsed
             usage.writing_seconds = elapsed - usage.prompt_seconds
 
+    def _feed(self, generation: Generation, cache: Cache, draft: list[DraftToken]) -> Feed:
+        request, unread = generation.request, generation.ids[len(cache.ids) :]
+        fed = [drafted.token for drafted in self._planner.cut(draft, len(unread))]
+        drafter = request.drafter or self.drafter
+        wants_states = request.observe or (drafter and drafter.reads_states)
+        states = torch.empty(len(fed) + 1, self.model.embeddings.shape[1]) if wants_states else None
+        return Feed(cache, unread + fed, len(fed) + 1, states)
+
+    def _verify(
+        self, generation: Generation, draft: list[DraftToken], rows: np.ndarray, states: torch.Tensor | None
+    ) -> None:
+        """Sample from each row of logits in turn, for as long as the result is the token that was drafted there."""
+        usage, observe = generation.usage, generation.request.observe
+        usage.steps += 1
+        usage.drafted += len(rows) - 1
+        for place, logits in enumerate(rows):
+            if states is not None:
+                generation.states.append(states[place])
+                if observe:
+                    observe(states[place, None], torch.from_numpy(logits[None]))
+            token = generation.sample(logits)
+            right = place < len(draft) and draft[place].token == token
+            if place < len(draft):  # the token just past the cut is checked for free, so a cut can grow again
+                self._planner.saw_token(draft[place], token)
+                usage.checked_at[place + 1] += 1
+                usage.right_at[place + 1] += right
+            usage.accepted += right and place < len(rows) - 1
+            if not right or generation.reason:
+                break
+
     def _draft(self, generation: Generation) -> list[DraftToken]:
         request, drafter = generation.request, generation.request.drafter or self.drafter
-        limit = min(getattr(drafter, "longest", LONGEST_DRAFT), request.max_tokens - len(generation.tokens) - 1)
-        if drafter is None or limit < 1 or not self.model.decoder.rolls_back:
+        room = request.max_tokens - len(generation.tokens) - 1
+        if drafter is None or room < 1 or not self.model.decoder.rolls_back:
             return []
-        place = (request.prompt.suffix, request.path)
-        asked = DraftRequest(generation.ids, limit, generation.allowed, *place, generation.states, self._planner)
-        draft_tokens = drafter.draft(asked)[:limit]
-        healing = generation.allowed is not None  # a healed line break is behind the cursor
-        useless = self._endings.line if request.one_line else self._endings.answer
-        return draft_tokens[:healing] + list(
-            takewhile(lambda draft_token: draft_token.token not in useless, draft_tokens[healing:])
+        limit, allowed = min(drafter.longest, room), generation.allowed
+        asked = DraftRequest(
+            generation.ids, limit, allowed, request.prompt.suffix, request.path, generation.states, self._planner
         )
+        draft = drafter.draft(asked)[:limit]
+        healed = 0 if allowed is None else 1  # a healed line break is behind the cursor
+        useless = self._endings.line if request.one_line else self._endings.answer
+        return draft[:healed] + list(takewhile(lambda drafted: drafted.token not in useless, draft[healed:]))

@@ -2,19 +2,19 @@
 
 import codecs
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 import torch
 
-from repotune.core.config.settings import GREEDY, Sampling
+from repotune.core.config.sections import GREEDY, Sampling
 from repotune.core.engine.drafting import Drafter
+from repotune.core.engine.processors import LogitsProcessor, TokenHealing, process
 from repotune.core.engine.sampler import Sampler, log_probability
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.families import stop_ids
-from repotune.core.prompt.healing import fitting_tokens
 from repotune.core.prompt.tokenizer import Tokenizer
 
 Reason = Literal["stop", "length", "cancelled"]
@@ -84,33 +84,41 @@ class Generation:
         self.ids = list(self.request.prompt.ids)
         self.states: list[torch.Tensor] = []
         self.usage.prompt_tokens = len(self.ids)
+        self._healing = TokenHealing(self.tokenizer, self.request.prompt)
+        self._processors: list[LogitsProcessor] = [self._healing]
         self._sampler = Sampler(self.request.sampling)
         self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
         self._evidence: list[tuple[int, float]] = []  # where each token's text starts, and the log-probability so far
-        self._owe(self.request.prompt.typed)
 
-    def add(self, logits: np.ndarray) -> int:
-        """Choose the next token and take it in."""
-        logits = constrained(logits[: self.tokenizer.size], self.allowed)
+    def sample(self, logits: np.ndarray) -> int:
+        """Choose the next token and append it. Its probability is taken before the sampler's penalties."""
+        logits = process(self._processors, logits[: self.tokenizer.size], self.ids)
         token = self._sampler.choose(logits, self.ids)
         # The ways to end a line split their probability, though they all agree about this line.
         alike = self.endings.line_array if token in self.endings.line and self.allowed is None else token
+        self.append(token, log_probability(logits, alike))
+        return token
+
+    def append(self, token: int, log_chance: float) -> None:
         so_far = self._evidence[-1][1] if self._evidence else 0.0
-        self._evidence.append((len(self.text), so_far + log_probability(logits, alike)))
+        self._evidence.append((len(self.text), so_far + log_chance))
         self.usage.written_tokens += 1
         if token in self.endings.answer:
             self.reason, self.end_token = "stop", token
-            return token
+            return
+        retyped = len(self._healing.owed(self.ids))
         self.tokens.append(token)
         self.ids.append(token)
-        piece = self.tokenizer.to_bytes([token])
-        self.text += self._utf8.decode(piece[len(self._owed) :])
-        self._owe(self._owed[len(piece) :])
+        self.text += self._utf8.decode(self.tokenizer.to_bytes([token])[retyped:])
         if self.request.is_done(self):
             self.reason = "stop"
         elif len(self.tokens) >= self.request.max_tokens:
             self.reason = "length"
-        return token
+
+    @property
+    def allowed(self) -> list[int] | None:
+        """The tokens that may come next, while healing constrains them."""
+        return self._healing.allowed(self.ids)
 
     @property
     def ended_itself(self) -> bool:
@@ -121,14 +129,18 @@ class Generation:
         """The model's own chance that the first `length` characters are right, and that what follows starts right."""
         return float(np.exp(next((total for start, total in reversed(self._evidence) if start <= length), 0.0)))
 
-    def _owe(self, typed: bytes) -> None:
-        self._owed = typed
-        self.allowed = (fitting_tokens(self.tokenizer, typed) or None) if typed else None
 
+class TextGenerator(Protocol):
+    """What scoring needs of a model. The engine is one, and so is a hosted sampler."""
 
-def constrained(logits: np.ndarray, allowed: list[int] | None) -> np.ndarray:
-    if allowed is None:
-        return logits
-    masked = np.full_like(logits, -np.inf)
-    masked[allowed] = logits[allowed]
-    return masked
+    tokenizer: Tokenizer
+    context: int
+
+    @property
+    def batch_size(self) -> int:
+        """How many requests are best given at once."""
+
+    def generate_batch(self, requests: Sequence[Request]) -> list[Generation]: ...
+
+    def nll(self, prompt: Prompt, text: str) -> float:
+        """The negative log-likelihood, in nats, that the answer starts with `text`."""

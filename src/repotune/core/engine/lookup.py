@@ -9,7 +9,7 @@ import numpy as np
 
 from repotune.core import storage
 from repotune.core.corpus.document import Document
-from repotune.core.engine.drafting import DraftRequest, DraftToken
+from repotune.core.engine.drafting import LONGEST_DRAFT, DraftRequest, DraftToken
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import StorageError
 
@@ -79,14 +79,16 @@ class LookupIndex:
 class LookupDrafter:
     """Each earlier occurrence votes for what followed it, and a longer match has far more votes."""
 
+    longest, reads_states = LONGEST_DRAFT, False
+
     def __init__(self, index: LookupIndex | None = None) -> None:
         self.index = index
 
     def draft(self, request: DraftRequest) -> list[DraftToken]:
         draft_tokens, chance = [], 1.0
-        for draft_token in self.draft_tokens(request):
-            draft_tokens.append(draft_token)
-            if not request.planner.repays(chance := chance * request.planner.acceptance(draft_token)):
+        for drafted in self.draft_tokens(request):
+            draft_tokens.append(drafted)
+            if not request.planner.repays(chance := chance * request.planner.acceptance(drafted)):
                 break
         return draft_tokens
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from repotune.core.config.settings import Sampling
+from repotune.core.config.sections import Sampling
+from repotune.core.engine.processors import RepetitionPenalty, process
 
 _LIKELY_ENOUGH = 256
 
@@ -14,13 +15,10 @@ class Sampler:
 
     def __init__(self, settings: Sampling) -> None:
         self._settings, self._random = settings, np.random.default_rng(settings.seed)
+        self._penalties = [RepetitionPenalty(settings.repetition_penalty)] if settings.repetition_penalty != 1 else []
 
-    def choose(self, logits: np.ndarray, seen: Sequence[int]) -> int:
-        settings = self._settings
-        if settings.repetition_penalty != 1:
-            logits, repeated = logits.copy(), np.unique(seen)
-            penalty = np.where(logits[repeated] > 0, 1 / settings.repetition_penalty, settings.repetition_penalty)
-            logits[repeated] *= penalty
+    def choose(self, logits: np.ndarray, ids: Sequence[int]) -> int:
+        settings, logits = self._settings, process(self._penalties, logits, ids)
         if settings.temperature == 0:
             return int(logits.argmax())
         with np.errstate(over="ignore"):

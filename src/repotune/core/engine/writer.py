@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from repotune.core.config.settings import Sampling
+from repotune.core.config.sections import Sampling
 from repotune.core.engine.completer import Completion
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request, never

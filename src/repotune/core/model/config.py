@@ -25,13 +25,12 @@ class ModelConfig:
     """What each rotary frequency is divided by, where positions are scaled."""
     tied: bool
 
-    def rotary_table(self, positions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Cosines and sines in float32, each [positions, head_size / 2]."""
+    def rotary_angles(self, positions: torch.Tensor) -> torch.Tensor:
+        """In float32: [positions, head_size / 2]."""
         frequencies = _frequencies(self.rope_theta, self.head_size)
         if self.rope_divisors:
             frequencies = frequencies / torch.tensor(self.rope_divisors)
-        angles = positions.float()[:, None] * frequencies.to(positions.device)
-        return angles.cos(), angles.sin()
+        return positions.float()[:, None] * frequencies.to(positions.device)
 
 
 def why_unsupported(hf_config: dict[str, Any]) -> str | None:

@@ -10,7 +10,8 @@ from functools import cache
 import psutil
 import torch
 
-from repotune.core.config.settings import Precision
+from repotune.core.config.sections import Precision
+from repotune.core.model import torch_private
 from repotune.errors import ConfigError
 
 
@@ -39,7 +40,7 @@ def _fastest_dtype(device: torch.device) -> torch.dtype:
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     if device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         # Asked rather than timed, so that a busy machine gives the same answer.
-        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+        return torch.bfloat16 if torch_private.cpu_has_bfloat16() else torch.float32
     try:
         return max((torch.float32, torch.bfloat16), key=lambda dtype: matmul_rate(device, dtype, 256))
     except (RuntimeError, TypeError):  # no bfloat16 on this device

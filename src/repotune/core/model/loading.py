@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from repotune.core.config.settings import Precision
+from repotune.core.config.sections import Precision
 from repotune.core.model.config import ModelConfig, parse_config
 from repotune.core.model.decoders.cuda_graphs import GraphDecoder
 from repotune.core.model.decoders.eager import EagerDecoder

@@ -11,7 +11,15 @@ from torch.nn import functional
 
 from repotune.core.extras import import_bitsandbytes_offline
 from repotune.core.model.folders import weight_files
-from repotune.core.prompt.families import Family, edit_markers, find_family, markers_of, with_edit_markers, with_markers
+from repotune.core.prompt.families import (
+    Family,
+    MarkerKind,
+    edit_markers,
+    find_family,
+    markers_of,
+    with_edit_markers,
+    with_markers,
+)
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
 
@@ -63,22 +71,21 @@ def prepare_base(
     dtype: torch.dtype | str,
     name: str = "",
     taught: Sequence[int] | None = None,
-    fills: bool = True,
+    kinds: MarkerKind = MarkerKind.FIM,
     load: Callable[[Path, Any], Any] = load_pretrained,
-    edits: bool = False,
 ) -> PreparedBase:
-    """Load a base and, if it `fills` holes or learns `edits`, give it their markers.
+    """Load a base and give it these `kinds` of marker. The edit markers need the FIM ones.
 
     `taught` repeats an earlier finding, so that the dtype cannot change it.
     """
     original, model = Tokenizer.load(folder), load(folder, dtype)
     rows = model.get_input_embeddings().weight
-    if not fills:
+    if MarkerKind.FIM not in kinds:
         own = trained_family(original, rows, name)
         return PreparedBase(model, original, own, (), own is not None)
     tokenizer, family = with_markers(original, name)
     known, markers = min(len(rows), original.size), markers_of(tokenizer, family)
-    tokenizer = with_edit_markers(tokenizer) if edits else tokenizer
+    tokenizer = with_edit_markers(tokenizer) if MarkerKind.EDIT in kinds else tokenizer
     if taught is None:
         taught = [token for token in markers.opening if token >= known or is_untrained(rows, token)]
         taught += (edit_markers(tokenizer) or []) if edit_markers(original) is None else []

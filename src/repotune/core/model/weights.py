@@ -53,7 +53,7 @@ def read_checkpoint(file: Path) -> Weights:
 
 def check_weights(weights: Weights, config: ModelConfig, source: Path) -> None:
     rows = len(weights[EMBEDDINGS]) if EMBEDDINGS in weights else 0
-    expected = _sizes(config, rows)
+    expected = tensor_sizes(config, rows)
     optional = {HEAD} if config.tied else set()
     missing = sorted(expected.keys() - weights.keys() - optional)
     unexpected = sorted(name for name in weights.keys() - expected.keys() if not name.endswith("inv_freq"))
@@ -77,7 +77,8 @@ def fused(layer: Weights, names: str, part: str = "weight") -> torch.Tensor:
     return torch.cat([layer[f"{name}_proj.{part}"] for name in names.split()])
 
 
-def _sizes(config: ModelConfig, rows: int) -> dict[str, tuple[int, ...]]:
+def tensor_sizes(config: ModelConfig, rows: int) -> dict[str, tuple[int, ...]]:
+    """Of every tensor that the model may have, with `rows` tokens."""
     hidden, wide = config.hidden, config.intermediate
     projected = {"q": config.heads, "k": config.kv_heads, "v": config.kv_heads}
     layer: dict[str, tuple[int, ...]] = {

@@ -7,12 +7,14 @@
 Without a lead, the ids are exactly those that llama-server builds for `/infill`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 
 from repotune.core.corpus.document import Hole, line_start
 from repotune.core.corpus.languages import Languages
-from repotune.core.prompt.context.retrieval import Retriever, Snippet
+from repotune.core.prompt.context.snippets import ContextProvider, Snippet
 from repotune.core.prompt.families import FAMILIES, markers_of
 from repotune.core.prompt.healing import back_up
 from repotune.core.prompt.layout import Layout
@@ -63,7 +65,7 @@ class _Pieces:
 
 
 class PromptBuilder:
-    def __init__(self, tokenizer: Tokenizer, layout: Layout, retriever: Retriever | None = None) -> None:
+    def __init__(self, tokenizer: Tokenizer, layout: Layout, retriever: ContextProvider | None = None) -> None:
         self.tokenizer, self.layout, self.retriever = tokenizer, layout, retriever
         family = next((family for family in FAMILIES if family.name == layout.family), None)
         self.markers = markers_of(tokenizer, family) if family else None
@@ -81,17 +83,19 @@ class PromptBuilder:
             return window.start
         return find_anchor(hole.text, hole.start, self.layout.lead_lines if self.markers else 1)
 
-    def window(self, hole: Hole) -> Window:
-        """The window that an editor gets at this cursor."""
+    def window(self, hole: Hole, providers: Sequence[ContextProvider] = ()) -> Window:
+        """The window that an editor gets at this cursor. `providers` are asked after the builder's own retriever."""
         end = line_start(hole.text, self.anchor(hole))
         offset = max(0, end - self.layout.prefix_tokens * MAX_CHARACTERS_PER_TOKEN - 1)
         start, query = self._find_window(hole.text[offset:end])
-        return Window(offset + start, self.retrieve(query, hole.path))
+        return Window(offset + start, self.retrieve(query, hole.path, providers))
 
-    def retrieve(self, query: str, path: str) -> tuple[Snippet, ...]:
-        if self.retriever is None or not self.layout.retrieved_tokens:
+    def retrieve(self, query: str, path: str, providers: Sequence[ContextProvider] = ()) -> tuple[Snippet, ...]:
+        if not self.layout.retrieved_tokens:
             return ()
-        return self.retriever.search(f"{path}\n{query}", path, _SNIPPET_CANDIDATES)
+        asked = [self.retriever, *providers] if self.retriever else providers
+        found = (provider.search(f"{path}\n{query}", path, _SNIPPET_CANDIDATES) for provider in asked)
+        return tuple(chain.from_iterable(found))
 
     def prompt(self, hole: Hole, reserve: int, window: Window | None = None, heal: bool = True) -> Prompt:
         """Ids that leave `reserve` tokens for the answer. The hole's middle is never read."""

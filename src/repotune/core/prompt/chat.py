@@ -1,16 +1,13 @@
 """A conversation as token ids, in the tokenizer's own template or one of two plain formats."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, NoReturn
+from typing import Any
 
 import jinja2
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from repotune.core.config.settings import PromptFormat
+from repotune.core.config.sections import PromptFormat
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ConfigError, ModelError
@@ -94,31 +91,22 @@ class ChatFormat:
         return self._apply_template(messages)
 
     def _apply_template(self, messages: list[Message], asking: bool = True) -> str:
-        def refuse(reason: str) -> NoReturn:
-            raise jinja2.TemplateError(reason)
+        from transformers.utils.chat_template_utils import render_jinja_template
 
-        environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        environment.filters["tojson"] = lambda value, **options: json.dumps(value, **{"ensure_ascii": False, **options})
         values: dict[str, Any] = {
-            "messages": [vars(message) for message in messages],
-            "add_generation_prompt": asking,
             "bos_token": self._spelled(self._tokenizer.bos_id),
             "eos_token": self._spelled(next(iter(self._tokenizer.end_ids), None)),
-            "raise_exception": refuse,
-            "strftime_now": lambda form: datetime.now().strftime(form),
         }
         if self._think is not None:
             values["enable_thinking"] = self._think
-        # These tags only mark the assistant's text for trainers.
-        source = re.sub(
-            r"(\{%-?\s*)(end)?generation", lambda tag: tag[1] + ("endif" if tag[2] else "if 1"), self._template
-        )
+        conversation = [vars(message) for message in messages]
         try:
-            return environment.from_string(source).render(values)
+            [text], _ = render_jinja_template(
+                [conversation], chat_template=self._template, add_generation_prompt=asking, **values
+            )
         except (jinja2.TemplateError, TypeError) as error:
             raise ModelError(f"The chat template refused the messages: {error}. Try --prompt-format plain.") from error
+        return str(text)
 
     def _as_text(self, message: Message) -> str:
         def defuse(match: re.Match[str]) -> str:

@@ -1,8 +1,9 @@
 """The fill-in-the-middle marker families, and finding one in a vocabulary."""
 
 from dataclasses import dataclass
+from enum import Flag, auto
 
-from repotune.core.config.settings import FimOrder
+from repotune.core.config.sections import FimOrder
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
 
@@ -20,6 +21,14 @@ class Family:
     order: FimOrder = "prefix_first"
     sign: str | None = None
     """A token that tells this family from another with the same markers."""
+
+
+class MarkerKind(Flag):
+    """The sets of markers that a base can be taught."""
+
+    NONE = 0
+    FIM = auto()
+    EDIT = auto()
 
 
 _BARS = ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>")

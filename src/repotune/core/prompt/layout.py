@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from repotune.core.config.settings import FimOrder, PromptSettings
+from repotune.core.config.sections import FimOrder, PromptSettings
 from repotune.core.prompt.families import Family
 from repotune.errors import ConfigError
 

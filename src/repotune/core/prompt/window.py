@@ -8,7 +8,7 @@ import zlib
 from dataclasses import dataclass
 
 from repotune.core.corpus.document import line_end, line_start
-from repotune.core.prompt.context.retrieval import Snippet
+from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.tokenizer import Tokenizer
 
 MAX_CHARACTERS_PER_TOKEN = 8

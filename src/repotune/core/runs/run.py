@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from repotune.core import storage
+from repotune.core.config.sections import PromptFormat, Quantization
 from repotune.core.config.settings import Settings
 from repotune.core.prompt.layout import Layout
 from repotune.errors import ModelError, StorageError
@@ -104,6 +105,20 @@ class Run:
         return (folder.parent if folder.name == FINAL else folder).name + UNMEASURED
 
     @property
+    def learned_edits(self) -> bool:
+        return self.record.settings.edits.learn
+
+    @property
+    def chat_style(self) -> PromptFormat | None:
+        """The one that it learned conversations in, if one was asked for."""
+        return self.record.settings.dataset.prompt_format
+
+    @property
+    def quantization(self) -> Quantization:
+        """The one that `fit` was asked to export."""
+        return self.record.settings.export.quantization
+
+    @property
     def plan(self) -> Plan:
         if self.record.plan is None:
             raise self._unfinished()
@@ -114,6 +129,13 @@ class Run:
         if self.record.training is None:
             raise self._unfinished()
         return self.record.training
+
+    def clear(self) -> None:
+        """Remove all that an earlier run has made here."""
+        made = [self.checkpoints, self.adapter, self.model, self.gguf, self.lookup, self.tables, self.history]
+        named = ("Modelfile", "report.json", "report.html", TRIPLES, DRAFT, FINAL)
+        for path in [*made, *(self.folder / name for name in named)]:
+            storage.remove(path)
 
     def check_local(self) -> None:
         if self.record.left_remote:
@@ -136,6 +158,10 @@ class Run:
     @property
     def gguf(self) -> Path:
         return self.folder / "model.gguf"
+
+    @property
+    def has_gguf(self) -> bool:
+        return self.record.exported is not None and self.gguf.is_file()
 
     @property
     def corpus(self) -> Path:

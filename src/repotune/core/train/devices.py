@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from repotune.core.config.settings import Strategy
+from repotune.core.config.sections import Strategy
 from repotune.core.extras import require
 from repotune.core.model.device import choose_device
 from repotune.errors import ConfigError

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from repotune.core import processes
-from repotune.core.config.settings import Strategy
+from repotune.core.config.sections import Strategy
 from repotune.core.progress import log, show_notes
 from repotune.core.train.devices import Devices, open_devices
 from repotune.errors import RepotuneError, TrainingError

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from repotune.core.model.native import training as kernel
-from repotune.finetune.lora.frozen import Int8Matrix
+from repotune.core.train.int8 import Int8Matrix
 
 _LOGITS_PER_CHUNK = {"cpu": 8_000_000}
 _LOGITS_ON_AN_ACCELERATOR = 128_000_000

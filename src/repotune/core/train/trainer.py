@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol
 
 import torch
-from torch.utils._pytree import tree_map_only
 
-from repotune.core.config.settings import Optimizer
+from repotune.core.config.sections import Optimizer
+from repotune.core.model import torch_private
 from repotune.core.model.device import choose_dtype
 from repotune.core.train.devices import Devices
 from repotune.core.train.loop import Piece, Step, Taken
@@ -121,9 +121,9 @@ class TorchTrainer(Generic[Piece]):
     def state(self) -> dict[str, Any]:
         state: dict[str, Any] = {name: optimizer.state_dict() for name, optimizer in self._optimizers.items()}
         if self._deepspeed:  # each process holds the moments of its own stretch of the parameters
-            state = {"deepspeed": self.devices.gather(tree_map_only(torch.Tensor, torch.Tensor.cpu, state))}
+            state = {"deepspeed": self.devices.gather(torch_private.map_tensors(torch.Tensor.cpu, state))}
         state |= {"weights": self.parameters, "scaler": self._scaler.state_dict()}
-        return dict(tree_map_only(torch.Tensor, lambda tensor: _whole(tensor.detach()).cpu(), state))
+        return dict(torch_private.map_tensors(lambda tensor: _whole(tensor.detach()).cpu(), state))
 
     @torch.no_grad()
     def restore(self, state: dict[str, Any]) -> None:

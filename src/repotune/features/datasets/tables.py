@@ -10,15 +10,15 @@ from random import Random
 from pydantic import BaseModel
 
 from repotune.core import storage
-from repotune.core.config.settings import CorpusSettings
+from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus import rules, secrets
+from repotune.core.corpus.data_files import PATH_COLUMNS, language_of
 from repotune.core.corpus.document import Document, Split
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.records import Record, read_records
 from repotune.core.prompt.chat import Message
 from repotune.core.prompt.chat_records import messages_of
 from repotune.errors import CorpusError
-from repotune.features.pretrain.dataset import PATH_COLUMNS, language_of
 
 _FORMAT = ("repotune-tables", 1)
 _PARTS = ("prefix", "middle", "suffix")

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from repotune.core.engine.drafting import DraftPlanner, DraftRequest, DraftToken
+from repotune.core.engine.drafting import LONGEST_DRAFT, DraftPlanner, DraftRequest, DraftToken
 from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.decoders.eager import EagerDecoder
 from repotune.core.model.decoders.kernel import KernelDecoder
@@ -21,13 +21,13 @@ from repotune.core.model.weights import EMBEDDINGS, HEAD
 from repotune.features.draft.head import CONTEXT, Head, fusion_inputs
 
 _DEEPEST = 6
-_COLD = 2  # the target model's step pushes the head out of the caches, which makes its own this many times longer
+COLD = 2  # the target model's step pushes the head out of the caches, which makes its own this many times longer
 _REMEMBERED = 4096  # tokens
 _GRADES = 8  # of confidence; acceptance is counted for each
 
 
 class HeadDrafter:
-    reads_states = True
+    longest, reads_states = LONGEST_DRAFT, True
 
     def __init__(
         self, head: Head, target_model: Model, device: torch.device, lookup: LookupDrafter | None = None
@@ -53,16 +53,16 @@ class HeadDrafter:
         self._cache = self._decoder.new_cache(config.limit)
         self._states: Sequence[torch.Tensor] = ()  # of the answer that the cache belongs to
         self._first = self._read = 0  # the stretch of them that it holds
-        self.step_seconds = _fastest(lambda: self._step(torch.zeros(1, config.hidden), [0], 0))
+        self.step_seconds = fastest_seconds(lambda: self._step(torch.zeros(1, config.hidden), [0], 0))
 
     def draft(self, request: DraftRequest) -> list[DraftToken]:
         """At each depth, the likelier of the two guesses. The head then goes on from whichever was taken."""
         planner, draft_tokens, chance = request.planner, list[DraftToken](), 1.0
         looked, state, asking = self._look(request, draft_tokens), None, bool(request.states)
         while len(draft_tokens) < request.limit and planner.repays(chance):
-            draft_token = found = next(looked, None)
+            drafted = found = next(looked, None)
             needed = chance * (1 - planner.acceptance(found)) if found else chance  # only where lookup would be wrong
-            asking = asking and len(draft_tokens) < _DEEPEST and planner.repays(needed, _COLD * self.step_seconds)
+            asking = asking and len(draft_tokens) < _DEEPEST and planner.repays(needed, COLD * self.step_seconds)
             if asking:
                 if state is None:
                     state, logits = self._catch_up(request)
@@ -72,19 +72,19 @@ class HeadDrafter:
                     logits = np.where(np.isin(self._vocabulary, request.first), logits, -1e4)
                 place = logits.argmax()
                 belief = 1 / float(np.exp(logits - logits[place]).sum())
-                draft_token = _likelier(int(self._vocabulary[place]), belief, found, planner)
-            if draft_token is None:
+                drafted = _likelier(int(self._vocabulary[place]), belief, found, planner)
+            if drafted is None:
                 break
-            draft_tokens.append(draft_token)
-            chance *= planner.acceptance(draft_token)
-            if found is None or found.token != draft_token.token:
+            draft_tokens.append(drafted)
+            chance *= planner.acceptance(drafted)
+            if found is None or found.token != drafted.token:
                 looked = self._look(request, draft_tokens)
         return draft_tokens
 
     def _look(self, request: DraftRequest, draft_tokens: list[DraftToken]) -> Iterator[DraftToken]:
         if self.lookup is None:
             return iter(())
-        ids = [*request.ids, *(draft_token.token for draft_token in draft_tokens)]
+        ids = [*request.ids, *(drafted.token for drafted in draft_tokens)]
         return self.lookup.draft_tokens(replace(request, ids=ids, first=None) if draft_tokens else request)
 
     def _catch_up(self, request: DraftRequest) -> tuple[torch.Tensor, np.ndarray]:
@@ -134,32 +134,7 @@ def _likelier(token: int, belief: float, found: DraftToken | None, planner: Draf
     return replace(better, rival=worse)
 
 
-def expected_gain(drafter: HeadDrafter, acceptance: Sequence[float], target_model: Decoder) -> float:
-    """How many times as fast as plain decoding the head alone would be here, at its best depth."""
-    if not target_model.rolls_back:
-        return 0.0
-    cache = target_model.new_cache(2 * len(acceptance) + 2)
-
-    def step(width: int) -> None:
-        cache.truncate(1)
-        target_model.forward([Feed(cache, [0] * width, width)])[0].cpu()
-
-    target_model.forward([Feed(cache, [0], 0)])
-    plain, widest = (_fastest(lambda width=width: step(width)) for width in (1, len(acceptance) + 1))  # type: ignore[misc]
-    price, gains, tokens, chance = (
-        max(0.0, widest - plain) / len(acceptance) + _COLD * drafter.step_seconds,
-        [],
-        1.0,
-        1.0,
-    )
-    for depth, share in enumerate(acceptance, 1):
-        chance *= share
-        tokens += chance
-        gains.append(tokens * plain / (plain + depth * price))
-    return max(gains)
-
-
-def _fastest(work: Callable[[], object]) -> float:
+def fastest_seconds(work: Callable[[], object]) -> float:
     seconds = []
     for _ in range(4):
         started = time.perf_counter()

@@ -3,15 +3,14 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from repotune.core import storage
-from repotune.core.config.reading import differences
-from repotune.core.config.settings import Settings
+from repotune.core.config.sections import CorpusSettings, DraftSettings, PromptFormat, Runtime
 from repotune.core.corpus.scan import scan
 from repotune.core.engine.engine import Engine
 from repotune.core.model.device import choose_device
@@ -20,6 +19,7 @@ from repotune.core.model.loading import Model, load_model
 from repotune.core.progress import bar, log
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import ChatFormat
+from repotune.core.resuming import check_resumable
 from repotune.core.runs.opening import chat_style, home_of, layout_for, model_folder
 from repotune.core.runs.run import TRIPLES, Run
 from repotune.core.runs.snapshot import load_corpus
@@ -43,10 +43,22 @@ class _Survey:
     longest: int
 
 
+@dataclass(frozen=True)
+class DumpInputs:
+    """What to run the model on. With neither repositories nor globs, it is the run's own code."""
+
+    repositories: Sequence[Path] = ()
+    corpus: CorpusSettings = field(default_factory=CorpusSettings)
+    globs: Sequence[str] = ()
+    """Of files of chat records."""
+    chat_style: PromptFormat | None = None
+    think: bool | None = None
+
+
 def dump(
-    name: str, repositories: Sequence[Path], globs: Sequence[str], out: Path | None, settings: Settings, resume: bool
+    name: str, inputs: DumpInputs, out: Path | None, draft: DraftSettings, runtime: Runtime, resume: bool
 ) -> tuple[Path, Dump]:
-    draft, files = settings.draft, passages.matching_files(globs)
+    repositories, files = inputs.repositories, passages.matching_files(inputs.globs)
     if repositories and files:
         raise ConfigError("Give either --repo or --corpus-glob, not both.")
     target_model, run = model_folder(name)
@@ -57,10 +69,10 @@ def dump(
     if started and not resume:
         raise StorageError(f"{folder} holds triples already. Add --resume to go on, or give --out another folder.")
 
-    model = load_model(target_model, choose_device(settings.device), settings.dtype, mlx=draft.trunk == "mlx")
-    source = _source(name, model, run, repositories, files, settings)
+    model = load_model(target_model, choose_device(runtime.device), runtime.dtype, mlx=draft.trunk == "mlx")
+    source = _source(name, model, run, inputs, files, draft, runtime)
     survey = _survey(source())
-    described = draft.model_dump(include=_BINDING) | {"dtype": model.decoder.precision, "seed": settings.seed}
+    described = draft.model_dump(include=_BINDING) | {"dtype": model.decoder.precision, "seed": runtime.seed}
     made = Dump(trunk=model_fingerprint(target_model), corpus=survey.fingerprint, settings=described)
     with storage.locked(folder, "--out"):
         if started:
@@ -68,11 +80,11 @@ def dump(
         if made.complete:
             log.info("%s is finished already.", folder)
             return folder, made
-        _check_space(folder, model, survey, made, settings)
+        _check_space(folder, model, survey, made, draft)
         made.write(folder)
         writer = TripleWriter(folder, made, draft.shard_positions)
         if draft.self_written:
-            engine = Engine(model, None, survey.longest, settings.cache_megabytes, CHUNK)
+            engine = Engine(model, None, survey.longest, runtime.cache_megabytes, CHUNK)
             triples = write_passages(engine, source(), writer.passages, draft.topk)
         else:
             triples = read_passages(model, islice(source(), writer.passages, None), survey.longest, draft.topk)
@@ -85,15 +97,21 @@ def dump(
 
 
 def _source(
-    name: str, model: Model, run: Run | None, repositories: Sequence[Path], files: Sequence[Path], settings: Settings
+    name: str,
+    model: Model,
+    run: Run | None,
+    inputs: DumpInputs,
+    files: Sequence[Path],
+    draft: DraftSettings,
+    runtime: Runtime,
 ) -> Callable[[], Iterator[Passage]]:
     """It is read twice, so that every mistake shows before the first forward pass, and yet nothing is held."""
     if files:
-        chat = ChatFormat(model.tokenizer, chat_style(run, settings), settings.sample.think)
-        return lambda: passages.from_records(files, chat, model.decoder.limit, settings.draft)
-    corpus = load_corpus(run.corpus) if run and not repositories else scan(repositories, settings.corpus)
-    builder = PromptBuilder(model.tokenizer, layout_for(name, model, run, choose_device(settings.device)))
-    return lambda: passages.from_repository(corpus.part("train"), builder, settings.draft, settings.seed)
+        chat = ChatFormat(model.tokenizer, chat_style(run, inputs.chat_style), inputs.think)
+        return lambda: passages.from_records(files, chat, model.decoder.limit, draft)
+    corpus = load_corpus(run.corpus) if run and not inputs.repositories else scan(inputs.repositories, inputs.corpus)
+    builder = PromptBuilder(model.tokenizer, layout_for(name, model, run, choose_device(runtime.device)))
+    return lambda: passages.from_repository(corpus.part("train"), builder, draft, runtime.seed)
 
 
 def _survey(source: Iterator[Passage]) -> _Survey:
@@ -113,19 +131,17 @@ def _resumed(folder: Path, new: Dump) -> Dump:
     if not (folder / MANIFEST).is_file():
         raise StorageError(f"{folder} holds triples without a {MANIFEST}. Give --out another folder.")
     old = Dump.read(folder)
-    changes = ["the model has changed"] * (old.trunk != new.trunk) + differences(old.settings, new.settings)
-    if changes := changes or ["the corpus has changed"] * (old.corpus != new.corpus):
-        raise StorageError(f"{folder} cannot be resumed: {'; '.join(changes)}. Give --out another folder.")
+    check_resumable(folder, "triples", old.origin, new.origin, "Give --out another folder.")
     return old
 
 
-def _check_space(folder: Path, model: Model, survey: _Survey, made: Dump, settings: Settings) -> None:
+def _check_space(folder: Path, model: Model, survey: _Survey, made: Dump, draft: DraftSettings) -> None:
     width, remaining = (
-        bytes_per_position(model.embeddings.shape[1], settings.draft.topk),
+        bytes_per_position(model.embeddings.shape[1], draft.topk),
         survey.positions - made.positions,
     )
     size, free = survey.positions * width, shutil.disk_usage(folder).free
-    most = "at most " * settings.draft.self_written
+    most = "at most " if draft.self_written else ""
     log.info(
         "%d documents give %s%s positions, which take %.1f MB of disk.",
         survey.passages,
@@ -134,7 +150,7 @@ def _check_space(folder: Path, model: Model, survey: _Survey, made: Dump, settin
         size / 1e6,
     )
     # While a shard is being written, its journal is still there.
-    if (needed := (remaining + min(remaining, settings.draft.shard_positions)) * width) > free:
+    if (needed := (remaining + min(remaining, draft.shard_positions)) * width) > free:
         raise StorageError(
             f"The dump needs {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free. Lower --max-docs, or "
             "give --out a folder on another disk."

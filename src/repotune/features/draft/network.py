@@ -6,6 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from repotune.core.model.rotary import rotary_tables, rotate
 from repotune.core.model.weights import FINAL_NORM, Weights
 from repotune.features.draft.head import CONTEXT, Head, fusion_inputs, head_config
 
@@ -78,9 +79,9 @@ class HeadNetwork(nn.Module):
                 linear[name](normal).unflatten(-1, (config.kv_heads, -1, config.head_size)).permute(0, 2, 3, 1, 4)
                 for name in "qkv"
             )
-            cos, sin = (table.to(query.dtype) for table in config.rotary_table(places + depth))
-            query = _turned(query, cos, sin) * config.head_size**-0.5
-            keys.append(_turned(key, cos, sin))
+            cos, sin = rotary_tables(config, places + depth, query.dtype)
+            query = rotate(query, cos, sin) * config.head_size**-0.5
+            keys.append(rotate(key, cos, sin))
             values.append(value)
             own = [(query * earlier).sum(-1, keepdim=True) for earlier in keys[1:]]
             weights = torch.cat([query @ keys[0].mT + mask, *own], -1).softmax(-1).to(value.dtype)
@@ -101,8 +102,3 @@ class HeadNetwork(nn.Module):
     def stored(self) -> Weights:
         weights = self.state_dict()
         return {name: weights[_NAMES.get(name, name)].cpu() for name in (*_NAMES, *_BUFFERS)}
-
-
-def _turned(vectors: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
-    low, high = vectors.chunk(2, -1)
-    return torch.cat([low * cos - high * sin, high * cos + low * sin], -1)

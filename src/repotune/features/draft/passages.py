@@ -7,16 +7,16 @@ from itertools import islice
 from pathlib import Path
 from random import Random
 
-from repotune.core.config.settings import DraftSettings
+from repotune.core.config.sections import DraftSettings
 from repotune.core.corpus.document import Document, Hole, line_end
 from repotune.core.corpus.records import read_records
 from repotune.core.corpus.secrets import redact
+from repotune.core.corpus.tiles import CHARACTERS_PER_TOKEN, Tile, one_pass
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import ChatFormat
 from repotune.core.prompt.chat_records import messages_of
 from repotune.core.prompt.window import Window, reach_back
 from repotune.errors import CorpusError, ModelError
-from repotune.finetune.stream import CHARACTERS_PER_TOKEN, Tile, one_pass
 
 SHORTEST_CHAT = 8
 REPOSITORY_POSITIONS = 400_000

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from repotune.core import storage
+from repotune.core.resuming import Origin
 from repotune.errors import StorageError
 
 MANIFEST = "triples.json"
@@ -39,6 +40,10 @@ class Dump(BaseModel):
     """How many of the corpus's passages the shards account for."""
     positions: int = 0
     complete: bool = False
+
+    @property
+    def origin(self) -> Origin:
+        return Origin({"the model": self.trunk, "the corpus": self.corpus}, self.settings)
 
     @classmethod
     def read(cls, folder: Path) -> "Dump":

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from repotune.core import storage
-from repotune.core.config.settings import CorpusSettings
+from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus import rules, secrets, text
+from repotune.core.corpus.diffs import Hunk, hunks_between, lines_of, telling_lines
 from repotune.core.corpus.document import Corpus, Document, Split
 from repotune.core.corpus.git import Git, Touched
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import mask_secrets, resolve_roots
 from repotune.core.corpus.walk import Found, walk
 from repotune.errors import CorpusError
-from repotune.features.edits.changes import Hunk, hunks_between, lines_of
 
 REACH = 40
 """Lines that are kept on each side of a hunk."""
@@ -28,7 +28,7 @@ _MOST_FILES, _MOST_HUNKS = 30, 150  # a larger commit was made by a tool
 _MOST_CHARACTERS = 200_000_000  # of file versions, which are all in memory while their secrets are looked for
 _LAYOUT = re.compile(r"""[\s,;()]""")
 _TESTED_EVERY = 3  # without `until`, the newest third of the commits that touch a test file
-_TELLING_LINE, _LEAKED_LINES = 30, 3
+_LEAKED_LINES = 3
 
 
 @dataclass(frozen=True)
@@ -206,10 +206,6 @@ def _followed(
 def _only_layout(revision: Revision, hunk: Hunk) -> bool:
     old, new = ("".join(lines).replace("'", '"') for lines in (revision.lines[hunk.start : hunk.end], hunk.new))
     return _LAYOUT.sub("", old) == _LAYOUT.sub("", new)
-
-
-def telling_lines(content: str) -> set[str]:
-    return {bare for line in content.split("\n") if len(bare := line.strip()) >= _TELLING_LINE}
 
 
 def _gives_away(revision: Revision, held_out: set[str]) -> bool:

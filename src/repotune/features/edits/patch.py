@@ -5,7 +5,7 @@ import re
 from difflib import diff_bytes, unified_diff
 from pathlib import Path
 
-from repotune.features.edits.changes import hunks_between, lines_of
+from repotune.core.corpus.diffs import hunks_between, lines_of
 
 
 def patch_for(file: Path, before: str, after: str) -> bytes:

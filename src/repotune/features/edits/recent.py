@@ -6,10 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from repotune.core.corpus import rules, text
+from repotune.core.corpus.diffs import lines_of, outer_hunk
 from repotune.core.corpus.git import Git
 from repotune.core.progress import log
 from repotune.errors import CorpusError
-from repotune.features.edits.changes import Change, changes_between, lines_of, outer_hunk
+from repotune.features.edits.changes import Change, changes_between
 
 _REMEMBERED, _MOST_FILES, _MOST_BYTES = 16, 8, 1_000_000
 

@@ -6,7 +6,8 @@ from difflib import SequenceMatcher
 from functools import lru_cache, partial, reduce
 from textwrap import dedent, indent
 
-from repotune.features.edits.changes import WORDS, Change, lines_of
+from repotune.core.corpus.diffs import lines_of
+from repotune.features.edits.changes import WORDS, Change
 
 Rule = Callable[[str], str]
 

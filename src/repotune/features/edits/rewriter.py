@@ -14,6 +14,8 @@ from repotune.core.engine.generation import Generation, Request, Usage, never
 from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.families import stop_ids
+from repotune.core.runs.opening import OpenModel
+from repotune.errors import ModelError
 from repotune.features.edits.changes import EditContext
 from repotune.features.edits.prompt import EditBuilder, EditPrompt
 from repotune.features.edits.replays import replays
@@ -37,7 +39,7 @@ class _Candidate:
 class RegionDrafter:
     """The region's present text, from where the rewrite has met it again. Within a change, lookup drafts."""
 
-    longest = 64
+    longest, reads_states = 64, False
 
     def __init__(self, region: Sequence[int], answer_start: int) -> None:
         self._region, self._start, self._lookup = np.array(region), answer_start, LookupDrafter()
@@ -144,3 +146,9 @@ class Rewriter:
     def _log_probabilities(self, prompt: EditPrompt, answer: Sequence[int], start: int) -> np.ndarray:
         logits = self.engine.logits([*prompt.ids, *answer[:-1]], len(answer) - start)
         return torch.from_numpy(logits).log_softmax(-1).numpy()
+
+
+def rewriter_for(model: OpenModel) -> Rewriter:
+    if model.run and model.run.learned_edits and not model.knows_edits:
+        raise ModelError(f"{model.name} serves its base, since tuning did not help. For edits, name {model.run.model}.")
+    return Rewriter(model.completer)

@@ -6,9 +6,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
+from repotune.core.corpus.diffs import lines_of, outer_hunk
 from repotune.core.corpus.text import normalize
 from repotune.core.engine.completer import Completion
-from repotune.features.edits.changes import EditContext, changes_between, lines_of, outer_hunk
+from repotune.features.edits.changes import EditContext, changes_between
+from repotune.features.edits.jobs import rewrite_job
 from repotune.serve.exchange import Body, answer, read_body, service_of
 
 router = APIRouter()
@@ -38,4 +40,4 @@ async def edit(request: Request) -> Response:
         change = {"line": hunk.start, "old": "".join(lines[hunk.start : hunk.end]), "new": "".join(hunk.new)}
         return {"edit": change | {"confidence": round(completion.confidence, 4)}}
 
-    return await answer(request, service_of(request).rewrite(context), reply)
+    return await answer(request, rewrite_job(service_of(request), context), reply)

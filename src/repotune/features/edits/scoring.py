@@ -1,18 +1,18 @@
 """The verdict on next edits: held-out contexts, two baselines, and the scores."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice, zip_longest
 from random import Random
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
 from repotune.core.progress import bar
+from repotune.evaluate.report import EditComparison, EditScores
 from repotune.evaluate.verdict import bootstrap
 from repotune.features.edits.changes import EditContext
 from repotune.features.edits.history import Commit
@@ -94,7 +94,7 @@ def first_replay(context: EditContext) -> str:
     return next(iter(replays(context.history, context.region)), context.region)
 
 
-def score_edits(ours: Sequence[Rewrite], languages: Languages) -> dict[str, Any] | None:
+def score_edits(ours: Sequence[Rewrite], languages: Languages) -> EditComparison | None:
     """None without a change to ask about."""
     if not (due := [number for number, answer in enumerate(ours) if answer.edit.due]):
         return None
@@ -106,27 +106,27 @@ def score_edits(ours: Sequence[Rewrite], languages: Languages) -> dict[str, Any]
     def parses(language: str, text: str) -> bool:
         return bool((tree := languages.parse(language, text)) and not tree.root_node.has_error)
 
-    def scores(answers: Sequence[Rewrite]) -> dict[str, float | None]:
+    def scores(answers: Sequence[Rewrite]) -> EditScores:
         # Halfway through a commit a file may not parse, so a rewrite is only held to what the truth does.
         shown = ((answer.edit, answer.text) for answer in answers if answer.changes)
         held = [(edit, text) for edit, text in shown if parses(edit.language, edit.context.rewritten(edit.target))]
-        return {
-            "exact_match": _share([answers[number].right for number in due]),
-            "false_alarms": _share([answer.changes for answer in answers if not answer.edit.due]),
-            "share_right": _share([answer.right for answer in answers if answer.changes]),
-            "parse_rate": _share([parses(edit.language, edit.context.rewritten(text)) for edit, text in held]),
-        }
+        return EditScores(
+            exact_match=_share([answers[number].right for number in due]),
+            false_alarms=_share([answer.changes for answer in answers if not answer.edit.due]),
+            share_right=_share([answer.right for answer in answers if answer.changes]),
+            parse_rate=_share([parses(edit.language, edit.context.rewritten(text)) for edit, text in held]),
+        )
 
     rules = {"rules_alone": first_replay, "repeat_last": repeat_last, "no_change": lambda context: context.region}
     systems = {"tuned": ours} | {name: baseline(rule) for name, rule in rules.items()}
     gains = [ours[number].right - systems["repeat_last"][number].right for number in due]
-    return {
-        "due": len(due),
-        "quiet": len(ours) - len(due),
-        "commits": len({answer.edit.commit for answer in ours}),
-        "systems": {name: scores(answers) for name, answers in systems.items()},
-        "versus_repeat_last": asdict(bootstrap(gains, [ours[number].edit.commit for number in due])),
-    }
+    return EditComparison(
+        due=len(due),
+        quiet=len(ours) - len(due),
+        commits=len({answer.edit.commit for answer in ours}),
+        systems={name: scores(answers) for name, answers in systems.items()},
+        versus_repeat_last=(bootstrap(gains, [ours[number].edit.commit for number in due])),
+    )
 
 
 def _share(outcomes: Sequence[bool]) -> float | None:

@@ -6,7 +6,8 @@ from random import Random
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from repotune.features.edits.changes import WORDS, Change, EditContext, Hunk, applied
+from repotune.core.corpus.diffs import Hunk, applied
+from repotune.features.edits.changes import WORDS, Change, EditContext
 from repotune.features.edits.history import REACH, Commit, Revision
 
 _SMALL_LINES, _SMALL_CHARACTERS = 5, 320

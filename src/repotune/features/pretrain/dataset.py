@@ -8,22 +8,21 @@ from random import Random
 
 from pathspec import GitIgnoreSpec
 
-from repotune.core.config.settings import CorpusSettings
+from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus import rules
+from repotune.core.corpus.data_files import PATH_COLUMNS, files_in, holds_code, language_of, tables_in
 from repotune.core.corpus.document import Document, Skip
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.records import Record, is_data_file, is_hub_name, read_records, shuffled
+from repotune.core.corpus.records import is_data_file, is_hub_name, read_records, shuffled
 from repotune.core.corpus.scan import read_document
 from repotune.core.corpus.secrets import redact
-from repotune.core.corpus.walk import Found, printable, walk
+from repotune.core.corpus.walk import Found, printable
 from repotune.errors import CorpusError
 
 Item = Found | Document
 """A file yet to be read, or a row's text. Neither is clean yet."""
 
 _TEXT_COLUMNS = ("content", "text", "code")
-PATH_COLUMNS = ("path", "file_path", "max_stars_repo_path", "filename", "file_name")
-_LANGUAGE_COLUMNS = ("language", "lang")
 _LIMITS = CorpusSettings()
 _SHUFFLED_FILES, _SHUFFLED_ROWS = 1_000_000, 10_000
 
@@ -87,10 +86,10 @@ class Dataset:
 
     def _add_folder(self, folder: Path, shown: str) -> None:
         """A folder is source code if it has any that the globs match. Otherwise it stands for its data files."""
-        if not self._data_globs and _holds_code(self._files(folder), self._languages):
+        if not self._data_globs and holds_code(self._files(folder), self._languages):
             self._folders.append(folder)
             return
-        if tables := _tables_in(folder, CorpusSettings(include=tuple(self._data_globs))):
+        if tables := tables_in(folder, CorpusSettings(include=tuple(self._data_globs))):
             self._tables += tables
         elif not self._data_globs and next(self._files(folder), None):
             self._folders.append(folder)
@@ -100,7 +99,7 @@ class Dataset:
 
     def _files(self, folder: Path) -> Iterator[Found]:
         own = [path for path in self._outputs if path != folder and path.is_relative_to(folder)]
-        return (found for found in _found(folder, self._settings) if not any(map(found.file.is_relative_to, own)))
+        return (found for found in files_in(folder, self._settings) if not any(map(found.file.is_relative_to, own)))
 
     def _rows(self, tables: Sequence[Path | str]) -> Iterator[Document]:
         for table in tables:
@@ -108,30 +107,6 @@ class Dataset:
                 path = record.hint(*PATH_COLUMNS)
                 if not path or self._wanted.match_file(path):
                     yield Document(path, language_of(record, self._languages), record.text(*self._columns, null=""))
-
-
-def data_files_of(folder: Path, settings: CorpusSettings) -> list[Path | str]:
-    """None, if the folder holds source code."""
-    folder = folder.resolve()
-    return [] if _holds_code(_found(folder, settings), Languages(settings.languages)) else _tables_in(folder, settings)
-
-
-def _found(folder: Path, settings: CorpusSettings, data: bool = False) -> Iterator[Found]:
-    return (entry for entry in walk(folder, "", settings, data) if isinstance(entry, Found))
-
-
-def _holds_code(files: Iterator[Found], languages: Languages) -> bool:
-    return any(languages[languages.of(found.path)].code for found in files)
-
-
-def _tables_in(folder: Path, settings: CorpusSettings) -> list[Path | str]:
-    visible = (found for found in _found(folder, settings, data=True) if "/." not in f"/{found.path}")
-    return [*sorted(found.file for found in visible if is_data_file(found.path))]
-
-
-def language_of(record: Record, languages: Languages) -> str:
-    by_path = languages.of(record.hint(*PATH_COLUMNS))
-    return by_path if by_path != "text" else languages.named(record.hint(*_LANGUAGE_COLUMNS))
 
 
 def clean(item: Item, languages: Languages) -> Document | Skip:

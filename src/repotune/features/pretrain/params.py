@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ByteSize, Field, model_validator
 
 from repotune.core.config.reading import read_settings, read_shipped
-from repotune.core.config.settings import Amount, Count, Optimizer, Section, Share, Strategy, Strings
+from repotune.core.config.sections import Amount, Count, Optimizer, Section, Share, Strategy, Strings
 from repotune.errors import ConfigError
 
 PRESETS = ("tiny", "small", "medium")

@@ -11,10 +11,10 @@ import torch
 from pydantic import BaseModel
 
 from repotune.core import storage
-from repotune.core.config.reading import differences
 from repotune.core.model.device import choose_dtype, dtype_name, tune_cpu_memory
 from repotune.core.progress import log
-from repotune.core.train.budget import FORWARD_SHARE, time_steps
+from repotune.core.resuming import Origin, check_resumable
+from repotune.core.train.budget import steps_in_minutes, time_steps
 from repotune.core.train.checkpoints import Checkpoints, TrainingProgress
 from repotune.core.train.devices import Devices, check_devices, launched_count
 from repotune.core.train.launching import joined, run_on_devices
@@ -62,6 +62,11 @@ class PretrainingRecord(BaseModel):
     fingerprints: dict[str, str]
     steps: int | None = None
     result: PretrainingResult | None = None
+
+    @property
+    def origin(self) -> Origin:
+        inputs = {"the tokenizer": self.fingerprints["tokenizer"], "the corpus": self.fingerprints["shards"]}
+        return Origin(inputs, self.settings)
 
     @classmethod
     def read(cls, folder: Path) -> "PretrainingRecord":
@@ -116,12 +121,8 @@ def _start(folder: Path, record: PretrainingRecord, fresh: bool) -> None:
         if taken := [name for name in (*_MODEL_FILES, "run.json") if (folder / name).exists()]:
             raise StorageError(f"{folder} holds a {taken[0]} that `pretrain` did not write. Choose another `save_dir`.")
     elif not fresh and (old := PretrainingRecord.read(folder)).steps is not None:
-        changes = [f"other {key}" for key, value in record.fingerprints.items() if old.fingerprints.get(key) != value]
-        if changes := changes + differences(old.settings, record.settings):
-            raise StorageError(
-                f"{folder} holds a run that cannot be resumed: {'; '.join(changes)}. Choose another `save_dir`, or add "
-                "--fresh to replace it."
-            )
+        mend = "Choose another `save_dir`, or add --fresh to replace it."
+        check_resumable(folder, "a run", old.origin, record.origin, mend)
         return
     record.write(folder)
     for path in [
@@ -200,9 +201,9 @@ def _count_steps(
     bounds = [training.epochs * epoch_steps, training.max_steps or math.inf]
     if training.minutes:
         trials = (batches.batch(number * batches.rows_per_step)[0] for number in range(50))
-        step_seconds = statistics.mean(time_steps(trainer, trials, training.minutes * 60)[1:])
-        validation_steps = FORWARD_SHARE * len(batches.validation) / training.gradient_accumulation_steps
-        bounds.append(training.minutes * 60 / step_seconds / (1 + validation_steps / validate_every))
+        timed = time_steps(trainer, trials, training.minutes)
+        per_step = len(batches.validation) / training.gradient_accumulation_steps / validate_every
+        bounds.append(steps_in_minutes(training.minutes, timed, lambda steps: steps * per_step))
     return max(1, math.ceil(min(bounds)))
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from repotune.core.config.settings import ExampleSettings, Kind
+from repotune.core.config.sections import ExampleSettings, Kind
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.holes import HoleFinder
 from repotune.core.corpus.languages import Languages
@@ -20,9 +20,6 @@ from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.prompt.window import Window
 from repotune.errors import CorpusError, ModelError
-from repotune.features.edits.prompt import EditBuilder
-from repotune.features.edits.stream import edit_examples
-from repotune.features.edits.synthetic import SyntheticCommits
 from repotune.features.pretrain.params import DataParams
 from repotune.features.pretrain.shards import Shards
 
@@ -72,7 +69,11 @@ class Rows:
             raise ModelError("A tokenizer needs FIM markers for pretraining.")
         self._markers = with_lead.markers
         within_a_row = Layout(family.name, family.order, 1, params.seq_length // 2, 0, 0, params.seq_length)
-        self._edits = EditBuilder(PromptBuilder(tokenizer, within_a_row)) if params.edit_rate else None
+        self._edits = None
+        if params.edit_rate:  # imported only then, so that pretraining works without the edits feature
+            from repotune.features.pretrain.edit_rows import EditRows
+
+            self._edits = EditRows(PromptBuilder(tokenizer, within_a_row), self._languages)
         self._padding = tokenizer.id_of(tokenizer.config.get("pad_token", "")) or self._markers.end
 
     def row(self, position: int) -> TokenRow:
@@ -83,7 +84,7 @@ class Rows:
             ids = self.shards.read(start, stop).tolist()
             filled = None
             if self._edits and random.random() < self._params.edit_rate:
-                filled = self._edited(self._edits, ids, document, random)
+                filled = self._edits.draw(self._stretch(ids, document), len(ids), random)
             if not filled and random.random() < self._params.fim_rate:
                 filled = self._filled(ids, document, random)
             pieces.append(filled or (ids, [1.0] * len(ids)))
@@ -115,21 +116,6 @@ class Rows:
         content = (token for token in ids if token not in self._tokenizer.control_ids)
         language = self.shards.languages[self.shards.documents["language"][document]]
         return Document("", language, self._tokenizer.to_bytes(content).decode("utf-8", "ignore"))
-
-    def _edited(
-        self, builder: EditBuilder, ids: list[int], document: int, random: Random
-    ) -> tuple[list[int], list[float]] | None:
-        """A synthetic edit within the stretch, in no more tokens. None if there is none that fits."""
-        commit = SyntheticCommits(self._stretch(ids, document), self._languages).draw(random)
-        fitting = [
-            example
-            for example in (edit_examples(commit, builder, random) if commit else ())
-            if len(example.ids) <= len(ids)
-        ]
-        if not fitting:
-            return None
-        example = random.choice(fitting)
-        return list(example.ids), [min(1.0, weight) for weight in example.weights]
 
     def _filled(self, ids: list[int], document: int, random: Random) -> tuple[list[int], list[float]] | None:
         """The same stretch as a hole with its answer, in no more tokens. None if it is too short to make one."""

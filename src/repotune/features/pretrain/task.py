@@ -11,6 +11,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from repotune.core import processes
+from repotune.core.model import torch_private
 from repotune.core.train.devices import Devices
 from repotune.core.train.loss import weighted_cross_entropy
 from repotune.errors import TrainingError
@@ -58,14 +59,12 @@ class PretrainingTask:
         return self.module.model(input_ids=ids, position_ids=positions, use_cache=False).last_hidden_state
 
     def _compiled_states(self, ids: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
-        from torch._dynamo.exc import TorchDynamoException
-
         torch.compiler.cudagraph_mark_step_begin()
         try:
             # Validation is too short to repay a compilation of its own.
             with torch.compiler.set_stance("default" if self.module.training else "force_eager"):
                 return self._states(ids, positions)
-        except TorchDynamoException as error:
+        except torch_private.compile_error() as error:
             raise TrainingError(
                 f"torch.compile failed: {' '.join(str(error).split())[:200]}. Install a C++ compiler, or set "
                 "`training.compile_mode: null`."

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from repotune.core import storage
-from repotune.core.config.reading import differences
 from repotune.core.corpus.document import Skip
 from repotune.core.corpus.languages import Languages
 from repotune.core.model.folders import cached_tokenizer, locate_tokenizer
 from repotune.core.progress import bar, log
 from repotune.core.prompt.tokenizer import QWEN2_PATTERN, Tokenizer
+from repotune.core.resuming import Origin, check_resumable
 from repotune.errors import CorpusError, ModelError, StorageError
 from repotune.features.pretrain import bpe
 from repotune.features.pretrain.dataset import Dataset, clean
@@ -43,7 +43,7 @@ def tokenize(params: Params, fresh: bool = False, keep_tokenizer: bool = False) 
     with storage.locked(folder, "dataset_dir"):
         manifest = Manifest.read(folder)
         if manifest and settings.tok_file.exists() and not fresh:
-            _check_resumable(manifest, params, corpus, described)
+            _check_same_shards(manifest, params, corpus, described)
             log.info("The shards are finished already." if manifest.complete else "Resuming the shards.")
         else:
             if not fresh:
@@ -66,15 +66,16 @@ def tokenize(params: Params, fresh: bool = False, keep_tokenizer: bool = False) 
     return manifest
 
 
-def _check_resumable(manifest: Manifest, params: Params, corpus: str, described: dict[str, object]) -> None:
-    changes = differences(manifest.settings, described) + ["the corpus has changed"] * (manifest.corpus != corpus)
-    if not changes and manifest.tokenizer != bpe.open_tokenizer(params).fingerprint:
-        changes = [f"{params.tokenize.tok_file} is another tokenizer"]
-    if changes:
-        raise StorageError(
-            f"{params.tokenize.dataset_dir} holds other shards: {'; '.join(changes)}. Choose another `dataset_dir` and "
-            "`tok_file`, or add --fresh to replace them."
-        )
+def _check_same_shards(manifest: Manifest, params: Params, corpus: str, described: dict[str, object]) -> None:
+    file = params.tokenize.tok_file
+    stored = {"the corpus": manifest.corpus, f"the tokenizer {file}": manifest.tokenizer}
+    asked = {"the corpus": corpus}
+    if described == manifest.settings:  # otherwise the file may well lack the special tokens that they name
+        asked[f"the tokenizer {file}"] = bpe.open_tokenizer(params).fingerprint
+    mend = "Choose another `dataset_dir` and `tok_file`, or add --fresh to replace them."
+    check_resumable(
+        params.tokenize.dataset_dir, "shards", Origin(stored, manifest.settings), Origin(asked, described), mend
+    )
 
 
 def _check_free(params: Params, manifest: Manifest | None, keep_tokenizer: bool) -> None:

@@ -1,31 +1,24 @@
-"""The verdict on a model that stays on Tinker, through the service's sampler."""
+"""A model that stays on Tinker, asked through the service's sampler."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
-import numpy as np
-
-from repotune.app.scoring import framed
 from repotune.core.engine.assembly import ROOM
-from repotune.core.engine.completer import Completer
-from repotune.core.engine.engine import Engine
+from repotune.core.engine.completer import BatchCompleter
 from repotune.core.engine.generation import Endings, Generation, Request
 from repotune.core.prompt.builder import Prompt, PromptBuilder
+from repotune.core.prompt.context.snippets import ContextProvider
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.run import Run
-from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.report import BASELINE, Report
-from repotune.evaluate.scoring import MAX_TOKENS
-from repotune.features.datasets.scorer import judge_replies
+from repotune.evaluate.systems import ModelName
 from repotune.features.tinker.service import TinkerService
-from repotune.finetune.backends.local import Consent, service_name
 
 
-class SamplerEngine(Engine):
-    """What scoring asks of an engine, answered by a sampler that cannot be constrained or stopped midway."""
+class HostedSampler:
+    """A `TextGenerator` that cannot be constrained or stopped midway."""
 
     batch_size = 32
 
@@ -58,32 +51,31 @@ class SamplerEngine(Engine):
         written = tokenizer.to_bytes(takewhile(lambda token: token not in self._endings.answer, answer.tokens))
         tokens = tokenizer.encode(written[len(typed) :].decode("utf-8", "replace"))
         generation = Generation(replace(request, prompt=replace(request.prompt, typed=b"")), tokenizer, self._endings)
-        for token in [*tokens, *[min(self._endings.answer)] * (answer.stop_reason == "stop")]:
+        if answer.stop_reason == "stop":
+            tokens.append(min(self._endings.answer))
+        for token in tokens:  # so that the request's own stop rules apply
             if generation.reason is None:
-                generation.add(np.where(np.arange(tokenizer.size) == token, 0, -np.inf))
+                generation.append(token, log_chance=0.0)
         generation.reason = generation.reason or "length"
         return generation
 
 
-def judge_remotely(run: Run, eval_set: EvalSet | None, consent: Consent) -> Report:
-    settings, layout, tokenizer = run.record.settings, run.plan.layout, Tokenizer.load(run.adapter)
-    layout = replace(layout, limit=min(layout.limit, layout.context_tokens + ROOM))
-    with closing(TinkerService(settings.tinker)) as service:
-        holes, longest = sum(map(len, eval_set.clusters)) if eval_set else 0, layout.context_tokens + MAX_TOKENS
-        most = f"at most {3 * 3 * holes * longest:,} tokens" if eval_set else "its held-out conversations"
-        consent(f"The verdict sends held-out code to Tinker's sampler ({service.address}), which bills {most}.")
-        tuned = SamplerEngine(service, tokenizer, layout.limit, model_path=run.record.sampler_path)
-        base = SamplerEngine(service, tokenizer, layout.limit, base_model=service_name(settings, run.record.base))
-        if eval_set is None:
-            report = judge_replies(run, lambda: tuned, lambda: base)
-        else:
-            eval_set.score("tuned", Completer(tuned, PromptBuilder(tokenizer, layout, eval_set.retriever)))
-            eval_set.score(BASELINE, Completer(base, PromptBuilder(tokenizer, layout, eval_set.retriever)))
-            eval_set.score("base", Completer(base, PromptBuilder(tokenizer, layout)))
-            report = eval_set.report()
-    report["caveats"].append(
-        f"The model was scored through Tinker's sampler, because {run.record.left_remote}. Left out are the merged "
-        f"model, the GGUF file, {'the draft head, ' * settings.draft.in_fit}the typing replay and the loss on "
-        "unrelated code."
-    )
-    return framed(run, report, "Tinker's own precision", run.record.left_remote)
+class HostedSystems:
+    models: Sequence[ModelName] = ("tuned", "base")
+    precision = "Tinker's own precision"
+
+    def __init__(self, service: TinkerService, run: Run, base: str) -> None:
+        layout, self._tokenizer = run.plan.layout, Tokenizer.load(run.adapter)
+        self._layout = replace(layout, limit=min(layout.limit, layout.context_tokens + ROOM))
+        sampler = partial(HostedSampler, service, self._tokenizer, self._layout.limit)
+        self._samplers = {"tuned": sampler(model_path=run.record.sampler_path), "base": sampler(base_model=base)}
+        self.caveats: tuple[str, ...] = (
+            f"The model was scored through Tinker's sampler, because {run.record.left_remote}. Left out are the merged "
+            "model, the GGUF file, any draft head, the typing replay and the loss on unrelated code.",
+        )
+
+    def generator(self, model: ModelName) -> HostedSampler:
+        return self._samplers[model]
+
+    def completer(self, model: ModelName, retriever: ContextProvider | None) -> BatchCompleter:
+        return BatchCompleter(self._samplers[model], PromptBuilder(self._tokenizer, self._layout, retriever))

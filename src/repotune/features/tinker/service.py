@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
-from repotune.core.config.settings import TinkerSettings
+from repotune.core.config.sections import TinkerSettings
 from repotune.errors import ConfigError, ModelError, RepotuneError, TrainingError
 
 _SECONDS_TO_CONNECT = 30
@@ -24,6 +24,7 @@ class TinkerService:
         from tinker.lib.base_url import resolve_base_url
 
         self.sdk, self.address, self._seconds = tinker, resolve_base_url(), settings.timeout_minutes * 60
+        self.keep_seconds = round(settings.keep_states_days * 86_400)
 
         def connect() -> tuple[Any, Any]:  # without arguments, the SDK would reuse this process's first connection
             rest = tinker.RestClient(base_url=self.address, api_key=os.environ.get("TINKER_API_KEY") or None)

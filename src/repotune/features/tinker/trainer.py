@@ -11,7 +11,7 @@ import numpy as np
 from safetensors.torch import save_file
 
 from repotune.core import storage
-from repotune.core.config.settings import Settings
+from repotune.core.config.sections import TrainSettings
 from repotune.core.model.weights import read_checkpoint
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.train.devices import Devices
@@ -30,22 +30,22 @@ def billed_tokens(packs: Sequence[Pack]) -> int:
 
 
 class TinkerTrainer:
-    def __init__(self, service: TinkerService, base: str, settings: Settings, devices: Devices) -> None:
-        self._service, self._base, self._settings, self.devices = service, base, settings, devices
+    def __init__(self, service: TinkerService, base: str, train: TrainSettings, seed: int, devices: Devices) -> None:
+        self._service, self._base, self._train, self._seed, self.devices = service, base, train, seed, devices
         self._made: Any = None
         self._saved: str | None = None  # the path of the state that the client is in
 
     @property
     def _client(self) -> Any:
         if self._made is None:
-            train, seed = self._settings.train, self._settings.seed
+            train, seed = self._train, self._seed
             with self._service.failures():
                 create = self._service.session.create_lora_training_client
                 self._made = self._service.wait(create(self._base, train.rank, seed, train_unembed=train.train_head))
         return self._made
 
     def step(self, pieces: Sequence[Pack], rate: float, meanwhile: Callable[[], object] = lambda: None) -> Step:
-        train, (data, weights), self._saved = self._settings.train, self._data(pieces), None
+        train, (data, weights), self._saved = self._train, self._data(pieces), None
         adam = {"beta1": BETAS[0], "beta2": BETAS[1], "eps": EPSILON, "weight_decay": train.weight_decay}
         params = self._service.sdk.AdamParams(learning_rate=rate, grad_clip_norm=train.clip, **adam)
         # Submitted together, both fall into one of the service's clock cycles.
@@ -63,7 +63,7 @@ class TinkerTrainer:
         self._made = None
 
     def state(self) -> dict[str, Any]:
-        seconds = round(self._settings.tinker.keep_states_days * 86_400)
+        seconds = self._service.keep_seconds
         self._saved = self._service.wait(self._client.save_state(f"state-{uuid.uuid4().hex[:12]}", seconds)).path
         return {"tinker": self._saved}
 
@@ -83,7 +83,7 @@ class TinkerTrainer:
     def download(self, name: str, folder: Path, tokenizer: Tokenizer, base_name: str) -> None:
         import httpx
 
-        seconds = round(self._settings.tinker.keep_states_days * 86_400)
+        seconds = self._service.keep_seconds
         path = self._service.wait(self._client.save_weights_external(name, seconds)).path
         links = self._service.wait(self._service.rest.get_external_weights_urls(path)).urls
         # The service names the files, so only the two that are expected are ever written.

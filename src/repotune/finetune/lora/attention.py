@@ -11,6 +11,7 @@ import torch
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from repotune.core.model import torch_private
 from repotune.core.model.native import training as kernel
 from repotune.finetune.packing import Branch
 
@@ -133,7 +134,7 @@ class _ProductAttention(torch.autograd.Function):
         for block in ctx.blocks:
             key, value, weights = _weigh(grouped, memory, block)
             own = incoming[:, block.queries].flatten(1, 2)
-            grad_scores = torch._softmax_backward_data(own @ value.mT, weights, -1, weights.dtype)
+            grad_scores = torch_private.softmax_backward(own @ value.mT, weights)
             _place(grad_query, block, grad_scores @ key)
             grad_pair = torch.stack([grad_scores.mT @ grouped[:, block.queries].flatten(1, 2), weights.mT @ own])
             grad_memory.flatten(1).index_add_(0, block.keys, grad_pair.permute(2, 0, 1, 3).flatten(1).float())

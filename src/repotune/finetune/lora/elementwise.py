@@ -5,7 +5,9 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from repotune.core.model import torch_private
 from repotune.core.model.native import training as kernel
+from repotune.core.model.rotary import rotate
 
 
 def normalized(state: torch.Tensor, epsilon: float) -> torch.Tensor:
@@ -20,11 +22,11 @@ def gated(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
 
 
 def rotated(heads: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
-    """[tokens, heads, size], by tables of [tokens, 1, size]. Each angle is there twice, first with its sine negated."""
+    """[tokens, heads, size], by tables of [tokens, 1, size]."""
     if kernel.takes(heads):
         result: torch.Tensor = kernel.Rotated.apply(heads, cos, sin)
         return result
-    return torch.addcmul(heads * cos, heads.roll(heads.shape[-1] // 2, -1), sin)
+    return rotate(heads, cos, sin)
 
 
 class _Normalized(torch.autograd.Function):
@@ -54,4 +56,4 @@ class _TorchGated(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad_result: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         gate, up = ctx.saved_tensors
-        return torch.ops.aten.silu_backward(grad_result * up, gate), functional.silu(gate).mul_(grad_result)
+        return torch_private.silu_backward(grad_result * up, gate), functional.silu(gate).mul_(grad_result)

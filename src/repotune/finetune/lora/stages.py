@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from repotune.core.model import torch_private
 from repotune.finetune.packing import Branch, Pack
 
 Forward = Callable[[Pack, Sequence[torch.Tensor]], tuple[torch.Tensor, list[torch.Tensor]]]
@@ -67,14 +68,14 @@ class _Staged(torch.autograd.Function):
             sums = [torch.zeros_like(tensor, dtype=torch.float32) for tensor in inputs]
             for stage in stages[1:]:
                 loss = forward(stage, past)[0]
-                torch._foreach_add_(sums, torch.autograd.grad(loss, inputs, materialize_grads=True))
+                torch_private.add_all(sums, torch.autograd.grad(loss, inputs, materialize_grads=True))
                 total += loss.detach()
             ctx.sums, grad_past = sums[: len(parameters)], sums[len(parameters) :]
             incoming = [torch.ones_like(own), *(gradient.to(memories[0].dtype) for gradient in grad_past)]
             grad_shared = torch.autograd.grad([own, *memories], parameters, incoming, materialize_grads=True)
-        torch._foreach_add_(ctx.sums, grad_shared)
+        torch_private.add_all(ctx.sums, grad_shared)
         return total
 
     @staticmethod
     def backward(ctx: Any, scale: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        return None, None, *torch._foreach_mul(ctx.sums, scale)
+        return None, None, *torch_private.scale_all(ctx.sums, scale)

@@ -10,6 +10,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from repotune.core.model.config import ModelConfig
+from repotune.core.model.rotary import rotary_tables
 from repotune.finetune.lora.attention import AttentionBlocks, attend
 from repotune.finetune.lora.elementwise import gated, normalized, rotated
 from repotune.finetune.lora.frozen import through
@@ -45,8 +46,8 @@ def hidden_states(
     `past` has those of the shared prefix, where the pack is a later stage of one.
     """
     backbone, device, first = model.model, state.device, pack.branches[0].start
-    cos, sin = config.rotary_table(torch.tensor(pack.positions, device=device))
-    cos, sin = torch.cat([cos, cos], -1)[:, None].to(state.dtype), torch.cat([-sin, sin], -1)[:, None].to(state.dtype)
+    positions = torch.tensor(pack.positions, device=device)
+    cos, sin = (table[:, None] for table in rotary_tables(config, positions, state.dtype))
     whole = _TreeInputs(AttentionBlocks(pack.branches, range(first, first + len(state)), device), cos, sin)
     wanted = sorted(set(pack.sources)) or [first]
     kept = torch.tensor(wanted, device=device)

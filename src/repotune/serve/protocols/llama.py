@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from repotune.core.engine.completer import Completion
-from repotune.core.prompt.context.retrieval import Snippet
+from repotune.core.prompt.context.snippets import Snippet
 from repotune.serve.exchange import SSE, Body, Tunable, answer, event, read_body, service_of, stream
 from repotune.serve.formatted import Cursor
 from repotune.serve.service import JobSpec, Limits
@@ -55,10 +55,10 @@ async def infill(request: Request) -> Response:
     body = await read_body(request, _Infill)
     files = tuple(Snippet(extra.filename, extra.text) for extra in body.input_extra)
     cursor = Cursor(body.input_prefix + body.prompt, body.input_suffix, body.path, files)
-    order = service_of(request).fill(cursor, body.wishes())
+    spec = service_of(request).fill(cursor, body.wishes())
     if body.n_predict == 0 and not cursor.prefix:  # a warm-up without a cursor would only push a useful cache out
-        order = JobSpec(lambda _: iter([Completion("", reason="length")]))
-    return await _reply(request, body, order)
+        spec = JobSpec(lambda _: iter([Completion("", reason="length")]))
+    return await _reply(request, body, spec)
 
 
 @router.post("/completion")
@@ -68,15 +68,15 @@ async def completion(request: Request) -> Response:
     return await _reply(request, body, service_of(request).complete(body.prompt, None, body.wishes()))
 
 
-async def _reply(request: Request, body: _LlamaOptions, order: JobSpec) -> Response:
+async def _reply(request: Request, body: _LlamaOptions, spec: JobSpec) -> Response:
     def whole(completion: Completion) -> dict[str, Any]:
         return _select(_result(completion, service_of(request).model.name), body.response_fields)
 
     if not body.stream:
-        return await answer(request, order, whole)
+        return await answer(request, spec, whole)
     return await stream(
         request,
-        order,
+        spec,
         SSE,
         lambda text: event({"index": 0, "content": text, "stop": False}),
         lambda completion: [event(whole(replace(completion, text="")))],

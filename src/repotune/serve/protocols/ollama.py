@@ -84,14 +84,14 @@ async def generate(request: Request) -> Response:
     # Base models often ship a chat template too, and an editor at the end of a file sends an empty suffix.
     chats = service.chat_format.style == "template" and service.model.run is None
     if chats and not (body.raw or "suffix" in body.model_fields_set or take_apart(body.prompt)):
-        order = service.chat([Message("system", body.system), Message("user", body.prompt)], limits)
+        spec = service.chat([Message("system", body.system), Message("user", body.prompt)], limits)
     else:
-        order = service.complete(body.prompt, body.suffix or None, limits)
+        spec = service.complete(body.prompt, body.suffix or None, limits)
     if not body.stream:
-        return await answer(request, order, lambda completion: last(completion.text, completion))
+        return await answer(request, spec, lambda completion: last(completion.text, completion))
     return await stream(
         request,
-        order,
+        spec,
         JSON_LINES,
         lambda text: json.dumps(part(text)) + "\n",
         lambda completion: [json.dumps(last("", completion)) + "\n"],

@@ -66,23 +66,23 @@ async def models(request: Request) -> dict[str, Any]:
 async def completions(request: Request) -> Response:
     body = await read_body(request, _OpenAICompletion)
     prompt = body.prompt[0] if isinstance(body.prompt, tuple) else body.prompt
-    order = service_of(request).complete(prompt, body.suffix, body.wishes())
-    return await _reply(request, body, order, "text_completion", lambda text: {"text": text})
+    spec = service_of(request).complete(prompt, body.suffix, body.wishes())
+    return await _reply(request, body, spec, "text_completion", lambda text: {"text": text})
 
 
 @router.post("/chat/completions")
 async def chat_completions(request: Request) -> Response:
     body = await read_body(request, _Chat)
-    order = service_of(request).chat([message.plain() for message in body.messages], body.wishes())
+    spec = service_of(request).chat([message.plain() for message in body.messages], body.wishes())
     kind, key = ("chat.completion.chunk", "delta") if body.stream else ("chat.completion", "message")
     first = [{"role": "assistant"}]  # clients join the deltas' fields, so the role goes out once
     return await _reply(
-        request, body, order, kind, lambda text: {key: {**(first.pop() if first else {}), "content": text}}
+        request, body, spec, kind, lambda text: {key: {**(first.pop() if first else {}), "content": text}}
     )
 
 
 async def _reply(
-    request: Request, body: _OpenAIOptions, order: JobSpec, kind: str, content: Callable[[str], dict[str, Any]]
+    request: Request, body: _OpenAIOptions, spec: JobSpec, kind: str, content: Callable[[str], dict[str, Any]]
 ) -> Response:
     head = {"id": f"cmpl-{uuid.uuid4().hex}", "object": kind, "created": int(time.time())}
     head["model"] = service_of(request).model.name
@@ -102,5 +102,5 @@ async def _reply(
         yield "data: [DONE]\n\n"
 
     if body.stream:
-        return await stream(request, order, SSE, lambda text: event(part(text)), ending)
-    return await answer(request, order, lambda completion: part(completion.text, completion) | usage(completion))
+        return await stream(request, spec, SSE, lambda text: event(part(text)), ending)
+    return await answer(request, spec, lambda completion: part(completion.text, completion) | usage(completion))

@@ -7,9 +7,11 @@ from functools import partial
 import torch
 from torch.nn import functional
 
+from repotune.core.model import torch_private
 from repotune.core.model.config import ModelConfig
 from repotune.core.model.decoders.protocol import Feed, StaticCache, bytes_per_token, embed
 from repotune.core.model.device import dtype_name
+from repotune.core.model.rotary import rotary_tables, rotate
 from repotune.core.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, fused, layer_weights
 
 Linear = Callable[[torch.Tensor], torch.Tensor]
@@ -69,8 +71,8 @@ class EagerDecoder:
     def new_cache(self, capacity: int) -> StaticCache:
         cache = StaticCache(self.config, capacity, self.dtype, self.device)
         if cache.capacity > len(self._cos):
-            cos, sin = self.config.rotary_table(torch.arange(cache.capacity, device=self.device))
-            self._cos, self._sin = (torch.cat(pair, -1)[:, None].to(self.dtype) for pair in ([cos, cos], [-sin, sin]))
+            positions = torch.arange(cache.capacity, device=self.device)
+            self._cos, self._sin = rotary_tables(self.config, positions, self.dtype)
         return cache
 
     @torch.no_grad()
@@ -121,7 +123,7 @@ class EagerDecoder:
     def backbone(self, state: torch.Tensor, positions: torch.Tensor, attend: Attend) -> torch.Tensor:
         """`state` starts as the embeddings, and is changed in place."""
         config = self.config
-        cos, sin = self._cos[positions], self._sin[positions]
+        cos, sin = self._cos[positions, None], self._sin[positions, None]
         for number, layer in enumerate(self._layers):
             qkv = layer.qkv(self._norm(state, layer.attention_norm))
             qkv = (qkv if layer.qkv_bias is None else qkv + layer.qkv_bias).unflatten(1, (-1, config.head_size))
@@ -129,7 +131,7 @@ class EagerDecoder:
             source = turned
             if layer.qk_norm is not None:
                 source = functional.rms_norm(turned, (config.head_size,), None, config.norm_eps) * layer.qk_norm
-            turned.copy_(torch.addcmul(source * cos, source.roll(config.head_size // 2, -1), sin))
+            turned.copy_(rotate(source, cos, sin))
             state += layer.out(attend(number, qkv[:, : config.heads], qkv[:, config.heads :]))
             gate, up = layer.gate_up(self._norm(state, layer.mlp_norm)).chunk(2, -1)
             state += layer.down(functional.silu(gate).mul_(up))
@@ -152,9 +154,8 @@ def head_norms(layer: Weights, config: ModelConfig) -> torch.Tensor:
 
 
 def _float_linear(weight: torch.Tensor) -> Linear:
-    if weight.is_cpu and weight.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        packed = torch.ops.mkldnn._reorder_linear_weight(weight, None)  # or oneDNN would repack it at every step
-        return lambda state: torch.ops.mkldnn._linear_pointwise(state, packed, None, "none", [], "")
+    if torch_private.can_prepack(weight):
+        return torch_private.prepacked_linear(weight)
     return lambda state: functional.linear(state, weight)
 
 
@@ -164,7 +165,7 @@ def _int8_linear(weight: torch.Tensor, dtype: torch.dtype) -> Linear:
 
     def apply(state: torch.Tensor) -> torch.Tensor:
         if len(state) <= _NARROW_STEP and state.shape[1] % 32 == 0 and len(integers) % 32 == 0:
-            return torch._weight_int8pack_mm(state.contiguous(), integers, scales)
+            return torch_private.int8_linear(state, integers, scales)
         return functional.linear(state, integers.to(dtype) * scales[:, None])
 
     return apply

@@ -57,7 +57,8 @@ class KernelDecoder:
     def new_cache(self, capacity: int) -> StaticCache:
         cache = StaticCache(self._config, capacity, torch.float16, torch.device("cpu"))
         if cache.capacity > len(self._rotary[0]):
-            self._rotary = self._config.rotary_table(torch.arange(cache.capacity))
+            angles = self._config.rotary_angles(torch.arange(cache.capacity))
+            self._rotary = angles.cos(), angles.sin()
             self._model.cos, self._model.sin = (table.data_ptr() for table in self._rotary)
         return cache
 

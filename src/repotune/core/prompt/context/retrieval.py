@@ -2,27 +2,20 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import bm25s
 import numpy as np
 
 from repotune.core.corpus.document import Document
+from repotune.core.prompt.context.snippets import Snippet, snippets_of
 
 logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
 
-_SNIPPET_CHARACTERS = (250, 450)
 _LINES_OF_A_COPY = 3
 _REMEMBERED = 128
 _WORD = re.compile(r"[^\W\d]\w+")
 _WORD_PART = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
-
-
-@dataclass(frozen=True)
-class Snippet:
-    path: str
-    text: str
 
 
 class Retriever:
@@ -75,17 +68,3 @@ def _terms(text: str) -> list[str]:
 
 def _long_lines(text: str) -> set[str]:
     return {line for line in text.split("\n") if len(line.strip()) > 15}
-
-
-def snippets_of(path: str, text: str) -> Iterator[Snippet]:
-    """Runs of whole lines, broken at a blank line where one comes in time."""
-    enough, most = _SNIPPET_CHARACTERS
-    piece = ""
-    for line in text.split("\n"):
-        if piece and (len(piece) + len(line) > most or (len(piece) > enough and not line.strip())):
-            yield Snippet(path, piece)
-            piece = ""
-        if piece or line.strip():
-            piece += line + "\n"
-    if piece:
-        yield Snippet(path, piece.rstrip("\n") + "\n")

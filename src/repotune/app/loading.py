@@ -1,0 +1,63 @@
+"""`load`: a run folder, a model folder or a hub model, put together with its retrieval and its drafter."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from repotune.app import wiring
+from repotune.core.config.settings import Settings
+from repotune.core.engine.assembly import make_completer
+from repotune.core.engine.conversation import Conversation
+from repotune.core.engine.drafting import Drafter
+from repotune.core.engine.engine import DEFAULT_CONTEXT, Engine
+from repotune.core.engine.lookup import LookupDrafter, LookupIndex
+from repotune.core.model.checkpoint import load_checkpoint
+from repotune.core.model.device import choose_device
+from repotune.core.model.loading import load_model
+from repotune.core.prompt.context.retrieval import Retriever
+from repotune.core.runs.opening import UNMEASURED_THRESHOLD, OpenModel, chat_style, layout_for, model_folder
+from repotune.core.runs.snapshot import load_corpus
+from repotune.errors import ConfigError
+
+
+class LoadedModel(OpenModel):
+    @cached_property
+    def rewriter(self) -> Any:
+        """What predicts the next edit, for a model that has learned to."""
+        return wiring.open_rewriter(self)
+
+
+def open_model(name: str | Path, settings: Settings, context: int = 0) -> LoadedModel:
+    device, (folder, run) = choose_device(settings.device), model_folder(name)
+    model = load_model(folder, device, settings.dtype)
+    # Someone who shares a run may well delete these two, since they hold its source code.
+    documents = load_corpus(run.corpus).documents if run and run.corpus.is_file() else ()
+    lookup = LookupDrafter(LookupIndex.load(run.lookup) if run and run.lookup.is_file() else None)
+    layout, drafter = layout_for(name, model, run, device), wiring.choose_drafter(name, folder, model, lookup, settings)
+    retriever = Retriever(documents) if run else None
+    completer = make_completer(model, layout, retriever, drafter, context, settings.cache_megabytes)
+    if run is None:
+        return LoadedModel(Path(name).resolve().name, completer, lookup, UNMEASURED_THRESHOLD, None, [], set())
+    record = run.record
+    threshold = record.threshold if record.evaluated or record.unmeasured else UNMEASURED_THRESHOLD
+    known = {document.path for document in documents}
+    return LoadedModel(run.name, completer, lookup, threshold, run, record.sources, known)
+
+
+def open_conversation(
+    name: str | None, checkpoint: Path | None, config: Path | None, tokenizer_name: str | None, settings: Settings
+) -> Conversation:
+    """For `sample`, which also takes a bare checkpoint."""
+    device, sample = choose_device(settings.device), settings.sample
+    if checkpoint and not name:
+        model = load_checkpoint(checkpoint, config, tokenizer_name, device, settings.dtype)
+        drafter: Drafter = LookupDrafter()
+    elif name and not checkpoint and not tokenizer_name:
+        folder, run = model_folder(name)
+        model = load_model(folder, device, settings.dtype)
+        sample = sample.model_copy(update={"prompt_format": chat_style(run, sample.prompt_format)})
+        drafter = wiring.choose_drafter(name, folder, model, LookupDrafter(), settings)
+    else:
+        raise ConfigError("Name either a MODEL, or a --checkpoint with its --config and --tokenizer.")
+    context = max(DEFAULT_CONTEXT, 2 * sample.max_new_tokens)
+    return Conversation(Engine(model, drafter, context, settings.cache_megabytes), sample)

@@ -1,0 +1,129 @@
+"""Where the features are plugged in. To remove one, delete its folder, its command, and its statements here.
+
+Each feature is given its own sections of the settings. It is imported on use, so that no command waits for them all.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from repotune.core.config.settings import Settings
+from repotune.core.corpus.scan import scan
+from repotune.core.engine.drafting import Drafter
+from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.model.loading import Model
+from repotune.core.runs.opening import OpenModel
+from repotune.core.runs.run import Run
+from repotune.core.runs.snapshot import load_corpus
+from repotune.errors import ConfigError
+from repotune.evaluate.completion import CompletionScorer
+from repotune.evaluate.drift import DriftScorer, ExportScorer
+from repotune.evaluate.eval_set import EvalSet
+from repotune.evaluate.keyboard import TypingScorer
+from repotune.evaluate.report import Scorer
+from repotune.evaluate.serving_choice import ServingChoice
+from repotune.evaluate.systems import LocalSystems, Systems
+from repotune.finetune.backend import Backend, Consent
+from repotune.finetune.backends.local import LocalBackend
+from repotune.finetune.backends.unsloth import UnslothBackend
+from repotune.finetune.holes import HoleSource
+from repotune.finetune.source import TrainingSource
+
+if TYPE_CHECKING:
+    from repotune.serve.extension import Extension
+
+
+def open_backend(settings: Settings, consent: Consent) -> Backend:
+    from repotune.features.tinker.backend import TinkerBackend
+
+    if settings.backend == "tinker":
+        return TinkerBackend(settings.tinker, settings.train, settings.runtime, consent)
+    if settings.backend == "unsloth":
+        return UnslothBackend(settings.train, settings.runtime)
+    if settings.backend == "local":
+        return LocalBackend(settings.train, settings.runtime)
+    raise ConfigError(f"This repotune has no {settings.backend} backend. Choose --backend local.")
+
+
+def read_sources(paths: Sequence[Path], settings: Settings) -> tuple[list[TrainingSource], list[Path]]:
+    """What `fit` was pointed at, and the paths that the verdict is on: the repositories, or else the datasets."""
+    from repotune.features.datasets.source import DatasetSource, find_datasets
+    from repotune.features.edits.source import EditSource
+
+    sources: list[TrainingSource] = []
+    datasets: dict[Path, list[Path | str]] = {}
+    datasets |= find_datasets(paths, settings.corpus)
+    folders = [path for path in paths if path not in datasets]
+    if folders or not datasets:
+        corpus = scan(folders, settings.corpus)
+        sources.append(HoleSource(corpus, settings.examples))
+        if settings.edits.learn:
+            sources.append(EditSource.read(folders, corpus, settings.corpus, settings.edits))
+    elif settings.edits.learn or settings.corpus.until:
+        raise ConfigError("--edits and --until need a repository, and only datasets were named. Add one.")
+    if datasets:
+        no_lead_share = settings.examples.no_lead_share
+        sources.append(DatasetSource.read(datasets, settings.corpus, settings.dataset, no_lead_share, not folders))
+    return sources, folders or list(paths)
+
+
+def stored_sources(run: Run) -> list[TrainingSource]:
+    """The same sources again, from the run folder."""
+    from repotune.features.datasets.source import DatasetSource
+    from repotune.features.edits.source import EditSource
+
+    settings, corpus = run.record.settings, load_corpus(run.corpus)
+    sources: list[TrainingSource] = [HoleSource(corpus, settings.examples)] if corpus.part("train") else []
+    if settings.edits.learn:
+        sources.append(EditSource.load(run, corpus, settings.edits))
+    if run.record.fingerprints.get("dataset"):
+        sources.append(DatasetSource.load(run, settings.dataset, settings.examples.no_lead_share))
+    return sources
+
+
+def scorers(run: Run, systems: Systems, eval_set: EvalSet | None, settings: Settings) -> list[Scorer]:
+    """In the order in which they add to the report. A run that learned only conversations has no `eval_set`."""
+    from repotune.features.datasets.scorer import ReplyScorer
+    from repotune.features.edits.scorer import EditScorer
+
+    found: list[Scorer] = [CompletionScorer(systems, eval_set)] if eval_set else []
+    if eval_set is None:
+        found.append(ReplyScorer(systems, run, run.record.settings.eval.holes))
+    if eval_set and isinstance(systems, LocalSystems):  # these need logits, which no hosted sampler gives
+        found += [ServingChoice(systems.base), ExportScorer(systems, eval_set), DriftScorer(systems, eval_set.corpus)]
+        if run.learned_edits:
+            found.append(EditScorer(systems, eval_set, run, settings.eval.edits, run.record.settings.corpus.until))
+        found.append(TypingScorer(systems, eval_set))
+    return found
+
+
+def add_draft_head(run: Run) -> tuple[float, ...]:
+    """For `fit --draft`. Returns the head's acceptance by depth."""
+    from repotune.features.draft.distilling import add_head
+
+    settings = run.record.settings
+    if settings.draft.in_fit:
+        return tuple(add_head(run, settings.draft, settings.runtime).acceptance)
+    return ()
+
+
+def choose_drafter(name: str | Path, folder: Path, model: Model, lookup: LookupDrafter, settings: Settings) -> Drafter:
+    from repotune.features.draft.choosing import with_head
+
+    if settings.draft.use != "never":
+        return with_head(name, folder, model, lookup, settings.draft, settings.device)
+    return lookup
+
+
+def open_rewriter(model: OpenModel) -> Any:
+    from repotune.features.edits.rewriter import rewriter_for
+
+    return rewriter_for(model)
+
+
+def server_extensions() -> "list[Extension]":
+    from repotune.features.edits.extension import EDIT_EXTENSION
+
+    extensions: list[Extension] = []
+    extensions.append(EDIT_EXTENSION)
+    return extensions

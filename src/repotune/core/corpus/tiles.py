@@ -1,0 +1,36 @@
+"""Files cut into tiles, which are the units in which training and evaluation go over a corpus."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+from repotune.core.corpus.document import Document
+
+CHARACTERS_PER_TOKEN = 3.5
+PROSE_SHARE = 0.05
+"""The most that prose and data get of a pass, where there is code."""
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A stretch of one file in which holes open."""
+
+    document: Document
+    low: int
+    high: int
+
+
+def tiles_of(documents: Sequence[Document], characters: int) -> list[Tile]:
+    return [
+        Tile(document, low, min(low + characters, len(document.text)))
+        for document in documents
+        for low in range(document.start, len(document.text), characters)
+    ]
+
+
+def one_pass(tiles: list[Tile], random: Random) -> list[Tile]:
+    code = [tile for tile in tiles if tile.document.code]
+    prose = [tile for tile in tiles if not tile.document.code]
+    if code:
+        prose = random.sample(prose, min(len(prose), int(len(code) * PROSE_SHARE / (1 - PROSE_SHARE))))
+    return random.sample(code + prose, len(code) + len(prose))

@@ -1,0 +1,71 @@
+"""Whether to draft with a model's head: only if it has one, and if that pays on this device."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from repotune.core.config.sections import DraftSettings
+from repotune.core.engine.drafting import Drafter
+from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.model.decoders.protocol import Decoder, Feed
+from repotune.core.model.device import choose_device
+from repotune.core.model.folders import model_fingerprint
+from repotune.core.model.loading import Model
+from repotune.core.progress import log
+from repotune.core.runs.run import DRAFT
+from repotune.errors import RepotuneError
+from repotune.features.draft.drafter import COLD, HeadDrafter, fastest_seconds
+from repotune.features.draft.head import RECORD, Head
+
+# Times plain decoding's speed that a head must give alone. Lookup gives about as much, and costs less.
+_HEAD_PAYS, _HEAD_PAYS_BESIDE_AN_INDEX = 1.2, 1.6
+
+
+def with_head(
+    name: str | Path, folder: Path, model: Model, lookup: LookupDrafter, draft: DraftSettings, device: str
+) -> Drafter:
+    """Lookup, together with the model's head if it has one that pays."""
+    own = Path(name).expanduser() / DRAFT
+    if not (draft.head or (own / RECORD).is_file()):
+        return lookup
+    try:
+        head = Head.load(draft.head or own, model_fingerprint(folder))
+    except RepotuneError as error:
+        if draft.head:
+            raise
+        log.warning("%s Going on without it.", error)
+        return lookup
+    drafter = HeadDrafter(head, model, choose_device(device), lookup)
+    needed = _HEAD_PAYS if lookup.index is None else _HEAD_PAYS_BESIDE_AN_INDEX
+    if draft.use == "auto" and (gain := expected_gain(drafter, head.record.acceptance, model.decoder)) < needed:
+        log.info(
+            "The draft head is left off: on this device it would give %.2f times the speed of plain decoding, and "
+            "lookup alone gives more. `draft.use: always` turns it on.",
+            gain,
+        )
+        return lookup
+    return drafter
+
+
+def expected_gain(drafter: HeadDrafter, acceptance: Sequence[float], target_model: Decoder) -> float:
+    """How many times as fast as plain decoding the head alone would be here, at its best depth."""
+    if not target_model.rolls_back:
+        return 0.0
+    cache = target_model.new_cache(2 * len(acceptance) + 2)
+
+    def step(width: int) -> None:
+        cache.truncate(1)
+        target_model.forward([Feed(cache, [0] * width, width)])[0].cpu()
+
+    target_model.forward([Feed(cache, [0], 0)])
+    plain, widest = (fastest_seconds(lambda width=width: step(width)) for width in (1, len(acceptance) + 1))  # type: ignore[misc]
+    price, gains, tokens, chance = (
+        max(0.0, widest - plain) / len(acceptance) + COLD * drafter.step_seconds,
+        [],
+        1.0,
+        1.0,
+    )
+    for depth, share in enumerate(acceptance, 1):
+        chance *= share
+        tokens += chance
+        gains.append(tokens * plain / (plain + depth * price))
+    return max(gains)

@@ -1,0 +1,140 @@
+"""A repository's holes as a training source."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import cycle, islice
+from random import Random
+
+from repotune.core.config.sections import ExampleSettings
+from repotune.core.corpus.document import Corpus, Document, Hole
+from repotune.core.corpus.holes import HoleFinder
+from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.tiles import CHARACTERS_PER_TOKEN, Tile, one_pass, tiles_of
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.families import MarkerKind
+from repotune.core.prompt.window import Window, reach_back
+from repotune.core.runs.run import Run
+from repotune.core.runs.snapshot import corpus_fingerprint, save_corpus
+from repotune.finetune.packing import Example
+from repotune.finetune.source import Streams, StreamSetup
+from repotune.finetune.stream import Stream, weigh
+
+_HOLES_PER_WINDOW = {"prefix_first": 16, "suffix_first": 2}
+
+
+@dataclass(frozen=True)
+class HoleSource:
+    corpus: Corpus
+    settings: ExampleSettings
+    markers: MarkerKind = MarkerKind.FIM
+
+    @property
+    def tokens(self) -> float:
+        return sum(len(document.text) for document in self.corpus.part("train")) / CHARACTERS_PER_TOKEN
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        return {"corpus": corpus_fingerprint(self.corpus)}
+
+    def describe(self) -> str:
+        corpus = self.corpus
+        counts = [len(corpus.part(split)) for split in ("train", "validation", "test")]
+        sides = "each split within itself" if corpus.split_within_files else "{} train, {} validation, {} test"
+        return (
+            f"Read {len(corpus.documents)} files ({sides.format(*counts)}); {len(corpus.skipped)} skipped, "
+            f"{len(corpus.redactions)} secrets masked."
+        )
+
+    def save(self, run: Run) -> None:
+        save_corpus(self.corpus, run.corpus)
+
+    def add_to(self, streams: Streams | None, setup: StreamSetup) -> Streams:
+        """A repository is always the first source."""
+        train = self.stream(self.corpus.part("train"), setup)
+        return Streams(train, self.stream(self.corpus.part("validation"), setup), train.holes_per_window)
+
+    def stream(self, documents: Sequence[Document], setup: StreamSetup) -> "HoleStream":
+        return HoleStream(documents, setup.languages, setup.builder, self.settings, setup.context_weight, setup.seed)
+
+
+class HoleStream(Stream):
+    windows_per_pass: int
+    barren = (
+        "The files hold nothing to learn from: they are comments, or too short. Add more source code, and see "
+        "`repotune scan` for what was skipped."
+    )
+
+    def __init__(
+        self,
+        documents: Sequence[Document],
+        languages: Languages,
+        builder: PromptBuilder,
+        settings: ExampleSettings,
+        context_weight: float,
+        seed: int,
+    ) -> None:
+        self._builder, self._no_lead = builder, builder.without_lead()
+        self._settings, self._context_weight, self._seed = settings, context_weight, seed
+        layout = builder.layout
+        self.holes_per_window = settings.holes_per_window or _HOLES_PER_WINDOW[layout.order]
+        self._middle_tokens = min(settings.middle_tokens, layout.limit // 4)
+        longest = int(self._middle_tokens * CHARACTERS_PER_TOKEN)
+        self._finder = lru_cache(256)(lambda document: HoleFinder(document, languages, longest))
+        tiles = tiles_of(documents, max(64, int(layout.prefix_tokens * 0.6 * CHARACTERS_PER_TOKEN)))
+        self._pass = lru_cache(2)(lambda number: one_pass(tiles, Random(f"{seed}/pass/{number}")))
+        self.windows_per_pass = len(self._pass(0))
+
+    def examples(self, position: int) -> list[Example]:
+        number, place = divmod(position, self.windows_per_pass)
+        random = Random(f"{self._seed}/window/{position}")
+        holes = self._draw(self._pass(number)[place], random)
+        if not holes:
+            return []
+        builder, tokenizer, text = self._builder, self._builder.tokenizer, holes[0].text
+        # Where few holes share a window, shorter windows buy more of them. Editors send short ones too.
+        scale = random.uniform(0.4, 1) ** 2 if builder.layout.order == "suffix_first" else 1
+        anchors = [builder.anchor(hole) for hole in holes]
+        reach = max(1, int(builder.layout.prefix_tokens * scale))
+        start = min(reach_back(tokenizer, text, max(anchors), reach), *anchors)
+        retrieves = random.random() < self._settings.retrieval_share
+        snippets = builder.retrieve(text[start : min(anchors)], holes[0].path) if retrieves else ()
+        window = Window(start, snippets, int(builder.layout.suffix_tokens * scale))
+        with_lead = len(holes) - int(len(holes) * self._settings.no_lead_share + random.random())
+        if builder.layout.leads_from_start:  # the two layouts would share only the suffix
+            with_lead = len(holes) * (random.random() >= self._settings.no_lead_share)
+        fim_examples = [
+            (builder if n < with_lead else self._no_lead).fim_example(hole, window) for n, hole in enumerate(holes)
+        ]
+        return [
+            weigh(fim_example, fim_examples[:number], self._context_weight)
+            for number, fim_example in enumerate(fim_examples)
+        ]
+
+    def _draw(self, tile: Tile, random: Random) -> list[Hole]:
+        finder = self._finder(tile.document)
+        holes: dict[tuple[int, int], Hole] = {}
+        for _ in range(2 * self.holes_per_window):
+            if holes and self._builder.layout.order == "suffix_first":  # only a common suffix lets holes share
+                hole = finder.sharing_suffix(next(iter(holes.values())), random)
+            else:
+                hole = finder.draw(self._settings.mix, tile.low, tile.high, random)
+            if hole and len(self._builder.tokenizer.encode(hole.middle)) <= self._middle_tokens:
+                holes[hole.start, hole.end] = hole
+            if len(holes) == self.holes_per_window:
+                break
+        return list(holes.values())
+
+
+def draw_holes(
+    documents: Sequence[Document], languages: Languages, settings: ExampleSettings, count: int, seed: int
+) -> Iterator[Hole]:
+    """Distinct holes in the training mix, from enough attempts to find `count` if there are that many."""
+    random, seen = Random(seed), set()
+    longest = int(settings.middle_tokens * CHARACTERS_PER_TOKEN)
+    finder = lru_cache(256)(lambda document: HoleFinder(document, languages, longest))
+    tiles = one_pass(tiles_of(documents, 1000), random)
+    for tile in islice(cycle(tiles), 20 * count + len(tiles)):
+        if (hole := finder(tile.document).draw(settings.mix, tile.low, tile.high, random)) and hole not in seen:
+            seen.add(hole)
+            yield hole
