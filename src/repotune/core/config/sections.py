@@ -52,6 +52,18 @@ class CorpusSettings(Section):
     until: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None = None
     """A git reference. The files are read as they stood at that commit."""
     languages: dict[str, LanguageSettings] = {}
+    encodings: Strings = ("cp1252",)
+    """What a file may be in when it is not Unicode and does not name its encoding."""
+
+    @field_validator("encodings")
+    @classmethod
+    def _are_text_encodings(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            try:
+                "a".encode(name)
+            except (LookupError, ValueError):
+                raise ValueError(f"{name!r} is no text encoding. Use Python's names, such as cp1251 or gbk") from None
+        return names
 
 
 class PromptSettings(Section):

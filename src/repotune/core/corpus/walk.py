@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -34,7 +34,15 @@ def printable(name: str) -> str:
     return os.fsencode(name).decode("utf-8", "backslashreplace")
 
 
-def walk(root: Path, label: str, settings: CorpusSettings, data: bool = False) -> Iterator[Found | Skip]:
+def find_files(root: Path, label: str, settings: CorpusSettings, files: Iterable[Path]) -> list[Found]:
+    """Those of these absolute paths that `walk` would yield. Nothing else under `root` is looked at."""
+    wanted = {path for file in files for path in (file, *file.parents)}
+    return [entry for entry in walk(root, label, settings, only=wanted) if isinstance(entry, Found)]
+
+
+def walk(
+    root: Path, label: str, settings: CorpusSettings, data: bool = False, only: set[Path] | None = None
+) -> Iterator[Found | Skip]:
     """Everything under `root`, in a fixed order, with `label` before each path. A skipped folder is one entry.
 
     With `data`, files are not judged by their names, and links to files are followed, as the hub's cache needs.
@@ -50,7 +58,7 @@ def walk(root: Path, label: str, settings: CorpusSettings, data: bool = False) -
             yield Skip(label + printable(relative), f"unreadable: {error.strerror}")
             continue
         for entry in entries:
-            if entry.name == ".git":
+            if entry.name == ".git" or (only is not None and Path(entry.path) not in only):
                 continue
             is_folder = entry.is_dir(follow_symlinks=False)
             path = relative + entry.name + "/" * is_folder
