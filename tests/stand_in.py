@@ -1,9 +1,13 @@
-"""A stand-in for Tinker on loopback. It speaks the real SDK's protocol, and trains a real model with stock PEFT."""
+"""A stand-in for Tinker on loopback. It speaks the real SDK's protocol, and trains a real model with stock PEFT.
+
+It refuses what the SDK's own documentation rules out, and keeps what it was sent.
+"""
 
 import copy
 import json
 import threading
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -15,12 +19,31 @@ from tinker.proto import tinker_public_pb2 as proto
 
 KEY = "tml-made-up"
 LAYERS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
+SHORTEST_KEEP, LONGEST_KEEP = 3600, 10 * 366 * 86_400  # seconds
+
+
+class Refusal(Exception):
+    pass
+
+
+def require(condition, reason):
+    if not condition:
+        raise Refusal(reason)
+
+
+@dataclass(frozen=True)
+class SentExample:
+    ids: list[int]
+    targets: list[int]
+    weights: list[float]
 
 
 class StandIn:
     def __init__(self, folder, name="tiny/base"):
         self.folder, self.name, self.port = folder, name, 0
         self.calls, self.tokens = Counter(), Counter()
+        self.context = 512
+        self.examples = {"training": [], "forward": []}
         self.stored, self.files, self.endings = {}, {}, []
         self.statuses = defaultdict(list)
         """By route: the statuses that its next requests get."""
@@ -60,26 +83,30 @@ class StandIn:
         if route.endswith("/finish"):
             self.endings.append(asked["reason"]["type"])
             return 200, {}
-        return self._at_once(route, asked)
+        try:
+            return self._at_once(route, asked)
+        except Refusal as refusal:
+            return 400, {"detail": str(refusal)}
 
     def _at_once(self, route, asked):
         match route:
             case "client/config" | "session_heartbeat":
                 return 200, {}
             case "get_server_capabilities":
-                own = {"model_name": self.name, "max_context_length": 512, "trainable": True}
+                own = {"model_name": self.name, "max_context_length": self.context, "trainable": True}
                 return 200, {"supported_models": [own, {"model_name": "tiny/retired", "trainable": False}]}
             case "create_session":
                 return 200, {"session_id": f"session-{self.calls[route]}"}
             case "create_model" | "load_weights":
                 name = f"{asked['session_id']}:train:{asked['model_seq_id']}"
-                self.models[name] = copy.deepcopy(self.stored[asked["path"]]) if "path" in asked else self._new(asked)
+                self.models[name] = self._load(asked) if "path" in asked else self._new(asked)
                 self.models[name] |= {"id": name, "next": 1}
                 return 200, self._done({"model_id": name})
             case "get_info":
                 return 200, {"model_id": asked["model_id"], "model_data": {"model_name": self.name}}
             case "create_sampling_session":
-                stored = self.stored.get(asked.get("model_path")) or {"module": self._base()}
+                path = asked.get("model_path")
+                stored = self._saved(path, "sampler_weights") if path else {"module": self._base(asked["base_model"])}
                 self.models[name := f"sampler-{self.calls[route]}"] = stored
                 return 200, {"sampling_session_id": name}
             case "asample":
@@ -98,15 +125,30 @@ class StandIn:
         model, waiting = self.models[name], self.waiting[name]
         waiting[number] = job
         while model["next"] in waiting:
-            self.results[f"{name}/{model['next']}"] = waiting.pop(model["next"])(model)
+            try:
+                result = waiting.pop(model["next"])(model)
+            except Refusal as refusal:
+                result = {"error": str(refusal), "category": "user"}
+            self.results[f"{name}/{model['next']}"] = result
             model["next"] += 1
         return {"request_id": f"{name}/{number}"}
 
-    def _base(self):
+    def _saved(self, path, kind):
+        require(path in self.stored and f"/{kind}/" in path, f"there are no {kind} at {path}")
+        return self.stored[path]
+
+    def _load(self, asked):
+        model = copy.deepcopy(self._saved(asked["path"], "weights"))
+        if not asked["optimizer"]:
+            model["optimizer"].state.clear()
+        return model
+
+    def _base(self, name):
+        require(name == self.name, f"{name} is not served")
         return transformers.AutoModelForCausalLM.from_pretrained(self.folder)
 
     def _new(self, asked):
-        lora, base = asked["lora_config"], self._base()
+        lora, base = asked["lora_config"], self._base(asked["base_model"])
         base.lm_head.weight = torch.nn.Parameter(base.lm_head.weight.clone())
         torch.manual_seed(lora["seed"])
         targets = LAYERS + ["lm_head"] * lora["train_unembed"]
@@ -115,15 +157,20 @@ class StandIn:
         return {"module": module, "optimizer": torch.optim.AdamW(trained), "rank": lora["rank"]}
 
     def _forward(self, model, request):
-        rows = []
+        require(request.loss_fn == "cross_entropy" and request.data, "no data, or another loss than cross_entropy")
+        rows, kind = [], "forward" if request.forward_only else "training"
         for datum in request.data:
             ids = np.frombuffer(datum.model_input[0].encoded_text.tokens, np.int32)
             targets = torch.tensor(np.frombuffer(datum.loss_fn_inputs["target_tokens"].dense, np.int64))
             weights = torch.tensor(np.frombuffer(datum.loss_fn_inputs["weights"].dense, np.float32))
+            require(len(ids) == len(targets) == len(weights), "each token needs one target and one weight")
+            self._check_tokens(model["module"], ids)
+            self._check_tokens(model["module"], targets)
+            self.examples[kind].append(SentExample(ids.tolist(), targets.tolist(), weights.tolist()))
             chosen = model["module"](torch.tensor(ids)[None].long()).logits[0].log_softmax(-1)[range(len(ids)), targets]
             if not request.forward_only:
                 (-chosen @ weights).backward()
-            self.tokens["forward" if request.forward_only else "training"] += len(ids)
+            self.tokens[kind] += len(ids)
             rows.append(chosen.detach().numpy())
         offsets = np.cumsum([0, *(row.nbytes for row in rows)])
         data = proto.BatchedTensor(
@@ -132,6 +179,10 @@ class StandIn:
         return proto.ForwardBackwardOutput(
             loss_fn_outputs=[proto.ArrayRecord(fields={"logprobs": data}, num_datums=len(rows))]
         )
+
+    def _check_tokens(self, module, ids, room=0):
+        require(0 < len(ids) <= self.context - room, f"{len(ids)} + {room} tokens in a context of {self.context}")
+        require(min(ids) >= 0 and max(ids) < module.config.vocab_size, "a token is not in the vocabulary")
 
     def _optim_step(self, model, asked):
         self.calls["updates"] += 1
@@ -146,7 +197,10 @@ class StandIn:
         return {}
 
     def _save_weights(self, model, asked, kind="weights"):
-        self.stored[path := f"tinker://{model['id']}/{kind}/{asked['path']}"] = copy.deepcopy(model)
+        path, seconds = f"tinker://{model['id']}/{kind}/{asked['path']}", asked.get("ttl_seconds")
+        require(seconds is None or SHORTEST_KEEP <= seconds <= LONGEST_KEEP, "ttl_seconds is 1 hour to 10 years")
+        require(asked.get("overwrite") or path not in self.stored, f"{path} exists already")
+        self.stored[path] = copy.deepcopy(model)
         return {"path": path}
 
     def _save_weights_for_sampler(self, model, asked):
@@ -164,9 +218,13 @@ class StandIn:
     @torch.no_grad()
     def _sample(self, module, asked):
         ids, params, written = asked["prompt"]["chunks"][0]["tokens"], asked["sampling_params"], []
+        self._check_tokens(module, ids, params["max_tokens"])
+        temperature = params.get("temperature", 1)
         scored = module(torch.tensor([ids])).logits[0, :-1].log_softmax(-1)[range(len(ids) - 1), ids[1:]]
         while len(written) < min(24, params["max_tokens"]) and not set(written[-1:]) & set(params.get("stop") or ()):
-            written.append(int(module(torch.tensor([ids + written])).logits[0, -1].argmax()))
+            logits = module(torch.tensor([ids + written])).logits[0, -1]
+            written.append(int((logits / temperature).softmax(-1).multinomial(1) if temperature else logits.argmax()))
+        self.tokens["sampling"] += len(ids) + len(written)
         reason = proto.STOP_REASON_STOP if written[-1] in (params.get("stop") or ()) else proto.STOP_REASON_LENGTH
         sequence = proto.SampledSequence(stop_reason=reason, tokens=np.array(written, np.int32).tobytes())
         return proto.SampleResponse(sequences=[sequence], prompt_logprobs=np.float32([np.nan, *scored]).tobytes())

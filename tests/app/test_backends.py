@@ -17,12 +17,18 @@ from safetensors.torch import load_file, save_file
 
 import repotune
 from repotune import ConfigError, ModelError, TrainingError
+from repotune.app import fitting
 from repotune.core.config.settings import read_recipe
 from repotune.core.corpus.document import Hole
 from repotune.core.runs.run import Run
 
 TOKENIZER = tiny.new_tokenizer(tiny.MARKERS)
 TRAIN = {"steps": 8, "validations": 2, "weight_decay": 0.01, "clip": 0.5}
+
+
+def figures_in(notice):
+    """The numbers in what a notice says after the service's address."""
+    return [int(figure.replace(",", "")) for figure in re.findall(r"\d[\d,]*", notice.rpartition(")")[2])]
 
 
 def needs(module):
@@ -162,7 +168,12 @@ class TestTinker:
             repotune.fit(repo, settings(), out=tmp_path, yes=True)
         service.stop()
         service.start()
-        assert_same_losses(repotune.fit(repo, settings(), out=tmp_path, yes=True), local)
+        service.tokens.clear()
+        notices = []
+        assert_same_losses(fitting.fit([repo], settings(out=tmp_path), consent=notices.append), local)
+        [(steps, training, validation)] = map(figures_in, notices)  # only what is left to do is billed
+        assert (steps, validation) == (4, service.tokens["forward"])
+        assert training == pytest.approx(service.tokens["training"], rel=0.3)
         assert service.calls["updates"] == 6 + 4 and service.endings == ["errored", "success"]
         assert not any(service.statuses.values()) and not service.calls["telemetry"]
 
@@ -186,6 +197,52 @@ class TestTinker:
             service.tokens["training"],
             service.tokens["forward"],
         ]
+        # The service sums the loss. Adam would hide a wrong scale, but `train.clip` would then mean something else.
+        assert sum(sum(example.weights) for example in service.examples["training"]) == pytest.approx(TRAIN["steps"])
+
+    def test_no_secret_is_sent_and_held_out_files_are_learned_only_by_final(self, settings, service, tmp_path):
+        """Each side has its own name for one variable, so any passage shows where it is from."""
+        key, variables = "ghp_" + "a1B2c3D4e5F6" * 3, {"train": "total", "validation": "quartz", "test": "zebra"}
+        files = {
+            f"{side}/{number}.py": f"connect('{key}')\n" + tiny.source(f"{side}{number}", 2).replace("total", variable)
+            for side, variable in variables.items()
+            for number in range(6)
+        }
+        rows = ({"prefix": f"login('{key}')\nport_{number} = ", "middle": "1", "suffix": "\n"} for number in range(40))
+        paths = [tiny.write_files(tmp_path / "repo", files), tmp_path / "rows.jsonl"]
+        paths[1].write_text("\n".join(map(json.dumps, rows)))
+        chosen = {
+            "corpus": {"validation": ["validation"], "test": ["test"]},
+            "prompt": {"lead_lines": 1, "retrieved_tokens": 256},
+            "examples": {"retrieval_share": 1, "holes_per_window": 4},
+            "train": {"steps": 12},
+            "eval": {"holes": 2},
+        }
+
+        def sent(kind):
+            return "".join(TOKENIZER.decode(example.ids) for example in service.examples[kind])
+
+        def sides_in(text):
+            return {side for side, variable in variables.items() if variable in text}
+
+        repotune.fit(paths, settings(**chosen), out=tmp_path / "run", yes=True)
+        assert "<|file_sep|>train/" in sent("training")  # retrieval had its chance to bring in a held-out file
+        assert sides_in(sent("training")) == {"train"}
+        assert sides_in(sent("forward")) - {"train"} == {"validation"}
+        assert "connect('REDACTED')" in sent("training") and "login('REDACTED')" in sent("training")
+        assert key not in sent("training") + sent("forward")
+
+        service.examples["training"].clear()
+        repotune.fit(paths, settings(**chosen, final=True), out=tmp_path / "run", yes=True)
+        own_files = (
+            TOKENIZER.decode(example.ids).partition("<|fim_prefix|>")[2] for example in service.examples["training"]
+        )
+        assert sides_in("".join(own_files)) == {"train", "validation", "test"}
+
+    def test_examples_are_cut_to_the_services_context(self, repo, settings, service, tmp_path):
+        service.context = 128
+        repotune.fit(repo, settings(train={"steps": 1}, eval={"holes": 1}), out=tmp_path, yes=True)
+        assert 120 < max(len(example.ids) for example in service.examples["training"]) <= 128
 
     def test_timing_for_minutes_leaves_no_trace(self, repo, settings, local, service, tmp_path):
         assert_same_losses(repotune.fit(repo, settings(train={"minutes": 30}), out=tmp_path, yes=True), local)
@@ -205,7 +262,16 @@ class TestTinker:
             check_infill(client, completer.engine, completer.builder.without_lead(), Hole(text, 24, len(text) - 1))
 
     def test_a_model_that_stays_there_is_scored_by_its_sampler(self, repo, settings, local, service, tmp_path):
-        fitted = repotune.fit(repo, settings(tinker={"merge": False}), out=tmp_path, yes=True)
+        def only_training(notice):
+            if "sampler" in notice:
+                raise ConfigError(notice)
+
+        remote = settings(tinker={"merge": False}, out=tmp_path)
+        with pytest.raises(ConfigError, match="sends held-out code") as refused:
+            fitting.fit([repo], remote, consent=only_training)
+        assert not service.calls["asample"]
+        fitted = repotune.fit(repo, remote, yes=True)
+        assert 0 < service.tokens["sampling"] <= figures_in(str(refused.value))[0]
         assert fitted.report["systems"].keys() == {"base", "base_retrieval", "tuned"}
         assert "Left out are the merged model, the GGUF file" in (tmp_path / "report.html").read_text()
         pairs = zip(fitted.report["holes"], local.report["holes"], strict=True)

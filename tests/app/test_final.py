@@ -97,6 +97,6 @@ def test_it_needs_checkpoints_a_repository_and_a_model_that_helped(fit, folder, 
     report = folder / "report.json"
     report.write_text(json.dumps(json.loads(report.read_text()) | {"verdict": "worse"}))
     assert fit(folder).final is None
-    rows = "".join(f'{{"prefix": "a{n} = ", "middle": "{n}", "suffix": "\\n"}}\n' for n in range(60))
+    rows = "".join(f'{{"prefix": "a{number} = ", "middle": "{number}", "suffix": "\\n"}}\n' for number in range(60))
     with pytest.raises(ConfigError, match="only datasets"):
         repotune.fit(tiny.write_files(tmp_path, {"rows.jsonl": rows}) / "rows.jsonl", quick(final=True), base=base)

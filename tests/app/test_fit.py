@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import time
+from dataclasses import replace
 
 import pytest
 import tiny
@@ -9,8 +10,11 @@ import torch
 import transformers
 import yaml
 from safetensors.torch import load_file
+from serving import running
 
 import repotune
+from repotune.app.scoring import publish
+from repotune.app.serving import open_service
 from repotune.core.runs.run import Run, claimed
 from repotune.evaluate.page import render_page
 from repotune.evaluate.report import RunReport
@@ -30,6 +34,27 @@ def test_a_run_holds_what_it_promises(fitted):
     assert report["typing"]["characters_saved"] > 0
     validations = report["training"]["validations"]
     assert validations[-1][1] < 0.8 * validations[0][1]
+
+
+def test_the_baseline_is_given_retrieval(repo, base, quick, tmp_path):
+    roomy = quick(prompt={"retrieved_tokens": 256}, train={"steps": 1}, eval={"holes": 4})  # a whole snippet fits
+    systems = repotune.fit(repo, roomy, base=base, out=tmp_path).report["systems"]
+    assert systems["base_retrieval"]["middle_perplexity"] != pytest.approx(systems["base"]["middle_perplexity"], 1e-3)
+
+
+def test_the_reports_threshold_silences_the_run_unless_the_user_sets_another(fitted, tmp_path):
+    run, report = Run.open(shutil.copytree(fitted.folder, tmp_path / "run")), RunReport.from_json(fitted.report)
+    publish(run, replace(report, typing=replace(report.typing, threshold=1.0)), run.record.settings)
+    model = repotune.load(run.folder)
+    assert model.complete(*CURSOR, single_line=True).text == " None:"
+    assert model.complete(*CURSOR, single_line=True, silent_when_unsure=True).text == ""
+
+    def served(**chosen):
+        with running(open_service(str(run.folder), [], repotune.Settings(serve=chosen))) as client:
+            return client.post("/infill", json={"input_prefix": CURSOR[0], "input_suffix": CURSOR[1]}).json()["content"]
+
+    assert served() == ""
+    assert served(threshold=0).startswith(" None:")
 
 
 def test_the_merged_model_loads_in_stock_transformers_with_our_ids(fitted):
@@ -107,16 +132,14 @@ def test_a_run_is_reused_refused_or_replaced(base, quick, tmp_path):
         repotune.fit(repo, quick(), base=base, out=foreign, fresh=True)
     assert sorted(path.name for path in foreign.rglob("*")) == ["mine", "model", "run.json"]
     assert (out / "report.json").stat().st_mtime_ns == written
-    assert (
-        len(repotune.fit(repo, quick(train={"steps": 2}), base=base, out=out, fresh=True).report["training"]["losses"])
-        == 2
-    )
+    replaced = repotune.fit(repo, quick(train={"steps": 2}), base=base, out=out, fresh=True)
+    assert len(replaced.report["training"]["losses"]) == 2
 
 
 def test_near_identical_files_over_many_passes_keep_the_best_checkpoint(base, quick, tmp_path):
     by_heart = "".join(f"ZONE_{number} = [{number * 7919 % 1000}]\n" for number in range(40))
-    files = {f"{n}.py": f"# copy {n}\n{by_heart}" for n in range(5)} | {"other/a.py": tiny.source(0)}
-    repo = tiny.write_files(tmp_path / "repo", files)
+    copies = {f"{number}.py": f"# copy {number}\n{by_heart}" for number in range(5)}
+    repo = tiny.write_files(tmp_path / "repo", copies | {"other/a.py": tiny.source(0)})
     settings = quick(train={"steps": 160, "validations": 16}, corpus={"validation": ["other"]})
     report = repotune.fit(repo, settings, base=base, out=tmp_path / "run").report
     training = report["training"]
@@ -179,7 +202,8 @@ def test_eval_never_scores_what_the_run_trained_on(fitted, repo, cli, tmp_path):
     before = (fitted.folder / "report.json").read_bytes()
     report = json.loads(cli("eval", fitted.folder, tmp_path, "--test", "renamed", "--json")[1])
     trained = {file["path"] for file in json.loads(cli("scan", repo, "--json")[1])["files"] if file["split"] == "train"}
-    assert not {hole["path"].replace("renamed", "app") for hole in report["holes"]} & trained
+    asked = {hole["path"].replace("renamed", "app") for hole in report["holes"]}
+    assert asked and trained and not asked & trained
     assert (fitted.folder / "report.json").read_bytes() == before
 
 

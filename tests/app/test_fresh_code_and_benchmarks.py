@@ -7,6 +7,8 @@ from scripted import believing
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.records import Record
+from repotune.core.runs.run import Run
+from repotune.core.runs.snapshot import load_corpus
 from repotune.evaluate.execution import passes
 from repotune.evaluate.holes import choose_holes
 from repotune.evaluate.infilling import Problem, solve
@@ -35,7 +37,7 @@ def test_a_problem_is_scored_by_its_text_and_by_its_tests(line, exact, works):
     assert solve("", completer, problems, False) == {"exact_match": [exact]}
 
 
-def test_a_run_sits_a_benchmark_beside_its_base(fitted, cli, tmp_path):
+def test_a_run_is_scored_on_a_benchmark_beside_its_base(fitted, cli, tmp_path):
     file = tiny.write_files(tmp_path, {"p.jsonl": (json.dumps(PROBLEM) + "\n") * 4}) / "p.jsonl"
     results = json.loads(cli("eval", fitted.folder, "--benchmark", file, "--holes", 2, "--json")[1])
     assert results["systems"] == {name: {"n": 2, "exact_match": 0} for name in ("base", "tuned")}
@@ -52,8 +54,21 @@ def test_since_asks_only_about_lines_that_are_new_to_history_and_to_the_run(fitt
     before = (fitted.folder / "report.json").read_bytes()
     holes = json.loads(cli("eval", fitted.folder, root, "--since", "HEAD~1", "--json")[1])["holes"]
     end = old.count("\n")
-    assert {(hole["path"], hole["line"]) for hole in holes} == {("app/module_0.py", end + n) for n in (1, 2)}
+    assert {(hole["path"], hole["line"]) for hole in holes} == {
+        ("app/module_0.py", end + 1),
+        ("app/module_0.py", end + 2),
+    }
     assert (fitted.folder / "report.json").read_bytes() == before
+
+
+def test_since_leaves_out_newer_files_that_the_run_has_learned(fitted, cli, tmp_path):
+    learned = load_corpus(Run.open(fitted.folder).corpus).part("train")
+    tiny.commit(tmp_path, {"first.py": tiny.source(50)})
+    tiny.commit(
+        tmp_path, {document.path: document.text for document in learned} | {"new.py": "fresh = make(one, two)\n"}
+    )
+    holes = json.loads(cli("eval", fitted.folder, tmp_path, "--since", "HEAD~1", "--json")[1])["holes"]
+    assert {hole["path"] for hole in holes} == {"new.py"}
 
 
 def test_a_lone_fresh_line_is_always_found():
@@ -61,7 +76,5 @@ def test_a_lone_fresh_line_is_always_found():
     lines = document.text.split("\n")
     fresh = next(number for number in range(len(lines) // 2, len(lines)) if "return" in lines[number])
     for seed in range(20):
-        [hole] = [
-            hole for cluster in choose_holes([document], Languages(), 3, seed, {"a.py": {fresh}}) for hole in cluster
-        ]
+        [[hole]] = choose_holes([document], Languages(), 3, seed, {"a.py": {fresh}})
         assert hole.prefix.count("\n") == fresh

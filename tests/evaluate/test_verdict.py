@@ -15,13 +15,13 @@ from repotune.evaluate.verdict import compare
 
 def answers(right, file_of=lambda number: number % 20):
     return [
-        Answer(Hole("ab", 0, 2, f"{file_of(n)}.py"), "ab" if is_right else "ax", 0.5, 1, 1, True)
-        for n, is_right in enumerate(right)
+        Answer(Hole("ab", 0, 2, f"{file_of(number)}.py"), "ab" if is_right else "ax", 0.5, 1, 1, True)
+        for number, is_right in enumerate(right)
     ]
 
 
 def test_the_verdict_can_say_yes_no_and_maybe():
-    half, most = answers(n < 200 for n in range(400)), answers(n < 260 for n in range(400))
+    half, most = answers(number < 200 for number in range(400)), answers(number < 260 for number in range(400))
     assert compare(most, half).outcome == "better"
     assert compare(most, half).exact_match.difference == pytest.approx(0.15)
     assert compare(half, most).outcome == "worse"
@@ -29,12 +29,14 @@ def test_the_verdict_can_say_yes_no_and_maybe():
 
 
 def test_a_gain_that_lies_in_one_file_is_not_believed():
-    ours, theirs = (answers((n < wins for n in range(400)), lambda n: n // 20) for wins in (20, 0))
+    ours, theirs = (answers((number < wins for number in range(400)), lambda number: number // 20) for wins in (20, 0))
     assert compare(ours, theirs).outcome == "inconclusive"
 
 
 def test_holes_are_fixed_distinct_and_spread_over_files():
-    documents = [Document(f"{n}.py", "python", tiny.source(n, 200 if n == 0 else 6)) for n in range(25)]
+    documents = [
+        Document(f"{number}.py", "python", tiny.source(number, 200 if number == 0 else 6)) for number in range(25)
+    ]
     clusters = choose_holes(documents, Languages(), 200, 0)
     holes = list(chain(*clusters))
     headline = [hole for hole in holes if hole.kind == "rest_of_line"]

@@ -56,7 +56,7 @@ FORKS = [
     example(SHARED[:50], supervised=3),
     example(range(5, 30), supervised=9),
 ]
-BUSHY = [example(SHARED[: 260 - 20 * n], [402], range(n, n + 100), supervised=6) for n in range(8)]
+BUSHY = [example(SHARED[: 260 - 20 * number], [402], range(number, number + 100), supervised=6) for number in range(8)]
 MIDDLES_ONLY = [Example(example.ids, tuple(float(weight == 1) for weight in example.weights)) for example in BUSHY]
 
 

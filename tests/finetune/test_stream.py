@@ -39,7 +39,10 @@ def test_a_pack_asks_exactly_what_its_examples_ask(sequences):
         for place in range(branch.start, branch.stop):
             seen[place] = tuple(packed.ids[token] for token in (*branch.ancestors, *range(branch.start, place + 1)))
             assert packed.positions[place] == len(seen[place]) - 1
-    asked = {(*seen[s], t): w for s, t, w in zip(packed.sources, packed.targets, packed.weights, strict=True)}
+    asked = {
+        (*seen[source], target): weight
+        for source, target, weight in zip(packed.sources, packed.targets, packed.weights, strict=True)
+    }
     assert asked == Counter(tuple(ids[:end]) for ids in sequences for end in range(2, len(ids) + 1))
     assert len(set(seen.values())) == len(packed.ids)  # nothing is computed twice
 
@@ -66,7 +69,9 @@ def test_with_a_whole_lead_a_window_keeps_to_one_layout_and_its_holes_share_the_
         tuple(example.ids[example.ids.index(prefix) + 1] == MIDDLE for example in pair) for pair in windows
     )
     assert set(layouts) == {(True, True), (False, False)}
-    assert sum(len(example.ids) for pair in windows for example in pair) > 1.7 * sum(len(pack(p).ids) for p in windows)
+    assert sum(len(example.ids) for pair in windows for example in pair) > 1.7 * sum(
+        len(pack(pair).ids) for pair in windows
+    )
 
 
 def test_a_function_longer_than_the_context_is_windowed():

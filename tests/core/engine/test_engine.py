@@ -75,7 +75,7 @@ def test_sampled_frequencies_match_the_models_with_drafts(model, wrong_share):
     start = Prompt(tuple(TOKENIZER.encode("import logging\n\n\ndef")))
     likeliest = Engine(model).generate(Request(start, 3)).ids
     engine, sampling = Engine(model, Knowing(likeliest, wrong_share)), Sampling(temperature=1)
-    answers = [engine.generate(Request(start, 3, sampling.model_copy(update={"seed": n}))) for n in range(500)]
+    answers = [engine.generate(Request(start, 3, sampling.model_copy(update={"seed": seed}))) for seed in range(500)]
     expected = torch.tensor(engine.logits(start.ids, 1)[0]).softmax(0)
     counts = Counter(answer.tokens[0] for answer in answers if answer.tokens)
     assert sum(answer.usage.drafted for answer in answers) > 400

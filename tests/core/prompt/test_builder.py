@@ -17,7 +17,7 @@ from repotune.core.prompt.window import Window
 TOKENIZER = tiny.new_tokenizer(tiny.MARKERS)
 LAYOUT = Layout("qwen", "suffix_first", 6, 200, 40, 150, 1024)
 TEXT = tiny.source(0, 30)
-RETRIEVER = Retriever([Document(f"{n}.py", "python", tiny.source(n)) for n in range(1, 6)])
+RETRIEVER = Retriever([Document(f"{number}.py", "python", tiny.source(number)) for number in range(1, 6)])
 OPENING = "<|repo_name|>myproject\n<|file_sep|>b.py\nother\n<|file_sep|>filename\n"
 
 
@@ -58,6 +58,18 @@ def test_typing_only_appends_and_windows_hold_still_as_the_cursor_moves(lead):
     assert sum(old != new for old, new in pairwise(windows)) < len(lines) / 3
     assert len(set(windows)) == len({window.start for window in windows}) > 3  # one retrieval a window
     assert all(window.snippets for window in windows)
+
+
+def test_a_holes_own_file_is_never_retrieved_for_it():
+    """The indexed copy holds the answer."""
+    text = tiny.source(1)
+    cursor = text.rindex("fetch")
+
+    def retrieved_from(path):
+        return {snippet.path for snippet in builder().window(Hole(text, cursor, cursor, path)).snippets}
+
+    assert "1.py" in retrieved_from("2.py")
+    assert "1.py" not in retrieved_from("1.py")
 
 
 def test_ids_do_not_depend_on_how_much_of_the_file_an_editor_sends():

@@ -23,7 +23,7 @@ def test_content_round_trips_and_never_yields_a_control_id(text):
 def test_pieces_of_a_sentencepiece_tokenizer_join_without_extra_spaces():
     letters = ["<unk>", "▁", "a", "b", "▁a", *(f"<0x{byte:02X}>" for byte in range(256))]
     backend = tokenizers.Tokenizer(
-        models.BPE({letter: n for n, letter in enumerate(letters)}, [("▁", "a")], byte_fallback=True)
+        models.BPE({letter: token for token, letter in enumerate(letters)}, [("▁", "a")], byte_fallback=True)
     )
     backend.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
     tokenizer = Tokenizer(json.loads(backend.to_str()), {})

@@ -90,7 +90,9 @@ def test_the_same_command_runs_under_torchrun_across_nodes(repo, base, fit_setti
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes", "2", "--master-addr", "127.0.0.1"]
     torchrun += ["--master-port", str(tiny.free_port())]
     fit = tiny.command("fit", repo, "--base", base, "-c", tmp_path / "c.yaml", "--out", tmp_path / "run")[1:]
-    nodes = [subprocess.Popen([*torchrun, f"--node-rank={n}", *fit], stdout=subprocess.PIPE, text=True) for n in (0, 1)]
+    nodes = [
+        subprocess.Popen([*torchrun, f"--node-rank={rank}", *fit], stdout=subprocess.PIPE, text=True) for rank in (0, 1)
+    ]
     printed = [node.communicate(timeout=200)[0] for node in nodes]
     assert [node.returncode for node in nodes] == [0, 0]
     assert "Verdict" in printed[0] and not printed[1]

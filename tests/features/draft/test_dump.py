@@ -16,12 +16,15 @@ from repotune.features.draft.triples import Shard, TripleWriter
 
 TOKENIZER = tiny.new_tokenizer(["<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
 COMPLETIONS = [tiny.source(0, 1), "no", tiny.source(1, 4), tiny.source(2, 2), tiny.source(3, 1), tiny.source(4, 1)]
-RECORDS = [{"messages": [{"role": "user", "content": f"task {n}"}], "completion": c} for n, c in enumerate(COMPLETIONS)]
+RECORDS = [
+    {"messages": [{"role": "user", "content": f"task {number}"}], "completion": completion}
+    for number, completion in enumerate(COMPLETIONS)
+]
 
 
 @pytest.fixture(scope="module")
 def target_model(tmp_path_factory):
-    return tiny.model_folder(tmp_path_factory.mktemp("trunk"), tokenizer=TOKENIZER, max_position_embeddings=1024)
+    return tiny.model_folder(tmp_path_factory.mktemp("target"), tokenizer=TOKENIZER, max_position_embeddings=1024)
 
 
 @pytest.fixture
@@ -152,7 +155,9 @@ def test_mlx_writes_the_same_shards(chats, tmp_path, architecture, bits):
     )
     assert made[1].settings["dtype"] == f"mlx {bits or 8}-bit"
     [ours], [theirs] = (arrays(tmp_path / name).values() for name in ("mlx", "torch"))
-    assert {name: (a.dtype, a.shape) for name, a in ours.items()} == {n: (a.dtype, a.shape) for n, a in theirs.items()}
+    assert {name: (array.dtype, array.shape) for name, array in ours.items()} == {
+        name: (array.dtype, array.shape) for name, array in theirs.items()
+    }
     assert np.array_equal(ours["tokens"], theirs["tokens"]) and np.array_equal(ours["doc_bounds"], theirs["doc_bounds"])
     first, second = (torch.from_numpy(arrays["hiddens"]).view(torch.bfloat16).float() for arrays in (ours, theirs))
     assert (first - second).norm() / second.norm() < (0.35 if bits == 4 else 0.03)

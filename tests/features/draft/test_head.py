@@ -56,7 +56,7 @@ def prompts(model):
 
 
 class Unchecked(DraftPlanner):
-    """No draft is fed, so that every position gets a first guess."""
+    """No draft is fed, so that every position gets a first draft token."""
 
     def cut(self, draft_tokens, fed):
         return []
@@ -129,7 +129,7 @@ def test_together_they_beat_lookup(model, head, monkeypatch):
     assert served_acceptance(model, HeadDrafter(head, model, tiny.CPU, LookupDrafter())) > lookup + 0.05
 
 
-def test_a_head_refuses_another_trunk_and_is_left_off_where_it_does_not_pay(folder, model, head, tmp_path, cli):
+def test_a_head_refuses_another_target_model_and_is_left_off_where_it_does_not_pay(folder, model, head, tmp_path, cli):
     other = tiny.model_folder(tmp_path / "other", seed=1)
     with pytest.raises(ModelError, match="trained for other weights"):
         open_model(other, Settings(draft={"head": folder / "draft"}))

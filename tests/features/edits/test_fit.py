@@ -27,6 +27,8 @@ def test_fit_learns_holes_and_edits_into_one_adapter_and_tests_on_later_commits(
     opened = repotune.load(run.model)
     assert set(edit_markers(opened.completer.engine.tokenizer)) < set(run.plan.taught) and run.gguf.is_file()
     assert run.record.edit_threshold == edits["threshold"]
+    run.update(edit_threshold=0.123)
+    assert repotune.load(run.folder).edit_threshold == 0.123
     code, out, _ = cli("eval", run.folder)
     assert code == 0 and "repeat_last" in out
 

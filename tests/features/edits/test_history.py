@@ -43,7 +43,10 @@ def test_only_the_training_files_older_past_is_learned_and_renames_are_followed(
     tiny.git(tmp_path, "mv", "b.py", "t/b.py")
     tiny.commit(tmp_path, {})
     history = mined(tmp_path)
-    paths = {side: sorted({r.path for c in own for r in c.revisions}) for side, own in history.commits.items()}
+    paths = {
+        side: sorted({revision.path for commit in commits for revision in commit.revisions})
+        for side, commits in history.commits.items()
+    }
     assert paths == {"train": ["a.py"], "validation": ["t/b.py", "t/c.py", "v/d.py"], "test": ["t/b.py", "t/c.py"]}
     assert (names(history, "train"), names(history, "test")) == ([change], [newest])
     [revision] = history.commits["train"][0].revisions

@@ -165,7 +165,8 @@ def test_a_resumed_run_equals_an_unbroken_one(scratch, tmp_path, monkeypatch, op
 def test_which_keys_change_the_losses(scratch, tmp_path, changes, same):
     if "compile_mode" in changes and not shutil.which("g++"):
         pytest.skip("needs a C++ compiler")
-    plain, changed = (pretrain(params_for(scratch, tmp_path / n, training=c)) for n, c in (("a", {}), ("b", changes)))
+    plain = pretrain(params_for(scratch, tmp_path / "plain"))
+    changed = pretrain(params_for(scratch, tmp_path / "changed", training=changes))
     assert (changed.losses == pytest.approx(plain.losses, rel=2e-5)) == same
 
 

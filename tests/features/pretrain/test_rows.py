@@ -42,7 +42,7 @@ def owners(ids, tokenizer):
 
 def test_an_epoch_reads_the_training_documents_once_and_never_the_others(opened):
     rows, tokenizer = opened(fim_rate=0)
-    epochs = [[rows.row(epoch * rows.per_epoch + n) for n in range(rows.per_epoch)] for epoch in (0, 1)]
+    epochs = [[rows.row(epoch * rows.per_epoch + number) for number in range(rows.per_epoch)] for epoch in (0, 1)]
     trained, held_out = (
         {min(found) for ids, _ in pieces(side) if len(found := owners(ids, tokenizer)) == 1}
         for side in (epochs[0], rows.validation())
