@@ -6,8 +6,10 @@ from pathlib import Path
 
 from repotune.core.config.sections import EditSettings
 from repotune.core.config.settings import Settings
+from repotune.core.prompt.layout import Layout
 from repotune.core.resuming import Origin, check_resumable
 from repotune.core.runs.bases import base_name
+from repotune.core.runs.layouts import continuing, trained_layout
 from repotune.core.runs.run import Run, RunRecord, claimed
 from repotune.errors import StorageError
 from repotune.finetune.backend import Backend
@@ -37,8 +39,9 @@ def open_run(
         raise StorageError(f"The base lies in {folder}, which this run would replace. Give --out another folder.")
     held.enter_context(claimed(folder))
     fingerprints = {key: value for source in sources for key, value in source.fingerprints.items()}
+    trained = trained_layout(base)
     record = RunRecord(
-        settings=settings,
+        settings=settings.model_copy(update={"prompt": continuing(settings.prompt, trained)}),
         sources=[str(path.resolve()) if path.exists() else path.as_posix() for path in paths],
         base=name,
         fingerprints=fingerprints | {"base": base_fingerprint},
@@ -46,8 +49,9 @@ def open_run(
     run = Run.open(folder) if Run.exists(folder) and not fresh else None
     if run and run.record.plan:
         mend = "Give --out another folder, or add --fresh to replace it."
-        check_resumable(folder, "a run", _origin(run.record), _origin(record), mend)
+        check_resumable(folder, "a run", _origin(run.record, trained), _origin(record, trained), mend)
         remote = backend.why_remote(base, run.record)
+        settings = settings.model_copy(update={"prompt": run.record.settings.prompt})
         run.update(settings=settings, sources=record.sources, base=name, left_remote=remote)
     else:
         run = Run(folder, record)
@@ -58,8 +62,8 @@ def open_run(
     return run
 
 
-def _origin(record: RunRecord) -> Origin:
-    settings = record.settings
+def _origin(record: RunRecord, trained: Layout | None) -> Origin:
+    settings = record.settings.model_copy(update={"prompt": continuing(record.settings.prompt, trained)})
     binding = settings.model_dump(exclude=_FREE_TO_CHANGE) | {"tinker.model": settings.tinker.model}
     if not settings.edits.learn:  # the rest of that section has no part in the run
         binding["edits"] = EditSettings().model_dump()

@@ -17,6 +17,7 @@ from repotune.core.model.loading import Model, load_model
 from repotune.core.prompt.context.snippets import ContextProvider
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.bases import base_of
+from repotune.core.runs.layouts import trained_layout
 from repotune.core.runs.run import Run
 from repotune.export.exporting import load_exported
 
@@ -84,5 +85,5 @@ class LocalSystems:
     def _layout(self, model: ModelName) -> Layout:
         trained = self._run.plan.layout if self._run else None
         if trained is None or model == "base":
-            return untuned_layout(self.load(model), self._base_name, self.device, trained)
+            return untuned_layout(self.load(model), self._base_name, self.device, trained, trained_layout(self.base))
         return replace(trained, lead_lines=0) if model == "exported" else trained  # llama-server knows no lead

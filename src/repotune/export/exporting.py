@@ -19,6 +19,7 @@ from repotune.core.prompt.families import MarkerKind
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.bases import base_of
+from repotune.core.runs.layouts import LAYOUT_FILE, save_layout, trained_layout
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import load_corpus
 from repotune.errors import ExportError
@@ -56,7 +57,8 @@ def export(name: str, quantization: Quantization | None, out: Path | None) -> Ex
         raise ExportError(f"{name} is not a run folder, so say with --out which folder to write to.")
     _check_free(out)
     cpu = torch.device("cpu")
-    return _write(folder, out, quantization or "Q8_0", untuned_layout(load_model(folder, cpu), name, cpu), name)
+    layout = trained_layout(folder) or untuned_layout(load_model(folder, cpu), name, cpu)
+    return _write(folder, out, quantization or "Q8_0", layout, name)
 
 
 def merge_run(run: Run) -> None:
@@ -68,7 +70,9 @@ def merge_run(run: Run) -> None:
         if run.learned_edits:
             kinds |= MarkerKind.EDIT
         ready = prepare_base(base, merging_dtype(base), run.record.base, plan.taught, kinds)
-        merge(ready, run.adapter, run.model)
+        merge(ready, run.adapter, run.model, plan.layout)
+    if not (run.model / LAYOUT_FILE).exists():
+        save_layout(run.plan.layout, run.model)
     LookupIndex.of(load_corpus(run.corpus).documents, Tokenizer.load(run.model)).save(run.lookup)
 
 
@@ -91,7 +95,7 @@ def _check_free(folder: Path) -> None:
 def _write(model: Path, folder: Path, quantization: Quantization, layout: Layout, name: str) -> Exported:
     gguf, builder = folder / "model.gguf", PromptBuilder(Tokenizer.load(model), layout)
     log.info("Writing %s (%s).", gguf, quantization)
-    write_gguf(model, gguf, quantization, builder.markers, name)
+    write_gguf(model, gguf, quantization, builder.markers, name, layout)
     storage.write_text(folder / "Modelfile", modelfile(gguf, builder))
     return Exported(gguf, folder / "Modelfile", llama_server_command(gguf, layout))
 

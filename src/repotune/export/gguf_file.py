@@ -1,7 +1,9 @@
 """Writing Llama, Qwen2 and Qwen3 as GGUF, and reading the weights back as llama.cpp will see them."""
 
+import json
 import shutil
 import subprocess
+from dataclasses import asdict
 from pathlib import Path
 
 import gguf
@@ -14,9 +16,13 @@ from repotune.core.model.config import ModelConfig, parse_config, why_unsupporte
 from repotune.core.model.folders import read_hf_config
 from repotune.core.model.weights import EMBEDDINGS, Weights, check_weights, read_weights, tensor_sizes
 from repotune.core.prompt.families import Markers
+from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ExportError
 from repotune.export.gguf_tokenizer import pre_tokenizer_name, write_tokenizer
+
+LAYOUT_KEY = "repotune.layout"
+"""Metadata of our own: the layout that the model expects, as JSON."""
 
 _Type = gguf.GGMLQuantizationType
 _OWN_TYPES = {"F16": _Type.F16, "Q8_0": _Type.Q8_0, "Q4_0": _Type.Q4_0}
@@ -38,18 +44,25 @@ def check_quantization(quantization: Quantization) -> None:
         )
 
 
-def write_gguf(folder: Path, target: Path, quantization: Quantization, markers: Markers | None, name: str) -> None:
+def write_gguf(
+    folder: Path,
+    target: Path,
+    quantization: Quantization,
+    markers: Markers | None,
+    name: str,
+    layout: Layout | None = None,
+) -> None:
     check_quantization(quantization)
     config = parse_config(read_hf_config(folder))
     if (reason := why_no_gguf(folder)) or config is None:
         raise ExportError(f"{folder} cannot be written as GGUF: {reason}. Serve it with repotune or transformers.")
     with storage.atomic(target) as scratch:
         if quantization in _OWN_TYPES:
-            _write(folder, config, scratch, quantization, markers, name)
+            _write(folder, config, scratch, quantization, markers, name, layout)
             return
         unquantized = scratch.with_suffix(".f16")
         try:
-            _write(folder, config, unquantized, "F16", markers, name)
+            _write(folder, config, unquantized, "F16", markers, name, layout)
             command = ["llama-quantize", str(unquantized.resolve()), str(scratch.resolve()), quantization]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         finally:
@@ -70,12 +83,20 @@ def read_gguf_weights(file: Path, config: ModelConfig) -> Weights:
 
 
 def _write(
-    folder: Path, config: ModelConfig, file: Path, quantization: str, markers: Markers | None, name: str
+    folder: Path,
+    config: ModelConfig,
+    file: Path,
+    quantization: str,
+    markers: Markers | None,
+    name: str,
+    layout: Layout | None,
 ) -> None:
     weights = read_weights(folder)
     check_weights(weights, config, folder)
     writer = gguf.GGUFWriter(file, config.architecture)
     writer.add_name(name)
+    if layout:
+        writer.add_string(LAYOUT_KEY, json.dumps(asdict(layout)))
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_block_count(config.layers)

@@ -11,6 +11,8 @@ from repotune.core.model.folders import weight_bytes
 from repotune.core.model.pretrained import PreparedBase, untie
 from repotune.core.model.weights import read_checkpoint
 from repotune.core.prompt.families import markers_of, stop_ids
+from repotune.core.prompt.layout import Layout
+from repotune.core.runs.layouts import save_layout
 from repotune.errors import ModelError
 
 _FLOAT32_UP_TO = 1_000_000_000  # parameters; larger models are stored in bfloat16
@@ -21,7 +23,7 @@ def merging_dtype(base: Path) -> torch.dtype:
     return torch.bfloat16 if weight_bytes(base) > 4 * _FLOAT32_UP_TO else torch.float32
 
 
-def merge(base: PreparedBase, adapter: Path, target: Path) -> None:
+def merge(base: PreparedBase, adapter: Path, target: Path, layout: Layout | None = None) -> None:
     """`base` must be in float, whatever the adapter was trained on: quantised weights would round the update away."""
     from peft import PeftModel, get_peft_model_state_dict
 
@@ -42,3 +44,5 @@ def merge(base: PreparedBase, adapter: Path, target: Path) -> None:
     with storage.atomic(target) as scratch:
         model.save_pretrained(scratch)
         base.tokenizer.save(scratch)
+        if layout:
+            save_layout(layout, scratch)

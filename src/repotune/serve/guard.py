@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 import socket
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -10,9 +11,11 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from repotune.core.progress import log
 from repotune.serve.exchange import error_response
 
 _OPEN_PATHS = {"/", "/playground.js", "/health", "/v1/health"}  # they hold nothing of the model's
+_SECONDS_BETWEEN_WARNINGS = 60  # an editor asks again at every key
 
 
 def is_loopback(host: str) -> bool:
@@ -27,10 +30,20 @@ class Guard:
         self._names = {name.lower() for name in (*allow_hosts, host)}
         if not is_loopback(host):
             self._names.add(socket.gethostname().lower())
+        self._warned_at: dict[str, float] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
+        if refusal:
+            self._warn(scope, refusal[1])
         await (error_response(scope["path"], *refusal) if refusal else self._app)(scope, receive, send)
+
+    def _warn(self, scope: Scope, reason: str) -> None:
+        """Editors hide a refusal. Nothing that the request holds is logged, since that might be a key or code."""
+        now = time.monotonic()
+        if reason not in self._warned_at or now - self._warned_at[reason] >= _SECONDS_BETWEEN_WARNINGS:
+            self._warned_at[reason] = now
+            log.warning("Refused a request from %s. %s", (scope.get("client") or ("a client",))[0], reason)
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         headers = Headers(scope=scope)

@@ -111,8 +111,10 @@ class Service:
         tokens = _TEXT_TOKENS if limits.max_tokens is None else limits.max_tokens
 
         def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
-            prompt = prompt_within(answer_room(self.engine, tokens))
-            return write(self.engine, prompt, tokens, _sampling(limits, _TEXT_TEMPERATURE), limits.stop, cancelled)
+            room, sampling = answer_room(self.engine, tokens), _sampling(limits, _TEXT_TEMPERATURE)
+            prompt = prompt_within(room)
+            was_cut = prompt_within(2 * room) != prompt
+            return write(self.engine, prompt, tokens, sampling, limits.stop, cancelled, limits.seconds, was_cut)
 
         return JobSpec(work)
 

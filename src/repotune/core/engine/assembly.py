@@ -33,11 +33,18 @@ def make_completer(
     return Completer(engine, PromptBuilder(model.tokenizer, layout, retriever))
 
 
-def untuned_layout(model: Model, name: str, device: torch.device, like: Layout | None = None) -> Layout:
+def untuned_layout(
+    model: Model, name: str, device: torch.device, like: Layout | None = None, trained: Layout | None = None
+) -> Layout:
     """A model at its best as it comes: with its own markers if it was trained on any, else with the prefix alone.
 
-    `like` gives the lengths of a run made from it.
+    `like` gives the lengths of a run made from it. `trained` is the layout that came with its weights, if one did.
     """
+    if trained and like is None:
+        return trained
+    if trained and like and trained.family:
+        lengths = ("prefix_tokens", "suffix_tokens", "retrieved_tokens", "limit")
+        return replace(trained, **{length: getattr(like, length) for length in lengths})
     family = trained_family(model.tokenizer, model.embeddings, name)
     limit = min(model.trained_length or model.decoder.limit, DEFAULT_CONTEXT)
     layout = like or choose_layout(PromptSettings(), family, True, limit, device.type == "cpu")

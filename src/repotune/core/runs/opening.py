@@ -15,6 +15,7 @@ from repotune.core.progress import log
 from repotune.core.prompt.families import edit_markers
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.bases import base_of
+from repotune.core.runs.layouts import trained_layout
 from repotune.core.runs.run import Run
 from repotune.errors import ConfigError, StorageError
 
@@ -90,9 +91,10 @@ def chat_style(run: Run | None, asked: PromptFormat | None) -> PromptFormat | No
 
 def layout_for(name: str | Path, model: Model, run: Run | None, device: torch.device) -> Layout:
     if run is None:
-        return untuned_layout(model, str(name), device)
-    tuned = run.record.serves == "tuned"
-    return run.plan.layout if tuned else untuned_layout(model, run.record.base, device, run.plan.layout)
+        return untuned_layout(model, str(name), device, trained=trained_layout(locate(name)))
+    if run.record.serves == "tuned":
+        return run.plan.layout
+    return untuned_layout(model, run.record.base, device, run.plan.layout, trained_layout(base_of(run)))
 
 
 def _path_in_corpus(file: str | Path, sources: list[str], known: set[str]) -> str:

@@ -90,6 +90,14 @@ class Run:
         return (folder / "run.json").is_file()
 
     @classmethod
+    def is_ours(cls, folder: Path) -> bool:
+        """Whether repotune wrote its `run.json`, even one that has been cut short. Other programs use that name too."""
+        if not cls.exists(folder):
+            return False
+        with (folder / "run.json").open("rb") as record:
+            return f'"{_FORMAT[0]}"'.encode() in record.read(100)
+
+    @classmethod
     def open(cls, folder: Path) -> "Run":
         return cls(folder, storage.read_as(RunRecord, folder / "run.json", *_FORMAT, "Restore it, or fit again."))
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from repotune.core.corpus.diffs import Hunk, hunks_between, lines_of
+from repotune.core.corpus.diffs import Hunk, lines_of
 from repotune.core.corpus.document import line_start
+from repotune.features.edits.hunks import bounded_hunks
 
 WORDS = re.compile(r"\w+|\s+|[^\w\s]")
 
@@ -58,7 +59,7 @@ class EditContext:
 def changes_between(old: str, new: str, near: int | None = None) -> list[Change]:
     """From the top down, or ending with those closest to line `near` of the new text."""
     lines, placed, shift = lines_of(old), [], 0
-    for hunk in hunks_between(lines, lines_of(new)):
+    for hunk in bounded_hunks(lines, lines_of(new)):
         placed.append((0 if near is None else -abs(hunk.start + shift - near), Change.of(lines, hunk)))
         shift += len(hunk.new) - (hunk.end - hunk.start)
     return [change for _, change in sorted(placed, key=lambda pair: pair[0])]

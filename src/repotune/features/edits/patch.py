@@ -1,24 +1,52 @@
 """An edit of a file's cleaned text, as a diff against the bytes that the file really has."""
 
+import codecs
 import os
 import re
 from difflib import diff_bytes, unified_diff
 from pathlib import Path
 
-from repotune.core.corpus.diffs import hunks_between, lines_of
+from repotune.core.corpus.diffs import lines_of
+from repotune.features.edits.hunks import bounded_hunks
+
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+_NEEDS_QUOTING = re.compile(rb'[\x00-\x1f"\\]')
 
 
 def patch_for(file: Path, before: str, after: str) -> bytes:
     """For `git apply` or `patch -p1`, in the current folder. New lines are UTF-8, with the file's own line ends."""
-    data, lines = file.read_bytes(), lines_of(before)
-    old = re.findall(rb".*\n|.+", data)
-    if len(old) != len(lines) or b"\0" in data:  # UTF-16 or bare CRs, which no diff can be applied to
-        old = [line.encode() for line in lines]
-    ending, unended = b"\r\n" if old[0].endswith(b"\r\n") else b"\n", not old[-1].endswith(b"\n")
-    new = [*old[:-1], old[-1] + ending * unended]
-    for hunk in reversed(list(hunks_between(lines, lines_of(after)))):
-        new[hunk.start : hunk.end] = [line.encode().replace(b"\n", ending) for line in hunk.new]
-    for side in (old, new) if unended else ():
-        side[-1] = side[-1].removesuffix(ending) + b"\n\\ No newline at end of file\n"
-    name = os.fsencode(Path(os.path.relpath(file)).as_posix())
-    return b"".join(diff_bytes(unified_diff, old, new, b"a/" + name, b"b/" + name))
+    data = file.read_bytes()
+    if b"\0" in data:  # UTF-16, which no diff can be applied to, so this one is for reading
+        data = before.encode()
+    old, new = _diff_lines(data), _diff_lines(_edited(data, before, after))
+    return b"".join(diff_bytes(unified_diff, old, new, _header(b"a/", file), _header(b"b/", file)))
+
+
+def _edited(data: bytes, before: str, after: str) -> bytes:
+    """Lines that stay keep their bytes. So do a BOM and the lack of a last line end."""
+    bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+    lines = data.removeprefix(bom).splitlines(keepends=True) or [b""]
+    first_end = _LINE_END.search(data)
+    ending = first_end[0] if first_end else b"\n"
+    unended = not data.endswith((b"\n", b"\r"))
+    if unended:
+        lines[-1] += ending
+    for hunk in reversed(list(bounded_hunks(lines_of(before), lines_of(after)))):
+        lines[hunk.start : hunk.end] = [line.encode().replace(b"\n", ending) for line in hunk.new]
+    if unended and lines:
+        lines[-1] = lines[-1].rstrip(b"\r\n") or lines[-1]  # an empty line is nothing but its end
+    return bom + b"".join(lines)
+
+
+def _diff_lines(data: bytes) -> list[bytes]:
+    *ended, last = data.split(b"\n")
+    lines = [line + b"\n" for line in ended]
+    return [*lines, last + b"\n\\ No newline at end of file\n"] if last else lines
+
+
+def _header(side: bytes, file: Path) -> bytes:
+    """The file's name as git writes it: quoted if it must be, and closed by a tab if it has a space."""
+    name = side + os.fsencode(Path(os.path.relpath(file)).as_posix())
+    if _NEEDS_QUOTING.search(name):
+        return b'"' + _NEEDS_QUOTING.sub(lambda match: b"\\%03o" % ord(match[0]), name) + b'"'
+    return name + b"\t" if b" " in name else name

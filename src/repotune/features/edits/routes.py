@@ -1,5 +1,6 @@
 """Our own route for the next edit, which the playground uses."""
 
+import asyncio
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -22,15 +23,17 @@ class _EditBody(Body):
     earlier: Annotated[tuple[str, ...], Field(max_length=16)] = ()
     """Earlier versions of the text, the oldest first."""
 
+    def context(self) -> EditContext:
+        prefix, suffix = normalize(self.input_prefix), normalize(self.input_suffix)
+        versions = [*map(normalize, self.earlier), prefix + suffix]
+        history = [change for pair in pairwise(versions) for change in changes_between(*pair)]
+        return EditContext.at_cursor(prefix, suffix, "", history)
+
 
 @router.post("/edit")
 async def edit(request: Request) -> Response:
     body = await read_body(request, _EditBody)
-    prefix, suffix = normalize(body.input_prefix), normalize(body.input_suffix)
-    versions = [*map(normalize, body.earlier), prefix + suffix]
-    context = EditContext.at_cursor(
-        prefix, suffix, "", [change for pair in pairwise(versions) for change in changes_between(*pair)]
-    )
+    context = await asyncio.to_thread(body.context)  # other requests go on while long texts are compared
 
     def reply(completion: Completion) -> dict[str, Any]:
         lines = lines_of(context.text)

@@ -16,6 +16,7 @@ _EDITS, _EXCERPT, _RESPONSE = "### User Edits:\n", "### User Excerpt:\n", "### R
 _BOUNDARY, _FIRST_BOUNDARY = re.compile(r"<\|marker_\d+\|>"), "<|marker_1|>"  # Zeta 2.1 numbers its region's blocks
 _UNKNOWN_FORMAT = "This next-edit format is not understood. Set Zed's `prompt_format` to zeta2 or zeta2_1."
 _FILE_HEADER = re.compile(r"^--- a/.*\n\+\+\+ b/.*$", re.MULTILINE)
+_MOST_HUNKS = 32  # a rewrite goes by far fewer, so the older ones are not compared
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,10 @@ def _context(above: str, region: str, below: str, path: str, diffs: str) -> Edit
 
 def _changes(diffs: str) -> list[Change]:
     """Any line that is not a diff's own ends a hunk."""
+    groups = groupby(diffs.split("\n"), lambda line: line.startswith(("+", "-", " ")))
+    hunks = [list(lines) for inside, lines in groups if inside]
     changes = []
-    for inside, group in groupby(diffs.split("\n"), lambda line: line.startswith(("+", "-", " "))):
-        if inside:
-            lines = list(group)
-            old, new = ("".join(line[1:] + "\n" for line in lines if line[0] != sign) for sign in "+-")
-            changes += changes_between(old, new)
+    for lines in hunks[-_MOST_HUNKS:]:
+        old, new = ("".join(line[1:] + "\n" for line in lines if line[0] != sign) for sign in "+-")
+        changes += changes_between(old, new)
     return changes

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from repotune.core.engine.completer import Completion
+from repotune.core.engine.writer import Written
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.serve.exchange import SSE, Body, Tunable, answer, event, read_body, service_of, stream
 from repotune.serve.formatted import Cursor
@@ -106,7 +107,7 @@ def _result(completion: Completion, model: str) -> dict[str, Any]:
         "tokens_predicted": usage.written_tokens,
         "tokens_evaluated": usage.prompt_tokens,
         "tokens_cached": usage.prompt_tokens + usage.written_tokens,
-        "truncated": False,
+        "truncated": isinstance(completion, Written) and completion.truncated,
         "timings": timings,
         "confidence": round(completion.confidence, 4),
         "typed_through": completion.typed_through,

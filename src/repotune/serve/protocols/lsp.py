@@ -5,10 +5,13 @@ import re
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from itertools import islice
+from typing import Any
 from urllib.parse import unquote
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import JsonRPCRequestMessage, LanguageServerProtocol
 from pygls.uris import to_fs_path
 
 from repotune.serve.formatted import Cursor
@@ -18,14 +21,30 @@ from repotune.serve.worker import Caller, Job
 LINE_BREAK = re.compile(r"\r\n|\r|\n")  # LSP's own; str.splitlines knows many more
 _UNIT_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 LABEL_CHARACTERS = 80
+_MALFORMED = "repotune/malformedRequest"
+
+
+class _AnsweringProtocol(LanguageServerProtocol):
+    """pygls drops a request that it cannot parse, and the editor would wait for ever. Here `_refuse` gets it."""
+
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        try:
+            return super().structure_message(data)
+        except JsonRpcException:
+            if "id" not in data or "method" not in data:
+                raise
+            return JsonRPCRequestMessage(data["id"], _MALFORMED, self.VERSION, data["method"])
 
 
 class EditorServer(LanguageServer):
     def __init__(self, service: Service) -> None:
         # pygls applies partial changes by its own idea of a line, so editors are asked for the whole text.
-        super().__init__("repotune", version("repotune"), types.TextDocumentSyncKind.Full)
+        super().__init__(
+            "repotune", version("repotune"), types.TextDocumentSyncKind.Full, protocol_cls=_AnsweringProtocol
+        )
         self.service = service
         self._background: set[Job] = set()
+        self.feature(_MALFORMED)(_refuse)
         self.feature(types.TEXT_DOCUMENT_INLINE_COMPLETION, types.InlineCompletionOptions())(_inline)
         self.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", "(", " "]))(
             _plain
@@ -68,6 +87,10 @@ def serve_stdio(service: Service, extend: Iterable[Callable[[EditorServer], None
     for add_features in extend:
         add_features(server)
     server.start_io()
+
+
+def _refuse(server: EditorServer, method: object) -> None:
+    raise JsonRpcInvalidParams(f"The params of {method} lack a field that LSP requires, or have one out of range.")
 
 
 async def _inline(server: EditorServer, params: types.InlineCompletionParams) -> types.InlineCompletionList:
