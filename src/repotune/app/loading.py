@@ -6,6 +6,7 @@ from typing import Any
 
 from repotune.app import wiring
 from repotune.core.config.settings import Settings
+from repotune.core.corpus.roots import with_held_out
 from repotune.core.engine.assembly import make_completer
 from repotune.core.engine.conversation import Conversation
 from repotune.core.engine.drafting import Drafter
@@ -41,7 +42,8 @@ def open_model(name: str | Path, settings: Settings, context: int = 0) -> Loaded
     record = run.record
     threshold = record.threshold if record.evaluated or record.unmeasured else UNMEASURED_THRESHOLD
     known = {document.path for document in documents}
-    return LoadedModel(run.name, completer, lookup, threshold, run, record.sources, known)
+    sources = with_held_out(record.sources, record.settings.corpus)
+    return LoadedModel(run.name, completer, lookup, threshold, run, sources, known)
 
 
 def open_conversation(

@@ -23,7 +23,7 @@ def complete(
     from repotune.core.corpus.cursor import read_cursor
 
     settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
-    file, prefix, suffix = read_cursor(place)
+    file, prefix, suffix = read_cursor(place, settings.corpus.encodings)
 
     from repotune.app.loading import open_model
 

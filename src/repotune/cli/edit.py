@@ -25,7 +25,7 @@ def edit(
     from repotune.features.edits.recent import uncommitted_changes
 
     settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
-    file, prefix, suffix = read_cursor(place)
+    file, prefix, suffix = read_cursor(place, settings.corpus.encodings)
 
     from repotune.app.loading import open_model
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from repotune.core.corpus.document import Corpus, Document, Split
 
 _LISTED = 20
+_FIELDS = ("path", "language", "split", "sha256", "encoding")
 
 
 def scan(
@@ -36,7 +37,7 @@ def scan(
 
 def _listing(corpus: "Corpus") -> dict[str, Any]:
     def entry(document: "Document") -> dict[str, Any]:
-        described: dict[str, Any] = {key: getattr(document, key) for key in ("path", "language", "split", "sha256")}
+        described: dict[str, Any] = {key: getattr(document, key) for key in _FIELDS}
         if document.cuts:
             lines = (document.text.count("\n", 0, cut) + 1 for cut in document.cuts)
             described["held_out_from_line"] = dict(zip(("validation", "test"), lines, strict=True))
@@ -63,6 +64,7 @@ def _summary(corpus: "Corpus") -> str:
         lines.append("There are so few that each is split within itself, and a verdict will be weak.")
     listings = {
         "skipped": [(skip.path, skip.reason) for skip in corpus.skipped],
+        "not Unicode (`corpus.encodings` lists what they may be in)": corpus.not_unicode,
         "secrets masked": [(f"{redaction.path}:{redaction.line}", redaction.kind) for redaction in corpus.redactions],
     }
     for title, entries in listings.items():

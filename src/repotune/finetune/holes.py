@@ -21,6 +21,7 @@ from repotune.finetune.source import Streams, StreamSetup
 from repotune.finetune.stream import Stream, weigh
 
 _HOLES_PER_WINDOW = {"prefix_first": 16, "suffix_first": 2}
+_NAMED_FILES = 10
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,16 @@ class HoleSource:
         corpus = self.corpus
         counts = [len(corpus.part(split)) for split in ("train", "validation", "test")]
         sides = "each split within itself" if corpus.split_within_files else "{} train, {} validation, {} test"
-        return (
+        description = (
             f"Read {len(corpus.documents)} files ({sides.format(*counts)}); {len(corpus.skipped)} skipped, "
             f"{len(corpus.redactions)} secrets masked."
         )
+        if not corpus.not_unicode:
+            return description
+        files = ", ".join(f"{path} ({encoding})" for path, encoding in corpus.not_unicode[:_NAMED_FILES])
+        if (more := len(corpus.not_unicode) - _NAMED_FILES) > 0:
+            files += f" and {more} more, which `repotune scan --json` lists"
+        return f"{description} Not Unicode: {files}. `corpus.encodings` lists what they may be in."
 
     def save(self, run: Run) -> None:
         save_corpus(self.corpus, run.corpus)

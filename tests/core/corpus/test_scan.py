@@ -52,7 +52,6 @@ def test_every_way_of_saving_gives_one_text(tmp_path, bom, codec, line_end):
         ("# “quoted” – 5 €\nx = 1\n", "cp1252"),
         ("#!/usr/bin/env python\n# -*- coding: koi8-r -*-\n# привет\nx = 1\n", "koi8-r"),
         ("# coding=shift_jis\n# 日本語\nx = 1\n", "shift_jis"),
-        ("# Эта функция возвращает общее количество заказов пользователя\nx = 1\n", "cp1251"),
         ("x = '\ufffd'\n", "utf-8"),
     ],
 )
@@ -91,7 +90,7 @@ def test_what_is_not_source_is_skipped_with_its_reason_in_bounded_memory(tmp_pat
         "package-lock.json": "lock file",
         "api.go": "generated",
         "table.py": "generated",
-        "made/": "generated",
+        "made/client.py": "generated",
         "vendor/": "vendored",
         "web/node_modules/": "vendored",
         "logo.png": "binary",
@@ -179,6 +178,15 @@ def test_the_split_holds_as_the_repository_grows(tmp_path):
         for document in scanned(tmp_path, {f"new{n}.py": source(100 + n) for n in range(30)}).documents
     }
     assert before.items() <= after.items()
+
+
+@pytest.mark.parametrize("functions", [14, 13, 10])  # a copy, a near copy, and a file that is alike
+def test_a_similar_file_takes_no_training_file_to_a_held_out_side(tmp_path, functions):
+    before = scanned(tmp_path, {f"m{seed}.py": source(seed, 14) for seed in range(60)}).part("train")
+    seeds = [document.path[1:-3] for document in before]
+    after = scanned(tmp_path, {f"a{seed}.py": source(int(seed), functions) for seed in seeds})
+    sides = {document.split for document in after.documents if document.path[1:-3] in seeds}
+    assert sides == {"train"}
 
 
 @pytest.mark.parametrize("count", [8, 9, 12])

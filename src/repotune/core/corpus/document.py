@@ -5,6 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Split = Literal["train", "validation", "test"]
+Span = tuple[int, int]
+
+UNKNOWN_ENCODING = "unknown encoding"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,14 @@ class Document:
     """Where validation and test start, for a file that is split within itself."""
     start: int = 0
     """Holes open at or after this offset; the text before it is context only."""
+    encoding: str = "utf-8"
+    """What its bytes were read as."""
+    boilerplate: tuple[Span, ...] = ()
+    """Stretches that many files share, in order. They get no holes."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.boilerplate, tuple):  # JSON has only lists, and a document must be hashable
+            object.__setattr__(self, "boilerplate", tuple(map(tuple, self.boilerplate)))
 
     @property
     def sha256(self) -> str:
@@ -85,6 +96,12 @@ class Corpus:
 
     def part(self, split: Split) -> list[Document]:
         return [part for document in self.documents if (part := document.part(split))]
+
+    @property
+    def not_unicode(self) -> list[tuple[str, str]]:
+        """Paths, each with the encoding taken or with `skipped`."""
+        read = [(file.path, file.encoding) for file in self.documents if not file.encoding.startswith("utf")]
+        return read + [(skip.path, "skipped") for skip in self.skipped if skip.reason.startswith(UNKNOWN_ENCODING)]
 
     @property
     def split_within_files(self) -> bool:

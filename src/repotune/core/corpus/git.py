@@ -2,15 +2,21 @@
 
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from repotune.core.corpus.walk import printable
+from repotune.core.corpus.text import printable
 from repotune.errors import CorpusError
 
 _FILE_MODES = (b"100644", b"100755")
 _BLOBS_AT_ONCE = 256
+# A hook that starts repotune has some of these set, which would overrule the folder or change how paths are read.
+_OVERRULING = {
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE"),
+    *("GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"),
+}
 
 
 @dataclass(frozen=True)
@@ -76,8 +82,43 @@ class Git:
 
     def uncommitted(self) -> dict[bytes, str]:
         """The files that may differ from HEAD, with their blobs there."""
-        fields = self._run("diff-index", "-z", "--relative", "--diff-filter=M", "HEAD").split(b"\0")[:-1]
+        # Git passes a file through its filter when the date alone cannot tell whether it has changed.
+        keys = self._run("config", "--list", "--name-only", "-z").split(b"\0")
+        unfiltered = {os.fsdecode(key): "" for key in keys if key.startswith(b"filter.")}
+        arguments = ("diff-index", "-z", "--relative", "--ignore-submodules", "--diff-filter=M", "HEAD")
+        fields = self._run(*arguments, config=unfiltered).split(b"\0")[:-1]
         return {path: head.split()[2].decode() for head, path in zip(fields[::2], fields[1::2], strict=True)}
+
+    def tracked(self) -> list[bytes]:
+        """In the order of their bytes."""
+        return self._run("ls-files", "-z").split(b"\0")[:-1]
+
+    @contextmanager
+    def asking(self, fields: int, *arguments: str) -> Iterator[Callable[[str], list[str]]]:
+        """Keeps a command open that takes one path after another, and answers each with that many fields."""
+        # With no index to load, it starts as fast in a large repository as in a small one.
+        environment = _environment({}) | {"GIT_FLUSH": "1", "GIT_INDEX_FILE": ".git-no-index"}
+        pipe, command = subprocess.PIPE, self._command(*arguments, "--stdin", "-z")
+        with subprocess.Popen(
+            command, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment
+        ) as process:
+
+            def ask(path: str) -> list[str]:
+                assert process.stdin and process.stdout
+                with suppress(BrokenPipeError):
+                    process.stdin.write(os.fsencode(path) + b"\0")
+                answer = b""
+                while answer.count(b"\0") < fields:
+                    if not (more := process.stdout.read(1 << 16)):
+                        where = printable(str(self.folder / path))
+                        raise CorpusError(f"`git {arguments[0]}` stopped at {where}. Run `git status` to see why.")
+                    answer += more
+                return os.fsdecode(answer).split("\0")[:-1]
+
+            try:
+                yield ask
+            finally:
+                process.kill()  # a forked worker may hold its input open
 
     @property
     def top(self) -> Path:
@@ -95,12 +136,13 @@ class Git:
                 place = body + int(size) + 1
                 yield name.decode(), data[body : place - 1]
 
-    def _run(self, *arguments: str, given: bytes = b"") -> bytes:
-        command = ["git", "-c", "core.fsmonitor=false", "-C", str(self.folder), *arguments]
-        # A hook that starts repotune has GIT_DIR set, which would overrule the folder.
-        own = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    def _command(self, *arguments: str) -> list[str]:
+        return ["git", "-c", "core.fsmonitor=false", "-C", str(self.folder), *arguments]
+
+    def _run(self, *arguments: str, given: bytes = b"", config: dict[str, str] | None = None) -> bytes:
+        environment = _environment(config or {})
         try:
-            done = subprocess.run(command, input=given, capture_output=True, env=own | {"GIT_NO_LAZY_FETCH": "1"})
+            done = subprocess.run(self._command(*arguments), input=given, capture_output=True, env=environment)
         except FileNotFoundError:
             raise CorpusError("git is not installed.") from None
         if done.returncode:
@@ -109,6 +151,15 @@ class Git:
             said = "it is a partial clone; clone it again without --filter" if "lazy fetch" in said else said
             raise CorpusError(f"git cannot read {printable(str(self.folder))}: {said}.")
         return done.stdout
+
+
+def _environment(config: dict[str, str]) -> dict[str, str]:
+    environment = {name: value for name, value in os.environ.items() if name not in _OVERRULING}
+    for key, value in config.items():
+        number = int(environment.get("GIT_CONFIG_COUNT") or 0)
+        environment[f"GIT_CONFIG_KEY_{number}"], environment[f"GIT_CONFIG_VALUE_{number}"] = key, value
+        environment["GIT_CONFIG_COUNT"] = str(number + 1)
+    return environment | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 
 
 def _name(path: bytes) -> str:

@@ -9,11 +9,9 @@ import numpy as np
 import tree_sitter
 
 from repotune.core.config.sections import Kind
-from repotune.core.corpus.document import Document, Hole, line_end, line_start
+from repotune.core.corpus.document import Document, Hole, Span, line_end, line_start
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.secrets import MASK
-
-Span = tuple[int, int]
 
 _LEXEME = re.compile(r"\w+|[^\w\s]+")
 _LONG_WORD = re.compile(r"[^\W\d]\w{2,}")
@@ -33,6 +31,9 @@ class HoleFinder:
         if tree is not None and (fragment or not tree.root_node.has_error):
             comments, nested = self._read(tree, set(language.containers))
         self._lines = self._code_lines(language.comments, comments)
+        if document.boilerplate:
+            self._lines = [line for line in self._lines if not self._in_boilerplate(*line)]
+            self._nodes = [node for node in self._nodes if not self._in_boilerplate(*node[0])]
         if len(self._lines) < _FEWEST_CODE_LINES and not nested:
             self._lines, self._nodes = [], []
 
@@ -52,7 +53,7 @@ class HoleFinder:
                 span = self._syntax_span(kind, lines[0][0], lines[-1][1], random)
             else:
                 span = self._line_span(kind, random.choice(lines), random)
-            if span and span[1] - span[0] <= self._longest and MASK not in self._text[span[0] : span[1]]:
+            if span and span[1] - span[0] <= self._longest and self._may_be_asked(*span):
                 return self._hole(kind, *span)
         return None
 
@@ -64,10 +65,18 @@ class HoleFinder:
         first, last = lines[-1] if random.random() < 0.7 else lines[0]
         starts = [match.start() for match in _LEXEME.finditer(self._text, first, min(last, hole.end))]
         start = random.choice([*starts, hole.end])
-        if MASK in self._text[start : hole.end]:
+        if not self._may_be_asked(start, hole.end):
             return None
         kind = "empty" if start == hole.end else "rest_of_line" if last == hole.end else "span"
         return self._hole(kind, start, hole.end)
+
+    def _may_be_asked(self, start: int, end: int) -> bool:
+        return MASK not in self._text[start:end] and not self._in_boilerplate(start, end)
+
+    def _in_boilerplate(self, start: int, end: int) -> bool:
+        spans = self.document.boilerplate
+        before = bisect_left(spans, (end,))
+        return before > 0 and start < spans[before - 1][1]
 
     def _hole(self, kind: str, start: int, end: int) -> Hole:
         return Hole(self._text, start, end, self.document.path, self.document.language, kind)

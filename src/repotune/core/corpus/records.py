@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import json
+import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,8 +12,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, TypeVar
 
-from repotune.core.corpus.text import codec_of_bom, normalize
-from repotune.core.corpus.walk import printable
+from repotune.core.corpus.text import codec_of_bom, normalize, printable
 from repotune.errors import CorpusError
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ def is_hub_name(name: str) -> bool:
     """`owner/name`, where nothing on the disk looks like the start of that path."""
     parts = name.split("/")
     return (
-        len(parts) == 2 and all(parts) and name[0] not in ".~" and not (Path(parts[0]).exists() or is_data_file(name))
+        len(parts) == 2 and all(parts) and name[0] not in ".~" and not (os.path.lexists(parts[0]) or is_data_file(name))
     )
 
 

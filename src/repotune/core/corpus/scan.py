@@ -3,16 +3,20 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from repotune.core.config.sections import CorpusSettings
-from repotune.core.corpus import rules, secrets, text
+from repotune.core.corpus import globs, rules, secrets, text
+from repotune.core.corpus.boilerplate import mark_boilerplate
 from repotune.core.corpus.checkout import checked_out
 from repotune.core.corpus.document import Corpus, Document, Redaction, Skip, Split
-from repotune.core.corpus.duplicates import drop_copies
+from repotune.core.corpus.duplicates import find_copies
 from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.roots import resolve_roots
 from repotune.core.corpus.split import split_documents
-from repotune.core.corpus.walk import Found, printable, walk
+from repotune.core.corpus.text import printable
+from repotune.core.corpus.walk import Found, walk
 from repotune.core.progress import log
 from repotune.errors import CorpusError
 
@@ -37,20 +41,24 @@ def _scan(
     paths: Sequence[Path], roots: dict[str, Path], held_out: dict[Path, Split], settings: CorpusSettings
 ) -> Corpus:
     languages = Languages(settings.languages)
-    documents, skipped = [], []
+    documents, skipped, seen = [], [], set[str]()
+    # The innermost folder that the user named decides, so a held-out folder may lie around the repository too.
+    sides: dict[Path, Split] = {path.resolve(): "train" for path in paths} | held_out
     for label, root in roots.items():
-        for entry in walk(root, label, settings):
+        for entry in walk(root, label, settings, committed=settings.until is not None):
+            seen.update(globs.levels(entry.path.removeprefix(label)))
             if isinstance(entry, Skip):
                 skipped.append(entry)
             elif isinstance(read := read_document(entry, settings, languages), Skip):
                 skipped.append(read)
             else:
-                sides = (held_out[folder] for folder in entry.file.parents if folder in held_out)
-                documents.append(replace(read, split=next(sides, "train")))
+                side = next((sides[folder] for folder in entry.file.parents if folder in sides), "train")
+                documents.append(replace(read, split=side))
+    _warn_of_idle_globs(settings, seen)
     if not documents:
         raise CorpusError(
             f"No usable file in {', '.join(printable(str(path)) for path in paths)}: {_tally(skipped)}. "
-            "Name a folder that holds source code, or loosen the globs and limits."
+            "Name a folder that holds source code, or loosen the globs, limits and `corpus.encodings`."
         )
     for folder, side in held_out.items():
         if not any(document.split == side for document in documents):
@@ -65,14 +73,27 @@ def _scan(
             document.path,
         )
     )
-    documents, copies = drop_copies(documents, languages)
-    documents = split_documents(documents, settings)
+    documents, copies = find_copies(documents, languages)
+    documents = split_documents(mark_boilerplate(documents), settings, copies)
     _warn_of_unknown_language(documents)
     return Corpus(
         tuple(sorted(documents, key=lambda document: document.path)),
-        tuple(sorted(skipped + copies, key=lambda skip: skip.path)),
+        tuple(sorted(skipped + [copy.skip for copy in copies], key=lambda skip: skip.path)),
         tuple(redactions),
     )
+
+
+def _warn_of_idle_globs(settings: CorpusSettings, seen: set[str]) -> None:
+    for setting, lines in {"corpus.include": settings.include, "corpus.exclude": settings.exclude}.items():
+        for glob in globs.from_setting(lines, setting):
+            inside_folders = (path + "any" for path in seen if path.endswith("/") and glob.name == "**")
+            if not any(map(glob.matches, chain(seen, inside_folders))):
+                log.warning(
+                    "`%s`: %s matches nothing that would be read. Globs are written as in a .gitignore, from the "
+                    "folder that you name.",
+                    setting,
+                    printable(glob.text),
+                )
 
 
 def _warn_of_unknown_language(documents: Sequence[Document]) -> None:
@@ -89,34 +110,6 @@ def _warn_of_unknown_language(documents: Sequence[Document]) -> None:
             )
 
 
-def resolve_roots(paths: Sequence[Path], settings: CorpusSettings) -> tuple[dict[str, Path], dict[Path, Split]]:
-    """The folders to walk, by the label that their files' paths start with, and the folders named as held out."""
-    if not paths:
-        raise CorpusError("No folder was named. Give at least one repository or folder.")
-    for path in paths:
-        if not path.is_dir():
-            problem = "is a file" if path.exists() else "does not exist"
-            raise CorpusError(f"{printable(str(path))} {problem}. Name a repository or a folder of source code.")
-    folders = [path.resolve() for path in paths]
-    held_out: dict[Path, Split] = {}
-    named: list[tuple[Split, tuple[str, ...]]] = [("validation", settings.validation), ("test", settings.test)]
-    for side, names in named:
-        for name in names:
-            matches = [root / name for root in folders if (root / name).is_dir()] or [Path(name)]
-            if not matches[0].is_dir():
-                raise CorpusError(f"The {side} folder {name} does not exist, in the repository or from here.")
-            held_out |= {match.resolve(): side for match in matches}
-    everything = list(dict.fromkeys([*folders, *held_out]))
-    outermost = [folder for folder in everything if not any(other in folder.parents for other in everything)]
-    if len(outermost) == 1:
-        return {"": outermost[0]}, held_out
-    roots: dict[str, Path] = {}
-    for folder in sorted(outermost):
-        name = printable(folder.name)
-        roots[f"{name}-{len(roots) + 1}/" if f"{name}/" in roots else f"{name}/"] = folder
-    return roots, held_out
-
-
 def read_document(found: Found, settings: CorpusSettings, languages: Languages) -> Document | Skip:
     """One file as text, its secrets not masked yet."""
     notebook = found.file.suffix.lower() == ".ipynb"
@@ -124,7 +117,7 @@ def read_document(found: Found, settings: CorpusSettings, languages: Languages) 
     try:
         if (size := found.file.stat().st_size) > limit:
             return Skip(found.path, f"too large: {size:,} bytes, over the limit of {limit:,}")
-        content = text.decode(found.file.read_bytes())
+        content, encoding = text.decode_naming(found.file.read_bytes(), settings.encodings)
         if notebook:
             content = text.notebook_code(content)
     except OSError as error:
@@ -133,10 +126,10 @@ def read_document(found: Found, settings: CorpusSettings, languages: Languages) 
         return Skip(found.path, str(error))
     if len(content) > settings.max_file_bytes:
         return Skip(found.path, f"too large: its code is over the limit of {settings.max_file_bytes:,} bytes")
-    if reason := rules.text_reason(content, settings.max_line_length):
+    if reason := rules.text_reason(content, settings.max_line_length, found.named):
         return Skip(found.path, reason)
     language = languages.of(found.path)
-    return Document(found.path, language, content, code=languages[language].code)
+    return Document(found.path, language, content, code=languages[language].code, encoding=encoding)
 
 
 def mask_secrets(

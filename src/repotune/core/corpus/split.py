@@ -2,20 +2,27 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.document import Document, Split
+from repotune.core.corpus.duplicates import Copy
 
 FEWEST_FILES = 8
 """With fewer distinct source files than this, each is split within itself."""
 
+_SIDES = ("train", "validation", "test")
 _WITHIN_FILE = (0.65, 0.8)
 _SUBSTANTIAL = 200  # characters; a side made only of smaller files may have nothing to ask
 
 
-def split_documents(documents: list[Document], settings: CorpusSettings) -> list[Document]:
-    """Documents that arrive as validation or test are in a folder that the user named, and take their group along."""
+def split_documents(documents: list[Document], settings: CorpusSettings, copies: Sequence[Copy] = ()) -> list[Document]:
+    """Documents that arrive as validation or test are in a folder that the user named, and take their group along.
+
+    Any other group trains if one of its files would, dropped `copies` included. So a file that joins a group can bring
+    it over to training, but never takes a training file to a held-out side.
+    """
     sides: dict[str, Split] = {}
     for side in ("validation", "test"):
         sides |= {document.group: document.split for document in documents if document.split == side}
@@ -26,25 +33,32 @@ def split_documents(documents: list[Document], settings: CorpusSettings) -> list
     if not named and len(main_groups) < FEWEST_FILES:
         return [replace(document, cuts=_cuts(document.text)) for document in documents]
 
-    for document in free:
-        draw = _draw(document.group)
-        if draw < settings.test_share and "test" not in named:
-            sides[document.group] = "test"
-        elif draw > 1 - settings.validation_share and "validation" not in named:
-            sides[document.group] = "validation"
-        else:
-            sides[document.group] = "train"
+    group_of = {document.path: document.group for document in free}
+    group_of |= {copy.path: group_of[copy.original] for copy in copies if copy.original in group_of}
+    draws: dict[str, list[float]] = {}
+    for path, group in group_of.items():
+        draws.setdefault(group, []).append(_draw(path))
+    for group, own in draws.items():
+        sides[group] = min((_side(draw, settings, named) for draw in own), key=_SIDES.index)
     # Chance can leave a side without source. It then takes the group that came closest, from a side that can spare it.
     wanted: list[tuple[Split, float]] = [("train", 0.5), ("test", 0.0), ("validation", 1.0)]
     for needy, ideal in wanted:
         taken = [sides[group] for group in main_groups]
         spare = [group for group in main_groups if needy == "train" or taken.count(sides[group]) > 1]
         if needy not in named and needy not in taken and spare:
-            sides[min(spare, key=lambda group: abs(_draw(group) - ideal))] = needy
+            sides[min(spare, key=lambda group: max(abs(draw - ideal) for draw in draws[group]))] = needy
     result = [replace(document, split=sides[document.group]) for document in documents]
     for missing in {"validation", "test"} - set(sides.values()):  # one file to train on, and one side named
         result = [_lend_tail(document, missing) if document.split == "train" else document for document in result]
     return result
+
+
+def _side(draw: float, settings: CorpusSettings, named: set[Split]) -> Split:
+    if draw < settings.test_share and "test" not in named:
+        return "test"
+    if draw > 1 - settings.validation_share and "validation" not in named:
+        return "validation"
+    return "train"
 
 
 def _draw(path: str) -> float:

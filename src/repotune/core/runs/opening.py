@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from repotune.core.config.sections import PromptFormat
+from repotune.core.corpus.roots import path_in_corpus
 from repotune.core.engine.assembly import untuned_layout
 from repotune.core.engine.completer import MAX_TOKENS, Completer, Completion, Options
 from repotune.core.engine.lookup import LookupDrafter
@@ -58,7 +59,7 @@ class OpenModel:
         return (self.run.record.edit_threshold if self.run else None) or UNMEASURED_EDIT_THRESHOLD
 
     def corpus_path(self, path: str | Path) -> str:
-        return _path_in_corpus(path, self.sources, self.known_paths) if path else ""
+        return path_in_corpus(path, self.sources, self.known_paths) if path else ""
 
 
 def model_folder(name: str | Path) -> tuple[Path, Run | None]:
@@ -95,15 +96,3 @@ def layout_for(name: str | Path, model: Model, run: Run | None, device: torch.de
     if run.record.serves == "tuned":
         return run.plan.layout
     return untuned_layout(model, run.record.base, device, run.plan.layout, trained_layout(base_of(run)))
-
-
-def _path_in_corpus(file: str | Path, sources: list[str], known: set[str]) -> str:
-    """The corpus's name for an editor's file, so that retrieval can leave that file out."""
-    path = Path(file)
-    for source in map(Path, sources):
-        if path.is_absolute() and path.is_relative_to(source):
-            relative = path.relative_to(source).as_posix()
-            return f"{source.name}/{relative}" if len(sources) > 1 else relative
-    # A checkout elsewhere: the longest end of the path that the corpus knows.
-    ends = ("/".join(path.parts[start:]) for start in range(len(path.parts)))
-    return next((end for end in ends if end in known), path.name)

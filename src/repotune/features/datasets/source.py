@@ -12,6 +12,7 @@ from repotune.core.config.sections import CorpusSettings, DatasetSettings, Promp
 from repotune.core.corpus.data_files import data_files_of
 from repotune.core.corpus.document import Corpus
 from repotune.core.corpus.records import is_data_file, is_hub_name
+from repotune.core.corpus.roots import is_folder
 from repotune.core.model.pretrained import PreparedBase, is_untrained
 from repotune.core.prompt.chat import ChatFormat, Message
 from repotune.core.prompt.families import MarkerKind
@@ -93,7 +94,7 @@ class DatasetSource:
 
 
 def _tables_at(path: Path, settings: CorpusSettings) -> list[Path | str]:
-    if path.is_dir():
+    if is_folder(path):
         return data_files_of(path, settings)
     if is_data_file(path) or path.suffix.lower() == ".json":
         return [path]

@@ -16,7 +16,8 @@ from repotune.core.corpus.diffs import Hunk, hunks_between, lines_of, telling_li
 from repotune.core.corpus.document import Corpus, Document, Split
 from repotune.core.corpus.git import Git, Touched
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.scan import mask_secrets, resolve_roots
+from repotune.core.corpus.roots import resolve_roots
+from repotune.core.corpus.scan import mask_secrets
 from repotune.core.corpus.walk import Found, walk
 from repotune.errors import CorpusError
 
@@ -151,7 +152,7 @@ def _read(
     versions, room = {}, _MOST_CHARACTERS
     for blob, data in git.read(list(paths), settings.max_file_bytes):
         with suppress(text.Unreadable):
-            if not rules.text_reason(content := text.decode(data), settings.max_line_length):
+            if not rules.text_reason(content := text.decode(data, settings.encodings), settings.max_line_length):
                 versions[blob] = Document(paths[blob], languages.of(paths[blob]), content)
         if (room := room - len(data)) < 0:
             break
@@ -175,7 +176,7 @@ def _secrets_anywhere(git: Git, settings: CorpusSettings, most: int) -> dict[str
     old = ((paths[blob], data) for blob, data in git.read(list(paths), settings.max_file_bytes))
     for path, data in chain(_todays_files(git.folder, settings), old):
         with suppress(text.Unreadable):
-            content = text.decode(data)
+            content = text.decode(data, settings.encodings)
             known |= secrets.telling_values(content, secrets.find_secrets(content, languages.of(path)))
         if (room := room - len(data)) < 0:
             break

@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from random import Random
 
-from pathspec import GitIgnoreSpec
-
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus import rules
 from repotune.core.corpus.data_files import PATH_COLUMNS, files_in, holds_code, language_of, tables_in
 from repotune.core.corpus.document import Document, Skip
+from repotune.core.corpus.globs import covers, from_setting
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.records import is_data_file, is_hub_name, read_records, shuffled
 from repotune.core.corpus.scan import read_document
 from repotune.core.corpus.secrets import redact
-from repotune.core.corpus.walk import Found, printable
+from repotune.core.corpus.text import printable
+from repotune.core.corpus.walk import Found
 from repotune.errors import CorpusError
 
 Item = Found | Document
@@ -38,7 +38,7 @@ class Dataset:
         self._languages, self._outputs = Languages(), [path.expanduser().resolve() for path in outputs]
         self._data_globs = [glob for glob in globs if is_data_file(glob)]
         own = () if {"*", "*.*"} & set(globs) else tuple(glob for glob in globs if not is_data_file(glob))
-        self._settings, self._wanted = CorpusSettings(include=own), GitIgnoreSpec.from_lines(own or ["*"])
+        self._settings, self._wanted = CorpusSettings(include=own), from_setting(own or ["*"], "tokenize.glob_pattern")
         self._folders: list[Path] = []
         self._tables: list[Path | str] = []
         for name in names:
@@ -105,7 +105,7 @@ class Dataset:
         for table in tables:
             for record in read_records(table):
                 path = record.hint(*PATH_COLUMNS)
-                if not path or self._wanted.match_file(path):
+                if not path or covers(self._wanted, path.lstrip("/").removeprefix("./")):
                     yield Document(path, language_of(record, self._languages), record.text(*self._columns, null=""))
 
 
