@@ -1,0 +1,141 @@
+"""What a name says about the value that is bound to it."""
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+
+
+class Suspicion(IntEnum):
+    NONE = 0
+    POSSIBLE = 1
+    """`key`, `token`: mostly something else, so the value must be random."""
+    LIKELY = 2
+    """`resetPassword`, `PASSWORD_ADMIN`: the value must look like a password."""
+    SECRET = 3
+    """`api_key`, `client_secret`: any value but a short word or a placeholder."""
+    PASSWORD = 4
+    """`db_password`: any value but a placeholder."""
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_ACCOUNTS = word_set(
+    """db database sql mysql pg postgres mongo redis rabbit rabbitmq mq amqp mqtt smtp mail email imap ftp sftp ssh ldap
+    bind proxy wifi ap vpn user admin root master login auth default store key keystore truststore require ssl cert"""
+)
+_PASSWORD = re.compile(
+    rf"[a-z]*(?:pass(?:word|wd|phrase|code|wort)|pswd)|(?:{'|'.join(sorted(_ACCOUNTS))})(?:pass|pwd|pw)|masterauth"
+)
+_SHORT_PASSWORD = word_set("pass pwd pw psk")
+_ISSUED = word_set(
+    """api access secret private auth app client signing encryption crypto master license licence account shared
+    subscription consumer service admin bot refresh bearer oauth jwt hmac aes webhook deploy personal security
+    github gitlab slack vault npm hf"""
+)
+_SECRET = re.compile(rf"[a-z]*secret|(?:{'|'.join(sorted(_ISSUED))})(?:key|token)")
+_LIKELY = word_set("passwords secrets credential credentials creds cred auth authorization bearer")
+_POSSIBLE = word_set("key keys token tokens")
+_OPEN_KEYS = word_set("public pub publishable site cache idempotency partition")
+# After a credential's name, these leave its meaning as it is.
+_QUALIFIERS = word_set(
+    """value val str string text plain plaintext raw bytes hex base b default prod production dev staging stage test
+    local live old new confirm confirmation again v"""
+)
+# After it, these make it the name of something about the credential.
+_ATTRIBUTES = word_set(
+    """file filename path dir directory folder url uri endpoint route link name names id ids field label title hint
+    placeholder prompt message msg error help description regex regexp re pattern format template rule rules policy
+    length len size min max count type kind mode method algorithm algo encoder encoding hasher class selector header
+    param parameter env var ref arn prefix suffix chars characters charset alphabet expiry expiration ttl timeout
+    version provider column attr attribute icon input button page view scheme command cmd location region"""
+)
+# Before it, these make it the name of an action, a message or a reference.
+_ACTIONS = word_set(
+    """forgot forgotten forget reset change update edit show hide toggle enter invalid incorrect wrong missing empty
+    weak on is has use no need needs ask prompt validate label lbl btn msg error err hint existing pull tls"""
+)
+
+# The place of the password among the arguments of well-known calls, by how the callee's name ends.
+_PASSWORD_PLACES = {
+    1: """login signin authenticate auth authentication credential credentials credentialsprovider authenticationtoken
+        userpassword andpassword bind binds""",
+    2: "plainauth getconnection connect mysqli pdo sequelize",
+    3: "realconnect",
+}
+_PLACE_BY_ENDING = {ending: place for place, endings in _PASSWORD_PLACES.items() for ending in endings.split()}
+_LOGIN_CALL = re.compile(f"(?:{'|'.join(_PLACE_BY_ENDING)})$")
+_WRAPPERS = word_set(
+    """string str text from of new some secret secure byte bytes ptr pointer ref strdup cstr literal box
+    or else"""
+)
+_PAIR_VERBS = word_set("define put set add insert append setdefault setenv putenv getenv env fetch get with default")
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+@lru_cache(maxsize=1 << 14)
+def suspicion_of(name: str) -> Suspicion:
+    """The last word of a name says what it holds: `db_password` is a password, and `password_file` is a file."""
+    words = words_of(name)
+    while len(words) > 1 and words[-1] in _QUALIFIERS:
+        words.pop()
+    if not words or words[-1] in _ATTRIBUTES:
+        return Suspicion.NONE
+    ranks = [_rank(before, word) for before, word in zip(["", *words], words, strict=False)]
+    if ranks[-1] > Suspicion.LIKELY and _ACTIONS.isdisjoint(words[-3:-1]):
+        return ranks[-1]
+    if max(ranks) > Suspicion.LIKELY:
+        return Suspicion.LIKELY
+    return ranks[-1] or min(max(ranks), Suspicion.POSSIBLE)
+
+
+def _rank(before: str, word: str) -> Suspicion:
+    if _PASSWORD.fullmatch(word) or (before == "pass" and word in ("word", "phrase")):
+        return Suspicion.PASSWORD
+    if word in _SHORT_PASSWORD:  # also a compiler's pass, and the working directory
+        if before in _ACCOUNTS:
+            return Suspicion.PASSWORD
+        return Suspicion.LIKELY if before or word == "pass" else Suspicion.SECRET
+    if _SECRET.fullmatch(word) or (word in ("key", "token") and before in _ISSUED):
+        return Suspicion.SECRET
+    if word in _LIKELY or (word in _POSSIBLE and before in _ISSUED):
+        return Suspicion.LIKELY
+    return Suspicion.POSSIBLE if word in _POSSIBLE and before not in _OPEN_KEYS else Suspicion.NONE
+
+
+def password_place(callee: str) -> int | None:
+    """Which argument is the password, in a call such as `login(user, password)`."""
+    ending = _LOGIN_CALL.search("".join(words_of(callee)))
+    return _PLACE_BY_ENDING[ending[0]] if ending else None
+
+
+def holds_login(name: str) -> bool:
+    """Whether a pair under this name is a user and a password."""
+    return name.lower().endswith(("auth", "creds", "credentials", "login")) and "oauth" not in name.lower()
+
+
+def only_logs_in(callee: str) -> bool:
+    """Whether that argument can be nothing else. `connect` and `bind` have many meanings."""
+    return not callee.lower().endswith(("connect", "bind", "authenticate", ".auth")) or "mysql" in callee.lower()
+
+
+def passes_value_on(callee: str) -> bool:
+    """As `String::from` and `unwrap_or` do. The argument of `getString` is only where to look."""
+    words = words_of(callee)
+    return bool(words) and words[-1] in _WRAPPERS and {"get", "read", "load", "config", "flag"}.isdisjoint(words)
+
+
+def takes_pair(callee: str) -> bool:
+    """Whether two arguments are a name and its value, as for `define`, `setProperty` and `getenv`."""
+    return not _PAIR_VERBS.isdisjoint(words_of(callee)[-3:])
+
+
+def sets_value(callee: str) -> bool:
+    """As `setPassword` and a builder's `password` do, and `checkPassword` does not."""
+    words = words_of(re.split(r"[.:>]", callee)[-1])
+    return len(words) == 1 or (bool(words) and words[0] in ("set", "with", "api", "client", "secret", "access"))

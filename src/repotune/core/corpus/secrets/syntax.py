@@ -1,0 +1,264 @@
+"""Literals and their names, read from a syntax tree. The grammars name their fields alike, so one walk serves all."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from tree_sitter import Node, Tree
+
+from repotune.core.corpus.secrets import names
+from repotune.core.corpus.secrets.binding import Binding, Span
+from repotune.core.corpus.secrets.names import Suspicion, word_set
+
+_DEEPEST = 6
+_LONGEST_NAME = 200
+
+_STRINGS = word_set("string string_literal raw_string_literal interpreted_string_literal template_string")
+_FREE_TEXT = word_set("comment line_comment block_comment jsx_text")
+_MACROS = word_set("token_tree preproc_def")
+_BINDERS = word_set(
+    """assignment assignment_expression assignment_statement augmented_assignment_expression short_var_declaration
+    var_spec const_spec let_declaration const_item static_item variable_declarator init_declarator named_expression
+    keyword_argument default_parameter typed_default_parameter required_parameter optional_parameter_declaration
+    assignment_pattern object_assignment_pattern pair keyed_element initializer_pair element_value_pair field_definition
+    public_field_definition field_declaration field_initializer enum_assignment jsx_attribute"""
+)
+_NAME_FIELDS = ("left", "name", "key", "declarator", "pattern", "property", "field", "designator")
+_VALUE_FIELDS = ("right", "value", "default_value")
+_CALLS = word_set("call call_expression new_expression method_invocation object_creation_expression")
+_FUNCTIONS = word_set(
+    """function_definition function_declaration function_item method_definition method_declaration
+    constructor_declaration"""
+)
+_OPERATIONS = word_set("binary_expression boolean_operator comparison_operator binary_operator")
+_SEQUENCES = word_set(
+    """tuple list set array tuple_expression array_expression initializer_list array_initializer literal_value
+    expression_list pattern_list tuple_pattern array_pattern"""
+)
+_MAPPINGS = word_set("dictionary object")
+_TRANSPARENT = word_set(
+    """parenthesized_expression literal_element jsx_expression reference_expression unary_expression cast_expression
+    as_expression type_conversion_expression concatenated_string composite_literal array_creation_expression
+    argument_list return_statement expression_statement conditional_expression ternary_expression
+    closure_expression lambda lambda_expression arrow_function"""
+)
+_FALLBACKS = ("or", "||", "??")
+_COMPARISONS = ("==", "===", "!=", "!==")
+_COMPARING_OR_COPYING = re.compile(r"(?:str(?:n?cmp|[nl]?cpy)|[eE]quals?|compare_digest|Var)$")
+_OPENING_QUOTE = re.compile(rb"""\w*(#*)("{3}(?=.{3})|'{3}(?=.{3})|["'`])""", re.DOTALL)
+_DEFAULT_TAG = re.compile(rb'[dD]efault:"([^"]+)"')
+_CALLED = re.compile(rb"\b(\w+)\(")
+
+
+class TreeReader:
+    """Walks only the branches that hold a mention, and keeps what it finds."""
+
+    def __init__(self, tree: Tree, text: str, mentions: list[Span]) -> None:
+        self.bindings: list[Binding] = []
+        self.free_text: list[Span] = []
+        """Strings and comments that hold a mention."""
+        self.macros: list[Span] = []
+        """Macros that hold one. The tree leaves their insides unparsed."""
+        self._source = text.encode()
+        # The first byte of each character, since the tree counts bytes.
+        self._first_bytes = np.flatnonzero(np.frombuffer(self._source + b" ", np.uint8) & 0xC0 != 0x80)
+        self._password_places: dict[str, int] = {}
+        for node in _branches(tree, sorted(int(self._first_bytes[end - 1]) for _, end in mentions)):
+            self._read(node)
+        if self._password_places:
+            calls = [call for call in _CALLED.finditer(self._source) if call[1].decode() in self._password_places]
+            for node in _branches(tree, [call.start() for call in calls]):
+                if node.type in _CALLS:
+                    self._read_own_call(node)
+
+    def _read(self, node: Node) -> None:
+        if node.type in _STRINGS:
+            self.free_text.append(self._content(node))
+        elif node.type in _FREE_TEXT:
+            self.free_text.append(self._span(node.start_byte, node.end_byte))
+        elif node.type in _MACROS:
+            self.macros.append(self._span(node.start_byte, node.end_byte))
+        elif node.type in _BINDERS:
+            self._read_binder(node)
+        elif node.type in _CALLS:
+            self._read_call(node)
+        elif node.type in _FUNCTIONS:
+            self._read_function(node)
+        elif node.type in _SEQUENCES:
+            self._read_pairs(_parts(node), direct=False)
+        elif node.type in _OPERATIONS and len(sides := _parts(node)) == 2:
+            if _operator(node) in _COMPARISONS + _FALLBACKS:
+                self._bind(self._name(sides[0]), sides[1], direct=sides[0].type not in _STRINGS)
+            if _operator(node) in _COMPARISONS:
+                self._bind(self._name(sides[1]), sides[0], direct=sides[1].type not in _STRINGS)
+
+    def _read_binder(self, node: Node) -> None:
+        target, value, parts = _field(node, *_NAME_FIELDS), _field(node, *_VALUE_FIELDS), _parts(node)
+        if target is None and len(parts) == 2:  # a JSX attribute, or a C++ member initializer
+            target, value = parts
+        tag = node.child_by_field_name("tag")
+        if target and tag and (default := _DEFAULT_TAG.search(self._source, tag.start_byte, tag.end_byte)):
+            self.bindings.append(Binding(self._name(target), *self._span(*default.span(1))))
+        if target is None or value is None:
+            return
+        targets = _parts(target) if target.type in _SEQUENCES else node.children_by_field_name("name") or [target]
+        targets = [target for target in targets if target.is_named]
+        values = _parts(value) if value.type in _SEQUENCES else [value]
+        if value.type in _MAPPINGS and self._name(target).lower().endswith(("passwords", "secrets", "keys", "tokens")):
+            for entry in filter(None, (_field(part, "value") for part in _parts(value))):
+                self._bind(self._name(target), entry, direct=False)
+        elif len(targets) == len(values):
+            for target, value in zip(targets, values, strict=True):
+                self._bind(self._name(target), value)
+        elif len(values) == 2 and names.holds_login(self._name(target)):
+            self._bind("password", values[1], direct=value.type == "tuple")
+        else:
+            self._bind(self._name(target), value)
+
+    def _read_call(self, node: Node) -> None:
+        callee, arguments = self._callee(node), _arguments(node)
+        if not arguments:
+            return
+        place = names.password_place(callee)
+        if place is not None and place < len(arguments) and arguments[place].type in _STRINGS:
+            self._bind("password", arguments[place], names.only_logs_in(callee))
+        self._bind(callee, arguments[-1], direct=len(arguments) == 1 and names.sets_value(callee))
+        self._read_pairs(arguments, direct=len(arguments) == 2 and names.takes_pair(callee))
+        if callee.endswith(("flag.String", "Flags().String")) and len(arguments) == 3:
+            self._bind(self._name(arguments[0]), arguments[1])
+        if _COMPARING_OR_COPYING.search(callee):
+            receiver = _receiver(node)
+            sides = [receiver, *arguments] if receiver and len(arguments) == 1 else arguments
+            for first, second in pairwise(sides[:3]):
+                for target, value in ((first, second), (second, first)):
+                    self._bind(self._name(target), value, direct=target.type not in _STRINGS)
+        for argument in arguments[1:]:  # add_argument("--password", default=...)
+            if argument.type == "keyword_argument" and self._name(_parts(argument)[0]) in ("default", "fallback"):
+                for option in arguments[:2]:
+                    self._bind(self._name(option), _parts(argument)[-1])
+
+    def _read_pairs(self, items: list[Node], direct: bool) -> None:
+        for first, second in pairwise(items):
+            name = self._name(first)
+            if (first.type in _STRINGS and "$" not in name) or name.rpartition(".")[2].isupper():
+                self._bind(name, second, direct and first.type in _STRINGS)
+
+    def _read_function(self, node: Node) -> None:
+        signature = node.child_by_field_name("declarator") or node
+        title, parameters = _field(signature, "name", "declarator"), signature.child_by_field_name("parameters")
+        if title is None or parameters is None:
+            return
+        declared = [self._name(_field(part, *_NAME_FIELDS) or _first_part(part)) for part in _parts(parameters)]
+        for place, name in enumerate(name for name in declared if name not in ("self", "cls")):
+            if names.suspicion_of(name) >= Suspicion.SECRET:
+                self._password_places[self._name(title)] = place
+        body = node.child_by_field_name("body")
+        while body and body.named_child_count == 1 and body.type not in _TRANSPARENT:
+            body = body.named_children[0]
+        if body:  # a getter that only returns a literal
+            self._bind(self._name(title), body, direct=False)
+
+    def _read_own_call(self, node: Node) -> None:
+        """A call of a function in this file, whose parameters give the arguments their names."""
+        place, arguments = self._password_places.get(re.split(r"\W", self._callee(node))[-1]), _arguments(node)
+        if place is not None and place < len(arguments) and arguments[place].type in _STRINGS:
+            self._bind("secret", arguments[place], direct=False)
+
+    def _bind(self, name: str, value: Node, direct: bool = True) -> None:
+        if names.suspicion_of(name):
+            for literal, is_direct in self._literals(value, direct, _DEEPEST):
+                self.bindings.append(Binding(name, *self._content(literal), is_direct))
+
+    def _literals(self, node: Node, direct: bool, depth: int) -> Iterator[tuple[Node, bool]]:
+        if node.type in _STRINGS:
+            yield node, direct
+        elif depth > 0:
+            for part, is_value in self._sources(node):
+                yield from self._literals(part, direct and is_value, depth - 1)
+
+    def _sources(self, node: Node) -> list[tuple[Node, bool]]:
+        """The parts that an expression's value is made from, and whether each may be the value itself."""
+        parts = _parts(node)
+        if node.type in _TRANSPARENT:
+            return [(part, True) for part in parts]
+        if node.type in _SEQUENCES:
+            return [(part, len(parts) == 1 and node.type != "list") for part in parts]
+        if node.type in _OPERATIONS and _operator(node) not in _COMPARISONS:
+            return [(part, _operator(node) in _FALLBACKS) for part in parts]
+        if node.type not in _CALLS:
+            return []
+        arguments, receiver = _arguments(node), _receiver(node)
+        sources = [(receiver, True)] if receiver else []
+        if receiver and receiver.type in _STRINGS:  # "x".encode("utf-8")
+            return sources
+        callee = self._callee(node)
+        is_wrapper = len(arguments) == 1 and names.passes_value_on(re.split(r"[.)]", callee)[-1])
+        is_wrapper = is_wrapper and "viper" not in callee
+        return sources + [(argument, is_wrapper) for argument in arguments]
+
+    def _callee(self, node: Node) -> str:
+        callee = _field(node, "function", "constructor", "name", "type")
+        return self._text(max(callee.start_byte, callee.end_byte - 60), callee.end_byte) if callee else ""
+
+    def _name(self, node: Node) -> str:
+        while node.type == "array_declarator" and (inner := node.child_by_field_name("declarator")):
+            node = inner
+        if node.end_byte - node.start_byte > _LONGEST_NAME:
+            return ""
+        name = self._text(node.start_byte, node.end_byte)
+        return "" if node.type in _STRINGS and name.count(" ") > 1 else name
+
+    def _content(self, string: Node) -> Span:
+        quote = _OPENING_QUOTE.match(self._source, string.start_byte, string.end_byte)
+        if quote is None:
+            return self._span(string.start_byte, string.end_byte)
+        start, end = quote.end(), max(quote.end(), string.end_byte - len(quote[1]) - len(quote[2]))
+        if quote[0].endswith(b'R"') and string.type == "raw_string_literal":  # C++ adds brackets
+            start, end = start + 1, end - 1
+        return self._span(start, end)
+
+    def _text(self, start: int, end: int) -> str:
+        return self._source[start:end].decode(errors="ignore")
+
+    def _span(self, start: int, end: int) -> Span:
+        return int(self._first_bytes.searchsorted(start)), int(self._first_bytes.searchsorted(end))
+
+
+def _branches(tree: Tree, offsets: list[int]) -> Iterator[Node]:
+    """The nodes that hold one of the offsets, in the order of the text."""
+    stack = [tree.root_node]
+    while stack:
+        node = stack.pop()
+        yield node
+        if node.type not in _STRINGS:
+            for child in reversed(node.named_children):
+                if bisect_left(offsets, child.start_byte) < bisect_left(offsets, child.end_byte):
+                    stack.append(child)
+
+
+def _field(node: Node, *fields: str) -> Node | None:
+    return next(filter(None, map(node.child_by_field_name, fields)), None)
+
+
+def _parts(node: Node) -> list[Node]:
+    return [child for child in node.named_children if child.type not in _FREE_TEXT]
+
+
+def _first_part(node: Node) -> Node:
+    return node.named_children[0] if node.named_child_count else node
+
+
+def _operator(node: Node) -> str:
+    return next((child.type for child in node.children if not child.is_named), "")
+
+
+def _arguments(call: Node) -> list[Node]:
+    arguments = call.child_by_field_name("arguments")
+    return _parts(arguments) if arguments else []
+
+
+def _receiver(call: Node) -> Node | None:
+    function = call.child_by_field_name("function")
+    return _field(function, "object", "value", "operand") if function else call.child_by_field_name("object")
