@@ -16,7 +16,7 @@ _FORMS = [
         ("jdbc:oracle:", rf"jdbc:oracle:\w+:\w+/{_USERINFO}@", "password", "Basic Auth Credentials"),
         ("authorization", r"authorization\W{1,9}basic ([A-Za-z0-9+/]{12,}=*)", "secret", "Basic Auth Credentials"),
         ("bearer ", r"bearer ([\w.~+/!#@-]{8,4096}=*)", "bearer", "Secret Keyword"),
-        ("identified ", rf"identified (?:with \w+ )?by (?:password )?(?=['\"]|\w+\d){_ARGUMENT}", "password", ""),
+        ("identified ", rf"identified (?:with \w+ )?by (?:password )?(?='|\"?\S*\d){_ARGUMENT}", "password", ""),
         ("mysql", rf"mysql(?:dump|admin)? (?:[^\n|;]{{0,200}}? )?(?-i:-p){_ARGUMENT}", "password", ""),
         ("sshpass ", rf"sshpass -p ?{_ARGUMENT}", "password", ""),
         (" login ", rf" login (?:[^\n|;]{{0,200}}? )?-p {_ARGUMENT}", "password", ""),

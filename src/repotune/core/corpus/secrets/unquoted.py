@@ -7,12 +7,12 @@ from repotune.core.corpus.secrets.binding import Binding, Span
 
 _REACH = 5000
 _LINE_LEAD = re.compile(r"\n[ \t]*(?:[-#;][ \t]*)?(?:[\w/]+[/:])?$")
-_COMMAND_LEAD = re.compile(r"(?:\b(?:ENV|ARG|setenv|SetEnv)|\bset(?: -\w+)?|\blogin \S+) +$")
+_COMMAND_LEAD = re.compile(r"(?:\b(?:ENV|ARG|setenv|SetEnv)|\n\s*set(?: -\w+)?|\blogin \S+) +$")
 _ARGUMENT_LEAD = re.compile(r"(?:\(|, |\n[ \t]+)$")
 _OPERATOR = re.compile(r"""["']?(?:\*\*)?[ \t]{0,40}(:-|[:?]?=(?![=>~])|:(?!:)|\||(?<= )is )(?:\*\*)?[ \t]{0,40}""")
 _SPACE = re.compile(r"[ \t]{1,40}")
 _YAML_LEAD = re.compile(r"(?:(?:&[\w-]+|!!\w+) +)?(?:[|>][+-]?\n\s+)?")
-_YAML_ITEM = re.compile(r"""\n *- (["']?)([^\s"']+)\1(?=\n|$)""")
+_YAML_ITEM = re.compile(r"""\n *- (["']?)([^\s"']+)\1(?<!:)(?=\n|$)""")
 _WORD = re.compile(r"""(?:(?!&(?:amp;)?[\w.-]+=|\\[nr"']|</|,[\w.]+=)[^\s"'`;])+""")
 _LINE = re.compile(r"(?:(?![ \t]+(?:[#;(\\]|//|[\w.]+=)|;[\w ]+=)[^\n])+")
 _BRACED = re.compile(r"\{([^{}\n]{1,200})\}(?=;)")

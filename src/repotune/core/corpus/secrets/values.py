@@ -32,6 +32,7 @@ _OTHER_DATA = re.compile(
     | ^\^.*\$$ | \(\?[:=!<iP] | \[\^?(?:a-z|A-Z|0-9) | \[\^\\ | \\[dwsS][+*{] | \.[*+]\)  # a regular expression
     | ^[\#.][a-z_-]+$ | ^[a-z]*\[[a-z-]+= | ^--?[a-z][a-z-]*=?$ | ^:[a-z_]+$ | ^@[a-z]+/  # a selector or a flag
     | ^[\^~<>=v]*\d+(?:\.[\dx]+)+(?:-[\w.]+)?$ | ^\d{4}-\d\d-\d\d | ^\d+(?:px|em|ms|[smhd])$ | ^\#[0-9a-fA-F]{6}$
+    | ^0x[0-9a-fA-F]{1,8}[uUlL]*$  # a constant
     | ^(?i:(?:sha|md|aes|rsa|hs|rs|es|ed|utf|iso|base|oauth|pbkdf|argon|pkcs|ipv|tlsv?|x|u?int|float|bytes|n?varchar
         |char|string|latin|cp)[-_(]?\d{1,5}(?:[-_/)][\w/-]*|[a-z]{0,3}))$  # an algorithm or a type
     """,
@@ -85,7 +86,7 @@ def looks_like_password(value: str) -> bool:
     if _NAME.fullmatch(value.strip("-_")) or (_CODE.search(value) and not is_random(value)):
         return is_random_key(value)
     if _SYMBOL.search(value.strip("*?!=@#~$")):
-        return True
+        return bool(re.search(r"[A-Z\d]", value))
     if _CREDENTIAL_WORD.search(value):  # `password2` is a form's field
         return bool(re.search(r"\d\d\W?$", value))
     return bool(re.search(r"\d\d|[A-Z].*\d\W?$|\d[!?*#]$", value)) or is_random(value)
