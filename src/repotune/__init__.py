@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from repotune.core.config.paths import expand_home as _expand_home
 from repotune.errors import (
     ConfigError,
     CorpusError,
@@ -61,7 +62,7 @@ def fit(
     from repotune.core.progress import log
     from repotune.finetune.backend import refuse
 
-    folders = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+    folders = [_expand_home(Path(path)) for path in ([paths] if isinstance(paths, str | Path) else paths)]
     overrides = {"base": base and str(base), "train.minutes": minutes, "out": out}
     consent = (lambda notice: log.info("%s", notice)) if yes else refuse
     if (fitted := fitting.fit(folders, read_settings(Settings, None, overrides, settings), fresh, consent)) is None:
@@ -75,7 +76,7 @@ def load(model: str | Path, *, device: str = "auto", dtype: "Precision" = "auto"
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
 
-    return open_model(model, read_settings(Settings, None, {"device": device, "dtype": dtype}))
+    return open_model(_expand_home(model), read_settings(Settings, None, {"device": device, "dtype": dtype}))
 
 
 def __getattr__(name: str) -> Any:

@@ -13,15 +13,16 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
 from repotune.core.model.folders import locate
 from repotune.core.progress import log
+from repotune.core.runs.changes import changed_files
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus
-from repotune.errors import CorpusError
+from repotune.errors import CorpusError, StorageError
 from repotune.evaluate.completion import CompletionScorer
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.fresh import fresh_lines
 from repotune.evaluate.report import Report
 from repotune.evaluate.systems import LocalSystems
-from repotune.export.exporting import merge_run
+from repotune.export.exporting import export_run, merge_run
 
 
 def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | None = None) -> Report:
@@ -38,8 +39,10 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
         return CompletionScorer(LocalSystems(locate(name), name, settings.runtime), eval_set).add_to(Report())
     with claimed(Path(name)):
         run = Run.open(Path(name))
+        learned = _learned(run)
         merge_run(run)
-        learned = load_corpus(run.corpus)
+        if run.has_gguf:
+            export_run(run)
         score = partial(score_run, run, LocalSystems.of(run, settings.runtime), settings=settings)
         if since:
             return score(fresh_eval_set(paths or [*map(Path, run.record.sources)], settings, since, learned))
@@ -53,6 +56,9 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
         if not paths and settings.corpus != run.record.settings.corpus and learned.part("train"):
             paths = list(map(Path, run.record.sources))
         corpus = scan(paths, settings.corpus) if paths else learned
+        same_choice = settings.corpus == run.record.settings.corpus
+        if paths and same_choice and not changed_files(run, learned, corpus, paths):
+            corpus = learned  # the same files, though other rules may read and split them now
         if corpus_fingerprint(corpus) != run.record.fingerprints["corpus"]:
             log.info("These are not the files that the run was made from, so its own report stays as it is.")
             return score(
@@ -64,6 +70,15 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
         else:
             publish(run, report, settings)
         return report
+
+
+def _learned(run: Run) -> Corpus:
+    if not run.corpus.exists():
+        raise StorageError(
+            f"{run.corpus} is missing, and without it nothing tells the code that the run learned from held-out code. "
+            "The `repotune fit` that made the run writes it again."
+        )
+    return load_corpus(run.corpus)
 
 
 def fresh_eval_set(paths: Sequence[Path], settings: Settings, since: str, learned: Corpus | None = None) -> EvalSet:

@@ -5,12 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from repotune.app import wiring
+from repotune.app.start import needs_training
 from repotune.app.training import run_stage, start_session, stream_setup
 from repotune.core.config.sections import TrainSettings
 from repotune.core.config.settings import Settings
 from repotune.core.corpus.document import Corpus
 from repotune.core.model.device import release_memory
 from repotune.core.progress import log
+from repotune.core.runs.damage import needs_making
 from repotune.core.runs.run import FINAL, Plan, Run, claimed
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus, save_corpus
 from repotune.core.train.checkpoints import Checkpoints
@@ -50,14 +52,16 @@ def train_final(measured: Run, verdict: str, consent: Consent) -> Run | None:
             Run(folder, measured.record).update(**_unmeasured(measured))
         if not (run := Run.open(folder)).record.unmeasured:
             raise StorageError(f"{folder} holds another run, and --final needs that folder. Move it away.")
-        run.update(**{key: getattr(measured.record, key) for key in _CARRIED_OVER})
-        if run.record.training is None or not run.adapter.is_dir():
+        exported = run.record.exported if run.quantization == measured.quantization else None
+        run.update(**{key: getattr(measured.record, key) for key in _CARRIED_OVER}, exported=exported)
+        if needs_making(run.corpus):
+            save_corpus(_all_for_training(load_corpus(measured.corpus)), run.corpus)
+        if needs_training(run):
             if not any(Checkpoints(owner.checkpoints).resume() for owner in (run, measured)):
                 raise StorageError(
                     f"--final goes on from {measured.checkpoints}, which is gone. Train again into another --out, or "
                     "with --fresh, which replaces this run."
                 )
-            save_corpus(_all_for_training(load_corpus(measured.corpus)), run.corpus)
             log.info("Going on to learn the held-out files, into %s.", folder)
             release_memory()
             run_stage(_learn, measured, consent)
@@ -68,7 +72,12 @@ def train_final(measured: Run, verdict: str, consent: Consent) -> Run | None:
 def _unmeasured(measured: Run) -> dict[str, object]:
     corpus = corpus_fingerprint(_all_for_training(load_corpus(measured.corpus)))
     blank = dict.fromkeys(("plan", "training", "sampler_path", "exported", "evaluated"))
-    return blank | {"unmeasured": True, "holes": 0, "fingerprints": measured.record.fingerprints | {"corpus": corpus}}
+    return blank | {
+        "unmeasured": True,
+        "holes": 0,
+        "under_way": False,
+        "fingerprints": measured.record.fingerprints | {"corpus": corpus},
+    }
 
 
 def _all_for_training(corpus: Corpus) -> Corpus:

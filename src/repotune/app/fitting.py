@@ -9,7 +9,7 @@ from typing import Any
 from repotune.app import wiring
 from repotune.app.final import check_final, train_final
 from repotune.app.scoring import open_eval_set, publish, score_run, scoring_key
-from repotune.app.start import open_run
+from repotune.app.start import needs_training, open_run
 from repotune.app.training import run_stage, tune
 from repotune.core import storage
 from repotune.core.config.settings import Settings
@@ -17,12 +17,15 @@ from repotune.core.corpus.document import Corpus
 from repotune.core.model.device import release_memory
 from repotune.core.progress import log
 from repotune.core.runs.bases import base_name
+from repotune.core.runs.damage import needs_making
 from repotune.core.runs.run import Run, check_usable
+from repotune.core.runs.snapshot import load_corpus
 from repotune.core.train.devices import check_devices, launched_count
 from repotune.core.train.launching import joined
 from repotune.errors import ConfigError
-from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.report import FORMAT
+from repotune.evaluate.eval_set import EvalSet, holes_for
+from repotune.evaluate.page import render_page
+from repotune.evaluate.report import FORMAT, RunReport
 from repotune.export.exporting import export_run, merge_run
 from repotune.export.gguf_file import check_quantization
 from repotune.finetune.backend import Backend, Consent, refuse
@@ -63,7 +66,9 @@ def fit(paths: Sequence[Path], settings: Settings, fresh: bool = False, consent:
             # The holes are fixed before any tuning.
             eval_set = open_eval_set(sources[0].corpus, settings) if sources[0].corpus.documents else None
             run = open_run(folder, sources, scored, settings, backend, fresh, held)
-            untrained = run.record.training is None or not run.adapter.is_dir()
+            if eval_set and run.record.fingerprints["corpus"] != sources[0].fingerprints["corpus"]:
+                eval_set = open_eval_set(load_corpus(run.corpus), settings)
+            untrained = needs_training(run)
             if devices and devices.from_main(untrained):
                 tune(folder, devices)
             elif untrained:
@@ -87,20 +92,42 @@ def _finish(run: Run, eval_set: EvalSet | None, backend: Backend, consent: Conse
     if local:
         merge_run(run)
         export_run(run)
-    if run.record.evaluated == scoring_key(run, settings) and (run.folder / "report.json").is_file():
-        log.info("%s is finished already.", run.folder)
-    else:
-        _score(run, eval_set, backend)
+    _update_report(run, eval_set, backend)
     report = storage.read_record(run.folder / "report.json", *FORMAT)
+    if needs_making(run.folder / "report.html"):
+        storage.write_text(run.folder / "report.html", render_page(RunReport.from_json(report)))
     final = train_final(run, report["verdict"], consent) if settings.final else None
     if final and local:
         merge_run(final)
         export_run(final)
     acceptance = wiring.add_draft_head(final or run) if local else ()
+    Run.open(run.folder).update(under_way=False)
     return Fitted(run.folder, report["verdict"], report["summary"], report, acceptance, final.folder if final else None)
 
 
-def _score(run: Run, eval_set: EvalSet | None, backend: Backend) -> None:
-    settings = run.record.settings
+def _update_report(run: Run, eval_set: EvalSet | None, backend: Backend) -> None:
+    """A report that rests on more holes, as after `eval --holes`, is never replaced by a smaller one."""
+    record, settings, file = run.record, run.record.settings, run.folder / "report.json"
+    reported = record.evaluated is not None and not needs_making(file)
+    if reported and record.evaluated == scoring_key(run, settings):
+        log.info("%s is finished already.", run.folder)
+        return
+    covers_export = reported and _measured_export(file) == record.exported
+    is_larger = record.holes > (settings.eval.holes or holes_for(settings.train.minutes))
+    kept = f"{run.folder} is finished already. Its report rests on {record.holes} holes, so it stays as it is."
+    if covers_export and is_larger:
+        log.info("%s", kept)
+        return
+    if eval_set and is_larger:
+        as_large = settings.model_copy(update={"eval": settings.eval.model_copy(update={"holes": record.holes})})
+        eval_set = open_eval_set(eval_set.corpus, as_large)
     with backend.open_systems(run, sum(map(len, eval_set.clusters)) if eval_set else None) as systems:
-        publish(run, score_run(run, systems, eval_set, settings), settings)
+        report = score_run(run, systems, eval_set, settings)
+    if covers_export and report.systems["tuned"].n < record.holes:  # the time for scoring ran out sooner
+        log.info("%s", kept)
+    else:
+        publish(run, report, settings)
+
+
+def _measured_export(report: Path) -> str | None:
+    return RunReport.from_json(storage.read_record(report, *FORMAT)).export.quantization

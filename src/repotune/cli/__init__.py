@@ -1,7 +1,10 @@
 """The command line. Each command parses, calls and prints, and imports its work only when it runs."""
 
+import errno
 import io
+import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -21,6 +24,8 @@ from repotune.cli import (
     serve,
     tokenize,
 )
+from repotune.cli.command import Command
+from repotune.cli.printing import safe
 from repotune.core.progress import show_notes
 from repotune.errors import RepotuneError
 
@@ -32,20 +37,37 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command()(fit.fit)
-app.command()(scan.scan)
-app.command()(examples.examples)
-app.command("eval")(evaluate.evaluate)
-app.command()(export.export)
-app.command()(complete.complete)
-app.command()(edit.edit)
+app.command(cls=Command)(fit.fit)
+app.command(cls=Command)(scan.scan)
+app.command(cls=Command)(examples.examples)
+app.command("eval", cls=Command)(evaluate.evaluate)
+app.command(cls=Command)(export.export)
+app.command(cls=Command)(complete.complete)
+app.command(cls=Command)(edit.edit)
 app.command(cls=sample.SampleCommand)(sample.sample)
-app.command()(serve.serve)
-app.command()(lsp.lsp)
-app.command()(tokenize.tokenize)
-app.command()(pretrain.pretrain)
+app.command(cls=Command)(serve.serve)
+app.command(cls=Command)(lsp.lsp)
+app.command(cls=Command)(tokenize.tokenize)
+app.command(cls=Command)(pretrain.pretrain)
 app.add_typer(draft.app, name="draft")
-app.command()(doctor.doctor)
+app.command(cls=Command)(doctor.doctor)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"repotune {version('repotune')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
@@ -53,7 +75,31 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="repotune")
-    except RepotuneError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        try:
+            app(prog_name="repotune")
+        finally:
+            _flush_output()
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        sys.exit(1)
+    except (RepotuneError, OSError) as error:
+        print(f"Error: {_explain(error) if isinstance(error, OSError) else error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _flush_output() -> None:
+    """Here, where a failure can be explained. What cannot be written is dropped, or Python would try again at exit."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
+def _explain(error: OSError) -> str:
+    cause = error.strerror or error
+    if error.filename:
+        return f"Could not use {safe(error.filename)}: {cause}. Check the path and its permissions."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"Could not write the output: {cause}. Free some space, or send it elsewhere."
+    return f"The system refused to go on: {cause}."

@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 from repotune.cli import options
+from repotune.cli.command import Command
 from repotune.cli.printing import acceptance_text, table
 
 app = typer.Typer(help="Give a model a small head that drafts ahead, so that it answers sooner.", no_args_is_help=True)
 
 
-@app.command()
+@app.command(cls=Command)
 def dump(
     model: options.Model,
     repo: Annotated[list[Path] | None, typer.Option(help="Use this repository's holes. A run has its own.")] = None,
@@ -49,7 +50,7 @@ def dump(
     print(table([("triples", held), ("next", onward)], text_columns=2))
 
 
-@app.command()
+@app.command(cls=Command)
 def train(
     model: options.Model,
     triples: Annotated[Path | None, typer.Option(help="What `dump` wrote. MODEL/triples by default.")] = None,

@@ -1,15 +1,16 @@
 """`repotune sample`."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from repotune.cli import options
-from repotune.errors import ModelError
+from repotune.cli.command import Command
+from repotune.errors import ConfigError, ModelError
 
 if TYPE_CHECKING:
     from repotune.core.engine.conversation import Conversation
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 _TRUTH_VALUES = {"true", "false", "yes", "no", "on", "off", "1", "0"}
 
 
-class SampleCommand(TyperCommand):
+class SampleCommand(Command):
     """Lets `--think` go without its value, which typer cannot express."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -76,15 +77,33 @@ def _repl(conversation: "Conversation") -> None:
         with suppress(ImportError):
             import readline  # noqa: F401 - gives input() line editing and history
         print("/clear forgets the conversation, and /exit leaves.", file=sys.stderr)
-    while (command := (line := input("> " * interactive)).strip()) not in ("/exit", "/quit"):
+    for line in _lines(interactive):
+        command = line.strip()
+        if command in ("/exit", "/quit"):
+            return
         if command == "/clear":
             conversation.history.clear()
             print("The conversation is forgotten.", file=sys.stderr)
-        elif command:
+        else:
             try:
                 _print_reply(conversation, line)
             except ModelError as error:
                 print(f"Error: {error}", file=sys.stderr)
+
+
+def _lines(interactive: bool) -> Iterator[str]:
+    """Those that are not blank. At the end of the input, EOFError."""
+    empty = True
+    try:
+        while True:
+            line = input("> " if interactive else "")
+            if line.strip():
+                empty = False
+                yield line
+    except EOFError:
+        if empty and not interactive:
+            raise ConfigError("There is no prompt: the input was empty. Give --prompt, or pipe one in.") from None
+        raise
 
 
 def _print_reply(conversation: "Conversation", text: str) -> None:

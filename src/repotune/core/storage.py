@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
 LOCK = ".lock"
 
 Schema = TypeVar("Schema", bound="BaseModel")
+
+
+class DamagedFile(StorageError):
+    """A stored file is there, but is cut short or garbled."""
 
 
 @contextmanager
@@ -107,7 +112,9 @@ def read_record(source: Path, kind: str, version: int) -> dict[str, Any]:
     try:
         data = source.read_bytes()
         record = json.loads(gzip.decompress(data) if source.suffix == ".gz" else data)
-    except (OSError, ValueError, EOFError) as error:
+    except (ValueError, EOFError, RecursionError, zlib.error, gzip.BadGzipFile) as error:
+        raise DamagedFile(f"{source} is damaged ({error}). Restore the file, or make it again.") from error
+    except OSError as error:
         raise StorageError(f"Could not read {source}: {error}. Restore the file, or make it again.") from error
     if not isinstance(record, dict) or record.get("format") != kind or type(record.get("format_version")) is not int:
         raise StorageError(f"{source} is not a {kind} file. Name a folder that repotune wrote.")
@@ -127,7 +134,7 @@ def read_as(schema: type[Schema], source: Path, kind: str, version: int, mend: s
         return schema.model_validate(read_record(source, kind, version))
     except ValidationError as error:
         where = ".".join(map(str, error.errors()[0]["loc"]))
-        raise StorageError(f"{source} is damaged at `{where}`. {mend}") from error
+        raise DamagedFile(f"{source} is damaged at `{where}`. {mend}") from error
 
 
 def fingerprint(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import torch
 
@@ -19,10 +20,11 @@ from repotune.core.prompt.families import MarkerKind
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.bases import base_of
+from repotune.core.runs.damage import damage_in_adapter, damage_in_model, is_whole, needs_making, say_remade
 from repotune.core.runs.layouts import LAYOUT_FILE, save_layout, trained_layout
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import load_corpus
-from repotune.errors import ExportError
+from repotune.errors import ExportError, StorageError
 from repotune.export.gguf_file import check_quantization, read_gguf_weights, why_no_gguf, write_gguf
 from repotune.export.launch import llama_server_command, modelfile
 from repotune.export.merge import merge, merging_dtype
@@ -48,7 +50,7 @@ def export(name: str, quantization: Quantization | None, out: Path | None) -> Ex
                 _check_free(out)
                 return _write(run.model, out, quantization, run.plan.layout, run.name)
             exported = _write(run.model, run.folder, quantization, run.plan.layout, run.name)
-            if run.record.exported != quantization and not run.record.unmeasured:
+            if run.record.exported != quantization and not run.record.unmeasured and run.corpus.exists():
                 log.info("The report does not cover this file yet. `repotune eval %s` scores it.", name)
             run.update(exported=quantization, gguf_missing=None)
             return exported
@@ -62,28 +64,59 @@ def export(name: str, quantization: Quantization | None, out: Path | None) -> Ex
 
 
 def merge_run(run: Run) -> None:
+    """Make the merged model if it is missing or damaged, and the lookup index."""
     run.check_local()
     if not run.model.is_dir():
-        log.info("Merging the checkpoint of step %d into the base.", run.training.best_step)
-        base, plan = base_of(run), run.plan
-        kinds = MarkerKind.FIM if plan.layout.family else MarkerKind.NONE
-        if run.learned_edits:
-            kinds |= MarkerKind.EDIT
-        ready = prepare_base(base, merging_dtype(base), run.record.base, plan.taught, kinds)
-        merge(ready, run.adapter, run.model, plan.layout)
+        _merge(run, run.model)
+    elif damaged := damage_in_model(run.model):
+        say_remade(damaged)
+        again = run.folder / ".model.again"
+        _merge(run, again)
+        for file in again.iterdir():  # one by one, so that what the user has edited or added stays
+            if not is_whole(run.model / file.name):
+                file.replace(run.model / file.name)
+        storage.remove(again)
     if not (run.model / LAYOUT_FILE).exists():
         save_layout(run.plan.layout, run.model)
-    LookupIndex.of(load_corpus(run.corpus).documents, Tokenizer.load(run.model)).save(run.lookup)
+    if is_whole(run.corpus):
+        if run.lookup.exists() and not is_whole(run.lookup):
+            say_remade(run.lookup)
+        LookupIndex.of(load_corpus(run.corpus).documents, Tokenizer.load(run.model)).save(run.lookup)
+    else:
+        log.warning(
+            "%s is %s, so lookup.npz is not made again, and the export is not measured on the run's held-out code.",
+            run.corpus,
+            "damaged" if run.corpus.exists() else "missing",
+        )
+
+
+def _merge(run: Run, target: Path) -> None:
+    best_step = run.training.best_step
+    if damaged := damage_in_adapter(run.adapter):
+        raise StorageError(
+            f"{damaged} is damaged or missing, and the model is made from it. Run the same `repotune fit` again, which "
+            "makes it from the checkpoints."
+        )
+    log.info("Merging the checkpoint of step %d into the base.", best_step)
+    base, plan = base_of(run), run.plan
+    kinds = MarkerKind.FIM if plan.layout.family else MarkerKind.NONE
+    if run.learned_edits:
+        kinds |= MarkerKind.EDIT
+    ready = prepare_base(base, merging_dtype(base), run.record.base, plan.taught, kinds)
+    merge(ready, run.adapter, target, plan.layout)
 
 
 def export_run(run: Run) -> None:
-    """As part of `fit`, which finishes even if GGUF cannot hold the model."""
-    quantization = run.quantization
+    """As part of `fit`, which finishes even if GGUF cannot hold the model. A file that is whole stays."""
+    quantization = cast(Quantization, run.record.exported or run.quantization)
     if reason := why_no_gguf(run.model):
         run.update(gguf_missing=reason)
-    elif run.record.exported != quantization or not run.gguf.is_file():
+    elif run.record.exported is None or needs_making(run.gguf):
         _write(run.model, run.folder, quantization, run.plan.layout, run.name)
         run.update(exported=quantization)
+    elif needs_making(run.folder / "Modelfile"):
+        builder = PromptBuilder(Tokenizer.load(run.model), run.plan.layout)
+        storage.write_text(run.folder / "Modelfile", modelfile(run.gguf, builder))
 
 
 def _check_free(folder: Path) -> None:

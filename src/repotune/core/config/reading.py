@@ -1,33 +1,36 @@
 """Settings from a YAML file and flags, checked in full, with errors that a person can act on."""
 
 import difflib
+import reprlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
+from repotune.core.config.yaml_files import read_yaml
 from repotune.errors import ConfigError
 
 T = TypeVar("T", bound=BaseModel)
+
+_MOST_PROBLEMS, _LONGEST = 10, 100
+_MOST_KEY_PARTS = 8
 
 
 def read_settings(schema: type[T], file: Path | None, overrides: Mapping[str, Any], start: T | None = None) -> T:
     """Lay the file over `start`, and the overrides over both. Overrides have dotted keys; None means not given."""
     values = start.model_dump(exclude_unset=True) if start else {}
     if file:
-        _merge(values, read_yaml(file))
-    for dotted, value in overrides.items():
-        if value is not None:
-            for key in reversed(dotted.split(".")):
-                value = {key: value}
-            _merge(values, value)
+        _merge(values, _nested(read_yaml(file, as_text=True), f"{file}: "))
+    _merge(values, _nested({key: value for key, value in overrides.items() if value is not None}))
     try:
-        return schema.model_validate(values)
+        return schema.model_validate(_with_numbers(schema, values))
     except ValidationError as error:
-        problems = " ".join(_explain(schema, problem) for problem in error.errors())
-        raise ConfigError(f"{file}: {problems}" if file else problems) from None
+        problems = [_explain(schema, problem) for problem in error.errors()[:_MOST_PROBLEMS]]
+        if error.error_count() > _MOST_PROBLEMS:
+            problems.append(f"There are {error.error_count() - _MOST_PROBLEMS} more.")
+        raise ConfigError(" ".join([f"{file}:", *problems] if file else problems)) from None
 
 
 def read_shipped(schema: type[T], folder: Path, name: str | None) -> T | None:
@@ -52,43 +55,70 @@ def _merge(values: dict[str, Any], newer: dict[str, Any]) -> None:
             values.pop(key, None)
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, where PyYAML would silently keep the last."""
+def _nested(written: Mapping[Any, Any], source: str = "") -> dict[str, Any]:
+    """`train.rank: 8` is `train: {rank: 8}`, and the two forms may be mixed."""
+    values: dict[str, Any] = {}
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
+    def place(keys: list[str], value: Any) -> None:
+        if isinstance(value, dict) and value:
+            for key, inner in value.items():
+                # A language's name is the user's own, and may have a dot: `asp.net`.
+                is_name = keys[-1:] == ["languages"] and isinstance(inner, dict)
+                place([*keys, *([str(key)] if is_name else str(key).split(".", _MOST_KEY_PARTS))], inner)
+            return
+        section = values
+        for depth, key in enumerate(keys, 1):
+            held, last = section.get(key), depth == len(keys)
+            if isinstance(held, dict) and last and value in (None, {}):
+                return
+            if held is not None and (last or not isinstance(held, dict)):
+                raise ConfigError(f"{source}`{'.'.join(keys[:depth])}` is given twice. Keep one.")
+            if last:
+                section[key] = {} if value == {} else value
+            elif held is None:
+                section[key] = {}
+            section = section[key]
+
+    place([], dict(written))
+    return values
 
 
-def read_yaml(file: Path) -> dict[str, Any]:
-    try:
-        values = yaml.load(file.read_bytes(), _Loader)
-    except OSError as error:
-        raise ConfigError(f"Could not read the config {file}: {error.strerror}. Check the path after -c.") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise ConfigError(f"{file}, line {line}: {error.problem}. Mend the YAML there; indent with spaces.") from None
-    except yaml.YAMLError:
-        raise ConfigError(f"{file} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
-    if not isinstance(values, dict | None):
-        raise ConfigError(f"{file} must hold `key: value` lines, not a {type(values).__name__}.")
-    return values or {}
+def _with_numbers(schema: type[BaseModel], values: dict[str, Any]) -> dict[str, Any]:
+    """Text becomes a number only where the schema wants one, and then `1e6` and `0x10` do too."""
+    typed = dict(values)
+    for name in values.keys() & schema.model_fields.keys():
+        value, wanted = values[name], schema.model_fields[name].annotation
+        while get_args(wanted):  # the first is the type itself, in both `X | None` and `Annotated[X, ...]`
+            wanted = get_args(wanted)[0]
+        if not isinstance(wanted, type) or wanted is bool:
+            continue
+        if isinstance(value, dict) and issubclass(wanted, BaseModel):
+            typed[name] = _with_numbers(wanted, value)
+        elif isinstance(value, str) and issubclass(wanted, int | float):
+            typed[name] = _number(value)
+    return typed
+
+
+def _number(text: str) -> float | str:
+    """The text itself, if it is no number."""
+    if len(text) > _LONGEST:
+        return text
+    with suppress(ValueError):
+        return int(text, 0)
+    with suppress(ValueError):
+        return float(text.lower().replace(".nan", "nan").replace(".inf", "inf"))
+    return text
 
 
 def _explain(schema: type[BaseModel], problem: Any) -> str:
-    where = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    where = ".".join(str(part) for part in problem["loc"] if part != "[key]")[:_LONGEST]
     if problem["type"] == "extra_forbidden":
         return f"Unknown setting `{where}`. The nearest valid one is `{_nearest(where, _keys(schema))}`."
     message = problem["msg"].removeprefix("Value error, ")
     message = message[0].lower() + message[1:]
     if isinstance(problem["input"], dict):
         return f"`{where or 'settings'}`: {message}."
-    return f"`{where}` is {problem['input']!r}: {message}."
+    return f"`{where}` is {reprlib.repr(problem['input'])}: {message}."
 
 
 def _nearest(wrong: str, keys: list[str]) -> str:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from repotune.core.config.paths import expand_home
 
 Kind = Literal["node", "siblings", "rest_of_line", "lines", "mid_word", "span", "empty"]
 Optimizer = Literal["adamw", "muon"]
@@ -20,10 +22,16 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(gt=0)]
 Amount = Annotated[float, Field(gt=0)]
 Strings = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
+Folders = Annotated[Strings, AfterValidator(lambda names: tuple(map(expand_home, names)))]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*")
+    @classmethod
+    def _from_home(cls, value: Any) -> Any:
+        return expand_home(value) if isinstance(value, Path) else value
 
 
 class LanguageSettings(Section):
@@ -43,8 +51,8 @@ class LanguageSettings(Section):
 class CorpusSettings(Section):
     include: Strings = ()
     exclude: Strings = ()
-    validation: Strings = ()
-    test: Strings = ()
+    validation: Folders = ()
+    test: Folders = ()
     validation_share: Annotated[float, Field(gt=0, lt=0.5)] = 0.07
     test_share: Annotated[float, Field(gt=0, lt=0.5)] = 0.2
     max_file_bytes: Count = 1_000_000

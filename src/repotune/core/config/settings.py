@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from repotune.core.config.paths import expand_home
 from repotune.core.config.reading import read_shipped
 from repotune.core.config.sections import (
     CACHE_MEGABYTES,
@@ -29,7 +30,7 @@ from repotune.core.config.sections import (
 
 
 class Settings(Section):
-    base: Annotated[str, Field(min_length=1)] | None = None
+    base: Annotated[str, Field(min_length=1), AfterValidator(expand_home)] | None = None
     out: Path | None = None
     backend: Literal["local", "unsloth", "tinker"] = "local"
     device: str = "auto"

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from repotune.core.config.reading import read_yaml
 from repotune.core.config.sections import Precision
+from repotune.core.config.yaml_files import read_yaml
 from repotune.core.model.config import parse_config, why_unsupported
 from repotune.core.model.folders import locate_tokenizer
 from repotune.core.model.loading import Model, build_model

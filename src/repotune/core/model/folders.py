@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from repotune.core.config.paths import expand_home
 from repotune.core.progress import log
 from repotune.errors import ModelError
 
@@ -15,7 +16,7 @@ TRAINED_LENGTH = "trained_context_length"
 
 def locate(name: str | Path, mend: str = "Check the name, or give the path of a model folder.") -> Path:
     """A folder with the model's files. A hub model is downloaded once, and needs no network after that."""
-    folder = Path(name).expanduser()
+    folder = expand_home(Path(name))
     if not folder.is_dir():
         if isinstance(name, Path):
             raise ModelError(f"{name} is not a folder. {mend}")
@@ -28,7 +29,7 @@ def locate(name: str | Path, mend: str = "Check the name, or give the path of a 
 def locate_tokenizer(name: str) -> Path:
     """A tokenizer's file or folder. From the hub, no weights are downloaded."""
     mend = "Give a tokenizer.json, its folder or a hub name."
-    return path if (path := Path(name).expanduser()).exists() else _download(name, mend, weights=False)
+    return path if (path := expand_home(Path(name))).exists() else _download(name, mend, weights=False)
 
 
 def cached_tokenizer(name: str) -> Path | None:

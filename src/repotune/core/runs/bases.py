@@ -19,7 +19,7 @@ def base_name(asked: str | None, device: str) -> str:
     name = asked or default_base(choose_device(device).type)
     if Run.exists(Path(name)):
         name = str(Run.open(Path(name)).model)
-    return str(Path(name).expanduser().resolve()) if Path(name).expanduser().is_dir() else name
+    return str(Path(name).resolve()) if Path(name).is_dir() else name
 
 
 def base_of(run: Run) -> Path:

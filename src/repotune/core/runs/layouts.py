@@ -7,8 +7,10 @@ from pydantic import BaseModel
 
 from repotune.core import storage
 from repotune.core.config.sections import PromptSettings
+from repotune.core.progress import log
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.run import Run
+from repotune.errors import StorageError
 
 # Not a key of config.json: draft heads and later runs know a model by a fingerprint of that file.
 LAYOUT_FILE = "repotune_layout.json"
@@ -32,8 +34,10 @@ def trained_layout(model: Path) -> Layout | None:
         return storage.read_as(_LayoutRecord, model / LAYOUT_FILE, *_FORMAT, mend).layout
     model = model.resolve()
     if model.name == "model" and Run.is_ours(model.parent):
-        plan = Run.open(model.parent).record.plan
-        return plan.layout if plan else None
+        try:
+            return Run.open(model.parent).plan.layout
+        except StorageError:
+            log.warning("%s cannot say which layout the model was trained in.", model.parent / "run.json")
     return None
 
 

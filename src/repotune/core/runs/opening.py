@@ -16,6 +16,7 @@ from repotune.core.progress import log
 from repotune.core.prompt.families import edit_markers
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.bases import base_of
+from repotune.core.runs.damage import damage_in_model
 from repotune.core.runs.layouts import trained_layout
 from repotune.core.runs.run import Run
 from repotune.errors import ConfigError, StorageError
@@ -73,6 +74,8 @@ def model_folder(name: str | Path) -> tuple[Path, Run | None]:
         return base_of(run), run
     if not run.model.is_dir():
         raise StorageError(f"{name} has no model yet. Run the same `repotune fit` again to finish it.")
+    if damaged := damage_in_model(run.model):
+        raise StorageError(f"{damaged} is damaged or missing. `repotune export {name}` makes it again.")
     if run.record.unmeasured:
         log.info("This model is unmeasured: it has learned the held-out files too.")
     return run.model, run
@@ -80,7 +83,7 @@ def model_folder(name: str | Path) -> tuple[Path, Run | None]:
 
 def home_of(name: str | Path, flag: str) -> Path:
     """Where a model's triples and head lie unless the user says otherwise."""
-    if not (folder := Path(name).expanduser()).is_dir():
+    if not (folder := Path(name)).is_dir():
         raise ConfigError(f"{name} has no folder of its own, so name one with {flag}.")
     return folder
 

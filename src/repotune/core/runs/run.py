@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from repotune.core import storage
 from repotune.core.config.sections import PromptFormat, Quantization
 from repotune.core.config.settings import Settings
+from repotune.core.progress import log
 from repotune.core.prompt.layout import Layout
 from repotune.errors import ModelError, StorageError
 
@@ -20,8 +21,12 @@ FINAL = "final"
 """The run within a run that has learned the held-out files too."""
 UNMEASURED = "-unmeasured"
 """Ends the name of its model."""
+READING_RULES = 2
+"""Goes up whenever the same files would give another corpus: with the rules for skipping, decoding or masking."""
 
 _FORMAT = ("repotune-run", 1)
+_SPARE = ".run.json.spare"  # a copy, since nothing else in the folder could make the record again
+_IGNORE_ALL = "*\n"
 _OWN_FILES = {".gitignore", storage.LOCK, ".run.json.partial"}
 
 
@@ -78,6 +83,10 @@ class RunRecord(BaseModel):
     edit_threshold: float | None = None
     unmeasured: bool = False
     """Whether it has learned every file, so that none is left for a verdict."""
+    reading_rules: int = 1
+    """The `READING_RULES` that its snapshot was read by."""
+    under_way: bool = False
+    """Whether a `fit` has started on it and not come to its end."""
 
 
 @dataclass
@@ -95,15 +104,40 @@ class Run:
         if not cls.exists(folder):
             return False
         with (folder / "run.json").open("rb") as record:
-            return f'"{_FORMAT[0]}"'.encode() in record.read(100)
+            start = record.read(100)
+        if f'"{_FORMAT[0]}"'.encode() in start:
+            return True
+        too_short_to_tell = f'{{\n "format": "{_FORMAT[0]}"'.encode().startswith(start.rstrip(b"\0"))
+        ignored = folder / ".gitignore"
+        return too_short_to_tell and ignored.is_file() and ignored.read_bytes() == _IGNORE_ALL.encode()
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
-        return cls(folder, storage.read_as(RunRecord, folder / "run.json", *_FORMAT, "Restore it, or fit again."))
+        file = folder / "run.json"
+        try:
+            return cls(folder, storage.read_as(RunRecord, file, *_FORMAT, "Restore it, or fit again."))
+        except storage.DamagedFile as damage:
+            try:
+                run = cls(folder, storage.read_as(RunRecord, folder / _SPARE, *_FORMAT, ""))
+            except StorageError:
+                raise StorageError(
+                    f"{damage} Its model/ still opens as a model folder, and `fit --fresh` replaces the run."
+                ) from None
+        log.warning("%s is damaged, so its spare copy is read. `repotune fit` or `export` writes it again.", file)
+        return run
 
     def update(self, **changes: Any) -> None:
         self.record = self.record.model_copy(update=changes)
-        storage.write_record(self.folder / "run.json", *_FORMAT, self.record.model_dump(mode="json"))
+        for name in ("run.json", _SPARE):
+            storage.write_record(self.folder / name, *_FORMAT, self.record.model_dump(mode="json"))
+
+    @property
+    def finished(self) -> bool:
+        """Whether the last `fit` did all that it was asked to."""
+        if self.record.under_way or self.record.evaluated is None:
+            return False
+        final = self.folder / FINAL  # release 0.1.0 did not record `under_way`
+        return not (self.record.settings.final and Run.exists(final) and not (final / "adapter").is_dir())
 
     @property
     def name(self) -> str:
@@ -195,7 +229,11 @@ class Run:
 def check_usable(folder: Path) -> None:
     """Refuse a folder that holds anything but a run, so that nothing of the user's is overwritten."""
     if Run.exists(folder):
-        storage.read_record(folder / "run.json", *_FORMAT)  # other programs write files of that name too
+        try:
+            storage.read_record(folder / "run.json", *_FORMAT)  # other programs write files of that name too
+        except storage.DamagedFile:
+            if not Run.is_ours(folder):
+                raise
     elif folder.exists() and (not folder.is_dir() or {entry.name for entry in folder.iterdir()} - _OWN_FILES):
         raise StorageError(f"{folder} exists and is not a run folder. Give --out a new or empty folder.")
 
@@ -206,5 +244,5 @@ def claimed(folder: Path) -> Iterator[None]:
     check_usable(folder)
     with storage.locked(folder, "--out"):
         if not (folder / ".gitignore").exists():  # a run holds private code; this hides it from git and from `scan`
-            storage.write_text(folder / ".gitignore", "*\n")
+            storage.write_text(folder / ".gitignore", _IGNORE_ALL)
         yield

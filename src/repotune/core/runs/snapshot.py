@@ -2,9 +2,11 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from repotune.core import storage
 from repotune.core.corpus.document import Corpus, Document, Redaction, Skip
+from repotune.errors import StorageError
 
 _FORMAT = ("repotune-corpus", 1)
 
@@ -14,7 +16,13 @@ def save_corpus(corpus: Corpus, file: Path) -> None:
 
 
 def load_corpus(file: Path) -> Corpus:
-    record = storage.read_record(file, *_FORMAT)
+    try:
+        return _corpus_of(storage.read_record(file, *_FORMAT))
+    except (storage.DamagedFile, KeyError, TypeError) as error:
+        raise StorageError(f"{file} is damaged. The `repotune fit` that made the run writes it again.") from error
+
+
+def _corpus_of(record: dict[str, Any]) -> Corpus:
     return Corpus(
         tuple(
             Document(**{**stored, "cuts": stored["cuts"] and tuple(stored["cuts"])}) for stored in record["documents"]

@@ -1,0 +1,14 @@
+"""Paths as people write them."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+Name = TypeVar("Name", bound=str | Path)
+
+
+def expand_home(name: Name) -> Name:
+    """As a shell reads a leading `~`, which it leaves alone in configs, quotes and `--out=~/x`."""
+    if "\0" in str(name):
+        return name
+    return type(name)(os.path.expanduser(name))  # type: ignore[return-value]  # noqa: PTH111 - Path's raises for an unknown user
