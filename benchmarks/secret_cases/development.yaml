@@ -411,6 +411,8 @@ Form.vue: |
 
   <label for="password">Your password</label><input type="password" id="password1">
 README.md: |
+  The password for staging was set to ⟦Kelp!Bed58⟧ on Monday
+
   Sign in as ann, and the password is `⟦Kelp!Bed56⟧`.
 
   **Password:** ⟦Kelp!Bed57⟧
@@ -418,3 +420,395 @@ README.md: |
   Set `DB_PASSWORD=<your password>` first.
 
   The password is stored with bcrypt.
+service.py: |
+  DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "USER": "web", "PASSWORD": "⟦wombat_Creek7⟧"}}
+
+  class Settings(BaseSettings):
+      smtp_password: str = Field(default="⟦Quokka-2291⟧", description="For the relay")
+
+  ssh.connect("10.0.0.8", username="ops", password='⟦n3on.Tiger⟧', timeout=5)
+
+  CELERY_BROKER = "amqp://worker:⟦r4bbit%2Fhole⟧@mq.internal:5672//"
+
+  os.environ.setdefault("LDAP_BIND_PASSWORD", "⟦Ldap(Bind)77⟧")
+
+  creds = pika.PlainCredentials("worker", "⟦burrowdeep⟧")
+
+  self._admin_pwd = "⟦8uh*IJN9ok⟧"
+
+  subprocess.run(["mysqldump", "-u", "root", "--password=⟦dump5ter!⟧", "shop"])
+
+  cipher = load_pem_private_key(data, password=b"⟦pemphrase-2020⟧")
+
+  User.objects.create_superuser("root", "root@shop.io", "⟦Sup3r!visor⟧")
+
+  ODBC = "DRIVER={ODBC Driver 18};SERVER=sql1;UID=etl;PWD=⟦Etl#Night04⟧"
+
+  PASSWORD_RESET_TIMEOUT = 3600
+
+  password = forms.CharField(label="Password", widget=forms.PasswordInput(attrs={"class": "form-control2"}))
+
+  password = Column("pw_hash", String(128), nullable=False)
+
+  TOKEN_URL = "https://login.example.com/oauth2/v2.0/token"
+
+  secret = client.get_secret_value(SecretId="prod/shop/db")
+
+  path("password/", views.change, name="account_change")
+
+  if grant_type == "password": flow = "legacy"
+
+  api_key = kwargs.pop("api_key", None) or settings.KEY
+
+  password = "".join(choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(12))
+
+  raise ValueError(f"Wrong password for {user!r}: attempt 3")
+client.js: |
+  module.exports = { production: { username: "shop", password: "⟦Heron_Lake_19⟧", dialect: "postgres" } };
+
+  mongoose.connect("mongodb+srv://shop:⟦h3r0nLake⟧@cluster0.ab1cd.mongodb.net/shop");
+
+  app.use(session({ secret: '⟦marmalade skies⟧', resave: false }));
+
+  await page.fill('input[name="password"]', '⟦Heron!Lake20⟧');
+
+  localStorage.setItem('authToken', '⟦b7Qw91LmZx04⟧');
+
+  let adminPass = "⟦heron2020⟧", tries = 0;
+
+  const signed = jwt.sign(payload, '⟦h3ron-signing-k3y⟧');
+
+  const [password, setPassword] = useState('');
+
+  const schema = { password: Joi.string().pattern(/^[a-zA-Z0-9]{3,30}$/).required() };
+
+  router.post('/reset-password', limiter('5/min'), reset);
+
+  const icons = { password: 'fa-solid fa-key', secret: 'eye-slash' };
+
+  const messages = { passwordMismatch: "They don't match", wrongPassword: 'auth/wrong-password' };
+
+  const password = document.getElementById('pwd1').value;
+api.ts: |
+  export const environment = { production: false, clientSecret: '⟦Zt8~Qk2.pLm0_vX⟧' } as const;
+
+  const pool = new Pool({ password: process.env.PGPASSWORD ?? '⟦localheron⟧' });
+
+  this.credentials.password = `⟦Ibis#Marsh3⟧`;
+
+  type Login = { password: 'weak' | 'strong'; token?: string };
+
+  @Column({ name: 'password', type: 'varchar', length: 255 }) password!: string;
+
+  export const ACCESS_TOKEN = 'accessToken';
+
+  const form = { password: ['', [Validators.required, Validators.minLength(8)]] };
+store.go: |
+  package store
+  var (
+      dbUser = "shop"
+      dbPass = "⟦st0rkNest⟧"
+  )
+
+  package store
+  func f() { dsn := fmt.Sprintf("host=%s user=shop password=⟦Stork!Nest2⟧ dbname=%s", host, name) }
+
+  package store
+  func f() { auth := smtp.PlainAuth("", "mail@shop.io", "⟦storknest⟧", "smtp.shop.io") }
+
+  package store
+  func f() { viper.SetDefault("redis.password", "⟦nest-egg-41⟧") }
+
+  package store
+  func f() { config.Auth = []ssh.AuthMethod{ssh.Password("⟦Stork$Nest3⟧")} }
+
+  package store
+  var m = map[string]string{"user": "shop", "passwd": "⟦storkling⟧"}
+
+  package store
+  var ErrBadPassword = errors.New("store: password is not valid")
+
+  package store
+  const secretAnnotation = "shop.io/secret-v1"
+
+  package store
+  func f() { password := viper.GetString("redis.phrase") }
+
+  package store
+  func f() { flag.StringVar(&password, "p", "", "password for the database") }
+
+  package store
+  const tokenLParen = "LPAREN"
+lib.rs: |
+  static SMTP_PASSWORD: &'static str = "⟦crane.Fly.88⟧";
+
+  fn f() { let creds = Credentials::new("mailer".to_owned(), "⟦craneflies⟧".to_owned()); }
+
+  fn f() { let mut password = String::from("⟦Crane@Fly89⟧"); }
+
+  fn f() { client.get(url).basic_auth("ops", Some("⟦Crane@Fly90⟧")); }
+
+  struct A { #[arg(long, default_value = "⟦Crane@Fly91⟧")] password: String }
+
+  struct A { #[serde(rename = "userPassword")] password: String }
+
+  fn f() { let password = rpassword::prompt_password("Passphrase for key 1: ").unwrap(); }
+
+  fn f(t: Token) -> &str { match t { Token::Password => "PASSWORD", Token::Secret => "hush" } }
+Repo.java: |
+  class A { private static final String DB_PASS = "⟦egret1987⟧"; }
+
+  class A { void f() { User.withUsername("ops").password("⟦Egret#Wing5⟧").roles("ADMIN").build(); } }
+
+  class A { void f() { System.setProperty("javax.net.ssl.keyStorePassword", "⟦egretwing⟧"); } }
+
+  class A { String url = "jdbc:mysql://db:3306/shop?user=ops&password=⟦Egret!Wing6⟧&useSSL=false"; }
+
+  class A { void f() { keyStore.load(stream, "⟦Egret!Wing7⟧".toCharArray()); } }
+
+  class A { Object f() { return new PasswordAuthentication("ops", "⟦Egret!Wing8⟧".toCharArray()); } }
+
+  class A { @JsonProperty("password") @Size(min = 8, message = "{user.password.size}") String password; }
+
+  class A { String password = request.getParameter("j_password"); }
+
+  class A { static final String SECRET_ALGORITHM = "HmacSHA256"; }
+
+  class A { Object secretKey = new SecretKeySpec(bytes, "HmacSHA256"); }
+
+  class A { String query = "SELECT id FROM users WHERE name = ? AND password = ?"; }
+net.c: |
+  const char *mqtt_password = "⟦pl0ver-egg⟧";
+
+  #define OTA_PASSWORD   "⟦plovereggs⟧"  /* change per site */
+
+  void f(void) { curl_easy_setopt(h, CURLOPT_PASSWORD, "⟦Plover!Egg2⟧"); }
+
+  int f(char *passwd) { return strcmp(passwd, "⟦0penSesame⟧") == 0; }
+
+  #define PASSWD_FILE "/etc/passwd"
+
+  void f(void) { char *password = getpass("Key: "); }
+
+  #define MAX_PASSWORD_LEN 128
+net.cpp: |
+  static constexpr auto kApiSecret = "⟦tern0Over9wave⟧";
+
+  void f() { db.setPassword(QStringLiteral("⟦Tern!Wave10⟧")); }
+
+  std::wstring password = L"⟦ternwaves⟧";
+
+  void f() { auto password = settings.value("account/phrase").toString(); }
+
+  void f() { std::cout << "Password: " << std::flush; }
+config.php: |
+  $config['smtp_pass'] = '⟦Avocet$2018⟧';
+
+  $pdo = new PDO('mysql:host=db;dbname=shop', 'shop', '⟦avocetbill⟧');
+
+  const ADMIN_PASSWORD = "⟦av0cet bill⟧";
+
+  User::create(['name' => 'Ann', 'password' => Hash::make('⟦Avocet!19⟧')]);
+
+  'password' => ['required', 'confirmed', 'min:12'],
+
+  'password' => 'The provided password is incorrect.',
+
+  protected $casts = ['password' => 'hashed'];
+
+  $password = md5($salt . $_GET['p']);
+mailer.rb: |
+  config.smtp_settings = { user_name: 'apikey', password: '⟦Curlew-Call-7⟧', port: 587 }
+
+  DB_PASSWORD = '⟦curlewcall⟧'.freeze
+
+  fill_in 'Password', with: '⟦Curlew!Call8⟧'
+
+  password = %q(⟦Curlew!Call9⟧)
+
+  params.require(:user).permit(:password, :password_confirmation)
+
+  get 'password', to: 'accounts#edit'
+
+  t.string "password_digest", null: false
+Startup.cs: |
+  private const string AdminPassword = "⟦Dunlin_2021!⟧";
+
+  await users.CreateAsync(new User { Name = "ops", Password = "⟦Dunlin#22⟧" });
+
+  options.UseNpgsql("Host=db;Username=ops;Password=⟦dunlinflock⟧");
+
+  [DataType(DataType.Password), StringLength(100, ErrorMessage = "6 to 100 characters")]
+
+  cmd.Parameters.AddWithValue("@password", password);
+
+  options.Password.RequiredLength = 12;
+Client.swift: |
+  static let apiSecret: String = "⟦g0dw1t-Bar-Tail⟧"
+
+  let credential = URLCredential(user: "ops", password: "⟦godwitbar⟧", persistence: .forSession)
+
+  SecureField("Password", text: $password)
+
+  case password = "user_password"
+repo.exs: |
+  config :shop, Shop.Repo, username: "shop", password: "⟦Knot*Flock6⟧"
+
+  field :password, :string, virtual: true, redact: true
+job.pl: |
+  my $dbh = DBI->connect("dbi:Pg:dbname=shop", "shop", "⟦Snipe!Bog14⟧");
+
+  my %opt = (user => 'ops', passwd => '⟦snipebogs⟧');
+
+  my $password = $ENV{'SHOP_PHRASE'} or die "no password\n";
+backup.sh: |
+  readonly BACKUP_PASSPHRASE='⟦ruff and reeve 1999⟧'
+
+  PGPASSWORD=⟦ruffreeve⟧ pg_dump -h db shop > shop.sql
+
+  openssl pkcs12 -export -in a.crt -passout pass:⟦Ruff!Reeve3⟧
+
+  kubectl create secret generic db --from-literal=password=⟦Ruff4Reeve⟧
+
+  helm install shop . --set auth.rootPassword=⟦ruff5reeve⟧,auth.database=shop
+
+  read -rsp "Password: " password
+
+  kubectl create secret generic db-v2 --from-file=./password.txt
+
+  TOKEN=`cat /var/run/token`
+
+  echo "password=$1" >> "$FILE"
+app.Dockerfile: |
+  ARG ADMIN_PASSWORD=⟦stint-little-8⟧
+
+  ENV MYSQL_USER=shop \
+      MYSQL_PASSWORD="⟦Stint!Little9⟧"
+
+  RUN --mount=type=secret,id=npm_token npm ci
+
+  RUN adduser --disabled-password --gecos "" app1
+compose.yml: |
+  services:
+    db:
+      environment:
+        MARIADB_ROOT_PASSWORD: ⟦wh1mbrel⟧
+
+  command: redis-server --requirepass ⟦Whimbrel22⟧ --appendonly yes
+
+  stringData:
+    admin-password: '⟦Whim brel #23⟧'
+
+  data:
+    password: ⟦d2hpbWJyZWwyNA==⟧
+
+  ansible_become_pass: ⟦whimbrels⟧
+
+  env:
+    - { name: API_TOKEN, value: "⟦w25-Hq8xLr⟧" }
+
+  secrets:
+    - db_password
+    - tls_cert_2024
+
+  password: "{{ vault_db_password }}"
+
+  secretName: shop-tls-2024
+
+  update_password: on_create
+
+  password: <%= ENV['DB_PASSWORD'] %>
+
+  imagePullSecrets:
+    - name: regcred
+
+  persist-credentials: false
+application.properties: |
+  server.ssl.key-store-password=⟦lap=wing:31⟧
+
+  jdbc.pass : ⟦Lapwing32⟧
+
+  spring.redis.url=redis://default:⟦lapwing33⟧@cache:6379
+
+  error.password.short=Too short
+
+  security.password.encoder=bcrypt
+
+  spring.datasource.password=@db.password@
+settings.cfg: |
+  [smtp]
+  password = ⟦oyster catcher 4⟧
+
+  psk="⟦oystercatcher⟧"
+
+  rootpw ⟦Oyster!Catch5⟧
+
+  password_encryption = scram-sha-256
+
+  auth_type = password
+web.xml: |
+  <server><id>releases</id><username>ci</username><password>⟦Turn&amp;stone6⟧</password></server>
+
+  <param-name>dbPassword</param-name>
+  <param-value>⟦turnstones⟧</param-value>
+
+  <add name="Shop" connectionString="Data Source=db;User ID=ops;Password=⟦Turn!stone7⟧" />
+
+  <property name="hibernate.connection.password">⟦turnst0ne⟧</property>
+
+  <EditText android:id="@+id/password" android:inputType="textPassword" android:hint="@string/prompt" />
+
+  <result column="password" property="password" jdbcType="VARCHAR"/>
+
+  <form-login password-parameter="pw" login-page="/login"/>
+appsettings.json: |
+  {"Smtp": {"Host": "mail", "Password": "⟦Red\"shank8⟧"}}
+
+  {"key": "password", "value": "⟦redshank9⟧", "type": "text"}
+
+  {"Jwt": {"SigningKey": "⟦redshank-signs-every-visit-10⟧"}}
+
+  {"password": {"type": "string", "format": "password", "minLength": 8}}
+
+  {"password": "パスワード", "forgot_password": "Vergessen?", "secret": "Geheimnis"}
+
+  {"@shop/password-meter": "workspace:*", "passport": "~0.6.0"}
+Cargo.toml: |
+  [database]
+  password = '⟦sand\erling11⟧'
+
+  secrecy = "0.8"
+  password-hash = { version = "0.5", features = ["rand_core"] }
+rds.tf: |
+  resource "aws_db_instance" "shop" {
+    master_password = "⟦Dotterel12!⟧"
+  }
+
+  password = random_password.db.result
+
+  secret_id = "shop-db-2024"
+seed.sql: |
+  CREATE ROLE etl LOGIN PASSWORD '⟦phalarope⟧';
+
+  UPDATE users SET password = crypt('⟦Phala!rope13⟧', gen_salt('bf')) WHERE id = 1;
+
+  ALTER TABLE users ADD COLUMN password_changed TIMESTAMP DEFAULT '1970-01-01';
+
+  SELECT 1 FROM users WHERE password = $2;
+login.html: |
+  <script>const password = "⟦Wood!cock14⟧";</script>
+
+  <input name="password" type="password" placeholder="8+ characters" autocomplete="current-password">
+
+  <app-login [password]="phrase" (passwordChange)="save($event)"></app-login>
+SETUP.md: |
+  | Account | ops |
+  | Password | ⟦Jack!snipe15⟧ |
+
+  Run `psql "postgresql://ops:⟦jacksnipe16⟧@localhost/shop"`.
+
+  export API_KEY=your_api_key_here
+
+  Password: whatever you chose in step 2
+
+  Connect with `mysql://user:password@host:3306/db`.

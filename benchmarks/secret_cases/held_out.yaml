@@ -1,394 +1,342 @@
 # In the form of development.yaml. Written after the detector was finished, and never used to change it.
 # Once a case here has guided a change, move it to development.yaml and write a new one.
-service.py: |
-  DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "USER": "web", "PASSWORD": "⟦wombat_Creek7⟧"}}
+jobs.py: |
+  cache = redis.Redis(host="cache", port=6379, password="⟦basalt-column-9⟧", db=2)
 
-  class Settings(BaseSettings):
-      smtp_password: str = Field(default="⟦Quokka-2291⟧", description="For the relay")
+  EMAIL_HOST_PASSWORD = '⟦jdkr ufmw qpzl xnvt⟧'
 
-  ssh.connect("10.0.0.8", username="ops", password='⟦n3on.Tiger⟧', timeout=5)
+  app.config.update(MAIL_USERNAME="ops", MAIL_PASSWORD="⟦Gneiss_Band4⟧")
 
-  CELERY_BROKER = "amqp://worker:⟦r4bbit%2Fhole⟧@mq.internal:5672//"
+  ftp = FTP("files.shop.io"); ftp.login(user="ops", passwd="⟦gneissband⟧")
 
-  os.environ.setdefault("LDAP_BIND_PASSWORD", "⟦Ldap(Bind)77⟧")
+  driver = GraphDatabase.driver(uri, auth=basic_auth("neo4j", "⟦sch1stose⟧"))
 
-  creds = pika.PlainCredentials("worker", "⟦burrowdeep⟧")
+  URL = f"mysql+pymysql://etl:⟦Shale%40Bed5⟧@{host}:3306/shop"
 
-  self._admin_pwd = "⟦8uh*IJN9ok⟧"
+  settings = dict(db_user="etl", db_password="⟦2024slate⟧")
 
-  subprocess.run(["mysqldump", "-u", "root", "--password=⟦dump5ter!⟧", "shop"])
+  account.set_password("⟦Marble.Vein.6⟧")
 
-  cipher = load_pem_private_key(data, password=b"⟦pemphrase-2020⟧")
+  headers = {"X-API-KEY": "⟦c41d-77be-a902-ffe1⟧"}
 
-  User.objects.create_superuser("root", "root@shop.io", "⟦Sup3r!visor⟧")
+  monkeypatch.setenv("SERVICE_SECRET", "⟦tuff0ash0fall⟧")
 
-  ODBC = "DRIVER={ODBC Driver 18};SERVER=sql1;UID=etl;PWD=⟦Etl#Night04⟧"
+  with zipfile.ZipFile(path) as archive: archive.extractall(pwd=b"⟦pumice77⟧")
 
-  PASSWORD_RESET_TIMEOUT = 3600
+  password = keyring.get_password("shop-cli", account)
 
-  password = forms.CharField(label="Password", widget=forms.PasswordInput(attrs={"class": "form-control2"}))
+  SENSITIVE = {"password", "secret", "api_key", "cookie"}
 
-  password = Column("pw_hash", String(128), nullable=False)
+  password_style = "bold red"
 
-  TOKEN_URL = "https://login.example.com/oauth2/v2.0/token"
+  click.option("--password", prompt=True, hide_input=True, envvar="SHOP_PW")
 
-  secret = client.get_secret_value(SecretId="prod/shop/db")
+  secret_key = Path("/run/secrets/app").read_text(encoding="utf8")
 
-  path("password/", views.change, name="account_change")
+  access_token = response.json()["access_token"]
 
-  if grant_type == "password": flow = "legacy"
+  pad_token = "[PAD]"
 
-  api_key = kwargs.pop("api_key", None) or settings.KEY
+  assert "password" not in redacted, "leak #42"
 
-  password = "".join(choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(12))
+  pwd = os.environ.get("PWD", "/home/app")
+server.js: |
+  const client = new Client({ node, auth: { username: 'elastic', password: '⟦Ch3rt+Nodule⟧' } });
 
-  raise ValueError(f"Wrong password for {user!r}: attempt 3")
-client.js: |
-  module.exports = { production: { username: "shop", password: "⟦Heron_Lake_19⟧", dialect: "postgres" } };
+  process.env.SESSION_SECRET = "⟦flint-knapper-eleven⟧";
 
-  mongoose.connect("mongodb+srv://shop:⟦h3r0nLake⟧@cluster0.ab1cd.mongodb.net/shop");
+  await axios.post('/login', { email: 'ann@shop.io', password: '⟦flint1066⟧' });
 
-  app.use(session({ secret: '⟦marmalade skies⟧', resave: false }));
+  exports.DB_PWD = '⟦Fl!nt_Axe⟧';
 
-  await page.fill('input[name="password"]', '⟦Heron!Lake20⟧');
+  if (req.body.password !== '⟦obsidian⟧') return res.sendStatus(401);
 
-  localStorage.setItem('authToken', '⟦b7Qw91LmZx04⟧');
+  const hash = await bcrypt.hash('⟦0bsidianEdge⟧', 10);
 
-  let adminPass = "⟦heron2020⟧", tries = 0;
+  const views = { changePassword: 'account/change', resetToken: 'rt' };
 
-  const signed = jwt.sign(payload, '⟦h3ron-signing-k3y⟧');
+  input.type = input.type === 'password' ? 'text' : 'password';
 
-  const [password, setPassword] = useState('');
+  const apiKey = req.header('x-shop-auth');
 
-  const schema = { password: Joi.string().pattern(/^[a-zA-Z0-9]{3,30}$/).required() };
+  const passwordStrength = score > 3 ? 'excellent' : 'poor';
 
-  router.post('/reset-password', limiter('5/min'), reset);
+  emitter.on('password', 'blur', validate);
+config.ts: |
+  export default { database: { password: "⟦Gabbro*Sill12⟧" } } satisfies Config;
 
-  const icons = { password: 'fa-solid fa-key', secret: 'eye-slash' };
+  private static readonly CLIENT_SECRET = '⟦gabbr0-s1ll-xq⟧';
 
-  const messages = { passwordMismatch: "They don't match", wrongPassword: 'auth/wrong-password' };
+  const password: string = config.get<string>('db.phrase', '⟦gabbro13⟧');
 
-  const password = document.getElementById('pwd1').value;
-api.ts: |
-  export const environment = { production: false, clientSecret: '⟦Zt8~Qk2.pLm0_vX⟧' } as const;
+  const labels = { password: $localize`:@@pw:Passphrase` };
 
-  const pool = new Pool({ password: process.env.PGPASSWORD ?? '⟦localheron⟧' });
+  interface Props { password?: string; onPassword: (value: 'set' | 'cleared') => void }
 
-  this.credentials.password = `⟦Ibis#Marsh3⟧`;
+  export const TOKEN_STORAGE_KEY = 'shop.v2.session';
+main.go: |
+  package main
+  func f() { user, password := "ops", "⟦dolerite⟧" }
 
-  type Login = { password: 'weak' | 'strong'; token?: string };
+  package main
+  func f() { cfg.Net.SASL.Password = "⟦Dole:rite/14⟧" }
 
-  @Column({ name: 'password', type: 'varchar', length: 255 }) password!: string;
+  package main
+  func f() { in := &rds.Input{MasterUserPassword: aws.String("⟦doleritedyke⟧")} }
 
-  export const ACCESS_TOKEN = 'accessToken';
+  package main
+  func f() { os.Setenv("VAULT_TOKEN", "⟦s.7hQ2mZ9xLp41⟧") }
 
-  const form = { password: ['', [Validators.required, Validators.minLength(8)]] };
-store.go: |
-  package store
-  var (
-      dbUser = "shop"
-      dbPass = "⟦st0rkNest⟧"
-  )
+  package main
+  func f() { conn.Bind("cn=admin,dc=shop", "⟦Dyke5warm⟧") }
 
-  package store
-  func f() { dsn := fmt.Sprintf("host=%s user=shop password=⟦Stork!Nest2⟧ dbname=%s", host, name) }
+  package main
+  const flagPassword = "db-password"
 
-  package store
-  func f() { auth := smtp.PlainAuth("", "mail@shop.io", "⟦storknest⟧", "smtp.shop.io") }
+  package main
+  func f() { password := secret.Data["value"] }
 
-  package store
-  func f() { viper.SetDefault("redis.password", "⟦nest-egg-41⟧") }
+  package main
+  func f() { log.Printf("password changed for %s at v2", user) }
 
-  package store
-  func f() { config.Auth = []ssh.AuthMethod{ssh.Password("⟦Stork$Nest3⟧")} }
+  package main
+  var cases = []T{{name: "empty password", want: "E1001"}}
+main.rs: |
+  fn f() { let options = PgConnectOptions::new().username("ops").password("⟦andesite⟧"); }
 
-  package store
-  var m = map[string]string{"user": "shop", "passwd": "⟦storkling⟧"}
+  pub const JWT_SECRET: &[u8] = b"⟦andes1te-lava-fl0w⟧";
 
-  package store
-  var ErrBadPassword = errors.New("store: password is not valid")
+  fn f() { settings.insert("db_password".to_string(), "⟦andesite15⟧".to_string()); }
 
-  package store
-  const secretAnnotation = "shop.io/secret-v1"
+  fn f() { let password = matches.value_of("phrase").unwrap(); }
 
-  package store
-  func f() { password := viper.GetString("redis.phrase") }
+  enum E { #[error("password rejected after {0} tries")] Password(u8) }
 
-  package store
-  func f() { flag.StringVar(&password, "p", "", "password for the database") }
+  const PASSWORD_VAR: &str = "SHOP_PW";
+Main.java: |
+  class A { void f() { config.addDataSourceProperty("password", "⟦Rhyo!lite16⟧"); } }
 
-  package store
-  const tokenLParen = "LPAREN"
-lib.rs: |
-  static SMTP_PASSWORD: &'static str = "⟦crane.Fly.88⟧";
+  class A { Object m = Map.of("username", "ops", "password", "⟦rhyolite17⟧"); }
 
-  fn f() { let creds = Credentials::new("mailer".to_owned(), "⟦craneflies⟧".to_owned()); }
+  class A { Object c = new PostgreSQLContainer<>("postgres:16").withPassword("⟦rhyolites⟧"); }
 
-  fn f() { let mut password = String::from("⟦Crane@Fly89⟧"); }
+  class A { private String keystorePassword = "⟦Rhyo lite 18⟧"; }
 
-  fn f() { client.get(url).basic_auth("ops", Some("⟦Crane@Fly90⟧")); }
+  class A { Object c = new BasicAWSCredentials(id, "⟦q7Zr+u2Lk9/Tb4Wm1Xc8Vn5Hs3Jd6Fg0PyAe2Qi7⟧"); }
 
-  struct A { #[arg(long, default_value = "⟦Crane@Fly91⟧")] password: String }
+  class A { static final String COLUMN_PASSWORD = "usr_pwd"; }
 
-  struct A { #[serde(rename = "userPassword")] password: String }
+  class A { Object password = new JPasswordField("", 20); }
 
-  fn f() { let password = rpassword::prompt_password("Passphrase for key 1: ").unwrap(); }
+  class A { String password = prefs.getString("saved", ""); }
 
-  fn f(t: Token) -> &str { match t { Token::Password => "PASSWORD", Token::Secret => "hush" } }
-Repo.java: |
-  class A { private static final String DB_PASS = "⟦egret1987⟧"; }
+  class A { void f() { errors.rejectValue("password", "Size.userForm.password"); } }
+board.c: |
+  char pass[] = "⟦dacite2019⟧";
 
-  class A { void f() { User.withUsername("ops").password("⟦Egret#Wing5⟧").roles("ADMIN").build(); } }
+  wifi_config_t c = { .sta = { .ssid = "lab", .password = "⟦dacitedome⟧" } };
 
-  class A { void f() { System.setProperty("javax.net.ssl.keyStorePassword", "⟦egretwing⟧"); } }
+  void f(void) { conn = PQconnectdb("dbname=shop user=ops password=⟦Dacite19x⟧ port=5432"); }
 
-  class A { String url = "jdbc:mysql://db:3306/shop?user=ops&password=⟦Egret!Wing6⟧&useSSL=false"; }
+  static struct option options[] = { {"password", required_argument, 0, 'p'} };
 
-  class A { void f() { keyStore.load(stream, "⟦Egret!Wing7⟧".toCharArray()); } }
+  #define SECRET_SIZE 0x20
 
-  class A { Object f() { return new PasswordAuthentication("ops", "⟦Egret!Wing8⟧".toCharArray()); } }
+  void f(void) { FILE *passwd = fopen("/etc/shadow", "r"); }
+board.cpp: |
+  void f() { options.set_password("⟦Scoria#Cone20⟧"); }
 
-  class A { @JsonProperty("password") @Size(min = 8, message = "{user.password.size}") String password; }
+  const std::string Config::PASSWORD = "⟦scoriacone⟧";
 
-  class A { String password = request.getParameter("j_password"); }
+  void f() { WiFi.begin("lab", "⟦Scoria21cone⟧"); }
 
-  class A { static final String SECRET_ALGORITHM = "HmacSHA256"; }
+  void f() { auto password = json["account"]["phrase"].get<std::string>(); }
 
-  class A { Object secretKey = new SecretKeySpec(bytes, "HmacSHA256"); }
+  void f() { passwordEdit->setPlaceholderText(tr("At least 10 characters")); }
+settings.php: |
+  $databases['default']['password'] = '⟦Chalk&Cliff22⟧';
 
-  class A { String query = "SELECT id FROM users WHERE name = ? AND password = ?"; }
-net.c: |
-  const char *mqtt_password = "⟦pl0ver-egg⟧";
+  $link = mysqli_connect('localhost', 'shop', '⟦chalkcliff⟧', 'shop');
 
-  #define OTA_PASSWORD   "⟦plovereggs⟧"  /* change per site */
+  private $apiSecret = "⟦ch4lkCl1ff23⟧";
 
-  void f(void) { curl_easy_setopt(h, CURLOPT_PASSWORD, "⟦Plover!Egg2⟧"); }
+  putenv('MAIL_PASSWORD=⟦Chalk24cliff⟧');
 
-  int f(char *passwd) { return strcmp(passwd, "⟦0penSesame⟧") == 0; }
+  'password' => 'nullable|between:8,64',
 
-  #define PASSWD_FILE "/etc/passwd"
+  $password = $request->input('new_phrase');
 
-  void f(void) { char *password = getpass("Key: "); }
+  'passwords' => 'users',
+deploy.rb: |
+  set :db_password, "⟦Marl-Pit-25⟧"
 
-  #define MAX_PASSWORD_LEN 128
-net.cpp: |
-  static constexpr auto kApiSecret = "⟦tern0Over9wave⟧";
+  request.basic_auth 'ops', '⟦marlpit26⟧'
 
-  void f() { db.setPassword(QStringLiteral("⟦Tern!Wave10⟧")); }
+  ENV['REDIS_PASSWORD'] ||= '⟦marlpits⟧'
 
-  std::wstring password = L"⟦ternwaves⟧";
+  password = Rails.application.credentials.dig(:db, :phrase)
 
-  void f() { auto password = settings.value("account/phrase").toString(); }
+  config.filter_parameters += [:password, :token]
+Program.cs: |
+  var builder = new SqlConnectionStringBuilder { UserID = "ops", Password = "⟦Gypsum(27)⟧" };
 
-  void f() { std::cout << "Password: " << std::flush; }
-config.php: |
-  $config['smtp_pass'] = '⟦Avocet$2018⟧';
+  string clientSecret = "⟦gY7~psum.Rose_28⟧";
 
-  $pdo = new PDO('mysql:host=db;dbname=shop', 'shop', '⟦avocetbill⟧');
+  smtp.Authenticate("ops@shop.io", "⟦Gypsum29rose⟧");
 
-  const ADMIN_PASSWORD = "⟦av0cet bill⟧";
+  var password = Environment.GetEnvironmentVariable("SHOP_PW");
 
-  User::create(['name' => 'Ann', 'password' => Hash::make('⟦Avocet!19⟧')]);
+  ModelState.AddModelError("Password", "Too easy to guess.");
+Build.kt: |
+  keyPassword = "⟦halite30⟧"
 
-  'password' => ['required', 'confirmed', 'min:12'],
+  const val API_TOKEN = "⟦h4l1te-Cub3-31⟧"
 
-  'password' => 'The provided password is incorrect.',
+  val password by remember { mutableStateOf("") }
 
-  protected $casts = ['password' => 'hashed'];
+  @SerializedName("access_token") val accessToken: String? = null
+init.lua: |
+  local db = { user = "ops", password = "⟦Mica^Sheet32⟧" }
 
-  $password = md5($salt . $_GET['p']);
-mailer.rb: |
-  config.smtp_settings = { user_name: 'apikey', password: '⟦Curlew-Call-7⟧', port: 587 }
+  local password = ngx.var.arg_phrase
+setup.ps1: |
+  $password = ConvertTo-SecureString "⟦Mica!Sheet33⟧" -AsPlainText -Force
 
-  DB_PASSWORD = '⟦curlewcall⟧'.freeze
+  $password = Read-Host "Phrase" -AsSecureString
+install.sh: |
+  ADMIN_PASS="⟦feld spar 34⟧"
 
-  fill_in 'Password', with: '⟦Curlew!Call8⟧'
+  sshpass -p '⟦Feld$par35⟧' scp a.tgz ops@build:
 
-  password = %q(⟦Curlew!Call9⟧)
+  keytool -genkey -alias shop -storepass ⟦feldspar36⟧ -keyalg RSA
 
-  params.require(:user).permit(:password, :password_confirmation)
+  git clone https://ci:⟦feld37spar⟧@git.shop.io/shop.git
 
-  get 'password', to: 'accounts#edit'
+  rabbitmqctl add_user worker ⟦Feld38spar⟧
 
-  t.string "password_digest", null: false
-Startup.cs: |
-  private const string AdminPassword = "⟦Dunlin_2021!⟧";
+  SECRET_DIR=/etc/shop/secrets
 
-  await users.CreateAsync(new User { Name = "ops", Password = "⟦Dunlin#22⟧" });
+  [ -z "$PASSWORD" ] && usage
 
-  options.UseNpgsql("Host=db;Username=ops;Password=⟦dunlinflock⟧");
+  export API_KEY="$(vault kv get -field=key shop/api)"
 
-  [DataType(DataType.Password), StringLength(100, ErrorMessage = "6 to 100 characters")]
+  passwd -l backup2
+Makefile: |
+  DB_PASSWORD ?= ⟦olivine39⟧
 
-  cmd.Parameters.AddWithValue("@password", password);
-
-  options.Password.RequiredLength = 12;
-Client.swift: |
-  static let apiSecret: String = "⟦g0dw1t-Bar-Tail⟧"
-
-  let credential = URLCredential(user: "ops", password: "⟦godwitbar⟧", persistence: .forSession)
-
-  SecureField("Password", text: $password)
-
-  case password = "user_password"
-repo.exs: |
-  config :shop, Shop.Repo, username: "shop", password: "⟦Knot*Flock6⟧"
-
-  field :password, :string, virtual: true, redact: true
-job.pl: |
-  my $dbh = DBI->connect("dbi:Pg:dbname=shop", "shop", "⟦Snipe!Bog14⟧");
-
-  my %opt = (user => 'ops', passwd => '⟦snipebogs⟧');
-
-  my $password = $ENV{'SHOP_PHRASE'} or die "no password\n";
-backup.sh: |
-  readonly BACKUP_PASSPHRASE='⟦ruff and reeve 1999⟧'
-
-  PGPASSWORD=⟦ruffreeve⟧ pg_dump -h db shop > shop.sql
-
-  openssl pkcs12 -export -in a.crt -passout pass:⟦Ruff!Reeve3⟧
-
-  kubectl create secret generic db --from-literal=password=⟦Ruff4Reeve⟧
-
-  helm install shop . --set auth.rootPassword=⟦ruff5reeve⟧,auth.database=shop
-
-  read -rsp "Password: " password
-
-  kubectl create secret generic db-v2 --from-file=./password.txt
-
-  TOKEN=`cat /var/run/token`
-
-  echo "password=$1" >> "$FILE"
+  TOKEN := $(shell cat .token)
 Dockerfile: |
-  ARG ADMIN_PASSWORD=⟦stint-little-8⟧
+  ENV GF_SECURITY_ADMIN_PASSWORD=⟦Oli-vine-40⟧
 
-  ENV MYSQL_USER=shop \
-      MYSQL_PASSWORD="⟦Stint!Little9⟧"
+  ENV SECRET_KEY_BASE_DUMMY=1
 
-  RUN --mount=type=secret,id=npm_token npm ci
+  COPY secrets.example.yml /app/config/
+stack.yaml: |
+  datasource:
+    username: shop
+    password: ⟦Garnet@Red41⟧
 
-  RUN adduser --disabled-password --gecos "" app1
-compose.yml: |
-  services:
-    db:
-      environment:
-        MARIADB_ROOT_PASSWORD: ⟦wh1mbrel⟧
+  - name: RABBITMQ_DEFAULT_PASS
+    value: ⟦garnetred⟧
 
-  command: redis-server --requirepass ⟦Whimbrel22⟧ --appendonly yes
+  args: ["--db-password", "⟦Garnet42red⟧"]
 
-  stringData:
-    admin-password: '⟦Whim brel #23⟧'
+  clientSecret: "⟦8e1c0b7a-55d2-4c1f-9a3e-0f6b2d9c7e41⟧"
 
-  data:
-    password: ⟦d2hpbWJyZWwyNA==⟧
+  - key: smtp_password
+    sync: false
+    value: ⟦g4rnet.red⟧
 
-  ansible_become_pass: ⟦whimbrels⟧
+  password: !vault |
+    $ANSIBLE_VAULT;1.1;AES256
 
-  env:
-    - { name: API_TOKEN, value: "⟦w25-Hq8xLr⟧" }
+  passwordSecretKey: postgres-password
 
-  secrets:
-    - db_password
-    - tls_cert_2024
+  automountServiceAccountToken: false
 
-  password: "{{ vault_db_password }}"
+  password: "Пароль"
 
-  secretName: shop-tls-2024
+  secret:
+    secretName: web-cert
 
-  update_password: on_create
+  token: ${{ github.token }}
 
-  password: <%= ENV['DB_PASSWORD'] %>
+  password_authentication: disabled
+gradle.properties: |
+  signing.password=⟦Beryl=Green!43⟧
 
-  imagePullSecrets:
-    - name: regcred
+  nexusPassword=⟦berylgreen⟧
 
-  persist-credentials: false
-application.properties: |
-  server.ssl.key-store-password=⟦lap=wing:31⟧
+  sasl.jaas.config=PlainLoginModule required username="ops" password="⟦beryl-44⟧";
 
-  jdbc.pass : ⟦Lapwing32⟧
+  label.password.confirm=Repeat it
 
-  spring.redis.url=redis://default:⟦lapwing33⟧@cache:6379
+  jwt.secret.location=classpath:jwt.key
+my.cnf: |
+  [client]
+  password=⟦T0paz;Blue⟧
 
-  error.password.short=Too short
+  admin_password = ⟦topazblue⟧ ; first start only
 
-  security.password.encoder=bcrypt
+  default_password_lifetime = 180
 
-  spring.datasource.password=@db.password@
-settings.cfg: |
-  [smtp]
-  password = ⟦oyster catcher 4⟧
+  password_required = yes
+context.xml: |
+  <Connector port="8443" keystorePass="⟦zircon45⟧" />
 
-  psk="⟦oystercatcher⟧"
+  <db:password>⟦Zir-con-46⟧</db:password>
 
-  rootpw ⟦Oyster!Catch5⟧
+  <setting name="ApiSecret" serializeAs="String">
+    <value>⟦z1rc0nGrain47⟧</value>
+  </setting>
 
-  password_encryption = scram-sha-256
+  <xs:element name="password" type="xs:string" minOccurs="0"/>
 
-  auth_type = password
-web.xml: |
-  <server><id>releases</id><username>ci</username><password>⟦Turn&amp;stone6⟧</password></server>
+  <string name="error_password">That did not work</string>
+launch.json: |
+  {"env": {"DB_PASSWORD": "⟦Jasper/Red48⟧"}}
 
-  <param-name>dbPassword</param-name>
-  <param-value>⟦turnstones⟧</param-value>
+  {"ConnectionStrings": {"Main": "Server=db;Uid=ops;Pwd=⟦jasper49⟧;"}}
 
-  <add name="Shop" connectionString="Data Source=db;User ID=ops;Password=⟦Turn!stone7⟧" />
+  {"users": [{"login": "ops", "pass": "⟦jasperred⟧"}]}
 
-  <property name="hibernate.connection.password">⟦turnst0ne⟧</property>
+  {"required": ["password", "email"], "token_type": "Bearer"}
 
-  <EditText android:id="@+id/password" android:inputType="textPassword" android:hint="@string/prompt" />
+  {"password": "Wachtwoord", "showPassword": "Tonen"}
+pyproject.toml: |
+  broker = { host = "mq", password = "⟦Agate Band 50⟧" }
 
-  <result column="password" property="password" jdbcType="VARCHAR"/>
+  password_command = "pass show shop/db"
+vars.tf: |
+  administrator_login_password = "⟦Onyx!Black51⟧"
 
-  <form-login password-parameter="pw" login-page="/login"/>
-appsettings.json: |
-  {"Smtp": {"Host": "mail", "Password": "⟦Red\"shank8⟧"}}
+  secret_string = jsonencode({ password = "⟦onyxblack⟧" })
 
-  {"key": "password", "value": "⟦redshank9⟧", "type": "text"}
+  kms_key_id = "alias/shop-2024"
 
-  {"Jwt": {"SigningKey": "⟦redshank-signs-every-visit-10⟧"}}
+  password = data.vault_generic_secret.db.data["phrase"]
+users.sql: |
+  CREATE LOGIN etl WITH PASSWORD = N'⟦Opal#Fire52⟧';
 
-  {"password": {"type": "string", "format": "password", "minLength": 8}}
+  SET PASSWORD FOR 'etl'@'%' = '⟦opalfire53⟧';
 
-  {"password": "パスワード", "forgot_password": "Vergessen?", "secret": "Geheimnis"}
+  COMMENT ON COLUMN users.password IS 'Salted and hashed';
 
-  {"@shop/password-meter": "workspace:*", "passport": "~0.6.0"}
-Cargo.toml: |
-  [database]
-  password = '⟦sand\erling11⟧'
+  CREATE INDEX tokens_user ON tokens (user_id, token);
+Login.vue: |
+  <script>export default { data: () => ({ password: '⟦Pyrite54!⟧' }) }</script>
 
-  secrecy = "0.8"
-  password-hash = { version = "0.5", features = ["rand_core"] }
-rds.tf: |
-  resource "aws_db_instance" "shop" {
-    master_password = "⟦Dotterel12!⟧"
-  }
+  <PasswordInput v-model="form.password" @update:password="store" name="password" />
 
-  password = random_password.db.result
+  <a href="/password/new" class="text-blue-600">Forgot your password?</a>
+NOTES.md: |
+  - user: ops
+  - password: ⟦Galena55lead⟧
 
-  secret_id = "shop-db-2024"
-seed.sql: |
-  CREATE ROLE etl LOGIN PASSWORD '⟦phalarope⟧';
+  Log in with `ops` / `⟦Galena!56⟧` (the password expires monthly).
 
-  UPDATE users SET password = crypt('⟦Phala!rope13⟧', gen_salt('bf')) WHERE id = 1;
+  ## Password rules
 
-  ALTER TABLE users ADD COLUMN password_changed TIMESTAMP DEFAULT '1970-01-01';
+  Tokens expire after 3600s, and the secret is rotated with `rotate --v2`.
 
-  SELECT 1 FROM users WHERE password = $2;
-login.html: |
-  <script>const password = "⟦Wood!cock14⟧";</script>
-
-  <input name="password" type="password" placeholder="8+ characters" autocomplete="current-password">
-
-  <app-login [password]="phrase" (passwordChange)="save($event)"></app-login>
-SETUP.md: |
-  | Account | ops |
-  | Password | ⟦Jack!snipe15⟧ |
-
-  Run `psql "postgresql://ops:⟦jacksnipe16⟧@localhost/shop"`.
-
-  export API_KEY=your_api_key_here
-
-  Password: whatever you chose in step 2
-
-  Connect with `mysql://user:password@host:3306/db`.
+  OPENAI_API_KEY=sk-...

@@ -1,7 +1,7 @@
 """Finding and masking secrets.
 
-A secret is known by its shape (`shapes`), or by the name that it is bound to. `syntax`, `lexer`, `unquoted` and
-`embedded` find such bindings, `names` says how much a name promises, and `values` judges the literal.
+A secret is known by its shape (`shapes`), or by the name that it is bound to. `syntax`, `lexer`, `unquoted`, `pairs`,
+`embedded` and `nearby` find such bindings, `names` says how much a name promises, and `values` judges the literal.
 """
 
 from repotune.core.corpus.secrets.finding import find_secrets, redact

@@ -12,6 +12,7 @@ from repotune.core.corpus.secrets.lexer import find_comments, find_quoted, lex
 from repotune.core.corpus.secrets.masking import Finding, mask
 from repotune.core.corpus.secrets.mentions import find_mentions, worth_reading
 from repotune.core.corpus.secrets.names import Suspicion, suspicion_of
+from repotune.core.corpus.secrets.nearby import find_nearby
 from repotune.core.corpus.secrets.pairs import find_pairs
 from repotune.core.corpus.secrets.repeats import find_repeats
 from repotune.core.corpus.secrets.shapes import find_shapes
@@ -65,6 +66,7 @@ def _find_named(text: str, lowered: str, language: str) -> Iterator[Binding]:
         return
     needs_quotes = _languages()[language].code and language not in _SCRIPTS
     yield from find_pairs(text, mentions, needs_quotes)
+    yield from find_nearby(text, mentions, needs_quotes)
     if not needs_quotes:
         yield from find_unquoted(text, mentions, (0, len(text)), is_config=True)
     elif not worth_reading(text, mentions):

@@ -13,6 +13,7 @@ _TOKEN = re.compile(
     r"""(?:(?<!\w)(?:[bruLN]|u8)|(?<!\w)|(?="))
         (?:"{3}(?P<long>[^"\n]++)"{3} | "(?P<double>(?:[^"\\\n]|\\.)*+)" | '(?P<single>(?:[^'\\\n]|\\.|'')*+)'
           | `(?P<back>[^`\n]*+)`)
+    | (?:%[qQ]|\bqq?)[({](?P<bracketed>[^(){}\n]++)[)}] | (?<==[ ])\[\[(?P<lua>[^\[\]\n]++)\]\]
     | (?P<name>[$@]?\w+(?:(?:[.-]|->|::)\w+)*+)
     | (?P<symbol>\\. | [=!]==? | => | <- | := | \|\|=? | \?\?=? | \?[:=] | \S | \n)""",
     re.VERBOSE,
@@ -117,7 +118,8 @@ def _bound(before: list[Lexeme], name: Lexeme, after: list[Lexeme]) -> Iterator[
         yield Binding(name.text, *after[1].span, direct=False)
     elif operator == ",":
         if name.is_literal or previous == ":":
-            yield from _expression(name.text, after[1:3], direct=False)
+            is_keyword = len(after) > 3 and after[1].code in ("with", "default") and after[2].code == ":"
+            yield from _expression(name.text, after[3:5] if is_keyword else after[1:3], direct=False)
     elif typed := _after_type(after):
         yield from _expression(name.text, typed, direct=True)
     elif operator in _ASSIGNMENTS | _FALLBACKS | _COMPARISONS:

@@ -24,7 +24,8 @@ def word_set(words: str) -> frozenset[str]:
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ACCOUNTS = word_set(
     """db database sql mysql pg postgres mongo redis rabbit rabbitmq mq amqp mqtt smtp mail email imap ftp sftp ssh ldap
-    bind proxy wifi ap vpn user admin root master login auth default store key keystore truststore require ssl cert"""
+    bind proxy wifi ap vpn user admin root master login auth default store key keystore truststore require ssl cert
+    become sudo jdbc oracle mssql mariadb elastic broker git svn http account service app api sa"""
 )
 _PASSWORD = re.compile(
     rf"[a-z]*(?:pass(?:word|wd|phrase|code|wort)|pswd)|(?:{'|'.join(sorted(_ACCOUNTS))})(?:pass|pwd|pw)|masterauth"
@@ -61,8 +62,8 @@ _ACTIONS = word_set(
 # The place of the password among the arguments of well-known calls, by how the callee's name ends.
 _PASSWORD_PLACES = {
     1: """login signin authenticate auth authentication credential credentials credentialsprovider authenticationtoken
-        userpassword andpassword bind binds""",
-    2: "plainauth getconnection connect mysqli pdo sequelize",
+        userpassword andpassword bind binds jwtsign jwtencode jwtdecode jwtverify keystoreload""",
+    2: "plainauth getconnection connect mysqli pdo sequelize createuser createsuperuser",
     3: "realconnect",
 }
 _PLACE_BY_ENDING = {ending: place for place, endings in _PASSWORD_PLACES.items() for ending in endings.split()}
@@ -100,7 +101,7 @@ def _rank(before: str, word: str) -> Suspicion:
     if word in _SHORT_PASSWORD:  # also a compiler's pass, and the working directory
         if before in _ACCOUNTS:
             return Suspicion.PASSWORD
-        return Suspicion.LIKELY if before or word == "pass" else Suspicion.SECRET
+        return Suspicion.LIKELY if word == "pass" or (before and word == "psk") else Suspicion.SECRET
     if _SECRET.fullmatch(word) or (word in ("key", "token") and before in _ISSUED):
         return Suspicion.SECRET
     if word in _LIKELY or (word in _POSSIBLE and before in _ISSUED):
@@ -110,7 +111,7 @@ def _rank(before: str, word: str) -> Suspicion:
 
 def password_place(callee: str) -> int | None:
     """Which argument is the password, in a call such as `login(user, password)`."""
-    ending = _LOGIN_CALL.search("".join(words_of(callee)))
+    ending = _LOGIN_CALL.search("".join(words_of(callee)).removesuffix("new"))
     return _PLACE_BY_ENDING[ending[0]] if ending else None
 
 
@@ -121,7 +122,9 @@ def holds_login(name: str) -> bool:
 
 def only_logs_in(callee: str) -> bool:
     """Whether that argument can be nothing else. `connect` and `bind` have many meanings."""
-    return not callee.lower().endswith(("connect", "bind", "authenticate", ".auth")) or "mysql" in callee.lower()
+    return (
+        not callee.lower().endswith(("connect", "bind", "authenticate", ".auth", "user")) or "mysql" in callee.lower()
+    )
 
 
 def passes_value_on(callee: str) -> bool:

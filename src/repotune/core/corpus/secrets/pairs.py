@@ -21,6 +21,7 @@ _VALUE_FIELD = (
 _SAME_RECORD = r"""(?:(?!\n[ \t]*[-\n]|\b(?:name|key)["']?[ \t]*[:=])[^<>}\])]|=>){0,200}?"""
 _VALUE_AFTER = re.compile(_SAME_RECORD + _VALUE_FIELD, re.IGNORECASE)
 _VALUE_BEFORE = re.compile(rf"""(?:- |[{{(]\s*["']?|<\w+ ){_VALUE_FIELD},?\s+["']?\w+["']?\s*[:=]\s*["']?$""")
+_VALUE_IN_ANNOTATION = re.compile(r"""[dD]efault(?:_?[vV]alue)?(?: ?= ?|\()"([^"\n]+)"[^;\n]*\)\]?\s+(?:\w+ ){0,2}$""")
 _VALUE_BELOW = re.compile(
     rf"""["']?:[ ]?\{{?\s+(?:["']?(?:type|description)["']?:[^\n]{{0,200}}\s+){{0,2}}["']?{_VALUE_FIELD}"""
 )
@@ -31,6 +32,7 @@ def find_pairs(text: str, mentions: list[Span], needs_quotes: bool) -> Iterator[
     for start, end in mentions:
         name, before = text[start:end], text[max(0, start - 40) : start]
         elements, fields = [], [_VALUE_BELOW.match(text, end, end + 1000)]
+        fields.append(_VALUE_IN_ANNOTATION.search(text, max(0, start - 200), start))
         if _OPENS_TAG.search(before):
             elements.append(_ELEMENT.match(text, end))
         elif _NAME_TAG.search(before):

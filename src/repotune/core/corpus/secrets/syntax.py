@@ -122,7 +122,7 @@ class TreeReader:
         if not arguments:
             return
         place = names.password_place(callee)
-        if place is not None and place < len(arguments) and arguments[place].type in _STRINGS:
+        if place is not None and place < len(arguments):
             self._bind("password", arguments[place], names.only_logs_in(callee))
         self._bind(callee, arguments[-1], direct=len(arguments) == 1 and names.sets_value(callee))
         self._read_pairs(arguments, direct=len(arguments) == 2 and names.takes_pair(callee))
@@ -135,7 +135,7 @@ class TreeReader:
                 for target, value in ((first, second), (second, first)):
                     self._bind(self._name(target), value, direct=target.type not in _STRINGS)
         for argument in arguments[1:]:  # add_argument("--password", default=...)
-            if argument.type == "keyword_argument" and self._name(_parts(argument)[0]) in ("default", "fallback"):
+            if self._is_default(argument):
                 for option in arguments[:2]:
                     self._bind(self._name(option), _parts(argument)[-1])
 
@@ -187,6 +187,8 @@ class TreeReader:
             return [(part, len(parts) == 1 and node.type != "list") for part in parts]
         if node.type in _OPERATIONS and _operator(node) not in _COMPARISONS:
             return [(part, _operator(node) in _FALLBACKS) for part in parts]
+        if node.type == "keyword_argument":
+            return [(parts[-1], True)] if self._is_default(node) else []
         if node.type not in _CALLS:
             return []
         arguments, receiver = _arguments(node), _receiver(node)
@@ -195,12 +197,14 @@ class TreeReader:
             return sources
         callee = self._callee(node)
         is_wrapper = len(arguments) == 1 and names.passes_value_on(re.split(r"[.)]", callee)[-1])
-        is_wrapper = is_wrapper and "viper" not in callee
-        return sources + [(argument, is_wrapper) for argument in arguments]
+        return sources + [(argument, is_wrapper or self._is_default(argument)) for argument in arguments]
+
+    def _is_default(self, argument: Node) -> bool:
+        return argument.type == "keyword_argument" and self._name(_first_part(argument)) in ("default", "fallback")
 
     def _callee(self, node: Node) -> str:
         callee = _field(node, "function", "constructor", "name", "type")
-        return self._text(max(callee.start_byte, callee.end_byte - 60), callee.end_byte) if callee else ""
+        return self._text(max(node.start_byte, callee.end_byte - 60), callee.end_byte) if callee else ""
 
     def _name(self, node: Node) -> str:
         while node.type == "array_declarator" and (inner := node.child_by_field_name("declarator")):

@@ -11,6 +11,7 @@ _ALTERNATION = re.compile(r"[A-Za-z]\d|\d[A-Za-z]")
 _CASE_CHANGE = re.compile(r"[a-z][A-Z]")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _KEY = re.compile(r"[\w+/.:~-]{16,}=*", re.ASCII)
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]+=*")
 _SYMBOL = re.compile(r"[!@#$%^&*?+~]")
 _CODE = re.compile(r"[(\[{<\\|]|^[a-z_.-]+=[^=]")
 _TEMPLATE = re.compile(
@@ -33,15 +34,16 @@ _OTHER_DATA = re.compile(
     | ^[\#.][a-z_-]+$ | ^[a-z]*\[[a-z-]+= | ^--?[a-z][a-z-]*=?$ | ^:[a-z_]+$ | ^@[a-z]+/  # a selector or a flag
     | ^[\^~<>=v]*\d+(?:\.[\dx]+)+(?:-[\w.]+)?$ | ^\d{4}-\d\d-\d\d | ^\d+(?:px|em|ms|[smhd])$ | ^\#[0-9a-fA-F]{6}$
     | ^0x[0-9a-fA-F]{1,8}[uUlL]*$  # a constant
-    | ^(?i:(?:sha|md|aes|rsa|hs|rs|es|ed|utf|iso|base|oauth|pbkdf|argon|pkcs|ipv|tlsv?|x|u?int|float|bytes|n?varchar
-        |char|string|latin|cp)[-_(]?\d{1,5}(?:[-_/)][\w/-]*|[a-z]{0,3}))$  # an algorithm or a type
+    | ^(?i:(?:hmac-?|pbkdf2withhmac)?(?:sha|md|aes|rsa|hs|rs|es|ed|utf|iso|base|oauth
+        |pbkdf|argon|pkcs|ipv|tlsv?|x|u?int|float|bytes|n?varchar|char|string|latin|cp)
+        [-_(]?\d{1,5}(?:[-_/)][\w/-]*|[a-z]{0,3}))$  # an algorithm or a type
     """,
     re.VERBOSE,
 )
 _ELIDED = re.compile(rf"\.\.\.|…|\*\*\*|•|(?i:xxxx|\bxxx\b|{MASK})")
 _WORDS = re.compile(r"(?:[^\W\d]|[ .,:'’()/-])+[!?]?")
 _NAME = re.compile(r"[a-z0-9]+(?:[_.:/ -]+[a-z0-9]+)+|[A-Z0-9]+(?:[_-]+[A-Z0-9]+)+")
-_VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)*_[A-Z]+\d?|[a-z_]\w*(?:\.[A-Za-z_]+)+")
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)*_[A-Z]+\d?|[a-z_]+(?:\.[A-Za-z_]+)+|[a-z_]\w*(?:\.[a-z_]+)+")
 _CREDENTIAL_WORD = re.compile(r"passw|passphrase|secret|token|api.?key|credential", re.IGNORECASE)
 _BOAST = re.compile(r"(?:super|top|very)[-_]?secret|^[a-z]+!$", re.IGNORECASE)
 _RUN_TOGETHER = re.compile(r"change.?(?:me|it|this)|example|dummy|placeholder|^your|^(?:my|test)(?:pass|pw|key)")
@@ -54,7 +56,7 @@ _ORDINARY = _PLACEHOLDERS | word_set(
     default required optional nullable sometimes confirmed enabled disabled unused needed unknown auto always never
     ignore ignored include omit same origin basic bearer plain prompt ask bcrypt scrypt hashed masked filtered encrypted
     foo bar baz foobar abc bad new old current other weak strong short long error failed ok lock write read inherit
-    confirm authorization the a an is are be to of for in and or must should if with this that you enter please
+    confirm authorization the a an is are be to of for in or must should if with this that you enter please
     contrasena clave senha kennwort wachtwoord passe parola salasana heslo sandi"""
 )
 
@@ -102,7 +104,8 @@ def is_random_key(value: str) -> bool:
         return False
     pieces = _PIECE.findall(value)
     letters_in_words = sum(len(piece) for piece in pieces if _is_word(piece))
-    if letters_in_words > 0.5 * sum(map(len, pieces)):
+    is_unbroken = value.isalnum() and len(_ALTERNATION.findall(value)) >= max(4, len(value) / 8)
+    if letters_in_words > 0.5 * sum(map(len, pieces)) and not is_unbroken:
         return False
     longest = max(re.split(r"[_./:-]", value), key=len)
     changes = len(_ALTERNATION.findall(value)) >= 3 or len(_CASE_CHANGE.findall(value)) >= max(4, len(value) / 6)
@@ -122,7 +125,8 @@ def _is_something_else(value: str) -> bool:
     if fixed != value:
         return len(fixed) < 16 or " " in fixed or not is_random(fixed)
     if _OTHER_DATA.search(value):
-        return not (is_random_key(value) and _CASE_CHANGE.search(value) and "." not in value and ":" not in value)
+        is_base64 = _BASE64.fullmatch(value) and _CASE_CHANGE.search(value)
+        return not (is_base64 and (is_random(value) or is_random_key(value)))
     return bool(_VARIABLE.fullmatch(value)) and not is_random(value)
 
 
@@ -142,7 +146,8 @@ def _is_passphrase(value: str, suspicion: Suspicion) -> bool:
         return False
     if suspicion == Suspicion.PASSWORD:
         return len(value) >= 5
-    return len(value) >= (8 if value.isalpha() else 12)
+    is_label = value.isalpha() and value.istitle()
+    return not is_label and len(value) >= (8 if value.isalpha() else 12)
 
 
 def _is_phrase(value: str, suspicion: Suspicion) -> bool:
