@@ -76,6 +76,11 @@ def test_many_copies_of_one_file_are_still_copies_and_it_keeps_its_holes(tmp_pat
     assert document.boilerplate == ()
 
 
+def test_files_that_share_their_code_stay_together_whatever_each_adds(tmp_path):
+    files = {f"f{number}.py": f"{source(0)}\n{body(number)}" for number in range(12)}
+    assert len({document.group for document in scan([write_files(tmp_path, files)], CorpusSettings()).documents}) == 1
+
+
 def test_a_copy_with_another_header_is_a_copy(tmp_path):
     files = {"a.py": f'"""\n{NOTICE}\n"""\n{source(0, 2)}', "b.py": f'"""Ours now."""\n{source(0, 2)}'}
     assert len(scan([write_files(tmp_path, files)], CorpusSettings()).documents) == 1

@@ -10,7 +10,7 @@ from pyarrow import parquet
 
 from repotune import CorpusError
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.records import read_records, shuffled
+from repotune.core.corpus.records import LONGEST_LINE, read_records, shuffled
 from repotune.features.pretrain.dataset import Dataset, clean
 
 ROWS = [{"content": "a = 'é\u2028'\n", "path": "a.py"}, {"content": "b := 1\n", "lang": "Go"}]
@@ -43,6 +43,7 @@ def test_jsonl_as_people_save_it(tmp_path, saved):
     [
         (b'{"content": ', "line 3 is not JSON"),
         (b"[1]", "line 3 holds a list"),
+        (b'[\n{"content": "x"}\n]', "line 3 opens a JSON array"),
         ('{"content": "é"}'.encode("cp1252"), "line 3 is not UTF-8"),
         (b'{"body": "x"}', "line 3 has no `content` column; it has body"),
         (b'{"content": null}', "line 3: `content` is null"),
@@ -63,6 +64,48 @@ def test_parquet_and_the_datasets_library_give_the_same_rows(tmp_path):
         values("nobody/nothing")
     with pytest.raises(CorpusError, match="cannot be read as Parquet"):
         values(tiny.write_files(tmp_path, {"bad.parquet": "x"}) / "bad.parquet")
+
+
+def random_text(random):
+    pieces = [*'ab \t\n"\\{}[],:é雪🙂\0\x0c\x1c\x85\u2028\ufeff', "null", "\\u12"]
+    return "".join(random.choices(pieces, k=random.randrange(12)))
+
+
+def test_random_rows_come_back_as_they_were_written(tmp_path):
+    random, file = Random(0), tmp_path / "a.jsonl"
+    for _ in range(200):
+        rows = [{"content": random_text(random), "path": random_text(random)} for _ in range(random.randrange(4))]
+        lines = (json.dumps(row, ensure_ascii=random.random() < 0.5) for row in rows)
+        line_end = random.choice(["\n", "\r\n", "\r", "\n\n", " \n"])
+        file.write_bytes(line_end.join(lines).encode(random.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32"])))
+        assert [{"content": row.text("content"), "path": row.hint("path")} for row in read_records(file)] == rows
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.parquet"])
+def test_a_damaged_file_gives_valid_text_or_an_error_that_names_it(tmp_path, name):
+    random, file = Random(0), tmp_path / name
+    parquet.write_table(pyarrow.Table.from_pylist(ROWS), file, compression="none")
+    whole = {"a.jsonl": CLEAN.encode(), "a.jsonl.gz": gzip.compress(CLEAN.encode(), mtime=0)}.get(
+        name, file.read_bytes()
+    )
+    splinters = [b"", b"\xff", b"\0", b'"', b"\n", b"\\ud800", b"[" * 3000, b"9" * 5000, b"\xff\xfe", b"null"]
+    refused = 0
+    for _ in range(400):
+        place, splinter = random.randrange(len(whole)), random.choice(splinters)
+        file.write_bytes(whole[:place] + splinter + whole[place + random.choice([0, len(splinter), 9]) :])
+        try:
+            for record in read_records(file):
+                (record.text("content") + record.hint("path")).encode()
+        except CorpusError as error:
+            assert name.encode() in str(error).encode()
+            refused += 1
+    assert 100 < refused < 400
+
+
+def test_a_line_with_no_end_is_refused_before_it_is_all_read(tmp_path):
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(b"x" * (LONGEST_LINE // 10), 1) * 300)
+    with pytest.raises(CorpusError, match="line 1 is over"):
+        values(tmp_path / "a.jsonl.gz")
 
 
 def test_a_shuffle_is_seeded_complete_and_bounded():

@@ -1,49 +1,52 @@
 """Text that many files share, such as a licence notice. It makes no two files alike, and gets no holes."""
 
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate, groupby
+from dataclasses import replace
+from itertools import accumulate, groupby, takewhile
+from typing import NamedTuple
 
 from repotune.core.corpus.document import Document, Span
 
 MANY_FILES = 4
 
-_WORD = re.compile(r"[^\W\d_]+")
+_NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
 # Five words with only spaces between them, or a stretch of a script that has no spaces.
 _SENTENCE = re.compile(r"\b[^\W\d_]++(?: [^\W\d_]++){4}|[\u3040-\u9fff]{8}")
-_CODE = re.compile(r"[={}\[\]]|\w\(|;$|^\s*(?:import|from \S+ import|package|using|use|#include)\b")
+_IMPORT = r"^\s*(?:import|from \S+ import|package|using|use|require|#\s*include)\b"
+_CODE = re.compile(rf"[={{}}\[\]]|\w\(|;$|{_IMPORT}")
+_PART_OF_IMPORTS = re.compile(rf"""{_IMPORT}|\brequire\(|^\s+(?:\w+,|(?:\w+ )?"[^"]+")$|^}} from """)
 _NOTICE_BYTES = 150
 _LINES_BETWEEN_SENTENCES = 6
-_PREAMBLE_LINES = range(10, 61)
-_FEWEST_OWN_LINES = 2
+_PREAMBLE_LINES = 10
 
 
-@dataclass(frozen=True, slots=True)
-class _Line:
+class _Line(NamedTuple):
     start: int
     end: int
     text: str
     key: int
-    """Of its words alone, so that neither the year nor the kind of comment matters."""
 
 
 def mark_boilerplate(documents: Sequence[Document]) -> list[Document]:
-    """Notices are shared prose, anywhere in a file. A preamble is a long run of shared code that a file opens with."""
-    texts = list(dict.fromkeys(document.text for document in documents))
-    files_with = Counter(key for text in texts for key in {line.key for line in _lines(text)})
+    """Notices are shared prose, anywhere in a file. A preamble is a long list of imports that many files open with.
+
+    Other shared code is not boilerplate: it is what makes files copies of one another.
+    """
+    keys = {document.text: array("q", map(_key, document.text.split("\n"))) for document in documents}
+    files_with = Counter(key for own in keys.values() for key in set(own))
     notices, openings = {}, {}
-    for text in texts:
-        lines = _lines(text)
+    for text, own in keys.items():
+        lines = _lines(text, own)
         notices[text] = _notices(lines, files_with)
         openings[text] = _openings(lines, notices[text])
     files_opening = Counter(key for opening in openings.values() for key, _ in opening)
 
     def spans(text: str) -> tuple[Span, ...]:
         shared = [end for key, end in openings[text] if files_opening[key] >= MANY_FILES]
-        # Files that have next to nothing after their common start are copies of one another.
-        if len(shared) not in _PREAMBLE_LINES or len(openings[text]) - len(shared) < _FEWEST_OWN_LINES:
+        if len(shared) < _PREAMBLE_LINES:
             return tuple(notices[text])
         return ((0, shared[-1]), *(span for span in notices[text] if span[0] >= shared[-1]))
 
@@ -55,12 +58,17 @@ def without_boilerplate(document: Document) -> str:
     return "".join(document.text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
 
 
-def _lines(text: str) -> list[_Line]:
-    """Those with a word in them."""
+def _key(line: str) -> int:
+    """Of its letters alone, so that neither the year nor the kind of comment matters. It is 0 if there are none."""
+    return hash(line.encode().translate(None, _NOT_LETTERS))
+
+
+def _lines(text: str, keys: Sequence[int]) -> list[_Line]:
+    """Those with a letter in them."""
     lines, start = [], 0
-    for line in text.split("\n"):
-        if words := _WORD.findall(line):
-            lines.append(_Line(start, start + len(line), line, hash(tuple(words))))
+    for line, key in zip(text.split("\n"), keys, strict=True):
+        if key:
+            lines.append(_Line(start, start + len(line), line, key))
         start += len(line) + 1
     return lines
 
@@ -106,9 +114,9 @@ def _continues(upper: _Line, lower: _Line, added: _Line) -> bool:
 
 
 def _openings(lines: list[_Line], notices: list[Span]) -> list[tuple[int, int]]:
-    """For each of the first lines outside a notice, a key of all the code up to it, and where it ends."""
+    """For each line of the imports at the top, a key of all of them up to it, and where it ends."""
     heading = notices[0] if notices else (0, 0)
-    code = [line for line in lines if not heading[0] <= line.start < heading[1]]
-    code = code[: _PREAMBLE_LINES.stop + _FEWEST_OWN_LINES]
+    below = (line for line in lines if not heading[0] <= line.start < heading[1])
+    code = list(takewhile(lambda line: _PART_OF_IMPORTS.search(line.text), below))
     keys = accumulate((hash(line.text) for line in code), lambda above, key: hash((above, key)))
     return list(zip(keys, (line.end for line in code), strict=True))

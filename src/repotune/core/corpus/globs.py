@@ -10,6 +10,7 @@ from repotune.errors import ConfigError
 
 _TOKEN = re.compile(r"\[[!^]?+\]?+(?:\[:[^\]]*:\]|\\.|[^\]\\])*+\]|\\.|\*+|.", re.DOTALL)
 _MEMBER = re.compile(r"\[:(?P<kind>[^\]]*):\]|(?P<first>\\?.)(?:-(?P<last>\\?.))?", re.DOTALL)
+_ANY_FOLDERS = "(?:.*/)?"
 _CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",
@@ -45,9 +46,12 @@ class Glob:
         if "//" in text or not text.strip("/"):
             raise ValueError("a name in it is empty")
         segments = [list(run) for is_slash, run in groupby(tokens, lambda token: token == "/") if not is_slash]
-        regex = re.escape(folder) if "/" in text.removesuffix("/") else re.escape(folder) + "(?:.*/)?"
+        regex = re.escape(folder) if "/" in text.removesuffix("/") else re.escape(folder) + _ANY_FOLDERS
         for segment in segments[:-1]:
-            regex += "(?:.*/)?" if _spans_folders(segment) else _name_regex(segment, strict) + "/"
+            if not _spans_folders(segment):
+                regex += _name_regex(segment, strict) + "/"
+            elif not regex.endswith(_ANY_FOLDERS):
+                regex += _ANY_FOLDERS
         regex += ".*[^/]" if _spans_folders(segments[-1]) else _name_regex(segments[-1], strict)
         return cls(text, line.startswith("!"), re.compile(regex + ending, re.DOTALL))
 

@@ -8,6 +8,7 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any, TypeVar
@@ -18,6 +19,9 @@ from repotune.errors import CorpusError
 T = TypeVar("T")
 
 DATA_ENDINGS = (".jsonl", ".ndjson", ".jsonl.gz", ".json.gz", ".parquet")
+
+LONGEST_LINE = 32_000_000
+"""In characters. A row is held whole, and a file with no line ends would fill the memory."""
 
 _PARQUET_ROWS = 256
 
@@ -32,7 +36,7 @@ class Record:
     def of(cls, where: str, row: Any) -> "Record":
         if not isinstance(row, Mapping):
             raise CorpusError(f"{where} holds a {type(row).__name__}. Write one JSON object on each line.")
-        values = {str(name).strip().lower(): value for name, value in row.items()}
+        values = {normalize(str(name)).strip().lower(): value for name, value in row.items()}
         if len(values) < len(row):
             raise CorpusError(f"{where} names a column twice, in different letter case. Keep one.")
         return cls(where, values)
@@ -51,7 +55,7 @@ class Record:
 
     def hint(self, *columns: str) -> str:
         """As `text`, for columns that a row may lack."""
-        return next((value for name in columns if isinstance(value := self.values.get(name), str)), "")
+        return normalize(next((value for name in columns if isinstance(value := self.values.get(name), str)), ""))
 
 
 def is_data_file(name: str | Path) -> bool:
@@ -95,7 +99,12 @@ def _json_lines(file: Path) -> Iterator[Record]:
             raw.seek(0)
             # Bad bytes are carried as far as their line, so that the error can name it.
             errors = "surrogateescape" if codec.startswith("utf-8") else "strict"
-            for number, line in enumerate(io.TextIOWrapper(raw, codec, errors), 1):
+            read_line = partial(io.TextIOWrapper(raw, codec, errors).readline, LONGEST_LINE + 1)
+            for number, line in enumerate(iter(read_line, ""), 1):
+                if len(line) > LONGEST_LINE:
+                    raise CorpusError(
+                        f"{name}, line {number} is over {LONGEST_LINE:,} characters. Write one row on each line."
+                    )
                 if line := line.lstrip(codecs.BOM_UTF8.decode()).strip():  # joined files have a BOM each
                     yield _parsed(f"{name}, line {number}", line)
     except UnicodeError:
@@ -111,6 +120,8 @@ def _parsed(where: str, line: str) -> Record:
     except UnicodeError:
         raise CorpusError(f"{where} is not UTF-8. Save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:
+        if line.startswith("["):
+            raise CorpusError(f"{where} opens a JSON array. Write one object on each line: `jq -c '.[]'`.") from None
         cause = getattr(error, "msg", error)
         raise CorpusError(f"{where} is not JSON ({cause}). Write one whole object on each line, in UTF-8.") from None
     return Record.of(where, row)
@@ -126,7 +137,7 @@ def _parquet_rows(file: Path) -> Iterator[Record]:
             batches = table.iter_batches(_PARQUET_ROWS, use_threads=False)
             for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
                 yield Record.of(f"{name}, row {number}", row)
-    except (OSError, pyarrow.ArrowException) as error:
+    except (OSError, ValueError, OverflowError, pyarrow.ArrowException) as error:
         raise CorpusError(f"{name} cannot be read as Parquet ({error}). Download or write it again.") from error
 
 
