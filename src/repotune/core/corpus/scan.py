@@ -43,7 +43,8 @@ def _scan(
     languages = Languages(settings.languages)
     documents, skipped, seen = [], [], set[str]()
     # The innermost folder that the user named decides, so a held-out folder may lie around the repository too.
-    sides: dict[Path, Split] = {path.resolve(): "train" for path in paths} | held_out
+    sides: dict[Path, Split] = {path.resolve(): "train" for path in paths}
+    sides |= held_out
     for label, root in roots.items():
         for entry in walk(root, label, settings, committed=settings.until is not None):
             seen.update(globs.levels(entry.path.removeprefix(label)))
@@ -52,7 +53,7 @@ def _scan(
             elif isinstance(read := read_document(entry, settings, languages), Skip):
                 skipped.append(read)
             else:
-                side = next((sides[folder] for folder in entry.file.parents if folder in sides), "train")
+                side: Split = next((sides[folder] for folder in entry.file.parents if folder in sides), "train")
                 documents.append(replace(read, split=side))
     _warn_of_idle_globs(settings, seen)
     if not documents:
