@@ -63,6 +63,8 @@ MISTAKES = {
     "glob": ("corpus:\n  exclude: [*.md]", 'line 2: .*quotes.*"\\*.md"'),
     "negated glob": ("corpus:\n  exclude:\n  - !docs", "line 3: .*quotes"),
     "backslashes": ('out: "C:\\Users\\me"', "single quotes"),
+    "no-break space": ("base:\xa0x\nseed: 1", "no-break spaces"),
+    "markdown": ("```yaml\nseed: 1\n```", "Markdown"),
     "both forms": ("train.rank: 8\ntrain: {rank: 4}", "`train.rank` is given twice"),
     "dotted typo": ("train.rnak: 8", "`train.rnak`. The nearest valid one is `train.rank`"),
     "truth for a number": ("train.rank: true", "valid integer"),

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 Name = TypeVar("Name", bound=str | Path)
 
@@ -11,4 +11,5 @@ def expand_home(name: Name) -> Name:
     """As a shell reads a leading `~`, which it leaves alone in configs, quotes and `--out=~/x`."""
     if "\0" in str(name):
         return name
-    return type(name)(os.path.expanduser(name))  # type: ignore[return-value]  # noqa: PTH111 - Path's raises for an unknown user
+    expanded = os.path.expanduser(str(name))  # noqa: PTH111 - Path's raises for an unknown user
+    return cast(Name, Path(expanded) if isinstance(name, Path) else expanded)

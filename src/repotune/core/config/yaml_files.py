@@ -22,9 +22,9 @@ class _Loader(yaml.SafeLoader):
     def __init__(self, stream: bytes) -> None:
         super().__init__(stream)
         self._depth = self._values = 0
-        self._sizes: dict[yaml.Node | None, int] = {}
+        self._sizes: dict[yaml.Node, int] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         event, before = self.peek_event(), self._values
         if self._depth >= _DEEPEST:
             problem = f"it is nested more than {_DEEPEST} deep. Look for brackets that are not closed."
@@ -92,6 +92,10 @@ def _explain(error: yaml.MarkedYAMLError) -> str:
         return str(error.problem)
     if "'\\t'" in said:
         mend = "Use spaces in place of tabs."
+    elif "'`'" in said:
+        mend = "Remove the ``` lines that came with a copy from Markdown, or put the value in quotes."
+    elif error.problem_mark and "\xa0" in (error.problem_mark.buffer or ""):
+        mend = "The file has no-break spaces, as text from a web page does. Replace them with plain ones."
     elif "escape" in said:
         mend = "Write a path that has backslashes in 'single quotes'."
     elif any(word in said for word in ("alias", "anchor", "tag", "cannot start any token", "unhashable")):
