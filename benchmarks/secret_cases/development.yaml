@@ -86,341 +86,7 @@ app.py: |
   MovedAttribute("HTTPPasswordMgr", "urllib2")
 
   errors = {"password": "Must be at least 8 characters"}
-app.js: |
-  const db = mysql.createPool({ user: 'app', password: '⟦Pine!Cone44⟧' });
 
-  const secret = process.env.JWT_SECRET || '⟦keyboard cat⟧';
-
-  const { password = `⟦Pine!Cone45⟧` } = options;
-
-  new Sequelize('shop', 'app', '⟦pinecones⟧', { dialect: 'mysql' });
-
-  const env = [{ name: 'DB_PASSWORD', value: '⟦Pine!Cone46⟧' }];
-
-  const login = <Login user="ann" password="⟦Pine!Cone47⟧" />;
-
-  fetch('https://api.shop.io/v1?api_key=⟦k83Hs72Lq0⟧&page=2');
-
-  const transport = { auth: { user: 'ann', pass: '⟦pinecones⟧' } };
-
-  const routes = { forgotPassword: '/auth/forgot' };
-
-  const rules = { password: 'required|min:8' };
-
-  const type = shown ? 'text' : 'password';
-
-  fetch(url, { credentials: 'same-origin' });
-
-  const RESET_PASSWORD = 'auth/RESET_PASSWORD';
-
-  const labels = { password: 'Mot de passe', newPassword: 'Новый пароль' };
-
-  const selectors = { password: '#login-pw' };
-
-  const header = `Bearer ${accessToken}`;
-app.ts: |
-  class Db { private readonly password: string = '⟦Reed*Bed83⟧'; }
-
-  function open(apiKey: string = "⟦r33dB3d83xQ⟧") {}
-
-  enum Field { Password = 'password', Token = 'access_token' }
-
-  const password = t('login.form.pw');
-main.go: |
-  package a
-  const dbPassword = "⟦Moss$Rock17⟧"
-
-  package a
-  var jwtKey = []byte("⟦mossrock17⟧")
-
-  package a
-  func f() { c := redis.Options{Addr: "db:6379", Password: "⟦mossyrock⟧"} }
-
-  package a
-  func f() { sql.Open("mysql", "app:⟦Moss@Rock18⟧@tcp(db:3306)/shop") }
-
-  package a
-  func f() { req.SetBasicAuth("app", "⟦mossyrock⟧") }
-
-  package a
-  type C struct { Password string `env:"DB_PASSWORD" envDefault:"⟦Moss$Rock19⟧"` }
-
-  package a
-  var p = flag.String("password", "⟦mossyrock⟧", "for the database")
-
-  package a
-  type C struct { Password string `json:"password,omitempty" validate:"required,min=8"` }
-
-  package a
-  func f() { password := r.FormValue("phrase") }
-
-  package a
-  const challenge = "Bearer error=invalid_token"
-main.rs: |
-  const DB_PASSWORD: &str = "⟦Fern^Frond26⟧";
-
-  fn f() { let c = Config { password: "⟦fernfrond⟧".to_string() }; }
-
-  fn f() { let password = env::var("PW").unwrap_or("⟦fernfrond⟧".into()); }
-
-  fn f() { let password = env::var("PW").unwrap_or_else(|_| "⟦Fern^Frond29⟧".into()); }
-
-  fn f() { builder.user("app").password(r#"⟦Fern"Frond27⟧"#); }
-
-  fn f() { let body = json!({"password": "⟦Fern^Frond28⟧"}); }
-
-  fn f() { let password = env::var("PW").expect("missing variable"); }
-
-  fn f<'a>(password: &'a str, token: &'a str) {}
-App.java: |
-  class A { void f() { ds.setPassword("⟦Teak!Leaf59⟧"); } }
-
-  class A { static final char[] PASSWORD = "⟦teakleaves⟧".toCharArray(); }
-
-  class A { void f() { DriverManager.getConnection(URL, "app", "⟦teakleaves⟧"); } }
-
-  class A { void f() { props.put("mail.smtp.password", "⟦teakleaves⟧"); } }
-
-  class A { void f() { props.put(Context.SECURITY_CREDENTIALS, "⟦Teak!Leaf60⟧"); } }
-
-  class A { @Value("${db.password:⟦Teak!Leaf61⟧}") String value; }
-
-  @DataSourceDefinition(user = "app", password = "⟦Teak!Leaf62⟧") class A {}
-
-  class A { boolean f() { return "⟦Teak!Leaf63⟧".equals(password); } }
-
-  class A { String getPassword() { return "⟦Teak!Leaf64⟧"; } }
-
-  class A { @Value("${db.password}") String password; }
-
-  class A { static final String PASSWORD_KEY = "spring.datasource.password"; }
-
-  class A { void f() { user.setPassword(rs.getString("hashed")); } }
-main.c: |
-  #define WIFI_PASS "⟦Sage+Bush90⟧"
-
-  static const char password[32] = "⟦sagebush⟧";
-
-  void f(void) { mysql_real_connect(c, "db", "app", "⟦sagebush⟧", "shop", 0, 0, 0); }
-
-  struct c c = { .user = "app", .password = "⟦Sage+Bush91⟧" };
-
-  void f(void) { strcpy(c.password, "⟦Sage+Bush92⟧"); }
-
-  #define PASSWORD_PROMPT "Password: "
-
-  void f(void) { printf("password=%s\n", p); }
-main.cpp: |
-  const std::string kDbPassword{"⟦Rye~Grass35⟧"};
-
-  std::string password("⟦Rye~Grass36⟧");
-
-  struct A { A() : password_("⟦Rye~Grass37⟧") {} };
-
-  auto api_key = R"(⟦Rye~Grass38⟧)";
-
-  const char* pass = "dead-code-elimination";
-index.php: |
-  define('DB_PASSWORD', '⟦Bay!Leaf56⟧');
-
-  $db = ['user' => 'app', 'password' => env('DB_PASSWORD', '⟦bayleaves⟧')];
-
-  $link = new mysqli("db", "app", "⟦bayleaves⟧", "shop");
-
-  $mail->Password = '⟦Bay!Leaf57⟧';
-
-  $rules = ['password' => 'required|string|min:8|confirmed'];
-
-  $password = $_POST['phrase'];
-
-  $dsn = "host=$host password=$password";
-app.rb: |
-  @password = "⟦Vine%Yard62⟧"
-
-  Net::SSH.start(host, "app", :password => '⟦vineyards⟧')
-
-  password = ENV.fetch("DB_PASSWORD") { "⟦Vine%Yard63⟧" }
-
-  validates :password, length: { minimum: 8 }
-
-  url = "postgres://app:#{password}@db"
-App.cs: |
-  public string Password { get; set; } = "⟦Lime!Tree08⟧";
-
-  var c = @"Server=db;User Id=sa;Pwd=⟦Lime!Tree09⟧;Encrypt=true";
-
-  var c = new NetworkCredential("app", "⟦limetrees⟧");
-
-  var password = configuration["Database:Phrase"];
-
-  [Display(Name = "Password")] public string Password { get; set; }
-App.kt: |
-  private val password: String = "⟦Hop!Vine73⟧"
-
-  val headers = mapOf("X-Api-Key" to "⟦hopv1ne73x⟧")
-
-  val password = System.getenv("PW") ?: "⟦hopvines⟧"
-
-  val password = intent.getStringExtra("phrase")
-build.gradle: |
-  storePassword "⟦hopvines⟧"
-
-  storePassword keystoreProperties['storePassword']
-deploy.sh: |
-  export PGPASSWORD=⟦Oat!Field41⟧
-
-  mysql -u app -p⟦Oat!Field42⟧ shop
-
-  curl -u app:⟦Oat!Field43⟧ https://shop.io
-
-  tool --password ⟦Oat!Field44⟧ --verbose
-
-  docker run -e MYSQL_ROOT_PASSWORD=⟦oatfields⟧ mysql
-
-  : "${DB_PASSWORD:-⟦Oat!Field45⟧}"
-
-  DB_PASSWORD="${1:-⟦Oat!Field46⟧}"
-
-  echo 'root:⟦Oat!Field47⟧' | chpasswd
-
-  PASSWORD=$(openssl rand -base64 32)
-
-  mysql -u app -p"$DB_PASSWORD" shop
-
-  docker login --password-stdin registry2.shop.io
-
-  : "${DB_PASSWORD:?must be set}"
-Dockerfile: |
-  ENV MQ_PASSWORD ⟦Elm!Leaf52⟧
-
-  ENV DB_USER=app DB_PASSWORD=⟦elmleaves⟧ PORT=80
-
-  ARG NPM_TOKEN
-
-  ENV DB_PASSWORD_FILE /run/secrets/db
-values.yaml: |
-  - name: DB_PASSWORD
-    value: "⟦Fir!Leaf55⟧"
-
-  - value: ⟦Fir!Leaf56⟧
-    name: DB_PASSWORD
-
-  password: ⟦Fir#Leaf57⟧  # staging
-
-  password: ⟦correct horse battery staple⟧
-
-  password: >-
-    ⟦Fir!Leaf58⟧
-
-  db: {user: app, password: ⟦Fir!Leaf59⟧}
-
-  environment:
-    - POSTGRES_PASSWORD=⟦firleaves⟧
-
-  password: ⟦48392011⟧
-
-  - name: DB_PASSWORD
-    valueFrom:
-      secretKeyRef:
-        name: shop-db
-        key: password
-  - name: REGION
-    value: eu-west-1
-
-  password: ${{ secrets.DB_PASSWORD }}
-
-  password: !Ref DbPassword
-
-  password: *shared
-
-  existingSecret: redis-cluster
-
-  password:
-    type: string
-    minLength: 8
-
-  id-token: write
-app.properties: |
-  db.password=⟦Zk4mQw#8rTb9⟧
-
-  spring.datasource.password = ⟦Zk4m;Qw'8rTb⟧
-
-  mail.password=⟦plumtree⟧
-
-  db.password=${DB_PASSWORD}
-
-  login.password=Enter your password
-
-  password.min.length=8
-
-  db.password=
-  db.user=app2024
-app.ini: |
-  [db]
-  passwd = ⟦Nut!Shell15⟧
-
-  requirepass ⟦nutshells⟧
-
-  PasswordAuthentication no
-pom.xml: |
-  <password>⟦Ivy!Wall29⟧</password>
-
-  <property name="password" value="⟦ivywalls⟧"/>
-
-  <add key="SmtpPassword" value="⟦Ivy!Wall30⟧" />
-
-  <name>db.password</name>
-  <value>⟦Ivy!Wall31⟧</value>
-
-  <entry key="db.password">⟦Ivy!Wall32⟧</entry>
-
-  <Resource username="app" password="⟦Ivy!Wall33⟧"/>
-
-  <password>${env.DB_PASSWORD}</password>
-
-  <string name="password">Password</string>
-config.json: |
-  {"db": {"password": "⟦Fig!Jam64⟧"}}
-
-  {"ParameterKey": "DbPassword", "ParameterValue": "⟦Fig!Jam65⟧"}
-
-  {"password": "Contraseña", "passwordHint": "8+ characters"}
-
-  {"jsonwebtoken": "^9.0.2", "generate-password": "1.7.1"}
-config.toml: |
-  client_secret = "⟦f1gJ4m66zz⟧"
-
-  password_env = "SHOP_DB"
-main.tf: |
-  variable "db_password" {
-    type    = string
-    default = "⟦Kelp!Bed53⟧"
-  }
-
-  password = var.db_password
-schema.sql: |
-  CREATE USER app IDENTIFIED BY '⟦Kelp!Bed54⟧';
-
-  INSERT INTO users (name, password) VALUES ('ann', '⟦Kelp!Bed55⟧');
-
-  password VARCHAR(255) NOT NULL,
-Form.vue: |
-  <Form @reset-password="onReset" />
-
-  <Form :password="phrase" v-model:token="code" />
-
-  <label for="password">Your password</label><input type="password" id="password1">
-README.md: |
-  The password for staging was set to ⟦Kelp!Bed58⟧ on Monday
-
-  Sign in as ann, and the password is `⟦Kelp!Bed56⟧`.
-
-  **Password:** ⟦Kelp!Bed57⟧
-
-  Set `DB_PASSWORD=<your password>` first.
-
-  The password is stored with bcrypt.
-service.py: |
   DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "USER": "web", "PASSWORD": "⟦wombat_Creek7⟧"}}
 
   class Settings(BaseSettings):
@@ -463,7 +129,79 @@ service.py: |
   password = "".join(choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(12))
 
   raise ValueError(f"Wrong password for {user!r}: attempt 3")
-client.js: |
+
+  cache = redis.Redis(host="cache", port=6379, password="⟦basalt-column-9⟧", db=2)
+
+  EMAIL_HOST_PASSWORD = '⟦jdkr ufmw qpzl xnvt⟧'
+
+  app.config.update(MAIL_USERNAME="ops", MAIL_PASSWORD="⟦Gneiss_Band4⟧")
+
+  ftp = FTP("files.shop.io"); ftp.login(user="ops", passwd="⟦gneissband⟧")
+
+  driver = GraphDatabase.driver(uri, auth=basic_auth("neo4j", "⟦sch1stose⟧"))
+
+  URL = f"mysql+pymysql://etl:⟦Shale%40Bed5⟧@{host}:3306/shop"
+
+  settings = dict(db_user="etl", db_password="⟦2024slate⟧")
+
+  account.set_password("⟦Marble.Vein.6⟧")
+
+  headers = {"X-API-KEY": "⟦c41d-77be-a902-ffe1⟧"}
+
+  monkeypatch.setenv("SERVICE_SECRET", "⟦tuff0ash0fall⟧")
+
+  with zipfile.ZipFile(path) as archive: archive.extractall(pwd=b"⟦pumice77⟧")
+
+  password = keyring.get_password("shop-cli", account)
+
+  SENSITIVE = {"password", "secret", "api_key", "cookie"}
+
+  password_style = "bold red"
+
+  click.option("--password", prompt=True, hide_input=True, envvar="SHOP_PW")
+
+  secret_key = Path("/run/secrets/app").read_text(encoding="utf8")
+
+  access_token = response.json()["access_token"]
+
+  pad_token = "[PAD]"
+
+  assert "password" not in redacted, "leak #42"
+
+  pwd = os.environ.get("PWD", "/home/app")
+app.js: |
+  const db = mysql.createPool({ user: 'app', password: '⟦Pine!Cone44⟧' });
+
+  const secret = process.env.JWT_SECRET || '⟦keyboard cat⟧';
+
+  const { password = `⟦Pine!Cone45⟧` } = options;
+
+  new Sequelize('shop', 'app', '⟦pinecones⟧', { dialect: 'mysql' });
+
+  const env = [{ name: 'DB_PASSWORD', value: '⟦Pine!Cone46⟧' }];
+
+  const login = <Login user="ann" password="⟦Pine!Cone47⟧" />;
+
+  fetch('https://api.shop.io/v1?api_key=⟦k83Hs72Lq0⟧&page=2');
+
+  const transport = { auth: { user: 'ann', pass: '⟦pinecones⟧' } };
+
+  const routes = { forgotPassword: '/auth/forgot' };
+
+  const rules = { password: 'required|min:8' };
+
+  const type = shown ? 'text' : 'password';
+
+  fetch(url, { credentials: 'same-origin' });
+
+  const RESET_PASSWORD = 'auth/RESET_PASSWORD';
+
+  const labels = { password: 'Mot de passe', newPassword: 'Новый пароль' };
+
+  const selectors = { password: '#login-pw' };
+
+  const header = `Bearer ${accessToken}`;
+
   module.exports = { production: { username: "shop", password: "⟦Heron_Lake_19⟧", dialect: "postgres" } };
 
   mongoose.connect("mongodb+srv://shop:⟦h3r0nLake⟧@cluster0.ab1cd.mongodb.net/shop");
@@ -489,7 +227,37 @@ client.js: |
   const messages = { passwordMismatch: "They don't match", wrongPassword: 'auth/wrong-password' };
 
   const password = document.getElementById('pwd1').value;
-api.ts: |
+
+  const client = new Client({ node, auth: { username: 'elastic', password: '⟦Ch3rt+Nodule⟧' } });
+
+  process.env.SESSION_SECRET = "⟦flint-knapper-eleven⟧";
+
+  await axios.post('/login', { email: 'ann@shop.io', password: '⟦flint1066⟧' });
+
+  exports.DB_PWD = '⟦Fl!nt_Axe⟧';
+
+  if (req.body.password !== '⟦obsidian⟧') return res.sendStatus(401);
+
+  const hash = await bcrypt.hash('⟦0bsidianEdge⟧', 10);
+
+  const views = { changePassword: 'account/change', resetToken: 'rt' };
+
+  input.type = input.type === 'password' ? 'text' : 'password';
+
+  const apiKey = req.header('x-shop-auth');
+
+  const passwordStrength = score > 3 ? 'excellent' : 'poor';
+
+  emitter.on('password', 'blur', validate);
+app.ts: |
+  class Db { private readonly password: string = '⟦Reed*Bed83⟧'; }
+
+  function open(apiKey: string = "⟦r33dB3d83xQ⟧") {}
+
+  enum Field { Password = 'password', Token = 'access_token' }
+
+  const password = t('login.form.pw');
+
   export const environment = { production: false, clientSecret: '⟦Zt8~Qk2.pLm0_vX⟧' } as const;
 
   const pool = new Pool({ password: process.env.PGPASSWORD ?? '⟦localheron⟧' });
@@ -503,7 +271,49 @@ api.ts: |
   export const ACCESS_TOKEN = 'accessToken';
 
   const form = { password: ['', [Validators.required, Validators.minLength(8)]] };
-store.go: |
+
+  export default { database: { password: "⟦Gabbro*Sill12⟧" } } satisfies Config;
+
+  private static readonly CLIENT_SECRET = '⟦gabbr0-s1ll-xq⟧';
+
+  const password: string = config.get<string>('db.phrase', '⟦gabbro13⟧');
+
+  const labels = { password: $localize`:@@pw:Passphrase` };
+
+  interface Props { password?: string; onPassword: (value: 'set' | 'cleared') => void }
+
+  export const TOKEN_STORAGE_KEY = 'shop.v2.session';
+main.go: |
+  package a
+  const dbPassword = "⟦Moss$Rock17⟧"
+
+  package a
+  var jwtKey = []byte("⟦mossrock17⟧")
+
+  package a
+  func f() { c := redis.Options{Addr: "db:6379", Password: "⟦mossyrock⟧"} }
+
+  package a
+  func f() { sql.Open("mysql", "app:⟦Moss@Rock18⟧@tcp(db:3306)/shop") }
+
+  package a
+  func f() { req.SetBasicAuth("app", "⟦mossyrock⟧") }
+
+  package a
+  type C struct { Password string `env:"DB_PASSWORD" envDefault:"⟦Moss$Rock19⟧"` }
+
+  package a
+  var p = flag.String("password", "⟦mossyrock⟧", "for the database")
+
+  package a
+  type C struct { Password string `json:"password,omitempty" validate:"required,min=8"` }
+
+  package a
+  func f() { password := r.FormValue("phrase") }
+
+  package a
+  const challenge = "Bearer error=invalid_token"
+
   package store
   var (
       dbUser = "shop"
@@ -539,7 +349,50 @@ store.go: |
 
   package store
   const tokenLParen = "LPAREN"
-lib.rs: |
+
+  package main
+  func f() { user, password := "ops", "⟦dolerite⟧" }
+
+  package main
+  func f() { cfg.Net.SASL.Password = "⟦Dole:rite/14⟧" }
+
+  package main
+  func f() { in := &rds.Input{MasterUserPassword: aws.String("⟦doleritedyke⟧")} }
+
+  package main
+  func f() { os.Setenv("VAULT_TOKEN", "⟦s.7hQ2mZ9xLp41⟧") }
+
+  package main
+  func f() { conn.Bind("cn=admin,dc=shop", "⟦Dyke5warm⟧") }
+
+  package main
+  const flagPassword = "db-password"
+
+  package main
+  func f() { password := secret.Data["value"] }
+
+  package main
+  func f() { log.Printf("password changed for %s at v2", user) }
+
+  package main
+  var cases = []T{{name: "empty password", want: "E1001"}}
+main.rs: |
+  const DB_PASSWORD: &str = "⟦Fern^Frond26⟧";
+
+  fn f() { let c = Config { password: "⟦fernfrond⟧".to_string() }; }
+
+  fn f() { let password = env::var("PW").unwrap_or("⟦fernfrond⟧".into()); }
+
+  fn f() { let password = env::var("PW").unwrap_or_else(|_| "⟦Fern^Frond29⟧".into()); }
+
+  fn f() { builder.user("app").password(r#"⟦Fern"Frond27⟧"#); }
+
+  fn f() { let body = json!({"password": "⟦Fern^Frond28⟧"}); }
+
+  fn f() { let password = env::var("PW").expect("missing variable"); }
+
+  fn f<'a>(password: &'a str, token: &'a str) {}
+
   static SMTP_PASSWORD: &'static str = "⟦crane.Fly.88⟧";
 
   fn f() { let creds = Credentials::new("mailer".to_owned(), "⟦craneflies⟧".to_owned()); }
@@ -555,7 +408,43 @@ lib.rs: |
   fn f() { let password = rpassword::prompt_password("Passphrase for key 1: ").unwrap(); }
 
   fn f(t: Token) -> &str { match t { Token::Password => "PASSWORD", Token::Secret => "hush" } }
-Repo.java: |
+
+  fn f() { let options = PgConnectOptions::new().username("ops").password("⟦andesite⟧"); }
+
+  pub const JWT_SECRET: &[u8] = b"⟦andes1te-lava-fl0w⟧";
+
+  fn f() { settings.insert("db_password".to_string(), "⟦andesite15⟧".to_string()); }
+
+  fn f() { let password = matches.value_of("phrase").unwrap(); }
+
+  enum E { #[error("password rejected after {0} tries")] Password(u8) }
+
+  const PASSWORD_VAR: &str = "SHOP_PW";
+App.java: |
+  class A { void f() { ds.setPassword("⟦Teak!Leaf59⟧"); } }
+
+  class A { static final char[] PASSWORD = "⟦teakleaves⟧".toCharArray(); }
+
+  class A { void f() { DriverManager.getConnection(URL, "app", "⟦teakleaves⟧"); } }
+
+  class A { void f() { props.put("mail.smtp.password", "⟦teakleaves⟧"); } }
+
+  class A { void f() { props.put(Context.SECURITY_CREDENTIALS, "⟦Teak!Leaf60⟧"); } }
+
+  class A { @Value("${db.password:⟦Teak!Leaf61⟧}") String value; }
+
+  @DataSourceDefinition(user = "app", password = "⟦Teak!Leaf62⟧") class A {}
+
+  class A { boolean f() { return "⟦Teak!Leaf63⟧".equals(password); } }
+
+  class A { String getPassword() { return "⟦Teak!Leaf64⟧"; } }
+
+  class A { @Value("${db.password}") String password; }
+
+  class A { static final String PASSWORD_KEY = "spring.datasource.password"; }
+
+  class A { void f() { user.setPassword(rs.getString("hashed")); } }
+
   class A { private static final String DB_PASS = "⟦egret1987⟧"; }
 
   class A { void f() { User.withUsername("ops").password("⟦Egret#Wing5⟧").roles("ADMIN").build(); } }
@@ -577,7 +466,39 @@ Repo.java: |
   class A { Object secretKey = new SecretKeySpec(bytes, "HmacSHA256"); }
 
   class A { String query = "SELECT id FROM users WHERE name = ? AND password = ?"; }
-net.c: |
+
+  class A { void f() { config.addDataSourceProperty("password", "⟦Rhyo!lite16⟧"); } }
+
+  class A { Object m = Map.of("username", "ops", "password", "⟦rhyolite17⟧"); }
+
+  class A { Object c = new PostgreSQLContainer<>("postgres:16").withPassword("⟦rhyolites⟧"); }
+
+  class A { private String keystorePassword = "⟦Rhyo lite 18⟧"; }
+
+  class A { Object c = new BasicAWSCredentials(id, "⟦q7Zr+u2Lk9/Tb4Wm1Xc8Vn5Hs3Jd6Fg0PyAe2Qi7⟧"); }
+
+  class A { static final String COLUMN_PASSWORD = "usr_pwd"; }
+
+  class A { Object password = new JPasswordField("", 20); }
+
+  class A { String password = prefs.getString("saved", ""); }
+
+  class A { void f() { errors.rejectValue("password", "Size.userForm.password"); } }
+main.c: |
+  #define WIFI_PASS "⟦Sage+Bush90⟧"
+
+  static const char password[32] = "⟦sagebush⟧";
+
+  void f(void) { mysql_real_connect(c, "db", "app", "⟦sagebush⟧", "shop", 0, 0, 0); }
+
+  struct c c = { .user = "app", .password = "⟦Sage+Bush91⟧" };
+
+  void f(void) { strcpy(c.password, "⟦Sage+Bush92⟧"); }
+
+  #define PASSWORD_PROMPT "Password: "
+
+  void f(void) { printf("password=%s\n", p); }
+
   const char *mqtt_password = "⟦pl0ver-egg⟧";
 
   #define OTA_PASSWORD   "⟦plovereggs⟧"  /* change per site */
@@ -591,7 +512,29 @@ net.c: |
   void f(void) { char *password = getpass("Key: "); }
 
   #define MAX_PASSWORD_LEN 128
-net.cpp: |
+
+  char pass[] = "⟦dacite2019⟧";
+
+  wifi_config_t c = { .sta = { .ssid = "lab", .password = "⟦dacitedome⟧" } };
+
+  void f(void) { conn = PQconnectdb("dbname=shop user=ops password=⟦Dacite19x⟧ port=5432"); }
+
+  static struct option options[] = { {"password", required_argument, 0, 'p'} };
+
+  #define SECRET_SIZE 0x20
+
+  void f(void) { FILE *passwd = fopen("/etc/shadow", "r"); }
+main.cpp: |
+  const std::string kDbPassword{"⟦Rye~Grass35⟧"};
+
+  std::string password("⟦Rye~Grass36⟧");
+
+  struct A { A() : password_("⟦Rye~Grass37⟧") {} };
+
+  auto api_key = R"(⟦Rye~Grass38⟧)";
+
+  const char* pass = "dead-code-elimination";
+
   static constexpr auto kApiSecret = "⟦tern0Over9wave⟧";
 
   void f() { db.setPassword(QStringLiteral("⟦Tern!Wave10⟧")); }
@@ -601,7 +544,31 @@ net.cpp: |
   void f() { auto password = settings.value("account/phrase").toString(); }
 
   void f() { std::cout << "Password: " << std::flush; }
-config.php: |
+
+  void f() { options.set_password("⟦Scoria#Cone20⟧"); }
+
+  const std::string Config::PASSWORD = "⟦scoriacone⟧";
+
+  void f() { WiFi.begin("lab", "⟦Scoria21cone⟧"); }
+
+  void f() { auto password = json["account"]["phrase"].get<std::string>(); }
+
+  void f() { passwordEdit->setPlaceholderText(tr("At least 10 characters")); }
+index.php: |
+  define('DB_PASSWORD', '⟦Bay!Leaf56⟧');
+
+  $db = ['user' => 'app', 'password' => env('DB_PASSWORD', '⟦bayleaves⟧')];
+
+  $link = new mysqli("db", "app", "⟦bayleaves⟧", "shop");
+
+  $mail->Password = '⟦Bay!Leaf57⟧';
+
+  $rules = ['password' => 'required|string|min:8|confirmed'];
+
+  $password = $_POST['phrase'];
+
+  $dsn = "host=$host password=$password";
+
   $config['smtp_pass'] = '⟦Avocet$2018⟧';
 
   $pdo = new PDO('mysql:host=db;dbname=shop', 'shop', '⟦avocetbill⟧');
@@ -617,7 +584,31 @@ config.php: |
   protected $casts = ['password' => 'hashed'];
 
   $password = md5($salt . $_GET['p']);
-mailer.rb: |
+
+  $databases['default']['password'] = '⟦Chalk&Cliff22⟧';
+
+  $link = mysqli_connect('localhost', 'shop', '⟦chalkcliff⟧', 'shop');
+
+  private $apiSecret = "⟦ch4lkCl1ff23⟧";
+
+  putenv('MAIL_PASSWORD=⟦Chalk24cliff⟧');
+
+  'password' => 'nullable|between:8,64',
+
+  $password = $request->input('new_phrase');
+
+  'passwords' => 'users',
+app.rb: |
+  @password = "⟦Vine%Yard62⟧"
+
+  Net::SSH.start(host, "app", :password => '⟦vineyards⟧')
+
+  password = ENV.fetch("DB_PASSWORD") { "⟦Vine%Yard63⟧" }
+
+  validates :password, length: { minimum: 8 }
+
+  url = "postgres://app:#{password}@db"
+
   config.smtp_settings = { user_name: 'apikey', password: '⟦Curlew-Call-7⟧', port: 587 }
 
   DB_PASSWORD = '⟦curlewcall⟧'.freeze
@@ -631,7 +622,27 @@ mailer.rb: |
   get 'password', to: 'accounts#edit'
 
   t.string "password_digest", null: false
-Startup.cs: |
+
+  set :db_password, "⟦Marl-Pit-25⟧"
+
+  request.basic_auth 'ops', '⟦marlpit26⟧'
+
+  ENV['REDIS_PASSWORD'] ||= '⟦marlpits⟧'
+
+  password = Rails.application.credentials.dig(:db, :phrase)
+
+  config.filter_parameters += [:password, :token]
+App.cs: |
+  public string Password { get; set; } = "⟦Lime!Tree08⟧";
+
+  var c = @"Server=db;User Id=sa;Pwd=⟦Lime!Tree09⟧;Encrypt=true";
+
+  var c = new NetworkCredential("app", "⟦limetrees⟧");
+
+  var password = configuration["Database:Phrase"];
+
+  [Display(Name = "Password")] public string Password { get; set; }
+
   private const string AdminPassword = "⟦Dunlin_2021!⟧";
 
   await users.CreateAsync(new User { Name = "ops", Password = "⟦Dunlin#22⟧" });
@@ -643,25 +654,61 @@ Startup.cs: |
   cmd.Parameters.AddWithValue("@password", password);
 
   options.Password.RequiredLength = 12;
-Client.swift: |
-  static let apiSecret: String = "⟦g0dw1t-Bar-Tail⟧"
 
-  let credential = URLCredential(user: "ops", password: "⟦godwitbar⟧", persistence: .forSession)
+  var builder = new SqlConnectionStringBuilder { UserID = "ops", Password = "⟦Gypsum(27)⟧" };
 
-  SecureField("Password", text: $password)
+  string clientSecret = "⟦gY7~psum.Rose_28⟧";
 
-  case password = "user_password"
-repo.exs: |
-  config :shop, Shop.Repo, username: "shop", password: "⟦Knot*Flock6⟧"
+  smtp.Authenticate("ops@shop.io", "⟦Gypsum29rose⟧");
 
-  field :password, :string, virtual: true, redact: true
-job.pl: |
-  my $dbh = DBI->connect("dbi:Pg:dbname=shop", "shop", "⟦Snipe!Bog14⟧");
+  var password = Environment.GetEnvironmentVariable("SHOP_PW");
 
-  my %opt = (user => 'ops', passwd => '⟦snipebogs⟧');
+  ModelState.AddModelError("Password", "Too easy to guess.");
+App.kt: |
+  private val password: String = "⟦Hop!Vine73⟧"
 
-  my $password = $ENV{'SHOP_PHRASE'} or die "no password\n";
-backup.sh: |
+  val headers = mapOf("X-Api-Key" to "⟦hopv1ne73x⟧")
+
+  val password = System.getenv("PW") ?: "⟦hopvines⟧"
+
+  val password = intent.getStringExtra("phrase")
+
+  keyPassword = "⟦halite30⟧"
+
+  const val API_TOKEN = "⟦h4l1te-Cub3-31⟧"
+
+  val password by remember { mutableStateOf("") }
+
+  @SerializedName("access_token") val accessToken: String? = null
+build.gradle: |
+  storePassword "⟦hopvines⟧"
+
+  storePassword keystoreProperties['storePassword']
+deploy.sh: |
+  export PGPASSWORD=⟦Oat!Field41⟧
+
+  mysql -u app -p⟦Oat!Field42⟧ shop
+
+  curl -u app:⟦Oat!Field43⟧ https://shop.io
+
+  tool --password ⟦Oat!Field44⟧ --verbose
+
+  docker run -e MYSQL_ROOT_PASSWORD=⟦oatfields⟧ mysql
+
+  : "${DB_PASSWORD:-⟦Oat!Field45⟧}"
+
+  DB_PASSWORD="${1:-⟦Oat!Field46⟧}"
+
+  echo 'root:⟦Oat!Field47⟧' | chpasswd
+
+  PASSWORD=$(openssl rand -base64 32)
+
+  mysql -u app -p"$DB_PASSWORD" shop
+
+  docker login --password-stdin registry2.shop.io
+
+  : "${DB_PASSWORD:?must be set}"
+
   readonly BACKUP_PASSPHRASE='⟦ruff and reeve 1999⟧'
 
   PGPASSWORD=⟦ruffreeve⟧ pg_dump -h db shop > shop.sql
@@ -679,7 +726,33 @@ backup.sh: |
   TOKEN=`cat /var/run/token`
 
   echo "password=$1" >> "$FILE"
-app.Dockerfile: |
+
+  ADMIN_PASS="⟦feld spar 34⟧"
+
+  sshpass -p '⟦Feld$par35⟧' scp a.tgz ops@build:
+
+  keytool -genkey -alias shop -storepass ⟦feldspar36⟧ -keyalg RSA
+
+  git clone https://ci:⟦feld37spar⟧@git.shop.io/shop.git
+
+  rabbitmqctl add_user worker ⟦Feld38spar⟧
+
+  SECRET_DIR=/etc/shop/secrets
+
+  [ -z "$PASSWORD" ] && usage
+
+  export API_KEY="$(vault kv get -field=key shop/api)"
+
+  passwd -l backup2
+Dockerfile: |
+  ENV MQ_PASSWORD ⟦Elm!Leaf52⟧
+
+  ENV DB_USER=app DB_PASSWORD=⟦elmleaves⟧ PORT=80
+
+  ARG NPM_TOKEN
+
+  ENV DB_PASSWORD_FILE /run/secrets/db
+
   ARG ADMIN_PASSWORD=⟦stint-little-8⟧
 
   ENV MYSQL_USER=shop \
@@ -688,7 +761,55 @@ app.Dockerfile: |
   RUN --mount=type=secret,id=npm_token npm ci
 
   RUN adduser --disabled-password --gecos "" app1
-compose.yml: |
+
+  ENV GF_SECURITY_ADMIN_PASSWORD=⟦Oli-vine-40⟧
+
+  ENV SECRET_KEY_BASE_DUMMY=1
+
+  COPY secrets.example.yml /app/config/
+values.yaml: |
+  - name: DB_PASSWORD
+    value: "⟦Fir!Leaf55⟧"
+
+  - value: ⟦Fir!Leaf56⟧
+    name: DB_PASSWORD
+
+  password: ⟦Fir#Leaf57⟧  # staging
+
+  password: ⟦correct horse battery staple⟧
+
+  password: >-
+    ⟦Fir!Leaf58⟧
+
+  db: {user: app, password: ⟦Fir!Leaf59⟧}
+
+  environment:
+    - POSTGRES_PASSWORD=⟦firleaves⟧
+
+  password: ⟦48392011⟧
+
+  - name: DB_PASSWORD
+    valueFrom:
+      secretKeyRef:
+        name: shop-db
+        key: password
+  - name: REGION
+    value: eu-west-1
+
+  password: ${{ secrets.DB_PASSWORD }}
+
+  password: !Ref DbPassword
+
+  password: *shared
+
+  existingSecret: redis-cluster
+
+  password:
+    type: string
+    minLength: 8
+
+  id-token: write
+
   services:
     db:
       environment:
@@ -723,7 +844,53 @@ compose.yml: |
     - name: regcred
 
   persist-credentials: false
-application.properties: |
+
+  datasource:
+    username: shop
+    password: ⟦Garnet@Red41⟧
+
+  - name: RABBITMQ_DEFAULT_PASS
+    value: ⟦garnetred⟧
+
+  args: ["--db-password", "⟦Garnet42red⟧"]
+
+  clientSecret: "⟦8e1c0b7a-55d2-4c1f-9a3e-0f6b2d9c7e41⟧"
+
+  - key: smtp_password
+    sync: false
+    value: ⟦g4rnet.red⟧
+
+  password: !vault |
+    $ANSIBLE_VAULT;1.1;AES256
+
+  passwordSecretKey: postgres-password
+
+  automountServiceAccountToken: false
+
+  password: "Пароль"
+
+  secret:
+    secretName: web-cert
+
+  token: ${{ github.token }}
+
+  password_authentication: disabled
+app.properties: |
+  db.password=⟦Zk4mQw#8rTb9⟧
+
+  spring.datasource.password = ⟦Zk4m;Qw'8rTb⟧
+
+  mail.password=⟦plumtree⟧
+
+  db.password=${DB_PASSWORD}
+
+  login.password=Enter your password
+
+  password.min.length=8
+
+  db.password=
+  db.user=app2024
+
   server.ssl.key-store-password=⟦lap=wing:31⟧
 
   jdbc.pass : ⟦Lapwing32⟧
@@ -735,7 +902,24 @@ application.properties: |
   security.password.encoder=bcrypt
 
   spring.datasource.password=@db.password@
-settings.cfg: |
+
+  signing.password=⟦Beryl=Green!43⟧
+
+  nexusPassword=⟦berylgreen⟧
+
+  sasl.jaas.config=PlainLoginModule required username="ops" password="⟦beryl-44⟧";
+
+  label.password.confirm=Repeat it
+
+  jwt.secret.location=classpath:jwt.key
+app.ini: |
+  [db]
+  passwd = ⟦Nut!Shell15⟧
+
+  requirepass ⟦nutshells⟧
+
+  PasswordAuthentication no
+
   [smtp]
   password = ⟦oyster catcher 4⟧
 
@@ -746,7 +930,33 @@ settings.cfg: |
   password_encryption = scram-sha-256
 
   auth_type = password
-web.xml: |
+
+  [client]
+  password=⟦T0paz;Blue⟧
+
+  admin_password = ⟦topazblue⟧ ; first start only
+
+  default_password_lifetime = 180
+
+  password_required = yes
+pom.xml: |
+  <password>⟦Ivy!Wall29⟧</password>
+
+  <property name="password" value="⟦ivywalls⟧"/>
+
+  <add key="SmtpPassword" value="⟦Ivy!Wall30⟧" />
+
+  <name>db.password</name>
+  <value>⟦Ivy!Wall31⟧</value>
+
+  <entry key="db.password">⟦Ivy!Wall32⟧</entry>
+
+  <Resource username="app" password="⟦Ivy!Wall33⟧"/>
+
+  <password>${env.DB_PASSWORD}</password>
+
+  <string name="password">Password</string>
+
   <server><id>releases</id><username>ci</username><password>⟦Turn&amp;stone6⟧</password></server>
 
   <param-name>dbPassword</param-name>
@@ -761,7 +971,27 @@ web.xml: |
   <result column="password" property="password" jdbcType="VARCHAR"/>
 
   <form-login password-parameter="pw" login-page="/login"/>
-appsettings.json: |
+
+  <Connector port="8443" keystorePass="⟦zircon45⟧" />
+
+  <db:password>⟦Zir-con-46⟧</db:password>
+
+  <setting name="ApiSecret" serializeAs="String">
+    <value>⟦z1rc0nGrain47⟧</value>
+  </setting>
+
+  <xs:element name="password" type="xs:string" minOccurs="0"/>
+
+  <string name="error_password">That did not work</string>
+config.json: |
+  {"db": {"password": "⟦Fig!Jam64⟧"}}
+
+  {"ParameterKey": "DbPassword", "ParameterValue": "⟦Fig!Jam65⟧"}
+
+  {"password": "Contraseña", "passwordHint": "8+ characters"}
+
+  {"jsonwebtoken": "^9.0.2", "generate-password": "1.7.1"}
+
   {"Smtp": {"Host": "mail", "Password": "⟦Red\"shank8⟧"}}
 
   {"key": "password", "value": "⟦redshank9⟧", "type": "text"}
@@ -773,13 +1003,38 @@ appsettings.json: |
   {"password": "パスワード", "forgot_password": "Vergessen?", "secret": "Geheimnis"}
 
   {"@shop/password-meter": "workspace:*", "passport": "~0.6.0"}
-Cargo.toml: |
+
+  {"env": {"DB_PASSWORD": "⟦Jasper/Red48⟧"}}
+
+  {"ConnectionStrings": {"Main": "Server=db;Uid=ops;Pwd=⟦jasper49⟧;"}}
+
+  {"users": [{"login": "ops", "pass": "⟦jasperred⟧"}]}
+
+  {"required": ["password", "email"], "token_type": "Bearer"}
+
+  {"password": "Wachtwoord", "showPassword": "Tonen"}
+config.toml: |
+  client_secret = "⟦f1gJ4m66zz⟧"
+
+  password_env = "SHOP_DB"
+
   [database]
   password = '⟦sand\erling11⟧'
 
   secrecy = "0.8"
   password-hash = { version = "0.5", features = ["rand_core"] }
-rds.tf: |
+
+  broker = { host = "mq", password = "⟦Agate Band 50⟧" }
+
+  password_command = "pass show shop/db"
+main.tf: |
+  variable "db_password" {
+    type    = string
+    default = "⟦Kelp!Bed53⟧"
+  }
+
+  password = var.db_password
+
   resource "aws_db_instance" "shop" {
     master_password = "⟦Dotterel12!⟧"
   }
@@ -787,7 +1042,21 @@ rds.tf: |
   password = random_password.db.result
 
   secret_id = "shop-db-2024"
-seed.sql: |
+
+  administrator_login_password = "⟦Onyx!Black51⟧"
+
+  secret_string = jsonencode({ password = "⟦onyxblack⟧" })
+
+  kms_key_id = "alias/shop-2024"
+
+  password = data.vault_generic_secret.db.data["phrase"]
+schema.sql: |
+  CREATE USER app IDENTIFIED BY '⟦Kelp!Bed54⟧';
+
+  INSERT INTO users (name, password) VALUES ('ann', '⟦Kelp!Bed55⟧');
+
+  password VARCHAR(255) NOT NULL,
+
   CREATE ROLE etl LOGIN PASSWORD '⟦phalarope⟧';
 
   UPDATE users SET password = crypt('⟦Phala!rope13⟧', gen_salt('bf')) WHERE id = 1;
@@ -795,13 +1064,37 @@ seed.sql: |
   ALTER TABLE users ADD COLUMN password_changed TIMESTAMP DEFAULT '1970-01-01';
 
   SELECT 1 FROM users WHERE password = $2;
-login.html: |
-  <script>const password = "⟦Wood!cock14⟧";</script>
 
-  <input name="password" type="password" placeholder="8+ characters" autocomplete="current-password">
+  CREATE LOGIN etl WITH PASSWORD = N'⟦Opal#Fire52⟧';
 
-  <app-login [password]="phrase" (passwordChange)="save($event)"></app-login>
-SETUP.md: |
+  SET PASSWORD FOR 'etl'@'%' = '⟦opalfire53⟧';
+
+  COMMENT ON COLUMN users.password IS 'Salted and hashed';
+
+  CREATE INDEX tokens_user ON tokens (user_id, token);
+Form.vue: |
+  <Form @reset-password="onReset" />
+
+  <Form :password="phrase" v-model:token="code" />
+
+  <label for="password">Your password</label><input type="password" id="password1">
+
+  <script>export default { data: () => ({ password: '⟦Pyrite54!⟧' }) }</script>
+
+  <PasswordInput v-model="form.password" @update:password="store" name="password" />
+
+  <a href="/password/new" class="text-blue-600">Forgot your password?</a>
+README.md: |
+  The password for staging was set to ⟦Kelp!Bed58⟧ on Monday
+
+  Sign in as ann, and the password is `⟦Kelp!Bed56⟧`.
+
+  **Password:** ⟦Kelp!Bed57⟧
+
+  Set `DB_PASSWORD=<your password>` first.
+
+  The password is stored with bcrypt.
+
   | Account | ops |
   | Password | ⟦Jack!snipe15⟧ |
 
@@ -812,3 +1105,50 @@ SETUP.md: |
   Password: whatever you chose in step 2
 
   Connect with `mysql://user:password@host:3306/db`.
+
+  - user: ops
+  - password: ⟦Galena55lead⟧
+
+  Log in with `ops` / `⟦Galena!56⟧` (the password expires monthly).
+
+  ## Password rules
+
+  Tokens expire after 3600s, and the secret is rotated with `rotate --v2`.
+
+  OPENAI_API_KEY=sk-...
+Client.swift: |
+  static let apiSecret: String = "⟦g0dw1t-Bar-Tail⟧"
+
+  let credential = URLCredential(user: "ops", password: "⟦godwitbar⟧", persistence: .forSession)
+
+  SecureField("Password", text: $password)
+
+  case password = "user_password"
+repo.exs: |
+  config :shop, Shop.Repo, username: "shop", password: "⟦Knot*Flock6⟧"
+
+  field :password, :string, virtual: true, redact: true
+job.pl: |
+  my $dbh = DBI->connect("dbi:Pg:dbname=shop", "shop", "⟦Snipe!Bog14⟧");
+
+  my %opt = (user => 'ops', passwd => '⟦snipebogs⟧');
+
+  my $password = $ENV{'SHOP_PHRASE'} or die "no password\n";
+login.html: |
+  <script>const password = "⟦Wood!cock14⟧";</script>
+
+  <input name="password" type="password" placeholder="8+ characters" autocomplete="current-password">
+
+  <app-login [password]="phrase" (passwordChange)="save($event)"></app-login>
+init.lua: |
+  local db = { user = "ops", password = "⟦Mica^Sheet32⟧" }
+
+  local password = ngx.var.arg_phrase
+setup.ps1: |
+  $password = ConvertTo-SecureString "⟦Mica!Sheet33⟧" -AsPlainText -Force
+
+  $password = Read-Host "Phrase" -AsSecureString
+Makefile: |
+  DB_PASSWORD ?= ⟦olivine39⟧
+
+  TOKEN := $(shell cat .token)

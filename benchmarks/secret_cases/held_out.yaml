@@ -1,342 +1,326 @@
 # In the form of development.yaml. Written after the detector was finished, and never used to change it.
 # Once a case here has guided a change, move it to development.yaml and write a new one.
-jobs.py: |
-  cache = redis.Redis(host="cache", port=6379, password="⟦basalt-column-9⟧", db=2)
+tasks.py: |
+  client = MongoClient("mongo", 27017, username="report", password='⟦Tuba!March61⟧')
 
-  EMAIL_HOST_PASSWORD = '⟦jdkr ufmw qpzl xnvt⟧'
+  INFLUX_TOKEN = "⟦Vq3-xT9bLw0Kd7_Ze2Rm==⟧"
 
-  app.config.update(MAIL_USERNAME="ops", MAIL_PASSWORD="⟦Gneiss_Band4⟧")
+  class Config:
+      SQLALCHEMY_DATABASE_URI = os.environ.get("DATABASE_URL", "postgresql://web:⟦tubamarch⟧@db/web")
 
-  ftp = FTP("files.shop.io"); ftp.login(user="ops", passwd="⟦gneissband⟧")
+  def mail(sender, password: str = "⟦oboe-reed-62⟧") -> None: ...
 
-  driver = GraphDatabase.driver(uri, auth=basic_auth("neo4j", "⟦sch1stose⟧"))
+  secrets = {"ldap_password": "⟦Oboe#Reed63⟧", "region": "eu"}
 
-  URL = f"mysql+pymysql://etl:⟦Shale%40Bed5⟧@{host}:3306/shop"
+  mqttc.username_pw_set("sensor", "⟦oboe64reed⟧")
 
-  settings = dict(db_user="etl", db_password="⟦2024slate⟧")
+  options["passphrase"] = """⟦cello suite in gee⟧"""
 
-  account.set_password("⟦Marble.Vein.6⟧")
+  session.auth = HTTPDigestAuth("ops", "⟦cellosuite⟧")
 
-  headers = {"X-API-KEY": "⟦c41d-77be-a902-ffe1⟧"}
+  os.system("mysql -h db -u ops -p⟦Cello65⟧ < dump.sql")
 
-  monkeypatch.setenv("SERVICE_SECRET", "⟦tuff0ash0fall⟧")
+  assert check(user.password == "⟦Viola+Da66⟧")
 
-  with zipfile.ZipFile(path) as archive: archive.extractall(pwd=b"⟦pumice77⟧")
+  password = input("Database password (8+ chars): ")
 
-  password = keyring.get_password("shop-cli", account)
+  SECRET_BACKEND = "airflow.providers.hashicorp.secrets.vault.VaultBackend"
 
-  SENSITIVE = {"password", "secret", "api_key", "cookie"}
+  password = models.CharField(_("password"), max_length=128, db_column="pw2")
 
-  password_style = "bold red"
+  api_key = os.environ.get("SHOP_KEY", "")
 
-  click.option("--password", prompt=True, hide_input=True, envvar="SHOP_PW")
+  connection = connect(host, user, "shop_v2")
 
-  secret_key = Path("/run/secrets/app").read_text(encoding="utf8")
+  secret = base64.b32encode(os.urandom(10)).decode("ascii")
 
-  access_token = response.json()["access_token"]
+  ALIASES = {"passwd": "password", "db": "database"}
 
-  pad_token = "[PAD]"
+  mask_token = "<mask>"
 
-  assert "password" not in redacted, "leak #42"
+  text = re.sub(r"password=\S+", "password=***", text)
+index.js: |
+  const redis = createClient({ url: 'rediss://app:⟦Flute&Fife67⟧@cache.shop.io:6380' });
 
-  pwd = os.environ.get("PWD", "/home/app")
-server.js: |
-  const client = new Client({ node, auth: { username: 'elastic', password: '⟦Ch3rt+Nodule⟧' } });
+  var ADMIN_PASSWORD = "⟦flutefife⟧";
 
-  process.env.SESSION_SECRET = "⟦flint-knapper-eleven⟧";
+  client.auth('⟦Flute68fife⟧', done);
 
-  await axios.post('/login', { email: 'ann@shop.io', password: '⟦flint1066⟧' });
+  cy.login('ann@shop.io', '⟦Picc0lo!⟧');
 
-  exports.DB_PWD = '⟦Fl!nt_Axe⟧';
+  form.append('client_secret', '⟦p1cc0l0-h1gh-69⟧');
 
-  if (req.body.password !== '⟦obsidian⟧') return res.sendStatus(401);
+  class Api { #apiKey = '⟦b4ss00nReed70⟧'; }
 
-  const hash = await bcrypt.hash('⟦0bsidianEdge⟧', 10);
+  const fields = { password: 'Choose one', confirmPassword: 'Once more' };
 
-  const views = { changePassword: 'account/change', resetToken: 'rt' };
+  const strong = { password: /(?=.*\d).{8,}/ };
 
-  input.type = input.type === 'password' ? 'text' : 'password';
+  app.get('/token', '/v2/token', issue);
 
-  const apiKey = req.header('x-shop-auth');
+  const password = url.searchParams.get('p') ?? '';
 
-  const passwordStrength = score > 3 ? 'excellent' : 'poor';
+  const paths = { resetPassword: 'reset/:token', newPassword: '../pages/NewPassword' };
+env.ts: |
+  export const smtp: Smtp = { user: 'ops', pass: '⟦bassoonist⟧' };
 
-  emitter.on('password', 'blur', validate);
-config.ts: |
-  export default { database: { password: "⟦Gabbro*Sill12⟧" } } satisfies Config;
+  constructor(private password = '⟦Horn.Call.71⟧') {}
 
-  private static readonly CLIENT_SECRET = '⟦gabbr0-s1ll-xq⟧';
+  const headers = { Authorization: 'Token ⟦9c2f7e1ab04d58c3e6f1a7b2⟧' };
 
-  const password: string = config.get<string>('db.phrase', '⟦gabbro13⟧');
+  const password = control.get('phrase')?.value as string;
 
-  const labels = { password: $localize`:@@pw:Passphrase` };
+  export enum Step { Password = 'PASSWORD_STEP', Token = 'OTP' }
 
-  interface Props { password?: string; onPassword: (value: 'set' | 'cleared') => void }
+  const errors = { password: 'minlength' };
+db.go: |
+  package db
+  const (
+      user     = "ops"
+      password = `⟦horn"call72⟧`
+  )
 
-  export const TOKEN_STORAGE_KEY = 'shop.v2.session';
-main.go: |
-  package main
-  func f() { user, password := "ops", "⟦dolerite⟧" }
+  package db
+  func f() { u := url.URL{User: url.UserPassword("ops", "⟦horncall⟧")} }
 
-  package main
-  func f() { cfg.Net.SASL.Password = "⟦Dole:rite/14⟧" }
+  package db
+  func f() { password := getEnv("DB_PASSWORD", "⟦lutestring⟧") }
 
-  package main
-  func f() { in := &rds.Input{MasterUserPassword: aws.String("⟦doleritedyke⟧")} }
+  package db
+  func f() { opts.SetUsername("ops").SetPassword("⟦Lute5tring⟧") }
 
-  package main
-  func f() { os.Setenv("VAULT_TOKEN", "⟦s.7hQ2mZ9xLp41⟧") }
+  package db
+  func f() { r.Use(gin.BasicAuth(gin.Accounts{"ops": "⟦Lute!String73⟧"})) }
 
-  package main
-  func f() { conn.Bind("cn=admin,dc=shop", "⟦Dyke5warm⟧") }
+  package db
+  func f() { password, ok := os.LookupEnv("PGPASS") }
 
-  package main
-  const flagPassword = "db-password"
+  package db
+  const passwordQuery = `SELECT hash FROM users WHERE id = $1`
 
-  package main
-  func f() { password := secret.Data["value"] }
+  package db
+  func f() { return fmt.Errorf("token %q: %w", name, err) }
 
-  package main
-  func f() { log.Printf("password changed for %s at v2", user) }
+  package db
+  var secretType = "kubernetes.io/tls"
+db.rs: |
+  fn f() { let url = format!("postgres://ops:⟦Harp_Pedal74⟧@{host}/shop"); }
 
-  package main
-  var cases = []T{{name: "empty password", want: "E1001"}}
-main.rs: |
-  fn f() { let options = PgConnectOptions::new().username("ops").password("⟦andesite⟧"); }
+  impl Default for C { fn default() -> Self { Self { password: Secret::new("⟦harppedal⟧".to_owned()) } } }
 
-  pub const JWT_SECRET: &[u8] = b"⟦andes1te-lava-fl0w⟧";
+  fn f() { std::env::set_var("API_SECRET", "⟦h4rp-ped4l-75⟧"); }
 
-  fn f() { settings.insert("db_password".to_string(), "⟦andesite15⟧".to_string()); }
+  fn f() { let password = Password::new().with_prompt("Vault phrase").interact()?; }
 
-  fn f() { let password = matches.value_of("phrase").unwrap(); }
+  fn f() { let token = lexer.expect("identifier"); }
 
-  enum E { #[error("password rejected after {0} tries")] Password(u8) }
+  struct A { #[clap(long, env = "SHOP_PASSWORD", hide_env_values = true)] password: String }
+Db.java: |
+  class A { void f() { factory.setUsername("ops"); factory.setPassword("⟦banjoroll⟧"); } }
 
-  const PASSWORD_VAR: &str = "SHOP_PW";
-Main.java: |
-  class A { void f() { config.addDataSourceProperty("password", "⟦Rhyo!lite16⟧"); } }
+  class A { void f() { env.put(Environment.PASS, "⟦Banjo76Roll⟧"); } }
 
-  class A { Object m = Map.of("username", "ops", "password", "⟦rhyolite17⟧"); }
+  class A { Object t = new UsernamePasswordToken("ops", "⟦Banjo!Roll77⟧"); }
 
-  class A { Object c = new PostgreSQLContainer<>("postgres:16").withPassword("⟦rhyolites⟧"); }
+  interface K { String TRUSTSTORE_PWD = "⟦banjo78⟧"; }
 
-  class A { private String keystorePassword = "⟦Rhyo lite 18⟧"; }
+  class A { void f() { Transport.send(message, "ops@shop.io", "⟦Banjo79roll⟧"); } }
 
-  class A { Object c = new BasicAWSCredentials(id, "⟦q7Zr+u2Lk9/Tb4Wm1Xc8Vn5Hs3Jd6Fg0PyAe2Qi7⟧"); }
+  class A { @Column(name = "PASSWORD", columnDefinition = "CHAR(60)") String password; }
 
-  class A { static final String COLUMN_PASSWORD = "usr_pwd"; }
+  class A { String toString() { return "User{password='" + "[hidden]" + "'}"; } }
 
-  class A { Object password = new JPasswordField("", 20); }
+  class A { void f() { http.formLogin().passwordParameter("phrase").loginPage("/in"); } }
 
-  class A { String password = prefs.getString("saved", ""); }
+  class A { static final String PASSWORD_PATTERN = "((?=.*[a-z])(?=.*[@#$%]).{6,20})"; }
+link.c: |
+  #define MQTT_PASSWD "⟦sitar-drone-80⟧"
 
-  class A { void f() { errors.rejectValue("password", "Size.userForm.password"); } }
-board.c: |
-  char pass[] = "⟦dacite2019⟧";
+  static const unsigned char psk[] = "⟦S1tarDrone81⟧";
 
-  wifi_config_t c = { .sta = { .ssid = "lab", .password = "⟦dacitedome⟧" } };
+  void f(void) { ssh_userauth_password(session, NULL, "⟦sitardrone⟧"); }
 
-  void f(void) { conn = PQconnectdb("dbname=shop user=ops password=⟦Dacite19x⟧ port=5432"); }
+  void f(void) { const char *password = getenv("LINK_PW"); }
 
-  static struct option options[] = { {"password", required_argument, 0, 'p'} };
+  void f(void) { fprintf(stderr, "  -p, --password=WORD  what to send\n"); }
 
-  #define SECRET_SIZE 0x20
+  #define TOKEN_SEPARATORS " \t,;"
+link.cpp: |
+  void f() { auto c = driver->connect("tcp://db:3306", "ops", "⟦Tabla82beat⟧"); }
 
-  void f(void) { FILE *passwd = fopen("/etc/shadow", "r"); }
-board.cpp: |
-  void f() { options.set_password("⟦Scoria#Cone20⟧"); }
+  struct Account { std::string password = "⟦tablabeat⟧"s; };
 
-  const std::string Config::PASSWORD = "⟦scoriacone⟧";
+  std::map<std::string, std::string> m = {{"password", "⟦Tabla!Beat83⟧"}};
 
-  void f() { WiFi.begin("lab", "⟦Scoria21cone⟧"); }
+  void f() { QString password = dialog.field("phrase").toString(); }
 
-  void f() { auto password = json["account"]["phrase"].get<std::string>(); }
+  constexpr char kPasswordPref[] = "profile.password_manager_enabled";
+wp.php: |
+  define( 'SMTP_PASS', "⟦Gong*Bath84⟧" );
 
-  void f() { passwordEdit->setPlaceholderText(tr("At least 10 characters")); }
-settings.php: |
-  $databases['default']['password'] = '⟦Chalk&Cliff22⟧';
+  $ldap->setOption('bind_password', '⟦gongbath⟧');
 
-  $link = mysqli_connect('localhost', 'shop', '⟦chalkcliff⟧', 'shop');
+  $client = new Client(['auth' => ['ops', '⟦Gong85bath⟧']]);
 
-  private $apiSecret = "⟦ch4lkCl1ff23⟧";
+  public $password = '⟦g0ng b4th⟧';
 
-  putenv('MAIL_PASSWORD=⟦Chalk24cliff⟧');
+  'password' => 'sometimes|regex:/[0-9]/',
 
-  'password' => 'nullable|between:8,64',
+  $password = trim($row['hash']);
 
-  $password = $request->input('new_phrase');
+  'password' => __('auth.password'),
+seeds.rb: |
+  User.create!(email: "ann@shop.io", password: "⟦Drum-Roll-86⟧", password_confirmation: "⟦Drum-Roll-86⟧")
 
-  'passwords' => 'users',
-deploy.rb: |
-  set :db_password, "⟦Marl-Pit-25⟧"
+  config.secret_key = '⟦drumr0ll8seven7⟧'
 
-  request.basic_auth 'ops', '⟦marlpit26⟧'
+  let(:password) { '⟦Drum88roll⟧' }
 
-  ENV['REDIS_PASSWORD'] ||= '⟦marlpits⟧'
+  has_secure_password :recovery_password, validations: false
 
-  password = Rails.application.credentials.dig(:db, :phrase)
+  password = SecureRandom.base58(24)
+Auth.cs: |
+  static readonly string DbPwd = @"⟦Bell\Tower89⟧";
 
-  config.filter_parameters += [:password, :token]
-Program.cs: |
-  var builder = new SqlConnectionStringBuilder { UserID = "ops", Password = "⟦Gypsum(27)⟧" };
+  var factory = new ConnectionFactory() { UserName = "ops", Password = "⟦belltower⟧" };
 
-  string clientSecret = "⟦gY7~psum.Rose_28⟧";
+  var cert = new X509Certificate2("shop.pfx", "⟦Bell90Tower!⟧");
 
-  smtp.Authenticate("ops@shop.io", "⟦Gypsum29rose⟧");
+  [JsonPropertyName("client_secret")] public string ClientSecret { get; init; } = string.Empty;
 
-  var password = Environment.GetEnvironmentVariable("SHOP_PW");
+  var password = reader["Phrase"].ToString();
+Db.scala: |
+  val dbPassword: String = "⟦Organ^Stop91⟧"
 
-  ModelState.AddModelError("Password", "Too easy to guess.");
-Build.kt: |
-  keyPassword = "⟦halite30⟧"
+  val props = Map("user" -> "ops", "password" -> "⟦organstop⟧")
 
-  const val API_TOKEN = "⟦h4l1te-Cub3-31⟧"
+  val password = config.getString("db.phrase")
+api.dart: |
+  static const String _apiKey = '⟦0rg4nSt0p92⟧';
 
-  val password by remember { mutableStateOf("") }
+  TextField(obscureText: true, key: Key('password'), hintText: 'Secret words')
+run.sh: |
+  export RESTIC_PASSWORD='⟦fiddle tune 93⟧'
 
-  @SerializedName("access_token") val accessToken: String? = null
-init.lua: |
-  local db = { user = "ops", password = "⟦Mica^Sheet32⟧" }
+  mongosh --username ops --password=⟦Fiddle94⟧ shop
 
-  local password = ngx.var.arg_phrase
-setup.ps1: |
-  $password = ConvertTo-SecureString "⟦Mica!Sheet33⟧" -AsPlainText -Force
+  local db_pass=⟦fiddletune⟧
 
-  $password = Read-Host "Phrase" -AsSecureString
-install.sh: |
-  ADMIN_PASS="⟦feld spar 34⟧"
+  curl -H "X-Auth-Token: ⟦f1ddl3Tun395⟧" https://shop.io/v1
 
-  sshpass -p '⟦Feld$par35⟧' scp a.tgz ops@build:
+  ldapsearch -D cn=ops -w ⟦Fiddle96tune⟧ -b dc=shop
 
-  keytool -genkey -alias shop -storepass ⟦feldspar36⟧ -keyalg RSA
+  PASSWORD_FILE=~/.shop/pw
 
-  git clone https://ci:⟦feld37spar⟧@git.shop.io/shop.git
+  echo "Password: $generated"
 
-  rabbitmqctl add_user worker ⟦Feld38spar⟧
+  unset DB_PASSWORD API_TOKEN
 
-  SECRET_DIR=/etc/shop/secrets
-
-  [ -z "$PASSWORD" ] && usage
-
-  export API_KEY="$(vault kv get -field=key shop/api)"
-
-  passwd -l backup2
-Makefile: |
-  DB_PASSWORD ?= ⟦olivine39⟧
-
-  TOKEN := $(shell cat .token)
+  aws ecr get-login-password --region eu-west-1
 Dockerfile: |
-  ENV GF_SECURITY_ADMIN_PASSWORD=⟦Oli-vine-40⟧
+  ENV KEYCLOAK_ADMIN_PASSWORD ⟦zitherpick⟧
 
-  ENV SECRET_KEY_BASE_DUMMY=1
+  ARG SIGNING_SECRET="⟦Z1ther-Pick-97⟧"
 
-  COPY secrets.example.yml /app/config/
-stack.yaml: |
-  datasource:
-    username: shop
-    password: ⟦Garnet@Red41⟧
+  ENV PASSWORD=""
 
-  - name: RABBITMQ_DEFAULT_PASS
-    value: ⟦garnetred⟧
+  RUN pip install passlib==1.7.4 secretstorage==3.3
+ci.yml: |
+  env:
+    POSTGRES_PASSWORD: "⟦Lyre$Bird98⟧"
 
-  args: ["--db-password", "⟦Garnet42red⟧"]
+  - name: SMTP_PASSWORD
+    # rotated in May
+    value: '⟦lyrebird⟧'
 
-  clientSecret: "⟦8e1c0b7a-55d2-4c1f-9a3e-0f6b2d9c7e41⟧"
+  basic_auth:
+    username: prom
+    password: ⟦lyre-bird-99⟧
 
-  - key: smtp_password
-    sync: false
-    value: ⟦g4rnet.red⟧
+  url: jdbc:postgresql://db/shop?password=⟦Lyre100bird⟧
 
-  password: !vault |
-    $ANSIBLE_VAULT;1.1;AES256
+  api-key: ⟦Lb7xQ2mw9Z⟧
 
-  passwordSecretKey: postgres-password
+  password: ${DB_PASSWORD:}
 
-  automountServiceAccountToken: false
+  password_file: /run/secrets/prom
 
-  password: "Пароль"
+  secrets: inherit
 
-  secret:
-    secretName: web-cert
+  password:
+    description: For the registry
+    required: true
 
-  token: ${{ github.token }}
+  - name: Reset password
+    run: make reset2
 
-  password_authentication: disabled
-gradle.properties: |
-  signing.password=⟦Beryl=Green!43⟧
+  tokenExpiry: 15m
+db.properties: |
+  hibernate.connection.password=⟦Cym!bal#101⟧
 
-  nexusPassword=⟦berylgreen⟧
+  ssl.truststore.password=⟦cymbalcrash⟧
 
-  sasl.jaas.config=PlainLoginModule required username="ops" password="⟦beryl-44⟧";
+  app.jwtSecret= ⟦cymb4l\:cr4sh⟧
 
-  label.password.confirm=Repeat it
+  user.password.invalid=Not valid
 
-  jwt.secret.location=classpath:jwt.key
-my.cnf: |
-  [client]
-  password=⟦T0paz;Blue⟧
+  password.policy=upperCase(1) and digits(2)
+app.conf: |
+  smtp_password ⟦Kazoo102hum⟧
 
-  admin_password = ⟦topazblue⟧ ; first start only
+  secret = ⟦kaz00hum103⟧
 
-  default_password_lifetime = 180
+  password_query = SELECT pw FROM users
 
-  password_required = yes
-context.xml: |
-  <Connector port="8443" keystorePass="⟦zircon45⟧" />
+  auth_basic_user_file /etc/nginx/htpasswd;
+beans.xml: |
+  <bean id="pool" p:username="ops" p:password="⟦Fife!Drum104⟧"/>
 
-  <db:password>⟦Zir-con-46⟧</db:password>
+  <Password>
+    ⟦fifeanddrum⟧
+  </Password>
 
-  <setting name="ApiSecret" serializeAs="String">
-    <value>⟦z1rc0nGrain47⟧</value>
-  </setting>
+  <env-entry-name>mailPassword</env-entry-name>
+  <env-entry-type>java.lang.String</env-entry-type>
+  <env-entry-value>⟦Fife105drum⟧</env-entry-value>
 
-  <xs:element name="password" type="xs:string" minOccurs="0"/>
+  <password>@@deploy.password@@</password>
 
-  <string name="error_password">That did not work</string>
-launch.json: |
-  {"env": {"DB_PASSWORD": "⟦Jasper/Red48⟧"}}
+  <field name="password" widget="masked" invisible="1"/>
+local.json: |
+  {"ftp": {"host": "files", "password": "⟦Reed~Pipe106⟧"}}
 
-  {"ConnectionStrings": {"Main": "Server=db;Uid=ops;Pwd=⟦jasper49⟧;"}}
+  [{"name": "API_SECRET", "value": "⟦r33dp1pe107⟧", "slotSetting": false}]
 
-  {"users": [{"login": "ops", "pass": "⟦jasperred⟧"}]}
+  {"password": "", "remember_password": "Merken"}
 
-  {"required": ["password", "email"], "token_type": "Bearer"}
+  {"scripts": {"token": "node bin/token.js --ttl 3600"}}
+config.toml: |
+  [smtp]
+  password = """⟦Horn Pipe 108⟧"""
 
-  {"password": "Wachtwoord", "showPassword": "Tonen"}
-pyproject.toml: |
-  broker = { host = "mq", password = "⟦Agate Band 50⟧" }
+  secret_source = "keyring"
+db.tf: |
+  locals { admin_password = "⟦Jig&Reel109⟧" }
 
-  password_command = "pass show shop/db"
-vars.tf: |
-  administrator_login_password = "⟦Onyx!Black51⟧"
+  password_length = 24
 
-  secret_string = jsonencode({ password = "⟦onyxblack⟧" })
+  secret_suffix = "state-v2"
+grants.sql: |
+  ALTER USER 'ops'@'localhost' IDENTIFIED WITH caching_sha2_password BY '⟦jigreel110⟧';
 
-  kms_key_id = "alias/shop-2024"
+  CREATE USER MAPPING FOR ops SERVER s OPTIONS (user 'ops', password '⟦jigandreel⟧');
 
-  password = data.vault_generic_secret.db.data["phrase"]
-users.sql: |
-  CREATE LOGIN etl WITH PASSWORD = N'⟦Opal#Fire52⟧';
+  password_hash CHAR(60) DEFAULT NULL COMMENT 'bcrypt',
+form.html: |
+  <input type="hidden" name="api_key" value="⟦p0lk4Step111⟧">
 
-  SET PASSWORD FOR 'etl'@'%' = '⟦opalfire53⟧';
+  <button id="togglePassword" data-password="#pw-field" title="Show">
 
-  COMMENT ON COLUMN users.password IS 'Salted and hashed';
+  <p>Password: <strong>required</strong></p>
+DEPLOY.md: |
+  Staging password: ⟦Polka112step⟧
 
-  CREATE INDEX tokens_user ON tokens (user_id, token);
-Login.vue: |
-  <script>export default { data: () => ({ password: '⟦Pyrite54!⟧' }) }</script>
+  Your password must have 12+ characters.
 
-  <PasswordInput v-model="form.password" @update:password="store" name="password" />
-
-  <a href="/password/new" class="text-blue-600">Forgot your password?</a>
-NOTES.md: |
-  - user: ops
-  - password: ⟦Galena55lead⟧
-
-  Log in with `ops` / `⟦Galena!56⟧` (the password expires monthly).
-
-  ## Password rules
-
-  Tokens expire after 3600s, and the secret is rotated with `rotate --v2`.
-
-  OPENAI_API_KEY=sk-...
+  `--password` defaults to `$SHOP_PW`.

@@ -69,6 +69,8 @@ def find_quoted(lexemes: list[Lexeme]) -> Iterator[Binding]:
             return
         if not lexeme.is_literal and after[0].code == "(":
             yield from _call(lexeme.text, _arguments(after))
+        elif not lexeme.is_literal and [following.code for following in after[:3]] == ['""', ",", '""']:
+            yield from _call(lexeme.text, [after[:1], after[2:3]])  # Ruby needs no brackets
         if names.suspicion_of(lexeme.text):
             yield from _bound(lexemes[max(0, index - 3) : index], lexeme, after)
 

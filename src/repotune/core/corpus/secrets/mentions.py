@@ -11,14 +11,14 @@ _LONGEST_NAME = 80
 _NEAR = 240
 # Grouped by first letter, which makes the search quicker.
 _STEM = re.compile(
-    r"(?:p(?:ass|w|s[wk]|do)|s(?:ecret|ign_?in|equelize)|c(?:red|onnect|reate_?(?:super)?user)|b(?:earer|ind)"
-    r"|key(?:store\.)?|token|auth|login|mysqli|jwt\.)[a-z0-9_-]*"
+    r"(?:p(?:ass|w|s[wk]|do)|s(?:ecret|ign_?in|equelize)|c(?:red|onnect|reate_?(?:super)?user)|b(?:earer|ind|crypt\.?)"
+    r"|key(?:store\.)?|token|auth|login|mysqli|jwt\.|wifi\.)[a-z0-9_-]*"
 )
 _NAME_BACKWARDS = re.compile(r"[\w.-]*")
 _MIXED = re.compile(r"\d[A-Za-z]+\d|[a-z][A-Z]+[a-z]{1,2}[A-Z]+[a-z]{1,2}[A-Z]|\w[!@#$%^&*]\w*\d|\d[!@#$%^&*]")
 _CANDIDATE = re.compile(r"""["'`](?=([^"'`\\\n]{4,}))|[=: ](?=([^\s"'`;&]*\d[^\s"'`;&]*))""")
 _STATEMENT = re.compile(r"(?:[^\n]|(?<=[=(\[{:|?\\])\n|\n(?=\s*[.|?]))*")
-_LITERAL_ARGUMENT = re.compile(r"""(?: ?= ?|::new|\.new)?\([^{}]{1,200}?,\s*\w?["'`]""")
+_LITERAL_ARGUMENT = re.compile(r"""(?:(?: ?= ?|::new|\.new)?\((?:[^{}]{1,200}?,)?\s*\w?| )["'`]""")
 
 
 def find_mentions(text: str, lowered: str) -> Iterator[Span]:

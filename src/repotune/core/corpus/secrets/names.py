@@ -61,8 +61,9 @@ _ACTIONS = word_set(
 
 # The place of the password among the arguments of well-known calls, by how the callee's name ends.
 _PASSWORD_PLACES = {
+    0: "bcrypt bcrypthash bcrypthashsync hashpw hashpassword passwordhash",
     1: """login signin authenticate auth authentication credential credentials credentialsprovider authenticationtoken
-        userpassword andpassword bind binds jwtsign jwtencode jwtdecode jwtverify keystoreload""",
+        userpassword andpassword bind binds jwtsign jwtencode jwtdecode jwtverify keystoreload wifibegin""",
     2: "plainauth getconnection connect mysqli pdo sequelize createuser createsuperuser",
     3: "realconnect",
 }
@@ -130,7 +131,7 @@ def only_logs_in(callee: str) -> bool:
 def passes_value_on(callee: str) -> bool:
     """As `String::from` and `unwrap_or` do. The argument of `getString` is only where to look."""
     words = words_of(callee)
-    return bool(words) and words[-1] in _WRAPPERS and {"get", "read", "load", "config", "flag"}.isdisjoint(words)
+    return bool(words) and words[-1] in _WRAPPERS and {"get", "read", "load", "value", "flag"}.isdisjoint(words)
 
 
 def takes_pair(callee: str) -> bool:

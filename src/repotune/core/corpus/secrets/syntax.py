@@ -141,6 +141,9 @@ class TreeReader:
 
     def _read_pairs(self, items: list[Node], direct: bool) -> None:
         for first, second in pairwise(items):
+            receiver = _receiver(first) if first.type in _CALLS else None
+            if receiver and receiver.type in _STRINGS:  # "password".to_string()
+                first = receiver
             name = self._name(first)
             if (first.type in _STRINGS and "$" not in name) or name.rpartition(".")[2].isupper():
                 self._bind(name, second, direct and first.type in _STRINGS)

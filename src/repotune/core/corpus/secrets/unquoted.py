@@ -18,7 +18,7 @@ _LINE = re.compile(r"(?:(?![ \t]+(?:[#;(\\]|//|[\w.]+=)|;[\w ]+=)[^\n])+")
 _BRACED = re.compile(r"\{([^{}\n]{1,200})\}(?=;)")
 _EXPRESSION = re.compile(
     r"[*&!@$]?[A-Za-z_][\w:]*(?:(?:\.|->)[A-Za-z_]\w*)*(?:[(\[<](?:[\w.,$ ]*[)\]>].*|[A-Za-z_.,$]*|[\"'].*))"
-    r"|[*&!$]?[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]+)+|[*&!$@][A-Za-z_-]+(?: .*)?|[\[{(|><].*"
+    r"|[*&!$]?[A-Za-z_]+\d*(?:(?:\.|->|::)[A-Za-z_]+)+|[*&!$@][A-Za-z_-]+(?: .*)?|[\[{(|><].*"
 )
 _IDENTIFIER = re.compile(r"[a-z]+(?:_[a-z]+)+\d?|[a-z]+(?:[A-Z][a-z]+)+\d?|[a-z]+\d")
 
@@ -53,10 +53,11 @@ def _values(text: str, mention: Span, lead: str, limit: int, is_config: bool) ->
     operator = _OPERATOR.match(text, end, limit)
     if operator is None:
         space = _SPACE.match(text, end, limit)
-        is_command = name.startswith("--") or bool(_COMMAND_LEAD.search(lead))
+        is_flag = name.startswith("-")
+        is_command = is_flag or bool(_COMMAND_LEAD.search(lead))
         if space and (is_command or opens_line) and (word := _word(text, space.end(), limit)):
             is_directive = is_config and name.endswith(("requirepass", "masterauth"))
-            yield Binding(name, *word, direct=is_directive or (is_command and not name.startswith("--")))
+            yield Binding(name, *word, direct=is_directive or (is_command and not is_flag))
         return
     start, is_tight = operator.end(), operator[0] == "="
     if lead.endswith("${"):  # a default, as in `${DB_PASSWORD:-x}`

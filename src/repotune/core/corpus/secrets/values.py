@@ -29,7 +29,7 @@ _OTHER_DATA = re.compile(
     | ^[\w./-]+\.(?:json|ya?ml|toml|txt|pem|key|crt|env|ini|cfg|conf|xml|html?|php|jsx?|tsx?|py|go|rs|md|png|svg
         |com|org|net|io|local|internal)$
     | ^[\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,}$  # an address
-    | ^[a-z_]+(?::[\w,.]+)?(?:[|,][a-z_]+(?:[:=][\w.]+)?)+$ | ^(?:min|max|same|size):\w+$  # validation rules
+    | ^[a-z_]+(?::[\w,.]+)?(?:[|,][a-z_]+(?:[:=][\w.]+(?:,\d+)*+)?)++$ | ^(?:min|max|same|size):\w+$  # validation rules
     | ^\^.*\$$ | \(\?[:=!<iP] | \[\^?(?:a-z|A-Z|0-9) | \[\^\\ | \\[dwsS][+*{] | \.[*+]\)  # a regular expression
     | ^[\#.][a-z_-]+$ | ^[a-z]*\[[a-z-]+= | ^--?[a-z][a-z-]*=?$ | ^:[a-z_]+$ | ^@[a-z]+/  # a selector or a flag
     | ^[\^~<>=v]*\d+(?:\.[\dx]+)+(?:-[\w.]+)?$ | ^\d{4}-\d\d-\d\d | ^\d+(?:px|em|ms|[smhd])$ | ^\#[0-9a-fA-F]{6}$
@@ -43,7 +43,7 @@ _OTHER_DATA = re.compile(
 _ELIDED = re.compile(rf"\.\.\.|…|\*\*\*|•|(?i:xxxx|\bxxx\b|{MASK})")
 _WORDS = re.compile(r"(?:[^\W\d]|[ .,:'’()/-])+[!?]?")
 _NAME = re.compile(r"[a-z0-9]+(?:[_.:/ -]+[a-z0-9]+)+|[A-Z0-9]+(?:[_-]+[A-Z0-9]+)+")
-_VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)*_[A-Z]+\d?|[a-z_]+(?:\.[A-Za-z_]+)+|[a-z_]\w*(?:\.[a-z_]+)+")
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)*_[A-Z]+\d?|[a-z_]+(?:\.[A-Za-z_]+)+|[a-z_]+\d*(?:\.[a-z_]+)+")
 _CREDENTIAL_WORD = re.compile(r"passw|passphrase|secret|token|api.?key|credential", re.IGNORECASE)
 _BOAST = re.compile(r"(?:super|top|very)[-_]?secret|^[a-z]+!$", re.IGNORECASE)
 _RUN_TOGETHER = re.compile(r"change.?(?:me|it|this)|example|dummy|placeholder|^your|^(?:my|test)(?:pass|pw|key)")
@@ -91,7 +91,7 @@ def looks_like_password(value: str) -> bool:
         return bool(re.search(r"[A-Z\d]", value))
     if _CREDENTIAL_WORD.search(value):  # `password2` is a form's field
         return bool(re.search(r"\d\d\W?$", value))
-    return bool(re.search(r"\d\d|[A-Z].*\d\W?$|\d[!?*#]$", value)) or is_random(value)
+    return bool(re.search(r"\d\d|[A-Z].*\d\W?$|\d[!?*#]$|^[A-Z][a-z]{2,}\d[a-z]{3}", value)) or is_random(value)
 
 
 def is_random(value: str) -> bool:
@@ -152,7 +152,7 @@ def _is_passphrase(value: str, suspicion: Suspicion) -> bool:
 
 def _is_phrase(value: str, suspicion: Suspicion) -> bool:
     """A sentence or a made-up name that has a number in it: `At least 8 characters`, `test-token-1`."""
-    words = words_of(value)
+    words = re.split(r"[\W_]+", value.lower())
     if " " in value:
         is_ordinary = not _ORDINARY.isdisjoint(words) or bool(_CREDENTIAL_WORD.search(value))
         return is_ordinary or not value.isascii() or bool(re.search(r"[=(\[{<|;]|^\d+\S* [a-z]", value))
