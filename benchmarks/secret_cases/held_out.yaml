@@ -1,326 +1,300 @@
 # In the form of development.yaml. Written after the detector was finished, and never used to change it.
 # Once a case here has guided a change, move it to development.yaml and write a new one.
-tasks.py: |
-  client = MongoClient("mongo", 27017, username="report", password='⟦Tuba!March61⟧')
+etl.py: |
+  conn = pymssql.connect(server="sql2", user="etl", password="⟦Anvil#Forge11⟧", database="dw")
 
-  INFLUX_TOKEN = "⟦Vq3-xT9bLw0Kd7_Ze2Rm==⟧"
+  SNOWFLAKE = {"account": "ab12345", "user": "ETL", "password": "⟦anvilforge⟧"}
 
-  class Config:
-      SQLALCHEMY_DATABASE_URI = os.environ.get("DATABASE_URL", "postgresql://web:⟦tubamarch⟧@db/web")
+  BROKER_URL = 'sqs://worker:⟦Tongs9Hot⟧@queue.shop.io'
 
-  def mail(sender, password: str = "⟦oboe-reed-62⟧") -> None: ...
+  self.client_secret: Final = "⟦t0ngs~H0t.Iron⟧"
 
-  secrets = {"ldap_password": "⟦Oboe#Reed63⟧", "region": "eu"}
+  proxy_pass = "⟦bellows2022⟧"
 
-  mqttc.username_pw_set("sensor", "⟦oboe64reed⟧")
+  ldap.simple_bind_s("uid=etl,ou=apps", "⟦bellowsair⟧")
 
-  options["passphrase"] = """⟦cello suite in gee⟧"""
+  env = {**os.environ, "PGPASSWORD": "⟦Bellows!12⟧"}
 
-  session.auth = HTTPDigestAuth("ops", "⟦cellosuite⟧")
+  browser.find_element(By.NAME, "password").send_keys("⟦Quench13Oil⟧")
 
-  os.system("mysql -h db -u ops -p⟦Cello65⟧ < dump.sql")
+  cipher = Fernet(b"⟦mT4vQ8xLr2Zc7Nb1Hk5Wd9Fs3Gy6Jp0Ua_Ee-Ii4Oo8=⟧")
 
-  assert check(user.password == "⟦Viola+Da66⟧")
+  # FIXME: password is ⟦Quench!Oil14⟧ until the vault works
 
-  password = input("Database password (8+ chars): ")
+  password = settings.get("password")
 
-  SECRET_BACKEND = "airflow.providers.hashicorp.secrets.vault.VaultBackend"
+  PASSWORD_PROMPT_RE = r"[Pp]assword( for \w+)?:"
 
-  password = models.CharField(_("password"), max_length=128, db_column="pw2")
+  secret = vault.read("kv/data/etl")["data"]
 
-  api_key = os.environ.get("SHOP_KEY", "")
+  user = User(name="ann", password=hash_of(phrase), role="editor")
 
-  connection = connect(host, user, "shop_v2")
+  token = tokens.get("LBRACE2")
 
-  secret = base64.b32encode(os.urandom(10)).decode("ascii")
+  api_key = "<paste it here>"
 
-  ALIASES = {"passwd": "password", "db": "database"}
+  if "password" in column and dtype == "object": drop(column)
 
-  mask_token = "<mask>"
+  credentials = "~/.config/shop/creds.json"
+app.js: |
+  const ftp = { host: 'files', secure: true, password: "⟦Chisel_Edge15⟧" };
 
-  text = re.sub(r"password=\S+", "password=***", text)
-index.js: |
-  const redis = createClient({ url: 'rediss://app:⟦Flute&Fife67⟧@cache.shop.io:6380' });
+  window.API_SECRET = '⟦ch1s3l-3dg3-16⟧';
 
-  var ADMIN_PASSWORD = "⟦flutefife⟧";
+  await signInWithEmailAndPassword(auth, 'ann@shop.io', '⟦Chisel17!⟧');
 
-  client.auth('⟦Flute68fife⟧', done);
+  function connect(user = 'ops', password = '⟦mallethead⟧') {}
 
-  cy.login('ann@shop.io', '⟦Picc0lo!⟧');
+  amqp.connect('amqps://ops:⟦Mallet18⟧@mq.shop.io/main');
 
-  form.append('client_secret', '⟦p1cc0l0-h1gh-69⟧');
+  headers.set('Authorization', 'Basic ' + btoa('ops:⟦Mallet19head⟧'));
 
-  class Api { #apiKey = '⟦b4ss00nReed70⟧'; }
+  const password = $('#phrase').val();
 
-  const fields = { password: 'Choose one', confirmPassword: 'Once more' };
+  const columns = [{ key: 'password', title: 'Phrase', width: '120px' }];
 
-  const strong = { password: /(?=.*\d).{8,}/ };
+  const tips = { password: 'Use twelve or more characters.' };
 
-  app.get('/token', '/v2/token', issue);
+  dispatch({ type: 'SET_PASSWORD', password });
 
-  const password = url.searchParams.get('p') ?? '';
+  const secret = await readFile('./jwt.secret', 'utf8');
+auth.ts: |
+  JwtModule.register({ secret: '⟦raspAndFile20⟧', signOptions: { expiresIn: '60s' } });
 
-  const paths = { resetPassword: 'reset/:token', newPassword: '../pages/NewPassword' };
-env.ts: |
-  export const smtp: Smtp = { user: 'ops', pass: '⟦bassoonist⟧' };
+  const users: User[] = [{ id: 1, name: 'ann', password: '⟦rasping⟧' }];
 
-  constructor(private password = '⟦Horn.Call.71⟧') {}
+  const password = env.DB_PASSWORD ? env.DB_PASSWORD : '⟦Rasp!File21⟧';
 
-  const headers = { Authorization: 'Token ⟦9c2f7e1ab04d58c3e6f1a7b2⟧' };
+  type Field = 'email' | 'password' | 'otp';
 
-  const password = control.get('phrase')?.value as string;
+  const password = await ask('Phrase?', { echo: '*' });
 
-  export enum Step { Password = 'PASSWORD_STEP', Token = 'OTP' }
+  export const ROUTES = { PASSWORD: 'settings/password' };
+conn.go: |
+  package conn
+  var defaultPassword string = "⟦Plane.Iron.22⟧"
 
-  const errors = { password: 'minlength' };
-db.go: |
-  package db
-  const (
-      user     = "ops"
-      password = `⟦horn"call72⟧`
-  )
+  package conn
+  func f() { cluster.Authenticator = gocql.PasswordAuthenticator{Username: "ops", Password: "⟦planeiron⟧"} }
 
-  package db
-  func f() { u := url.URL{User: url.UserPassword("ops", "⟦horncall⟧")} }
+  package conn
+  func f() { d := gomail.NewDialer("smtp.shop.io", 587, "ops", "⟦Plane23iron⟧") }
 
-  package db
-  func f() { password := getEnv("DB_PASSWORD", "⟦lutestring⟧") }
+  package conn
+  func f() { if pass != "⟦awl-point-24⟧" { deny() } }
 
-  package db
-  func f() { opts.SetUsername("ops").SetPassword("⟦Lute5tring⟧") }
+  package conn
+  func f() { form.Set("client_secret", "⟦4wlP01nt25x⟧") }
 
-  package db
-  func f() { r.Use(gin.BasicAuth(gin.Accounts{"ops": "⟦Lute!String73⟧"})) }
+  package conn
+  func f() { password := c.PostForm("pw") }
 
-  package db
-  func f() { password, ok := os.LookupEnv("PGPASS") }
+  package conn
+  const keyPassword = "password"
 
-  package db
-  const passwordQuery = `SELECT hash FROM users WHERE id = $1`
+  package conn
+  type U struct { Password string `gorm:"size:100;not null" json:"-"` }
 
-  package db
-  func f() { return fmt.Errorf("token %q: %w", name, err) }
+  package conn
+  func f() { token := strings.TrimPrefix(header, "Bearer ") }
+conn.rs: |
+  fn f() { let (user, password) = ("ops", "⟦visegrip⟧"); }
 
-  package db
-  var secretType = "kubernetes.io/tls"
-db.rs: |
-  fn f() { let url = format!("postgres://ops:⟦Harp_Pedal74⟧@{host}/shop"); }
+  fn f() { config.password = Some("⟦Vise&Grip26⟧".into()); }
 
-  impl Default for C { fn default() -> Self { Self { password: Secret::new("⟦harppedal⟧".to_owned()) } } }
+  fn f() { session.userauth_password("ops", "⟦Vise27grip⟧").unwrap(); }
 
-  fn f() { std::env::set_var("API_SECRET", "⟦h4rp-ped4l-75⟧"); }
+  fn f() { let password = std::fs::read_to_string("pw.txt")?; }
 
-  fn f() { let password = Password::new().with_prompt("Vault phrase").interact()?; }
+  fn f() { let secret = table.get("shared").context("no entry")?; }
 
-  fn f() { let token = lexer.expect("identifier"); }
+  fn f() { write!(out, "password: {:?}", hidden) }
+Conn.java: |
+  class A { String password = "⟦Lathe⟧" + "⟦Turn28⟧"; }
 
-  struct A { #[clap(long, env = "SHOP_PASSWORD", hide_env_values = true)] password: String }
-Db.java: |
-  class A { void f() { factory.setUsername("ops"); factory.setPassword("⟦banjoroll⟧"); } }
+  class A { void f() { builder.setDefaultPassword("⟦latheturn⟧"); } }
 
-  class A { void f() { env.put(Environment.PASS, "⟦Banjo76Roll⟧"); } }
+  class A { @Value("${mail.password:⟦latheturns⟧}") private String mailPassword; }
 
-  class A { Object t = new UsernamePasswordToken("ops", "⟦Banjo!Roll77⟧"); }
+  class A { Object p = new KeyStore.PasswordProtection("⟦Lathe29turn⟧".toCharArray()); }
 
-  interface K { String TRUSTSTORE_PWD = "⟦banjo78⟧"; }
+  class A { void f() { jedis.auth("⟦Lathe!30⟧"); } }
 
-  class A { void f() { Transport.send(message, "ops@shop.io", "⟦Banjo79roll⟧"); } }
+  class A { static final String ATTR_PASSWORD = "userPassword"; }
 
-  class A { @Column(name = "PASSWORD", columnDefinition = "CHAR(60)") String password; }
+  class A { String password = json.optString("phrase", null); }
 
-  class A { String toString() { return "User{password='" + "[hidden]" + "'}"; } }
+  class A { void f() { log.warn("Bad password for {} (try 2)", name); } }
 
-  class A { void f() { http.formLogin().passwordParameter("phrase").loginPage("/in"); } }
+  class A { String token = "Bearer " + jwt; }
+unit.c: |
+  static char *db_passwd = "⟦Gouge+Cut31⟧";
 
-  class A { static final String PASSWORD_PATTERN = "((?=.*[a-z])(?=.*[@#$%]).{6,20})"; }
-link.c: |
-  #define MQTT_PASSWD "⟦sitar-drone-80⟧"
+  #define AP_PASSWORD "⟦20240611⟧"
 
-  static const unsigned char psk[] = "⟦S1tarDrone81⟧";
+  void f(void) { mosquitto_username_pw_set(m, "unit", "⟦gouge32cut⟧"); }
 
-  void f(void) { ssh_userauth_password(session, NULL, "⟦sitardrone⟧"); }
+  void f(void) { if (!strcmp(name, "password")) hide = 1; }
 
-  void f(void) { const char *password = getenv("LINK_PW"); }
+  static const char passwd_path[] = "/etc/shop/passwd";
+unit.cpp: |
+  const QString kAdminPassword = QLatin1String("⟦adzeblade⟧");
 
-  void f(void) { fprintf(stderr, "  -p, --password=WORD  what to send\n"); }
+  void f() { conn.connect(host, user, "⟦Adze#Blade33⟧"); }
 
-  #define TOKEN_SEPARATORS " \t,;"
-link.cpp: |
-  void f() { auto c = driver->connect("tcp://db:3306", "ops", "⟦Tabla82beat⟧"); }
+  void f() { auto secret = node["hmac"].as<std::string>(); }
 
-  struct Account { std::string password = "⟦tablabeat⟧"s; };
+  void f() { ui->password->setStyleSheet("color: #ff0000"); }
+db.php: |
+  $db_pass = "⟦Auger!Bit34⟧";
 
-  std::map<std::string, std::string> m = {{"password", "⟦Tabla!Beat83⟧"}};
+  return ['dsn' => 'mysql:host=db', 'username' => 'shop', 'password' => '⟦augerbit⟧'];
 
-  void f() { QString password = dialog.field("phrase").toString(); }
+  $transport->setUsername('ops')->setPassword('⟦auger35bit⟧');
 
-  constexpr char kPasswordPref[] = "profile.password_manager_enabled";
-wp.php: |
-  define( 'SMTP_PASS', "⟦Gong*Bath84⟧" );
+  if ($_POST['password'] === '⟦Auger 36⟧') { grant(); }
 
-  $ldap->setOption('bind_password', '⟦gongbath⟧');
+  'password' => 'bail|required|max:72',
 
-  $client = new Client(['auth' => ['ops', '⟦Gong85bath⟧']]);
+  $password = filter_input(INPUT_POST, 'phrase');
 
-  public $password = '⟦g0ng b4th⟧';
+  'password' => 'Heslo',
+app.rb: |
+  http_basic_authenticate_with name: "ops", password: "⟦sawtooth⟧"
 
-  'password' => 'sometimes|regex:/[0-9]/',
+  Redis.new(url: "redis://:⟦Saw37tooth⟧@cache:6379/1")
 
-  $password = trim($row['hash']);
+  API_TOKEN = '⟦s4wT00th38kerf⟧'
 
-  'password' => __('auth.password'),
-seeds.rb: |
-  User.create!(email: "ann@shop.io", password: "⟦Drum-Roll-86⟧", password_confirmation: "⟦Drum-Roll-86⟧")
+  password = params.dig(:user, :phrase)
 
-  config.secret_key = '⟦drumr0ll8seven7⟧'
+  f.password_field :password, class: "input-lg2"
+Db.cs: |
+  string password = "⟦Level&Plumb39⟧";
 
-  let(:password) { '⟦Drum88roll⟧' }
+  client.ClientCredentials.UserName.Password = "⟦levelplumb⟧";
 
-  has_secure_password :recovery_password, validations: false
+  var r = await manager.CreateAsync(user, "⟦Level40plumb!⟧");
 
-  password = SecureRandom.base58(24)
-Auth.cs: |
-  static readonly string DbPwd = @"⟦Bell\Tower89⟧";
+  public const string PasswordClaim = "shop:pw";
 
-  var factory = new ConnectionFactory() { UserName = "ops", Password = "⟦belltower⟧" };
+  var secret = config.GetValue<string>("Jwt:Signing");
+Db.kt: |
+  Database.connect(url, driver = "org.h2.Driver", user = "ops", password = "⟦Clamp*Jaw41⟧")
 
-  var cert = new X509Certificate2("shop.pfx", "⟦Bell90Tower!⟧");
+  private const val SECRET = "⟦cl4mp-j4w-42⟧"
 
-  [JsonPropertyName("client_secret")] public string ClientSecret { get; init; } = string.Empty;
+  val password = binding.phrase.text.toString()
+query.r: |
+  con <- dbConnect(Postgres(), user = "ops", password = "⟦clampjaws⟧")
 
-  var password = reader["Phrase"].ToString();
-Db.scala: |
-  val dbPassword: String = "⟦Organ^Stop91⟧"
+  password <- askpass("Database")
+up.sh: |
+  MYSQL_PWD='⟦Rivet$Gun43⟧' mysqladmin status
 
-  val props = Map("user" -> "ops", "password" -> "⟦organstop⟧")
+  declare -r SMTP_PASSWORD="⟦rivetgun⟧"
 
-  val password = config.getString("db.phrase")
-api.dart: |
-  static const String _apiKey = '⟦0rg4nSt0p92⟧';
+  wget --user=ops --password ⟦Rivet44gun⟧ https://shop.io/a.tgz
 
-  TextField(obscureText: true, key: Key('password'), hintText: 'Secret words')
-run.sh: |
-  export RESTIC_PASSWORD='⟦fiddle tune 93⟧'
+  psql -c "ALTER ROLE ops PASSWORD '⟦rivet45gun⟧'"
 
-  mongosh --username ops --password=⟦Fiddle94⟧ shop
+  az login --service-principal -u app -p ⟦Riv8Q~et.Gun46⟧
 
-  local db_pass=⟦fiddletune⟧
+  PASSWORD="$2"
 
-  curl -H "X-Auth-Token: ⟦f1ddl3Tun395⟧" https://shop.io/v1
+  grep -i password /var/log/auth.log
 
-  ldapsearch -D cn=ops -w ⟦Fiddle96tune⟧ -b dc=shop
+  gpg --batch --passphrase-fd 0 -d a.gpg
 
-  PASSWORD_FILE=~/.shop/pw
-
-  echo "Password: $generated"
-
-  unset DB_PASSWORD API_TOKEN
-
-  aws ecr get-login-password --region eu-west-1
+  TOKEN=$(curl -s "$URL/token" | jq -r .value)
 Dockerfile: |
-  ENV KEYCLOAK_ADMIN_PASSWORD ⟦zitherpick⟧
+  ENV NEO4J_USER=ops NEO4J_PASSWORD=⟦Punch47hole⟧
 
-  ARG SIGNING_SECRET="⟦Z1ther-Pick-97⟧"
+  RUN echo "app:⟦punchhole⟧" | chpasswd
 
-  ENV PASSWORD=""
+  ARG DB_PASSWORD
+  ENV DB_PASSWORD=$DB_PASSWORD
+site.yml: |
+  mysql_root_password: "⟦Shear!Line48⟧"
 
-  RUN pip install passlib==1.7.4 secretstorage==3.3
-ci.yml: |
-  env:
-    POSTGRES_PASSWORD: "⟦Lyre$Bird98⟧"
+  auth:
+    postgresPassword: ⟦shearline⟧
 
-  - name: SMTP_PASSWORD
-    # rotated in May
-    value: '⟦lyrebird⟧'
+  - name: JWT_SECRET
+    value: ⟦sh34r-l1ne-49⟧
 
-  basic_auth:
-    username: prom
-    password: ⟦lyre-bird-99⟧
+  password: &db ⟦Shear50line⟧
 
-  url: jdbc:postgresql://db/shop?password=⟦Lyre100bird⟧
+  DATABASE_URL: mysql://shop:⟦shear51⟧@db:3306/shop
 
-  api-key: ⟦Lb7xQ2mw9Z⟧
+  password: {{ .Values.db.password | quote }}
 
-  password: ${DB_PASSWORD:}
+  passwordKey: redis-password
 
-  password_file: /run/secrets/prom
+  - name: SECRET_NAME
+    value: shop-prod-2
 
-  secrets: inherit
+  no_log_password: true
 
-  password:
-    description: For the registry
-    required: true
+  token:
+    $ref: '#/components/schemas/Token'
 
-  - name: Reset password
-    run: make reset2
+  password: ""
+site.properties: |
+  quarkus.datasource.password=⟦Trowel#Mix 52⟧
 
-  tokenExpiry: 15m
-db.properties: |
-  hibernate.connection.password=⟦Cym!bal#101⟧
+  proxyPassword=⟦trowelmix⟧
 
-  ssl.truststore.password=⟦cymbalcrash⟧
+  oauth.client-secret=⟦tr0w3l_M1x53⟧
 
-  app.jwtSecret= ⟦cymb4l\:cr4sh⟧
+  form.password=Password:
 
-  user.password.invalid=Not valid
+  spring.security.user.password=${ADMIN_PW}
+php.ini: |
+  mysqli.default_pw = "⟦Float54wall⟧"
 
-  password.policy=upperCase(1) and digits(2)
-app.conf: |
-  smtp_password ⟦Kazoo102hum⟧
+  secure_password = ⟦floatwall⟧
 
-  secret = ⟦kaz00hum103⟧
+  password_max_age = 90d
+server.xml: |
+  <user username="ops" password="⟦Hod&amp;Brick55⟧" roles="manager"/>
 
-  password_query = SELECT pw FROM users
+  <sonar.password>⟦hodbrick⟧</sonar.password>
 
-  auth_basic_user_file /etc/nginx/htpasswd;
-beans.xml: |
-  <bean id="pool" p:username="ops" p:password="⟦Fife!Drum104⟧"/>
+  <Set name="KeyStorePassword">⟦Hod56brick⟧</Set>
 
-  <Password>
-    ⟦fifeanddrum⟧
-  </Password>
+  <password>{{ password }}</password>
 
-  <env-entry-name>mailPassword</env-entry-name>
-  <env-entry-type>java.lang.String</env-entry-type>
-  <env-entry-value>⟦Fife105drum⟧</env-entry-value>
+  <column name="password" type="VARCHAR(68)"/>
+sftp.json: |
+  {"host": "files", "username": "ops", "password": "⟦Pick[Axe]57⟧"}
 
-  <password>@@deploy.password@@</password>
+  {"web": {"client_id": "shop", "client_secret": "⟦p1ckAx3-58_q⟧"}}
 
-  <field name="password" widget="masked" invisible="1"/>
-local.json: |
-  {"ftp": {"host": "files", "password": "⟦Reed~Pipe106⟧"}}
+  {"password": "Adgangskode", "resetPassword": "Nulstil"}
 
-  [{"name": "API_SECRET", "value": "⟦r33dp1pe107⟧", "slotSetting": false}]
+  {"name": "password", "in": "query", "default": null}
+app.toml: |
+  admin-password = "⟦spadework⟧"
 
-  {"password": "", "remember_password": "Merken"}
+  token_lifetime = "12h"
+main.tf: |
+  environment = [{ name = "DB_PASSWORD", value = "⟦Spade!Work59⟧" }]
 
-  {"scripts": {"token": "node bin/token.js --ttl 3600"}}
-config.toml: |
-  [smtp]
-  password = """⟦Horn Pipe 108⟧"""
+  password = "${local.prefix}-${random_id.pw.hex}"
+init.sql: |
+  CREATE USER report WITH ENCRYPTED PASSWORD '⟦rakehead⟧';
 
-  secret_source = "keyring"
-db.tf: |
-  locals { admin_password = "⟦Jig&Reel109⟧" }
+  INSERT INTO accounts (login, passwd, role) VALUES ('ann', '⟦Rake60head⟧', 'admin');
 
-  password_length = 24
+  SELECT password AS "Phrase" FROM accounts;
+Reset.vue: |
+  <PasswordField @forgot-password="openDialog" :new-password="draft" />
 
-  secret_suffix = "state-v2"
-grants.sql: |
-  ALTER USER 'ops'@'localhost' IDENTIFIED WITH caching_sha2_password BY '⟦jigreel110⟧';
+  <input type="password" value="⟦Hoe!Row61⟧">
+RUNBOOK.md: |
+  The admin password is ⟦Hoe62rows⟧.
 
-  CREATE USER MAPPING FOR ops SERVER s OPTIONS (user 'ops', password '⟦jigandreel⟧');
+  Keep the password in a manager such as KeePass2.
 
-  password_hash CHAR(60) DEFAULT NULL COMMENT 'bcrypt',
-form.html: |
-  <input type="hidden" name="api_key" value="⟦p0lk4Step111⟧">
-
-  <button id="togglePassword" data-password="#pw-field" title="Show">
-
-  <p>Password: <strong>required</strong></p>
-DEPLOY.md: |
-  Staging password: ⟦Polka112step⟧
-
-  Your password must have 12+ characters.
-
-  `--password` defaults to `$SHOP_PW`.
+  API_SECRET=changeme

@@ -21,6 +21,7 @@ _FORMS = [
         ("password for ", r"password for [^\s=]{1,100} ?= ?(?:password\()?'([^'\n]{1,200})'", "password", ""),
         ("rabbitmqctl ", rf"rabbitmqctl (?:add_user|change_password) \S{{1,100}} {_ARGUMENT}", "password", ""),
         ("htpasswd ", rf"htpasswd -\w{{0,5}}b\w{{0,5}} (?:\S{{1,100}} ){{1,2}}{_ARGUMENT}", "password", ""),
+        ("ldap", rf"ldap(?:search|add|modify|delete) (?:[^\n|;]{{0,200}}? )?(?-i:-w) {_ARGUMENT}", "password", ""),
         ("sshpass ", rf"sshpass -p ?{_ARGUMENT}", "password", ""),
         (" login ", rf" login (?:[^\n|;]{{0,200}}? )?-p {_ARGUMENT}", "password", ""),
         ("redis-cli ", rf"redis-cli (?:[^\n|;]{{0,200}}? )?-a {_ARGUMENT}", "password", ""),

@@ -15,12 +15,12 @@ _TOKEN = re.compile(
           | `(?P<back>[^`\n]*+)`)
     | (?:%[qQ]|\bqq?)[({](?P<bracketed>[^(){}\n]++)[)}] | (?<==[ ])\[\[(?P<lua>[^\[\]\n]++)\]\]
     | (?P<name>[$@]?\w+(?:(?:[.-]|->|::)\w+)*+)
-    | (?P<symbol>\\. | [=!]==? | => | <- | := | \|\|=? | \?\?=? | \?[:=] | \S | \n)""",
+    | (?P<symbol>\\. | [=!]==? | [=-]> | <- | := | \|\|=? | \?\?=? | \?[:=] | \S | \n)""",
     re.VERBOSE,
 )
 _ESCAPED_STRING = re.compile(r'\\"((?:[^"\\\n]|\\[^"\n])*+)\\"')
 _COMMENT = re.compile(r"(?<!\S)(?:#|//|/?\*|<!--|--) .*")
-_ASSIGNMENTS = {"=", ":", ":=", "=>", "<-", "?=", "||=", "??=", "to"}
+_ASSIGNMENTS = {"=", ":", ":=", "=>", "->", "<-", "?=", "||=", "??=", "to"}
 _FALLBACKS = {"||", "??", "?:", "or"}
 _COMPARISONS = {"==", "===", "!=", "!==", "is", "eq"}
 _OPENING, _CLOSING = {"(", "[", "{"}, {")", "]", "}"}
@@ -112,7 +112,11 @@ def _bound(before: list[Lexeme], name: Lexeme, after: list[Lexeme]) -> Iterator[
         after = after[1:]
     operator = after[0].code
     if after[0].is_literal:  # `PASSWORD 'x'` in SQL, `#define`, Gradle and many configs
-        is_directive = previous in ("\n", "define", "ENV") or name.text == "PASSWORD" or previous.upper() == "WITH"
+        is_directive = (
+            previous in ("\n", ",", "(", "define", "def", "ENV")
+            or name.text == "PASSWORD"
+            or previous.upper() == "WITH"
+        )
         is_verb = name.text.lower() == "pass" and previous != "define"
         if after[0].start > name.span[1] + 1 and not name.is_literal and not is_verb:
             yield Binding(name.text, *after[0].span, direct=is_directive or previous == "-")

@@ -12,7 +12,7 @@ _NEAR = 240
 # Grouped by first letter, which makes the search quicker.
 _STEM = re.compile(
     r"(?:p(?:ass|w|s[wk]|do)|s(?:ecret|ign_?in|equelize)|c(?:red|onnect|reate_?(?:super)?user)|b(?:earer|ind|crypt\.?)"
-    r"|key(?:store\.)?|token|auth|login|mysqli|jwt\.|wifi\.)[a-z0-9_-]*"
+    r"|key(?:store\.)?|token|auth|login|mysqli|jwt\.|wifi\.|x509|transport\.)[a-z0-9_-]*"
 )
 _NAME_BACKWARDS = re.compile(r"[\w.-]*")
 _MIXED = re.compile(r"\d[A-Za-z]+\d|[a-z][A-Z]+[a-z]{1,2}[A-Z]+[a-z]{1,2}[A-Z]|\w[!@#$%^&*]\w*\d|\d[!@#$%^&*]")

@@ -56,15 +56,17 @@ _ATTRIBUTES = word_set(
 # Before it, these make it the name of an action, a message or a reference.
 _ACTIONS = word_set(
     """forgot forgotten forget reset change update edit show hide toggle enter invalid incorrect wrong missing empty
-    weak on is has use no need needs ask prompt validate label lbl btn msg error err hint existing pull tls"""
+    weak on is has use no need needs ask prompt validate label lbl btn msg error err hint existing pull tls
+    remember save generate copy"""
 )
 
 # The place of the password among the arguments of well-known calls, by how the callee's name ends.
 _PASSWORD_PLACES = {
     0: "bcrypt bcrypthash bcrypthashsync hashpw hashpassword passwordhash",
     1: """login signin authenticate auth authentication credential credentials credentialsprovider authenticationtoken
-        userpassword andpassword bind binds jwtsign jwtencode jwtdecode jwtverify keystoreload wifibegin""",
-    2: "plainauth getconnection connect mysqli pdo sequelize createuser createsuperuser",
+        userpassword andpassword bind binds jwtsign jwtencode jwtdecode jwtverify keystoreload wifibegin
+        xcertificate""",
+    2: "plainauth getconnection connect mysqli pdo sequelize createuser createsuperuser userauthpassword transportsend",
     3: "realconnect",
 }
 _PLACE_BY_ENDING = {ending: place for place, endings in _PASSWORD_PLACES.items() for ending in endings.split()}

@@ -13,8 +13,8 @@ _QUOTES = ('"', "'", "`")
 
 
 def find_nearby(text: str, mentions: list[Span], needs_quotes: bool) -> Iterator[Binding]:
-    sure = (mention for mention in mentions if suspicion_of(text[slice(*mention)]) >= Suspicion.SECRET)
-    for region in merge_spans(_surroundings(text, *mention) for mention in sure):
+    likely = (mention for mention in mentions if suspicion_of(text[slice(*mention)]) >= Suspicion.LIKELY)
+    for region in merge_spans(_surroundings(text, *mention) for mention in likely):
         for candidate in _CANDIDATE.finditer(text, *region):
             if not needs_quotes or text.endswith(_QUOTES, 0, candidate.start()):
                 yield Binding("key", *candidate.span())  # the name that asks the most of a value

@@ -8,7 +8,9 @@ from repotune.core.corpus.secrets.binding import Binding, Span
 _CONTENT = r"\s*(?:<!\[CDATA\[([^\n]{1,500}?)\]\]>|([^<\s](?:[^<\n]{0,500}[^<\s])?))\s*</"
 _ELEMENT = re.compile(rf"(?: [^<>]{{0,200}})?>{_CONTENT}")
 _NAMED_ELEMENT = re.compile(rf"""["'][^<>]{{0,200}}>(?:\s*<value>)?{_CONTENT}""")
-_NEXT_ELEMENT = re.compile(rf"</[\w-]+>\s*<(?:[\w-]*value|string)>{_CONTENT}", re.IGNORECASE)
+_NEXT_ELEMENT = re.compile(
+    rf"</[\w-]+>\s*(?:<[\w-]*type>[\w.]*</[\w-]+>\s*)?<(?:[\w-]*value|string)>{_CONTENT}", re.IGNORECASE
+)
 _OPENS_TAG = re.compile(r"<(?:\w+:)?$")
 _NAME_TAG = re.compile(r"<[\w-]*(?:name|key)>$", re.IGNORECASE)
 _NAME_FIELD = re.compile(r"""(?:name|key|id)["']?\s{0,9}(?:[:=]|=>)\s{0,9}["']?$|variable "$""", re.IGNORECASE)

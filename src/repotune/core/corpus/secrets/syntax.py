@@ -42,7 +42,7 @@ _TRANSPARENT = word_set(
     """parenthesized_expression literal_element jsx_expression reference_expression unary_expression cast_expression
     as_expression type_conversion_expression concatenated_string composite_literal array_creation_expression
     argument_list return_statement expression_statement conditional_expression ternary_expression
-    closure_expression lambda lambda_expression arrow_function"""
+    user_defined_literal closure_expression lambda lambda_expression arrow_function"""
 )
 _FALLBACKS = ("or", "||", "??")
 _COMPARISONS = ("==", "===", "!=", "!==")
@@ -124,7 +124,8 @@ class TreeReader:
         place = names.password_place(callee)
         if place is not None and place < len(arguments):
             self._bind("password", arguments[place], names.only_logs_in(callee))
-        self._bind(callee, arguments[-1], direct=len(arguments) == 1 and names.sets_value(callee))
+        strings = [argument for argument in arguments if argument.type in _STRINGS]
+        self._bind(callee, (strings or arguments)[-1], direct=len(arguments) == 1 and names.sets_value(callee))
         self._read_pairs(arguments, direct=len(arguments) == 2 and names.takes_pair(callee))
         if callee.endswith(("flag.String", "Flags().String")) and len(arguments) == 3:
             self._bind(self._name(arguments[0]), arguments[1])

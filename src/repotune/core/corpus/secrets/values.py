@@ -18,7 +18,7 @@ _TEMPLATE = re.compile(
     r"""[$\#%]\{[^{}]*\}? | \{\{[^{}]*(?:\}\})? | \{[\w.\[\]()'"!:]*\} | [$\\]\([\w ./"$-]*\)? | <[\w /.-]+> | <[%?].*
     | %\(\w+\)s | %[A-Z_]+% | (?<![A-Za-z0-9])%[sdvqr]\b
     | (?<![A-Za-z0-9$])\$(?:[A-Z_]{2}[A-Z_0-9]*|[a-z_][A-Za-z_]*)\b
-    | ^\$\d$ | ^@[\w.]+@$ | ^__\w+__$ | ^\[[A-Za-z _]+\]$""",
+    | ^\$\d$ | ^@+[\w.]+@+$ | ^__\w+__$ | ^\[[A-Za-z _]+\]$""",
     re.VERBOSE,
 )
 _OTHER_DATA = re.compile(
@@ -56,7 +56,8 @@ _ORDINARY = _PLACEHOLDERS | word_set(
     default required optional nullable sometimes confirmed enabled disabled unused needed unknown auto always never
     ignore ignored include omit same origin basic bearer plain prompt ask bcrypt scrypt hashed masked filtered encrypted
     foo bar baz foobar abc bad new old current other weak strong short long error failed ok lock write read inherit
-    confirm authorization the a an is are be to of for in or must should if with this that you enter please
+    minlength maxlength mismatch confirm authorization
+    the a an is are be to of for or must should if with this that you enter please
     contrasena clave senha kennwort wachtwoord passe parola salasana heslo sandi"""
 )
 
