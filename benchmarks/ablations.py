@@ -107,7 +107,7 @@ def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
             open_eval_set(load_corpus(run.corpus), settings.model_copy(update={"seed": 0})),
             torch.device("cpu"),
         )
-        completer = make_completer(load_model(run.model, device, "auto"), run.plan.layout, eval_set.retriever)
+        completer = make_completer(load_model(run.model, device, "auto"), run.plan.layout, eval_set.codebase)
         result = {"seconds": run.training.seconds, "line": [], "passage": []}
         for hole in (drawn for drawn in chain(*eval_set.draw("validation", arguments.lines)) if drawn.kind == HEADLINE):
             start = line_start(hole.text, hole.start)

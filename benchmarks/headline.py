@@ -33,7 +33,7 @@ def answers(name: str, folder: Path, layout: Layout, eval_set: EvalSet, tuned: b
     if not (kept := Path("runs/answers", f"{key}.json")).exists():
         model = load_model(folder, device := choose_device(), "auto")
         own = layout if tuned else untuned_layout(model, "", device, layout)
-        new = chain(*answer_holes(name, make_completer(model, own, eval_set.retriever), clusters, eval_set.languages))
+        new = chain(*answer_holes(name, make_completer(model, own, eval_set.codebase), clusters, eval_set.languages))
         kept.parent.mkdir(parents=True, exist_ok=True)
         storage.write_text(kept, json.dumps([vars(answer) | {"hole": None} for answer in new]))
     given = [

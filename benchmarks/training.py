@@ -26,7 +26,7 @@ from repotune.core.model.device import choose_device, choose_dtype, dtype_name, 
 from repotune.core.model.folders import locate, read_hf_config
 from repotune.core.model.pretrained import PreparedBase, prepare_base
 from repotune.core.prompt.builder import PromptBuilder
-from repotune.core.prompt.context.retrieval import Retriever
+from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.families import with_markers
 from repotune.core.prompt.layout import choose_layout
 from repotune.core.prompt.tokenizer import Tokenizer
@@ -122,7 +122,7 @@ def main() -> None:
         lead_lines, context_weight = CASES[order]
         asked = PromptSettings(order=order, lead_lines=lead_lines)
         layout = choose_layout(asked, family, False, 8192, device.type == "cpu")
-        builder = PromptBuilder(tokenizer, layout, Retriever(documents))
+        builder = PromptBuilder(tokenizer, layout, Codebase(documents))
         stream = HoleStream(documents, Languages(), builder, ExampleSettings(retrieval_share=1), context_weight, 0)
         per_step = 1 if order == "prefix_first" else 2
         wanted = arguments.steps * per_step

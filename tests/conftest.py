@@ -35,6 +35,12 @@ QUICK = {
 }
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """So that no index is left in the user's."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
@@ -61,6 +67,12 @@ def base(tmp_path_factory):
     """A model that knows the style of `repo`, and has no FIM markers."""
     made = tiny.pretrain(tiny.model(initializer_range=0.02), tiny.new_tokenizer(), steps=250)
     return tiny.model_folder(tmp_path_factory.mktemp("base"), made=made)
+
+
+@pytest.fixture(scope="session")
+def undecided(tmp_path_factory):
+    """An untrained model, which has no opinion on any token. What it writes comes from the repository's counts."""
+    return tiny.model_folder(tmp_path_factory.mktemp("undecided"), initializer_range=0.02)
 
 
 @pytest.fixture(scope="session")

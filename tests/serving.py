@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import Future
 from contextlib import contextmanager
 
 import httpx
@@ -15,10 +16,14 @@ from repotune.serve.web import build_server, listen
 
 
 @contextmanager
-def running(service, api_key=None, **options):
+def running(service, api_key=None, loading=None, **options):
+    """If `loading` is given, the test sets its result to the service."""
     settings = ServeSettings(port=0, **options)
     with listen(settings, api_key) as listener:
-        server = build_server(service, settings, api_key, [extension.router for extension in server_extensions()])
+        if loading is None:
+            loading = Future()
+            loading.set_result(service)
+        server = build_server(loading, settings, api_key, [extension.router for extension in server_extensions()])
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

@@ -8,7 +8,6 @@ from scripted import believing
 from repotune.core.corpus.document import Document, Hole
 from repotune.core.corpus.languages import Languages
 from repotune.evaluate.holes import choose_holes
-from repotune.evaluate.keyboard import choose_threshold, replay_typing
 from repotune.evaluate.scoring import Answer, answer_holes, summarize
 from repotune.evaluate.verdict import compare
 
@@ -53,16 +52,3 @@ def test_scores():
     assert (scores.n, scores.exact_match, scores.edit_similarity) == (2, 0.5, pytest.approx((1 + 3 / 5) / 2))
     assert scores.parse_rate == 0  # only the second file parsed to begin with
     assert scores.middle_perplexity > 2
-
-
-def test_the_threshold_hides_what_is_mostly_wrong():
-    hole = Hole("ab", 0, 2)
-    mixed = [Answer(hole, text, sure, 0, 1, None) for text, sure in [("x", 0.12)] * 9 + [("ab", 0.12), ("ab", 0.4)]]
-    assert choose_threshold(mixed) == 0.15
-    assert choose_threshold(mixed[-2:]) == 0
-
-
-def test_the_replay_counts_saved_characters_and_right_suggestions():
-    right, wrong = (Hole(f"  {line}\n", 5, 2 + len(line)) for line in ("total = 10", "total = 11"))
-    replay = replay_typing(believing("  total = 10"), [right, wrong], 0)
-    assert (replay.characters, replay.characters_saved, replay.shown, replay.shown_right) == (20, 9, 2, 1)

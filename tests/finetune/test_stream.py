@@ -1,4 +1,6 @@
+import re
 from collections import Counter
+from itertools import compress
 
 import pytest
 import tiny
@@ -10,6 +12,7 @@ from repotune.core.config.sections import ExampleSettings
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
 from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.layout import Layout
 from repotune.finetune.holes import HoleStream
 from repotune.finetune.packing import Example, pack
@@ -95,3 +98,30 @@ def test_the_data_comes_round_again_in_a_new_order():
 def test_an_empty_source_is_an_error(texts):
     with pytest.raises(CorpusError, match="nothing to learn"):
         stream(texts).batch(0, 100)
+
+
+def cursor_stream(documents, order="suffix_first", **settings):
+    layout = Layout("qwen", order, 1, 100, 40, 120, 1024, order == "suffix_first", cursor_context=True)
+    builder = PromptBuilder(TOKENIZER, layout, Codebase(documents))
+    return HoleStream(documents, Languages(), builder, ExampleSettings(**settings), 1.0, 0)
+
+
+@pytest.mark.parametrize("order", ["prefix_first", "suffix_first"])
+def test_with_cursor_context_every_window_has_snippets_and_none_shows_its_middles(order):
+    """Every line of these files is the only one with its number."""
+    texts = ["".join(f"value_{number} = fetch({number})\n" for number in range(low, low + 80)) for low in (100, 200)]
+    stream = cursor_stream([Document(f"{text[6]}.py", "python", text) for text in texts], order, no_lead_share=0)
+    examples = [example for position in range(30) for example in stream.examples(position)]
+    shown = [TOKENIZER.decode(example.ids) for example in examples]
+    assert sum(text.count("<|file_sep|>") > 1 for text in shown) > 0.8 * len(shown)
+    for text in shown:
+        last = re.findall(r"(value_\d{3} = fetch\(\d{3}\))<\|endoftext", text)
+        assert all(text.count(line) == 1 for line in last)
+
+
+def test_a_mask_is_never_a_target():
+    documents = [Document("a.py", "python", tiny.source(0).replace("missing", "REDACTED"))]
+    examples = [example for position in range(10) for example in cursor_stream(documents).examples(position)]
+    learned = [TOKENIZER.decode(compress(example.ids, example.weights)) for example in examples]
+    assert any("REDACTED" in TOKENIZER.decode(example.ids) for example in examples)
+    assert any("ValueError" in text for text in learned) and not any(re.search("REDACT|TED", text) for text in learned)

@@ -27,7 +27,7 @@ from repotune.finetune.tuning import follow_plan
 
 _REVIEW_SHARE = 1 / 3  # of the windows come from what was learned before, so that it is not forgotten
 _RATE_SHARE = 0.5
-_CARRIED_OVER = {"settings", "sources", "base", "left_remote", "threshold", "edit_threshold"}
+_CARRIED_OVER = {"settings", "sources", "base", "left_remote", "threshold", "cuts_lines", "blend", "edit_threshold"}
 
 
 def check_final(corpus: Corpus) -> None:

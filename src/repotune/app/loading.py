@@ -1,5 +1,6 @@
 """`load`: a run folder, a model folder or a hub model, put together with its retrieval and its drafter."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,12 @@ from repotune.core.engine.assembly import make_completer
 from repotune.core.engine.conversation import Conversation
 from repotune.core.engine.drafting import Drafter
 from repotune.core.engine.engine import DEFAULT_CONTEXT, Engine
-from repotune.core.engine.lookup import LookupDrafter, LookupIndex
+from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.checkpoint import load_checkpoint
 from repotune.core.model.device import choose_device
 from repotune.core.model.loading import load_model
-from repotune.core.prompt.context.retrieval import Retriever
+from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.prompt.context.stored import load_index
 from repotune.core.runs.opening import UNMEASURED_THRESHOLD, OpenModel, chat_style, layout_for, model_folder
 from repotune.core.runs.snapshot import load_corpus
 from repotune.errors import ConfigError
@@ -33,10 +35,12 @@ def open_model(name: str | Path, settings: Settings, context: int = 0) -> Loaded
     model = load_model(folder, device, settings.dtype)
     # Someone who shares a run may well delete these two, since they hold its source code.
     documents = load_corpus(run.corpus).documents if run and run.corpus.is_file() else ()
-    lookup = LookupDrafter(LookupIndex.load(run.lookup) if run and run.lookup.is_file() else None)
+    index = load_index(run.lookup, model.tokenizer)[0] if run and run.lookup.is_file() else None
+    lookup = LookupDrafter(index)
     layout, drafter = layout_for(name, model, run, device), wiring.choose_drafter(name, folder, model, lookup, settings)
-    retriever = Retriever(documents) if run else None
-    completer = make_completer(model, layout, retriever, drafter, context, settings.cache_megabytes)
+    if run and not run.record.blend:
+        layout = replace(layout, blend=False)
+    completer = make_completer(model, layout, Codebase(documents, index), drafter, context, settings.cache_megabytes)
     if run is None:
         return LoadedModel(Path(name).resolve().name, completer, lookup, UNMEASURED_THRESHOLD, None, [], set())
     record = run.record

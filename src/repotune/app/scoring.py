@@ -32,6 +32,8 @@ def publish(run: Run, report: RunReport, settings: Settings) -> None:
         holes=report.systems["tuned"].n,
         evaluated=scoring_key(run, settings),
         threshold=report.typing.threshold,
+        cuts_lines=report.typing.lines > 0,
+        blend=report.systems[report.serves].blend,
         edit_threshold=report.edits.threshold if report.edits else None,
     )
 

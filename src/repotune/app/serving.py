@@ -1,7 +1,8 @@
 """`serve` and `lsp`: load the model, watch the repository, and hand both to a front end."""
 
+import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
 
@@ -9,40 +10,72 @@ from repotune.app import wiring
 from repotune.app.loading import open_model
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.config.settings import Settings
+from repotune.core.corpus.roots import resolve_roots
 from repotune.core.engine.engine import DEFAULT_CONTEXT
+from repotune.core.runs.bases import base_name
 from repotune.core.runs.opening import chat_style
 from repotune.core.runs.run import Run
+from repotune.errors import ConfigError
 from repotune.serve.protocols.lsp import serve_stdio
 from repotune.serve.service import Service
 from repotune.serve.watcher import Watcher
 from repotune.serve.web import listen, serve_http
 
 
-def serve(name: str, repositories: Sequence[Path], settings: Settings, api_key: str | None) -> None:
-    routers = [extension.router for extension in wiring.server_extensions()]
-    # The port is taken before the model loads, so that a mistake shows at once.
-    with listen(settings.serve, api_key) as listener, closing(open_service(name, repositories, settings)) as service:
+def serve(name: str | None, repositories: Sequence[Path], settings: Settings, api_key: str | None) -> None:
+    name, routers = (
+        _model_name(name, repositories, settings),
+        [extension.router for extension in wiring.server_extensions()],
+    )
+    with listen(settings.serve, api_key) as listener:  # before the model loads, so that a mistake shows at once
+        service = _load_aside(name, repositories, settings)
         serve_http(service, listener, settings.serve, api_key, routers)
+    if service.done():
+        service.result().close()
 
 
-def serve_lsp(name: str, repositories: Sequence[Path], settings: Settings) -> None:
-    with closing(open_service(name, repositories, settings)) as service:
+def serve_lsp(name: str | None, repositories: Sequence[Path], settings: Settings) -> None:
+    with closing(open_service(_model_name(name, repositories, settings), repositories, settings)) as service:
         serve_stdio(service, [extension.extend_lsp for extension in wiring.server_extensions()])
 
 
 def open_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:
-    # Each thread that computes keeps a team of OpenMP threads, and once those outnumber the cores they sleep at every
-    # barrier. So the model is loaded by a thread that then ends, and the worker's team is the only one.
-    with ThreadPoolExecutor(1) as loader:
-        return loader.submit(_load_service, name, repositories, settings).result()
+    return _load_aside(name, repositories, settings).result()
+
+
+def _model_name(name: str | None, repositories: Sequence[Path], settings: Settings) -> str:
+    if name is None and not (repositories or settings.base):
+        raise ConfigError("Name a repository with --repo PATH, or a MODEL, or both.")
+    if repositories:  # before a base is downloaded for nothing
+        resolve_roots(repositories, CorpusSettings())
+    return name or base_name(settings.base, settings.device)
+
+
+def _load_aside(name: str, repositories: Sequence[Path], settings: Settings) -> Future[Service]:
+    """In a thread that then ends, and that Ctrl-C does not wait for.
+
+    Each thread that computes keeps a team of OpenMP threads, and once those outnumber the cores they sleep at every
+    barrier. This way the worker's team is the only one.
+    """
+    service: Future[Service] = Future()
+    service.set_running_or_notify_cancel()
+
+    def load() -> None:
+        try:
+            service.set_result(_load_service(name, repositories, settings))
+        except Exception as error:
+            service.set_exception(error)
+
+    threading.Thread(target=load, name="loader", daemon=True).start()
+    return service
 
 
 def _load_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:
     model, watcher = open_model(name, settings, DEFAULT_CONTEXT), None
+    model.complete("def main():\n    re", "\n", max_tokens=4)  # so that the first key press finds everything built
     if repositories:
         watcher = Watcher(model, repositories, _corpus_rules(model.run, settings.corpus))
         watcher.start()
-    model.complete("def main():\n    re", "\n", max_tokens=4)  # so that the first key press finds everything built
     handlers = [extension.handle_prompt for extension in wiring.server_extensions()]
     return Service(model, settings.serve, chat_style(model.run, settings.sample.prompt_format), handlers, watcher)
 

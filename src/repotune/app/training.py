@@ -15,7 +15,7 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.model.folders import context_limit, read_hf_config
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
-from repotune.core.prompt.context.retrieval import Retriever
+from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.runs.bases import base_of
 from repotune.core.runs.run import Plan, Run
 from repotune.core.train.devices import Devices, open_devices
@@ -71,7 +71,7 @@ def start_session(
 def stream_setup(
     session: TrainingSession, plan: Plan, retrievable: Sequence[Document], settings: Settings
 ) -> StreamSetup:
-    builder = PromptBuilder(session.base.tokenizer, replace(plan.layout, limit=session.longest), Retriever(retrievable))
+    builder = PromptBuilder(session.base.tokenizer, replace(plan.layout, limit=session.longest), Codebase(retrievable))
     return StreamSetup(session.base, builder, Languages(settings.corpus.languages), plan.context_weight, settings.seed)
 
 

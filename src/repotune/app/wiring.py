@@ -19,7 +19,6 @@ from repotune.errors import ConfigError
 from repotune.evaluate.completion import CompletionScorer
 from repotune.evaluate.drift import DriftScorer, ExportScorer
 from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.keyboard import TypingScorer
 from repotune.evaluate.report import Scorer
 from repotune.evaluate.serving_choice import ServingChoice
 from repotune.evaluate.systems import LocalSystems, Systems
@@ -93,7 +92,6 @@ def scorers(run: Run, systems: Systems, eval_set: EvalSet | None, settings: Sett
         found += [ServingChoice(systems.base), ExportScorer(systems, eval_set), DriftScorer(systems, eval_set.corpus)]
         if run.learned_edits:
             found.append(EditScorer(systems, eval_set, run, settings.eval.edits, run.record.settings.corpus.until))
-        found.append(TypingScorer(systems, eval_set))
     return found
 
 

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -81,6 +82,8 @@ def fit(
 
 
 def _next_steps(fitted: "Fitted", report: "RunReport") -> str:
+    from repotune.evaluate.next_step import advice, serve_command
+
     run = shlex.quote(str(fitted.folder))
     rows: list[tuple[str, object]] = [("report", fitted.folder / "report.html")]
     if report.sampler_path:
@@ -90,7 +93,7 @@ def _next_steps(fitted: "Fitted", report: "RunReport") -> str:
         rows.append(("try it", trial))
         if report.edits and report.serves == "tuned":
             rows.append(("next edit", f"repotune edit {run} FILE:LINE:COL"))
-        rows.append(("editors", f"repotune serve {run}"))
+        rows.append(("editors", serve_command(replace(report, folder=str(fitted.folder)))))
     else:
         rows.append(("adapter", fitted.folder / "adapter"))
     if report.export.command:
@@ -100,7 +103,7 @@ def _next_steps(fitted: "Fitted", report: "RunReport") -> str:
     if fitted.draft_acceptance:
         title = "its draft head" if fitted.final else "draft head"
         rows.append((title, f"accepted {acceptance_text(fitted.draft_acceptance)}"))
-    return table(rows, 2)
+    return "\n\n".join(filter(None, [table(rows, 2), advice(report)]))
 
 
 def _ask(yes: bool, notice: str) -> None:

@@ -8,8 +8,9 @@ from repotune.cli import options
 
 
 def lsp(
-    model: options.Model,
+    model: options.ServedModel = None,
     repo: options.Repo = None,
+    base: options.Base = None,
     threshold: options.Threshold = None,
     draft: options.Draft = None,
     device: options.Device = None,
@@ -22,5 +23,11 @@ def lsp(
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
 
-    flags = {"device": device, "dtype": dtype, "draft.head": draft, "serve.threshold": threshold}
+    flags = {
+        "base": options.base_unless(model, base),
+        "device": device,
+        "dtype": dtype,
+        "draft.head": draft,
+        "serve.threshold": threshold,
+    }
     serve_lsp(model, repo or [], read_settings(Settings, config, flags))

@@ -5,8 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
+from repotune.errors import ConfigError
+
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Repositories or plain folders.")]
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A run folder, a Hugging Face folder or a hub name.")]
+ServedModel = Annotated[
+    str | None,
+    typer.Argument(metavar="[MODEL]", help="A run folder, a model folder or a hub name. By default, the base."),
+]
 Place = Annotated[str, typer.Argument(metavar="FILE:LINE:COL", help="The cursor. Both numbers count from 1.")]
 Until = Annotated[str | None, typer.Option(metavar="REF", help="Read the repository as it stood at this commit.")]
 Config = Annotated[Path | None, typer.Option("--config", "-c", help="A YAML file of settings. Flags override it.")]
@@ -31,3 +37,9 @@ Test = Annotated[list[str] | None, typer.Option(metavar="FOLDER", help="Give the
 
 def corpus_flags(**given: list[str] | str | None) -> dict[str, Any]:
     return {f"corpus.{name}": values or None for name, values in given.items()}
+
+
+def base_unless(model: str | None, base: str | None) -> str | None:
+    if model and base:
+        raise ConfigError("--base is served in place of a MODEL. Give one or the other.")
+    return base

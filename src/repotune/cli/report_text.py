@@ -1,26 +1,27 @@
 """A report as terminal text."""
 
+import textwrap
 from collections.abc import Sequence
 
 from repotune.cli.printing import safe, table
 from repotune.evaluate.holes import HEADLINE
-from repotune.evaluate.report import EditSection, Report, RunReport, ScoredHole
+from repotune.evaluate.report import EditSection, Report, RunReport, ScoredHole, TypingSection
+
+_WIDTH = 110
 
 
 def report_text(report: Report) -> str:
-    rows: list[Sequence[object]] = [("", "holes", "exact match", "edit similarity", "perplexity", "still parses")]
+    titles = ("lines", "exact match", "with a word", "name from", "nothing", "made-up", "typing", "right when")
+    rows: list[Sequence[object]] = [("", *titles), ("", "", "", "", "elsewhere", "below", "names", "saved", "shown")]
     for name, scores in report.systems.items():
-        shares = map(_percent, (scores.exact_match, scores.edit_similarity))
-        rows.append((name, scores.n, *shares, f"{scores.middle_perplexity:.2f}", _percent(scores.parse_rate)))
+        slices = (scores.by_slice.get(key) for key in ("with_a_word", "name_from_another_file", "nothing_below"))
+        typing = scores.typing or TypingSection()
+        shares = [scores.exact_match, *(part.exact_match if part else None for part in slices), scores.invented_names]
+        rows.append((name, scores.n, *map(_percent, [*shares, typing.share_saved, typing.share_right])))
     lines = [f"Verdict: {report.verdict}"] if report.verdict else []
-    lines += [report.summary, "", table(rows), ""]
+    lines += [textwrap.fill(report.summary, _WIDTH), "", table(rows), ""]
     if not isinstance(report, RunReport):
         return "\n".join([*lines, *report.caveats]).rstrip()
-    if report.typing.shown:
-        lines.append(
-            f"In a typing replay it saved {report.typing.share_saved:.0%} of the characters, and "
-            f"{report.typing.share_right:.0%} of the suggestions it showed were right."
-        )
     if report.unrelated_code:
         lines.append(f"The loss on unrelated code changed by {report.unrelated_code.change:+.3f}.")
     lines += report.caveats

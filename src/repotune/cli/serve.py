@@ -8,8 +8,9 @@ from repotune.cli import options
 
 
 def serve(
-    model: options.Model,
+    model: options.ServedModel = None,
     repo: options.Repo = None,
+    base: options.Base = None,
     host: Annotated[str | None, typer.Option(help="127.0.0.1 by default. Any other needs --api-key.")] = None,
     port: Annotated[int | None, typer.Option(help="8012 by default.")] = None,
     api_key: Annotated[str | None, typer.Option(envvar="REPOTUNE_API_KEY", help="Clients must send this.")] = None,
@@ -25,9 +26,13 @@ def serve(
     from repotune.core.config.settings import Settings
 
     own = {"host": host, "port": port, "allow_hosts": allow_host or None, "threshold": threshold}
-    flags = {"device": device, "dtype": dtype, "draft.head": draft} | {
-        f"serve.{name}": value for name, value in own.items()
+    flags: dict[str, object] = {
+        "base": options.base_unless(model, base),
+        "device": device,
+        "dtype": dtype,
+        "draft.head": draft,
     }
+    flags |= {f"serve.{name}": value for name, value in own.items()}
     settings = read_settings(Settings, config, flags)
 
     from repotune.app import serving

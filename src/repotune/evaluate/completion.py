@@ -1,20 +1,33 @@
 """The report's main section: every system's answers to the same held-out holes, and the verdict on them."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import TypeVar
 
-from repotune.core.corpus.document import line_start
+from repotune.core.corpus.document import Corpus, Hole, line_start
+from repotune.core.engine.completer import BatchCompleter, Completer
 from repotune.core.progress import log
+from repotune.evaluate.calibration import calibrate
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.holes import FILES_WANTED, HEADLINE
-from repotune.evaluate.report import BASELINE, ComparedScores, HoleAnswer, Report, ScoredHole, SystemScores
+from repotune.evaluate.keyboard import TypedLine, replay_typing
+from repotune.evaluate.passes import LinePass, whole_line
+from repotune.evaluate.report import (
+    BASELINE,
+    ComparedScores,
+    HoleAnswer,
+    Report,
+    ScoredHole,
+    SystemScores,
+    TypingSection,
+)
 from repotune.evaluate.scoring import Answer, summarize
+from repotune.evaluate.slices import Names, holds_a_word
+from repotune.evaluate.summary import summarize_in_words
 from repotune.evaluate.systems import Systems
-from repotune.evaluate.verdict import Verdict, compare
-
-OPENINGS = {"better": "Tuning helped", "worse": "Tuning hurt", "inconclusive": "No clear difference"}
+from repotune.evaluate.verdict import compare
 
 _ENOUGH_HOLES = 200
 _CONTEXT_CHARACTERS = 240
@@ -24,80 +37,118 @@ AnyReport = TypeVar("AnyReport", bound=Report)
 
 
 @dataclass(frozen=True)
+class Showing:
+    """All that one system gave."""
+
+    answers: Sequence[Answer]
+    nothing_below: Sequence[Answer] = ()
+    blend: bool = False
+    typing: TypingSection | None = None
+
+
+@dataclass(frozen=True)
 class CompletionScorer:
     systems: Systems
     eval_set: EvalSet
 
     def add_to(self, report: AnyReport) -> AnyReport:
-        eval_set, answers = self.eval_set, dict[str, list[Answer]]()
+        eval_set, showings = self.eval_set, dict[str, Showing]()
         log.info("Scoring each system on %d held-out holes. --holes sets how many.", sum(map(len, eval_set.clusters)))
         for model in self.systems.models:
             name = BASELINE if model == "base" else model
-            answers[name] = eval_set.score(name, self.systems.completer(model, eval_set.retriever))
+            showings[name] = self._ask(name, self.systems.completer(model, eval_set.codebase))
             if model == "base":
-                answers["base"] = eval_set.score("base", self.systems.completer(model, None))
-        ordered = {name: answers[name] for name in _LISTED_ORDER if name in answers}
-        return with_answers(report, ordered, eval_set.corpus.split_within_files)
-
-
-def with_answers(report: AnyReport, answers: Mapping[str, Sequence[Answer]], split_within_files: bool) -> AnyReport:
-    """`answers` has each system's answers to the same holes."""
-    headline = {name: [answer for answer in own if answer.hole.kind == HEADLINE] for name, own in answers.items()}
-    systems = {
-        name: SystemScores(
-            **vars(_compared(headline[name], headline[BASELINE], name == BASELINE)),
-            by_kind=_breakdown(own, answers[BASELINE], lambda answer: answer.hole.kind),
-            by_language=_breakdown(headline[name], headline[BASELINE], lambda answer: answer.hole.language),
+                showings["base"] = self._ask("base", self.systems.completer(model, None))
+        return with_answers(
+            report, {name: showings[name] for name in _LISTED_ORDER if name in showings}, eval_set.corpus
         )
-        for name, own in answers.items()
-    }
-    holes, files = len(headline[BASELINE]), len({answer.hole.path for answer in headline[BASELINE]})
+
+    def _ask(self, name: str, completer: BatchCompleter) -> Showing:
+        eval_set = self.eval_set
+        if name == "exported":
+            return Showing(eval_set.score(name, completer))
+        if name == "base" or not isinstance(completer, Completer):  # it is never served, or it gives no logits
+            return Showing(eval_set.score(name, completer), eval_set.score_with_nothing_below(name, completer))
+        chosen, lines = calibrate(name, completer, eval_set), list[TypedLine]()
+        completer.builder.layout = replace(completer.builder.layout, blend=chosen.blend)
+
+        def replay(hole: Hole) -> None:
+            if hole.kind == HEADLINE:
+                lines.append(TypedLine.of(LinePass.over(completer, whole_line(hole))))
+
+        answers, nothing_below = (
+            eval_set.score(name, completer, replay),
+            eval_set.score_with_nothing_below(name, completer),
+        )
+        return Showing(answers, nothing_below, chosen.blend, replay_typing(lines, chosen.threshold))
+
+
+def with_answers(report: AnyReport, showings: Mapping[str, Showing], corpus: Corpus) -> AnyReport:
+    """Each system has answered the same holes."""
+    names, baseline = Names(corpus.documents), showings[BASELINE]
+    systems = {name: _system_scores(showing, baseline, name == BASELINE, names) for name, showing in showings.items()}
+    headline = _headline(baseline.answers)
+    holes, files = len(headline), len({answer.hole.path for answer in headline})
     caveats, sources = [], "1 file" if files == 1 else f"{files} files"
-    if split_within_files:
+    if corpus.split_within_files:
         caveats.append("The verdict is weak: there are so few files that the held-out holes share them with training.")
     elif files < FILES_WANTED:
         caveats.append(f"The holes come from only {sources}, so the interval may be too narrow.")
     if holes < _ENOUGH_HOLES:
         caveats.append(f"With {holes} holes, only a large difference can show. Ask for more with --holes.")
-    verdict = systems["tuned"].versus_baseline if "tuned" in systems else None
-    by_hole = (dict(zip(answers, same_hole, strict=True)) for same_hole in zip(*answers.values(), strict=True))
+    verdict = whole_gain = None
+    if "tuned" in systems:
+        verdict = systems["tuned"].versus_baseline
+        whole_gain = compare(_headline(showings["tuned"].answers), _headline(showings["base"].answers))
+    same_holes = zip(*(showing.answers for showing in showings.values()), strict=True)
     return replace(
         report.with_caveats(*caveats),
         verdict=verdict.outcome if verdict else None,
-        summary=_sentence(verdict, systems, f"{holes} held-out lines in {sources}"),
+        summary=summarize_in_words(systems, whole_gain, f"{holes} held-out lines in {sources}"),
         files=files,
         systems=systems,
-        holes=tuple(map(_scored_hole, by_hole)),
+        holes=tuple(_scored_hole(dict(zip(showings, answers, strict=True))) for answers in same_holes),
+        tuned_versus_base=whole_gain,
     )
 
 
-def _sentence(verdict: Verdict | None, systems: Mapping[str, SystemScores], where: str) -> str:
-    baseline = systems[BASELINE].exact_match
-    if verdict is None:
-        return f"With retrieval, the model finished {baseline:.1%} of {where} exactly."
-    gain = verdict.exact_match
-    return (
-        f"{OPENINGS[verdict.outcome]}: the tuned model finished {systems['tuned'].exact_match:.1%} of {where} "
-        f"exactly, against {baseline:.1%} for the base with retrieval ({gain.difference * 100:+.1f} points, "
-        f"95% interval {gain.low * 100:+.1f} to {gain.high * 100:+.1f})."
+def _system_scores(own: Showing, baseline: Showing, is_baseline: bool, names: Names) -> SystemScores:
+    ours, theirs = _headline(own.answers), _headline(baseline.answers)
+
+    def within(belongs: Callable[[Hole], bool]) -> list[list[Answer]]:
+        return [[answer for answer in side if belongs(answer.hole)] for side in (ours, theirs)]
+
+    def by(key: Callable[[Hole], str], ours: Sequence[Answer], theirs: Sequence[Answer]) -> dict[str, ComparedScores]:
+        """The largest group first."""
+        groups = Counter(key(answer.hole) for answer in ours).most_common()
+        sides = {
+            group: [[answer for answer in side if key(answer.hole) == group] for side in (ours, theirs)]
+            for group, _ in groups
+        }
+        return {group: _compared(pair[0], pair[1], is_baseline) for group, pair in sides.items()}
+
+    slices = {
+        "with_a_word": within(holds_a_word),
+        "name_from_another_file": within(names.needs_another_file),
+        "nothing_below": [list(own.nothing_below), list(baseline.nothing_below)],
+    }
+    return SystemScores(
+        **vars(_compared(ours, theirs, is_baseline)),
+        by_kind=by(lambda hole: hole.kind, own.answers, baseline.answers),
+        by_language=by(lambda hole: hole.language, ours, theirs),
+        by_slice={name: _compared(pair[0], pair[1], is_baseline) for name, pair in slices.items() if pair[0]},
+        invented_names=fmean(map(names.invents, ours)) if names else None,
+        blend=own.blend,
+        typing=own.typing,
     )
+
+
+def _headline(answers: Sequence[Answer]) -> list[Answer]:
+    return [answer for answer in answers if answer.hole.kind == HEADLINE]
 
 
 def _compared(ours: Sequence[Answer], baseline: Sequence[Answer], is_baseline: bool) -> ComparedScores:
     return ComparedScores(**vars(summarize(ours)), versus_baseline=None if is_baseline else compare(ours, baseline))
-
-
-def _breakdown(
-    own: Sequence[Answer], baseline: Sequence[Answer], key: Callable[[Answer], str]
-) -> dict[str, ComparedScores]:
-    """The largest group first."""
-    groups: defaultdict[str, list[int]] = defaultdict(list)
-    for number, answer in enumerate(own):
-        groups[key(answer)].append(number)
-    return {
-        name: _compared([own[number] for number in numbers], [baseline[number] for number in numbers], own is baseline)
-        for name, numbers in sorted(groups.items(), key=lambda group: -len(group[1]))
-    }
 
 
 def _scored_hole(answers: Mapping[str, Answer]) -> ScoredHole:

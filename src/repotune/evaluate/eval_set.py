@@ -1,6 +1,7 @@
 """The held-out holes that every system is asked."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from itertools import chain
 
@@ -8,10 +9,11 @@ from repotune.core.corpus.document import Corpus, Hole, Split
 from repotune.core.corpus.languages import Languages
 from repotune.core.engine.completer import BatchCompleter
 from repotune.core.progress import log
-from repotune.core.prompt.context.retrieval import Retriever
+from repotune.core.prompt.context.codebase import Codebase
 from repotune.errors import CorpusError
 from repotune.evaluate.holes import HEADLINE, choose_holes
 from repotune.evaluate.scoring import Answer, answer_holes
+from repotune.evaluate.slices import with_nothing_below
 
 _HOLES_PER_MINUTE, _FEWEST_HOLES, _MOST_HOLES = 40, 40, 500
 _FIRST_SYSTEM_SHARE = 0.28  # of the time; what it gets through in that time is what every system is asked
@@ -52,19 +54,31 @@ class EvalSet:
             )
 
     @cached_property
-    def retriever(self) -> Retriever:
-        return Retriever(self.corpus.documents)
+    def codebase(self) -> Codebase:
+        return Codebase(self.corpus.documents)
+
+    @property
+    def asked(self) -> int:
+        """How many headline holes there are."""
+        return sum(hole.kind == HEADLINE for cluster in self.clusters for hole in cluster)
 
     def draw(self, split: Split, count: int) -> list[list[Hole]]:
         return choose_holes(self.corpus.part(split), self.languages, count, self.seed)
 
-    def score(self, name: str, completer: BatchCompleter) -> list[Answer]:
+    def score(
+        self, name: str, completer: BatchCompleter, after_hole: Callable[[Hole], object] | None = None
+    ) -> list[Answer]:
         """The first system is timed, and the holes that it does not reach are dropped for all."""
-        answers = answer_holes(name, completer, self.clusters, self.languages, self._seconds)
+        answers = answer_holes(name, completer, self.clusters, self.languages, self._seconds, after_hole)
         if len(answers) < len(self.clusters):
             log.warning("There is time for %d holes only. Raise `eval.minutes` for more.", sum(map(len, answers)))
         self.clusters, self._seconds = self.clusters[: len(answers)], math.inf
         return list(chain(*answers))
+
+    def score_with_nothing_below(self, name: str, completer: BatchCompleter) -> list[Answer]:
+        """One line of each cluster again, as if its file ended there."""
+        clusters = [[with_nothing_below(hole)] for hole in self.headline(len(self.clusters))]
+        return list(chain(*answer_holes(f"{name}, nothing below", completer, clusters, self.languages)))
 
     def headline(self, count: int) -> list[Hole]:
         """One hole from each of the first clusters."""

@@ -1,67 +1,101 @@
-"""What the model is worth at the keyboard: when it should stay silent, and how much typing it saves."""
+"""What a system is worth at the keyboard: how much typing it saves, and how often what it shows is right.
 
+One pass over a line gives the suggestion at every key, as far as its first wrong token. A suggestion that is sure of
+that token counts as wrong, though the engine might yet have cut it back, so the figures err on the low side.
+"""
+
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass
+from itertools import accumulate
 
-from repotune.core.corpus.document import Hole, line_start
-from repotune.core.engine.completer import Completer, Options
-from repotune.core.engine.lookup import LookupDrafter, LookupIndex
-from repotune.core.progress import bar
-from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.report import BASELINE, RunReport, TypingSection
-from repotune.evaluate.scoring import Answer, answer_holes
-from repotune.evaluate.systems import LocalSystems, ModelName
+from rapidfuzz.distance import Prefix
 
-COST_OF_A_WRONG_ONE = 0.5
-"""Against 1 for a right one. A suggestion is then worth showing if it is right a third of the time."""
+from repotune.core.engine.postprocess import Surroundings, sure_part
+from repotune.evaluate.passes import LinePass, Prediction
+from repotune.evaluate.report import TypingSection
 
-_THRESHOLDS = tuple(step / 20 for step in range(17))
+WANTED_SHARE_RIGHT = 0.75
+"""Of the suggestions that are shown. The threshold is chosen to give this on validation."""
+
+_THRESHOLDS = tuple(step / 20 for step in range(1, 20))
 
 
 @dataclass(frozen=True)
-class TypingScorer:
-    """Chooses the threshold on validation, and replays typing with the system that the run serves."""
+class Continuation:
+    """What the model writes at one key, up to the line's end or up to and with its first wrong token."""
 
-    systems: LocalSystems
-    eval_set: EvalSet
+    text: str
+    starts: list[int]
+    """Of each token in the text, and of the line's end if that is reached."""
+    chances: list[float]
+    """That all is right, up to and with each of those."""
 
-    def add_to(self, report: RunReport) -> RunReport:
-        eval_set, asked = self.eval_set, report.systems[BASELINE].n
-        model: ModelName = "tuned" if report.serves == "tuned" else "base"
-        lookup = LookupDrafter(LookupIndex.of(eval_set.corpus.documents, self.systems.load(model).tokenizer))
-        served = self.systems.completer(model, eval_set.retriever, lookup)
-        clusters = eval_set.draw("validation", max(16, asked // 4))
-        threshold = choose_threshold(list(chain(*answer_holes("validation", served, clusters, eval_set.languages))))
-        return replace(report, typing=replay_typing(served, eval_set.headline(max(2, asked // 16)), threshold))
+    def suggestion(self, threshold: float) -> str:
+        if self.chances[-1] >= threshold:
+            return self.text
+        return sure_part(self.text, Surroundings("", "", ""), self._probability, threshold)
+
+    def _probability(self, offset: int) -> float:
+        return self.chances[bisect_right(self.starts, offset) - 1]
 
 
-def choose_threshold(answers: Sequence[Answer]) -> float:
-    """The lowest threshold at which the validation suggestions are worth most."""
+@dataclass(frozen=True)
+class TypedLine:
+    text: str
+    """From its indent."""
+    keys: dict[int, Continuation]
+    """By how many characters have been typed."""
 
-    def worth(threshold: float) -> float:
-        shown = (answer for answer in answers if answer.text and answer.confidence >= threshold)
-        return sum(1 if answer.first_line_match else -COST_OF_A_WRONG_ONE for answer in shown)
+    @classmethod
+    def of(cls, line: LinePass, blend: bool = True) -> "TypedLine":
+        pieces = [line.engine.tokenizer.to_bytes([token]) for token in line.tokens]
+        whole, behind = b"".join(pieces), len(line.prompt.typed)
+        onward = line.predictions(blend)
+        keys = {0: _continuation(onward, behind)}
+        for place, start in enumerate([0, *accumulate(map(len, pieces))][:-1]):
+            for size in range(max(1, behind + 1 - start), len(pieces[place]) + 1):
+                if start + size < len(whole) and whole[start + size] & 0xC0 != 0x80:  # between two characters
+                    healed = line.predict(place, pieces[place][:size], blend)
+                    typed = len(whole[behind : start + size].decode("utf-8", "ignore"))
+                    keys[typed] = _continuation([healed, *onward[place + 1 :]], size)
+        return cls(whole[behind:].decode("utf-8", "ignore"), keys)
+
+
+def replay_typing(lines: Sequence[TypedLine], threshold: float) -> TypingSection:
+    """Type each line from its indent, ask at every key, and accept a suggestion if all of it is right."""
+    saved = shown = right = 0
+    for line in lines:
+        cursor = 0
+        while cursor < len(line.text):
+            suggestion = line.keys[cursor].suggestion(threshold).rstrip() if cursor in line.keys else ""
+            agreed = Prefix.similarity(suggestion, line.text[cursor:])
+            shown += 1 if suggestion else 0
+            if suggestion and agreed == len(suggestion):
+                right, saved, cursor = right + 1, saved + agreed - 1, cursor + agreed
+            else:  # a wrong one stays up, unasked, for as long as the typing agrees with it
+                cursor += agreed + 1
+    characters = sum(len(line.text) for line in lines)
+    shares = (saved / characters if characters else None, right / shown if shown else None)
+    return TypingSection(threshold, len(lines), characters, saved, shown, right, *shares)
+
+
+def choose_threshold(lines: Sequence[TypedLine]) -> float:
+    """The one that saves most among those that are right often enough, or else the one that is right most often."""
+
+    def worth(threshold: float) -> tuple[float, int]:
+        replay = replay_typing(lines, threshold)
+        return min(WANTED_SHARE_RIGHT, replay.share_right or 0), replay.characters_saved
 
     return max(_THRESHOLDS, key=worth)
 
 
-def replay_typing(completer: Completer, holes: Sequence[Hole], threshold: float) -> TypingSection:
-    """Type each hole's line from its indent, ask at every key, and accept a suggestion if all of it is right."""
-    characters = saved = shown = right = 0
-    options = Options(scope="line", threshold=threshold)
-    with bar("Typing replay", len(holes)) as advance:
-        for number, hole in enumerate(holes, 1):
-            line = hole.text[line_start(hole.text, hole.start) : hole.end]
-            cursor, end = hole.end - len(line.lstrip()), hole.end - len(line) + len(line.rstrip())
-            characters += end - cursor
-            while cursor < end:
-                completion = completer.complete(hole.text[:cursor], hole.suffix, hole.path, options)
-                correct = bool(completion.text) and hole.text.startswith(completion.text, cursor, end)
-                if completion.text and not completion.typed_through:  # one that is typed through was counted once
-                    shown, right = shown + 1, right + correct
-                saved += len(completion.text) - 1 if correct else 0
-                cursor += len(completion.text) if correct else 1
-            advance(number, "")
-    shares = (saved / characters if characters else None, right / shown if shown else None)
-    return TypingSection(threshold, len(holes), characters, saved, shown, right, *shares)
+def _continuation(predictions: Sequence[Prediction], typed_bytes: int) -> Continuation:
+    written, starts, chances = b"", [], [1.0]
+    for prediction in predictions:
+        starts.append(len(written[typed_bytes:].decode("utf-8", "ignore")))
+        chances.append(chances[-1] * prediction.probability)
+        written += prediction.piece or b""
+        if not prediction.right:
+            break
+    return Continuation(written[typed_bytes:].decode("utf-8", "ignore").partition("\n")[0], starts, chances[1:])

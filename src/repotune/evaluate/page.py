@@ -8,6 +8,7 @@ import jinja2
 
 from repotune.core.runs.run import TrainingSummary
 from repotune.evaluate.holes import HEADLINE
+from repotune.evaluate.next_step import advice, serve_command
 from repotune.evaluate.report import BASELINE, RunReport, ScoredHole
 
 _WIDTH, _HEIGHT = 640, 200
@@ -26,7 +27,15 @@ def render_page(report: RunReport) -> str:
         return [hole for hole in holes if hole.answers[winner].exact_match > hole.answers[loser].exact_match]
 
     wins, losses = won_by("tuned", BASELINE), won_by(BASELINE, "tuned")
-    return template.render(report=report, wins=wins, losses=losses, shown=_SHOWN, chart=_chart(report.training))
+    return template.render(
+        report=report,
+        advice=advice(report),
+        serve=serve_command(report),
+        wins=wins,
+        losses=losses,
+        shown=_SHOWN,
+        chart=_chart(report.training),
+    )
 
 
 def _chart(training: TrainingSummary) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The report as a typed value. Its field names are the keys of `report.json`."""
 
+import datetime
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Final, Literal, Protocol, Self
@@ -21,11 +22,30 @@ class ComparedScores(Scores):
 
 
 @dataclass(frozen=True)
+class TypingSection:
+    threshold: float = 0.0
+    lines: int = 0
+    characters: int = 0
+    characters_saved: int = 0
+    """Characters that accepted suggestions wrote, less one key press for accepting each."""
+    shown: int = 0
+    shown_right: int = 0
+    share_saved: float | None = None
+    share_right: float | None = None
+
+
+@dataclass(frozen=True)
 class SystemScores(ComparedScores):
     """On the headline holes. `by_kind` has the other kinds too."""
 
     by_kind: dict[str, ComparedScores]
     by_language: dict[str, ComparedScores]
+    by_slice: dict[str, ComparedScores] = field(default_factory=dict)
+    """`with_a_word`, `name_from_another_file` and `nothing_below`, where there are such lines."""
+    invented_names: float | None = None
+    """The share of its answers that use a name which exists nowhere in the repository."""
+    blend: bool = False
+    typing: TypingSection | None = None
 
 
 @dataclass(frozen=True)
@@ -46,19 +66,6 @@ class ScoredHole:
     middle: str
     answers: dict[str, HoleAnswer]
     """By system."""
-
-
-@dataclass(frozen=True)
-class TypingSection:
-    threshold: float = 0.0
-    lines: int = 0
-    characters: int = 0
-    characters_saved: int = 0
-    """Characters that accepted suggestions wrote, less one key press for accepting each."""
-    shown: int = 0
-    shown_right: int = 0
-    share_saved: float | None = None
-    share_right: float | None = None
 
 
 @dataclass(frozen=True)
@@ -118,6 +125,8 @@ class Report:
     files: int = 0
     systems: dict[str, SystemScores] = field(default_factory=dict)
     holes: tuple[ScoredHole, ...] = ()
+    tuned_versus_base: Verdict | None = None
+    """The whole gain, of retrieval and training together."""
 
     def with_caveats(self, *caveats: str) -> Self:
         return replace(self, caveats=(*self.caveats, *caveats))
@@ -140,6 +149,10 @@ class RunReport(Report):
     precision: str
     training: TrainingSummary
     sampler_path: str | None = None
+    folder: str = ""
+    sources: tuple[str, ...] = ()
+    commit: str | None = None
+    date: str = ""
     serves: Literal["tuned", "base_retrieval"] = "tuned"
     typing: TypingSection = TypingSection()
     unrelated_code: DriftSection | None = None
@@ -157,6 +170,10 @@ class RunReport(Report):
             precision=precision,
             training=run.training,
             sampler_path=record.sampler_path,
+            folder=str(run.folder),
+            sources=tuple(record.sources),
+            commit=record.commit,
+            date=datetime.date.today().isoformat(),
             export=export_section(run),
         )
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import fmean
@@ -63,8 +63,9 @@ def answer_holes(
     clusters: Sequence[Sequence[Hole]],
     languages: Languages,
     seconds: float = math.inf,
+    after_hole: Callable[[Hole], object] | None = None,
 ) -> list[list[Answer]]:
-    """Greedy answers, cluster by cluster, until they are done or the time is up."""
+    """Greedy answers, cluster by cluster, until the time is up. `after_hole` finds its prompt cached."""
     deadline = time.monotonic() + seconds
     generator, answers, done = completer.generator, [], 0
 
@@ -85,6 +86,8 @@ def answer_holes(
                     valid = parses(hole.language, filled) if parses(hole.language, hole.text) else None
                     tokens = len(generator.tokenizer.encode(hole.middle))
                     answered.append(Answer(hole, completion.text, completion.confidence, nll, tokens, valid))
+                    if after_hole:
+                        after_hole(hole)
             answers.append(answered)
             advance(done := done + len(cluster), "")
             if time.monotonic() > deadline:

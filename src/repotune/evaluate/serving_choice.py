@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repotune.core.runs.run import Run
-from repotune.evaluate.report import BASELINE, RunReport
+from repotune.evaluate.report import BASELINE, RunReport, TypingSection
 
 
 @dataclass(frozen=True)
@@ -20,4 +20,4 @@ class ServingChoice:
             report = report.with_caveats("This run serves the base with retrieval, not the tuned model.")
         if Run.exists(self.base.parent) and Run.open(self.base.parent).record.unmeasured:
             report = report.with_caveats("The base is a final run. It has learned its test files, which may be these.")
-        return report
+        return replace(report, typing=report.systems[report.serves].typing or TypingSection())

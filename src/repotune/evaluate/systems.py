@@ -14,7 +14,7 @@ from repotune.core.engine.generation import TextGenerator
 from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.device import choose_device
 from repotune.core.model.loading import Model, load_model
-from repotune.core.prompt.context.snippets import ContextProvider
+from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.bases import base_of
 from repotune.core.runs.layouts import trained_layout
@@ -36,7 +36,7 @@ class Systems(Protocol):
 
     def generator(self, model: ModelName) -> TextGenerator: ...
 
-    def completer(self, model: ModelName, retriever: ContextProvider | None) -> BatchCompleter: ...
+    def completer(self, model: ModelName, codebase: Codebase | None) -> BatchCompleter: ...
 
 
 class LocalSystems:
@@ -77,13 +77,13 @@ class LocalSystems:
     def generator(self, model: ModelName) -> Engine:
         return Engine(self.load(model), LookupDrafter())
 
-    def completer(
-        self, model: ModelName, retriever: ContextProvider | None, drafter: Drafter | None = None
-    ) -> Completer:
-        return make_completer(self.load(model), self._layout(model), retriever, drafter)
+    def completer(self, model: ModelName, codebase: Codebase | None, drafter: Drafter | None = None) -> Completer:
+        return make_completer(self.load(model), self._layout(model), codebase, drafter)
 
     def _layout(self, model: ModelName) -> Layout:
         trained = self._run.plan.layout if self._run else None
         if trained is None or model == "base":
             return untuned_layout(self.load(model), self._base_name, self.device, trained, trained_layout(self.base))
-        return replace(trained, lead_lines=0) if model == "exported" else trained  # llama-server knows no lead
+        if model == "exported":  # llama-server has no lead and no blend, and its snippets do not follow the cursor
+            return replace(trained, lead_lines=0, cursor_context=False, blend=False)
+        return trained

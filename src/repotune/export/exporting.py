@@ -9,13 +9,14 @@ import torch
 from repotune.core import storage
 from repotune.core.config.sections import Precision, Quantization
 from repotune.core.engine.assembly import untuned_layout
-from repotune.core.engine.lookup import LookupIndex
 from repotune.core.model.config import parse_config
 from repotune.core.model.folders import locate, read_hf_config
 from repotune.core.model.loading import Model, build_model, load_model
 from repotune.core.model.pretrained import prepare_base
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.context.index import RepoIndex
+from repotune.core.prompt.context.stored import save_index
 from repotune.core.prompt.families import MarkerKind
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
@@ -81,7 +82,8 @@ def merge_run(run: Run) -> None:
     if is_whole(run.corpus):
         if run.lookup.exists() and not is_whole(run.lookup):
             say_remade(run.lookup)
-        LookupIndex.of(load_corpus(run.corpus).documents, Tokenizer.load(run.model)).save(run.lookup)
+        tokenizer = Tokenizer.load(run.model)
+        save_index(RepoIndex.of(load_corpus(run.corpus).documents, tokenizer), tokenizer, run.lookup)
     else:
         log.warning(
             "%s is %s, so lookup.npz is not made again, and the export is not measured on the run's held-out code.",

@@ -1,27 +1,29 @@
 """A repository's holes as a training source."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import cycle, islice
 from random import Random
 
 from repotune.core.config.sections import ExampleSettings
-from repotune.core.corpus.document import Corpus, Document, Hole
+from repotune.core.corpus.document import Corpus, Document, Hole, line_start
 from repotune.core.corpus.holes import HoleFinder
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.tiles import CHARACTERS_PER_TOKEN, Tile, one_pass, tiles_of
 from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.families import MarkerKind
 from repotune.core.prompt.window import Window, reach_back
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import corpus_fingerprint, save_corpus
 from repotune.finetune.packing import Example
 from repotune.finetune.source import Streams, StreamSetup
-from repotune.finetune.stream import Stream, weigh
+from repotune.finetune.stream import Stream, weigh, without_masks
 
 _HOLES_PER_WINDOW = {"prefix_first": 16, "suffix_first": 2}
 _NAMED_FILES = 10
+_NEARBY_HOLES, _SNIPPET_REACH = 6, 120  # the second in characters, which is about three lines
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,10 @@ class HoleStream(Stream):
         self._builder, self._no_lead = builder, builder.without_lead()
         self._settings, self._context_weight, self._seed = settings, context_weight, seed
         layout = builder.layout
-        self.holes_per_window = settings.holes_per_window or _HOLES_PER_WINDOW[layout.order]
+        usual = _HOLES_PER_WINDOW[layout.order]
+        self.holes_per_window = settings.holes_per_window or (
+            min(usual, _NEARBY_HOLES) if layout.follows_cursor else usual
+        )
         self._middle_tokens = min(settings.middle_tokens, layout.limit // 4)
         longest = int(self._middle_tokens * CHARACTERS_PER_TOKEN)
         self._finder = lru_cache(256)(lambda document: HoleFinder(document, languages, longest))
@@ -105,25 +110,32 @@ class HoleStream(Stream):
         reach = max(1, int(builder.layout.prefix_tokens * scale))
         start = min(reach_back(tokenizer, text, max(anchors), reach), *anchors)
         retrieves = random.random() < self._settings.retrieval_share
-        snippets = builder.retrieve(text[start : min(anchors)], holes[0].path) if retrieves else ()
-        window = Window(start, snippets, int(builder.layout.suffix_tokens * scale))
         with_lead = len(holes) - int(len(holes) * self._settings.no_lead_share + random.random())
         if builder.layout.leads_from_start:  # the two layouts would share only the suffix
-            with_lead = len(holes) * (random.random() >= self._settings.no_lead_share)
-        fim_examples = [
-            (builder if n < with_lead else self._no_lead).fim_example(hole, window) for n, hole in enumerate(holes)
+            with_lead = len(holes) if random.random() >= self._settings.no_lead_share else 0
+        snippets: tuple[Snippet, ...] = ()
+        if retrieves or (with_lead and builder.layout.cursor_context):  # our own server always retrieves
+            # One search serves the window, so it must see none of the middles.
+            around = replace(holes[0], start=min(hole.start for hole in holes), end=max(hole.end for hole in holes))
+            snippets = builder.retrieve(around, start, text[start : min(anchors)])
+        window = Window(start, snippets, int(builder.layout.suffix_tokens * scale))
+        laid_out = [
+            (builder if number < with_lead else self._no_lead).fim_example(hole, window)
+            for number, hole in enumerate(holes)
         ]
-        return [
-            weigh(fim_example, fim_examples[:number], self._context_weight)
-            for number, fim_example in enumerate(fim_examples)
-        ]
+        weighed = (weigh(example, laid_out[:number], self._context_weight) for number, example in enumerate(laid_out))
+        return [without_masks(example, tokenizer) for example in weighed]
 
     def _draw(self, tile: Tile, random: Random) -> list[Hole]:
-        finder = self._finder(tile.document)
+        finder, layout = self._finder(tile.document), self._builder.layout
         holes: dict[tuple[int, int], Hole] = {}
         for _ in range(2 * self.holes_per_window):
-            if holes and self._builder.layout.order == "suffix_first":  # only a common suffix lets holes share
-                hole = finder.sharing_suffix(next(iter(holes.values())), random)
+            first = next(iter(holes.values()), None)
+            if first and layout.order == "suffix_first":  # only a common suffix lets holes share
+                hole = finder.sharing_suffix(first, random)
+            elif first and layout.follows_cursor:  # the snippets are found for the first hole, and reach so far on
+                low = line_start(first.text, first.start)
+                hole = finder.draw(self._settings.mix, low, low + _SNIPPET_REACH, random)
             else:
                 hole = finder.draw(self._settings.mix, tile.low, tile.high, random)
             if hole and len(self._builder.tokenizer.encode(hole.middle)) <= self._middle_tokens:

@@ -8,7 +8,9 @@ from abc import ABC, abstractmethod
 from collections import Counter
 
 from repotune.core.prompt.builder import FimExample
+from repotune.core.prompt.masks import unmasked_weights
 from repotune.core.prompt.sharing import shared_length
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import CorpusError
 from repotune.finetune.packing import Example, Pack, pack
 
@@ -76,3 +78,7 @@ def weigh(fim_example: FimExample, earlier: list[FimExample], context_weight: fl
         for position in range(max(known, positions.start), positions.stop):
             weights[position] = context_weight
     return Example(fim_example.ids, tuple(weights))
+
+
+def without_masks(example: Example, tokenizer: Tokenizer) -> Example:
+    return Example(example.ids, tuple(unmasked_weights(tokenizer, example.ids, example.weights)))

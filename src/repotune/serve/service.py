@@ -12,7 +12,6 @@ from repotune.core.engine.conversation import answer_room
 from repotune.core.engine.writer import write
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.chat import ChatFormat, Message, text_prompt
-from repotune.core.prompt.context.buffers import EditorBuffers
 from repotune.core.runs.opening import OpenModel
 from repotune.errors import ModelError
 from repotune.serve.formatted import Cursor, take_apart
@@ -69,12 +68,12 @@ class Service:
         # Editors ask for 0.01 and mean greedy. Taking them at their meaning lets a suggestion be typed through.
         sampling = _sampling(limits, 0.0) if (limits.temperature or 0) >= _NEARLY_GREEDY else GREEDY
         tokens = MAX_TOKENS if limits.max_tokens is None else limits.max_tokens
-        options = Options(tokens, "block", self.threshold, sampling, limits.stop)
+        options = Options(tokens, "block", self.threshold, sampling, limits.stop, self.model.cuts_lines)
 
         def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
             path, started = self.model.corpus_path(normalize(cursor.path)), time.monotonic()
             for completion in self.model.completer.stream(
-                cursor.prefix, cursor.suffix, path, options, [EditorBuffers(cursor.files)], cancelled
+                cursor.prefix, cursor.suffix, path, options, cursor.files, cancelled
             ):
                 yield completion
                 if completion.text and time.monotonic() - started - completion.usage.prompt_seconds > limits.seconds:

@@ -1,76 +1,100 @@
-"""Keeping retrieval and the lookup drafter in step with a working tree."""
+"""Keeping a model's index in step with a working tree, from the file system's events."""
 
 import threading
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from repotune.core.config.sections import CorpusSettings
-from repotune.core.corpus.document import Document
-from repotune.core.corpus.scan import resolve_roots, scan
-from repotune.core.corpus.walk import Found, walk
-from repotune.core.engine.lookup import LookupIndex
-from repotune.core.progress import log
-from repotune.core.prompt.context.retrieval import Retriever
-from repotune.core.runs.opening import OpenModel
-from repotune.errors import CorpusError
+import watchfiles
 
-_SHORTEST_PAUSE = 1.5
-_PAUSE_PER_SECOND_OF_WORK = 15  # so that a large tree is looked at less often
+from repotune.core.config.sections import CorpusSettings
+from repotune.core.progress import log
+from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.runs.opening import OpenModel
+from repotune.errors import RepotuneError
+from repotune.serve.tree_index import TreeIndex
+
+_RULE_FILES = {".gitignore", ".gitattributes", ".repotuneignore", ".gitmodules", "exclude"}
+_MOST_NAMED_FILES = 500  # beyond this, as after a checkout, one walk is cheaper
+_QUIET_MS, _LONGEST_WAIT_MS, _POLL_MS = 50, 500, 1500
 
 
 class Watcher:
-    """Reads the folders with the same scan as training, again whenever a file that it would read has changed."""
-
     def __init__(self, model: OpenModel, paths: Sequence[Path], settings: CorpusSettings) -> None:
-        self._model, self._paths = model, [path.resolve() for path in paths]
-        self._settings = settings.model_copy(update={"validation": (), "test": (), "until": None})
-        self._roots = resolve_roots(paths, self._settings)[0]
-        self._encoded: dict[str, list[int]] = {}
-        self._stopped = threading.Event()
-        self._state = self._look()
-        self._install(scan(self._paths, self._settings).documents)
-        log.info("Following %d files in %s.", len(model.known_paths), ", ".join(map(str, paths)))
+        self._model, self._tree = model, TreeIndex(paths, settings, model.completer.engine.tokenizer)
+        self._stopped, self._warned = threading.Event(), set[str]()
+        self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
+        self._behind = False  # whether an update has failed, so that no list of changes can be trusted
+        self.ready = threading.Event()
+        """Set once the first index is in use. Until then the model answers from what it had."""
+        model.sources = [str(root) for root in self._tree.roots.values()]
 
     def start(self) -> None:
-        threading.Thread(target=self._follow, name="follower", daemon=True).start()
+        self._thread.start()
 
     def stop(self) -> None:
         self._stopped.set()
+        if self.ready.is_set():  # a first build is not waited for
+            self._thread.join()
 
-    def refresh(self) -> None:
-        if (state := self._look()) != self._state:
-            self._state = state
+    def _run(self) -> None:
+        polling = None
+        while not self._stopped.is_set():
             try:
-                self._install(scan(self._paths, self._settings).documents)
-            except CorpusError:  # nothing usable is left, for now
-                self._install(())
+                self._watch(polling)
+            except (OSError, RuntimeError) as error:  # such as too many folders for the system's limit on watches
+                self._warn_once(f"The file system gives no events ({error}), so it is polled.")
+                polling, self._behind = True, True
+                self._stopped.wait(_POLL_MS / 1000 if self.ready.is_set() else 0)
+                self._catch_up(set())
 
-    def _follow(self) -> None:
-        worked = 0.0
-        while not self._stopped.wait(max(_SHORTEST_PAUSE, worked * _PAUSE_PER_SECOND_OF_WORK)):
-            started = time.thread_time()
-            self.refresh()
-            worked = time.thread_time() - started
+    def _watch(self, polling: bool | None) -> None:
+        batches = watchfiles.watch(
+            *self._tree.roots.values(),
+            watch_filter=lambda _, path: ".git" not in Path(path).parts or Path(path).name in _RULE_FILES,
+            step=_QUIET_MS,
+            debounce=_LONGEST_WAIT_MS,
+            rust_timeout=_QUIET_MS,
+            yield_on_timeout=True,  # so that the first index is built after the watch has begun, and misses nothing
+            stop_event=self._stopped,
+            force_polling=polling,
+            poll_delay_ms=_POLL_MS,
+            ignore_permission_denied=True,
+        )
+        for changes in batches:
+            if changes or not self.ready.is_set():
+                self._catch_up({Path(path) for _, path in changes})
 
-    def _look(self) -> dict[str, tuple[int, int]]:
-        state = {}
-        for label, root in self._roots.items():
-            for entry in walk(root, label, self._settings):
-                with suppress(OSError):
-                    if isinstance(entry, Found):
-                        status = entry.file.stat()
-                        state[entry.path] = (status.st_mtime_ns, status.st_size)
-        return state
+    def _catch_up(self, files: set[Path]) -> None:
+        """Whatever is wrong with one state of the tree, the next change is tried anew."""
+        try:
+            if not self.ready.is_set():
+                self._tree.open()
+                self._install()
+                count = len(self._tree.index.paths)
+                log.info(
+                    "Watching %s in %s.", "1 file" if count == 1 else f"{count:,} files", ", ".join(self._model.sources)
+                )
+            elif self._tree.refresh(None if self._behind or _needs_walk(files) else files):
+                self._install()
+            self._behind = False
+        except Exception as error:
+            cause = error if isinstance(error, RepotuneError | OSError) else type(error).__name__  # it may quote code
+            self._warn_once(f"The index could not be updated, and will be at the next change: {cause}")
+            self._behind = True
+        self.ready.set()
 
-    def _install(self, documents: Sequence[Document]) -> None:
-        """Each index is built aside and swapped in whole, so a request under way is not disturbed."""
-        model, known = self._model, self._encoded
-        encode = model.completer.engine.tokenizer.encode
-        self._encoded = {document.text: known.get(document.text) or encode(document.text) for document in documents}
-        index = LookupIndex.build(documents, [self._encoded[document.text] for document in documents])
-        model.completer.builder.retriever = Retriever(documents)
-        model.lookup.index = index
-        model.sources = [str(root) for root in self._roots.values()]
-        model.known_paths = {document.path for document in documents}
+    def _install(self) -> None:
+        model, index, builder = self._model, self._tree.index, self._model.completer.builder
+        codebase = Codebase(index.documents(builder.tokenizer), index)
+        if not builder.layout.cursor_context:  # built here, so that no request has to wait for it
+            _ = codebase.retriever
+        builder.codebase, model.lookup.index, model.known_paths = codebase, index, index.paths
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning("%s", message)
+
+
+def _needs_walk(files: set[Path]) -> bool:
+    return len(files) > _MOST_NAMED_FILES or any(file.name in _RULE_FILES or file.is_dir() for file in files)

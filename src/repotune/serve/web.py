@@ -4,6 +4,7 @@ import errno
 import os
 import socket
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from importlib.resources import files
 
@@ -17,6 +18,7 @@ from repotune.core.progress import log
 from repotune.errors import ConfigError, RepotuneError
 from repotune.serve.exchange import Refusal, error_response
 from repotune.serve.guard import Guard, is_loopback
+from repotune.serve.loading_gate import LoadingGate
 from repotune.serve.protocols import llama, ollama, openai
 from repotune.serve.service import Service
 from repotune.serve.worker import Crashed, QueueFull
@@ -29,13 +31,27 @@ PROTOCOLS = (llama.router, openai.router, ollama.router)
 
 
 def serve_http(
-    service: Service, listener: socket.socket, settings: ServeSettings, api_key: str | None, more: Sequence[APIRouter]
+    service: Future[Service],
+    listener: socket.socket,
+    settings: ServeSettings,
+    api_key: str | None,
+    more: Sequence[APIRouter],
 ) -> None:
+    """Until Ctrl-C, or until the service fails to load."""
     host, port = listener.getsockname()[:2]
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    log.info("Serving %s at %s. Open that address for the playground; Ctrl-C stops.", service.model.name, address)
+    server = build_server(service, settings, api_key, more)
+
+    def announce(loaded: Future[Service]) -> None:
+        if loaded.exception():
+            server.should_exit = True
+        else:
+            name = loaded.result().model.name
+            log.info("Serving %s at %s. Open that address for the playground; Ctrl-C stops.", name, address)
+
+    service.add_done_callback(announce)
     with suppress(KeyboardInterrupt):
-        build_server(service, settings, api_key, more).run([listener])
+        server.run([listener])
 
 
 def listen(settings: ServeSettings, api_key: str | None) -> socket.socket:
@@ -60,17 +76,16 @@ def listen(settings: ServeSettings, api_key: str | None) -> socket.socket:
 
 
 def build_server(
-    service: Service, settings: ServeSettings, api_key: str | None, more: Sequence[APIRouter] = ()
+    service: Future[Service], settings: ServeSettings, api_key: str | None, more: Sequence[APIRouter] = ()
 ) -> uvicorn.Server:
     app = FastAPI(openapi_url=None)
-    app.state.service = service
     for router in (*PROTOCOLS, *more):
         app.include_router(router)
     for kind in (Refusal, RepotuneError, QueueFull, Crashed, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
     app.get("/")(lambda: _asset("playground.html", "text/html"))
     app.get("/playground.js")(lambda: _asset("playground.js", "text/javascript"))
-    guarded = Guard(app, settings.host, settings.allow_hosts, api_key)
+    guarded = Guard(LoadingGate(app, service), settings.host, settings.allow_hosts, api_key)
     config = uvicorn.Config(
         guarded,
         log_level="error",

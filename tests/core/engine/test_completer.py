@@ -97,3 +97,7 @@ def test_limits_cut_at_whole_lines():
     assert completer.complete("", "\n", options=Options(max_tokens=10)).text == "a = 1"
     assert completer.complete("", "\n", options=Options(scope="line")).text == "a = 1"
     assert completer.complete("", "\n", options=Options(stop=("= 2",))).text == "a = 1\nb"
+
+
+def test_a_mask_is_never_suggested():
+    assert believing('key = "REDACTED"').complete("key = ", "\n").text == '"'

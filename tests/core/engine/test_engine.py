@@ -10,15 +10,17 @@ import torch
 
 from repotune import ModelError
 from repotune.core.config.sections import GREEDY, Sampling
-from repotune.core.corpus.document import Document
 from repotune.core.engine.drafting import LONGEST_DRAFT, DraftPlanner, DraftRequest, DraftToken
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
-from repotune.core.engine.lookup import LookupDrafter, LookupIndex
+from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.engine.sampler import Sampler
 from repotune.core.engine.writer import write
 from repotune.core.model.loading import load_model
 from repotune.core.prompt.builder import Prompt
+from repotune.core.prompt.context.index import RepoIndex
+from repotune.core.prompt.context.segment import GAP, Segment
+from repotune.core.prompt.context.stored import load_index, save_index
 
 pytestmark = pytest.mark.usefixtures("steady_steps")
 
@@ -175,9 +177,10 @@ def test_the_draft_length_follows_measured_cost_and_acceptance(price, right_shar
 
 
 def test_lookup_drafts_from_the_prompt_the_suffix_and_other_files(tmp_path):
-    documents = [Document("a.py", "", "", group="a"), Document("twin.py", "", "", group="a"), Document("b.py", "", "")]
-    LookupIndex.build(documents, [[1, 2, 3, 4, 5], [1, 2, 3, 4, 5], [9, 3, 7, 8]]).save(tmp_path / "index")
-    drafter = LookupDrafter(LookupIndex.load(tmp_path / "index"))
+    files = [np.array([GAP, *ids], np.int32) for ids in ([1, 2, 3, 4, 5], [1, 2, 3, 4, 5], [9, 3, 7, 8])]
+    segment = Segment.build(TOKENIZER, ["a.py", "twin.py", "b.py"], files)
+    save_index(RepoIndex.over(TOKENIZER, segment, {"a.py": "a", "twin.py": "a"}), TOKENIZER, tmp_path / "index")
+    drafter = LookupDrafter(load_index(tmp_path / "index", TOKENIZER)[0])
 
     def draft(ids, **options):
         return [draft_token.token for draft_token in drafter.draft(DraftRequest(ids, 2, **options))]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from repotune.core.corpus.document import Document, Hole
 from repotune.core.prompt.builder import PromptBuilder
-from repotune.core.prompt.context.retrieval import Retriever
+from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.sharing import shared_length
@@ -17,12 +17,12 @@ from repotune.core.prompt.window import Window
 TOKENIZER = tiny.new_tokenizer(tiny.MARKERS)
 LAYOUT = Layout("qwen", "suffix_first", 6, 200, 40, 150, 1024)
 TEXT = tiny.source(0, 30)
-RETRIEVER = Retriever([Document(f"{number}.py", "python", tiny.source(number)) for number in range(1, 6)])
+CODEBASE = Codebase([Document(f"{number}.py", "python", tiny.source(number)) for number in range(1, 6)])
 OPENING = "<|repo_name|>myproject\n<|file_sep|>b.py\nother\n<|file_sep|>filename\n"
 
 
 def builder(**changes):
-    return PromptBuilder(TOKENIZER, replace(LAYOUT, **changes), RETRIEVER)
+    return PromptBuilder(TOKENIZER, replace(LAYOUT, **changes), CODEBASE)
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,11 @@ def builder(**changes):
         ({"lead_lines": 1}, OPENING + "<|fim_suffix|>\nc<|fim_prefix|>a\n<|fim_middle|>b = "),
         ({"whole_lead": True}, OPENING + "<|fim_suffix|>\nc<|fim_prefix|><|fim_middle|>a\nb = "),
         ({"whole_lead": True, "lead_lines": 0}, OPENING + "<|fim_suffix|>\nc<|fim_prefix|>a\nb = <|fim_middle|>"),
+        (
+            {"whole_lead": True, "cursor_context": True},
+            "<|repo_name|>myproject\n<|file_sep|>filename\n<|fim_suffix|>\nc<|file_sep|>b.py\nother\n"
+            "<|fim_prefix|><|fim_middle|>a\nb = ",
+        ),
         ({"family": None}, "\n# b.py\nother\n\n# a.py\na\nb = "),
     ],
 )
@@ -58,6 +63,25 @@ def test_typing_only_appends_and_windows_hold_still_as_the_cursor_moves(lead):
     assert sum(old != new for old, new in pairwise(windows)) < len(lines) / 3
     assert len(set(windows)) == len({window.start for window in windows}) > 3  # one retrieval a window
     assert all(window.snippets for window in windows)
+
+
+@pytest.mark.parametrize("lead", [*LEADS, {"family": None}])
+def test_with_cursor_context_typing_only_appends_and_each_line_has_its_own_snippets(lead):
+    build, end = builder(cursor_context=True, **lead), TEXT.index("\n", 3000)
+    start = TEXT.rindex("\n", 0, end) + 1
+    typing = [build.prompt(Hole.at_cursor(TEXT[:cursor], TEXT[end:]), 8).ids for cursor in range(start, end)]
+    assert all(len(new) - shared_length(old, new) <= 4 for old, new in pairwise(typing))
+    here, below = (build.window(Hole(TEXT, cursor, cursor)).snippets for cursor in (end, end + 1))
+    assert here and below and here != below
+
+
+@pytest.mark.parametrize("lead", [*LEADS, {"family": None}])
+def test_typing_in_a_line_too_long_for_the_prompt_mostly_keeps_the_cache(lead):
+    build, line = builder(**lead), "values = [" + ", ".join(map(str, range(1000, 1500)))
+    holes = [Hole.at_cursor(TEXT[:500] + line[:cursor], "]\n" + TEXT) for cursor in range(2800, 3000)]
+    typing = [build.prompt(hole, 8).ids for hole in holes]
+    assert max(map(len, typing)) <= 1016
+    assert sum(len(new) - shared_length(old, new) > 4 for old, new in pairwise(typing)) <= 2
 
 
 def test_a_holes_own_file_is_never_retrieved_for_it():

@@ -35,7 +35,7 @@ class Section(BaseModel):
 
 
 class LanguageSettings(Section):
-    """A language, as data. `corpus/languages.yaml` holds the built-in ones in this form."""
+    """A language, as data. `core/corpus/languages.yaml` holds the built-in ones in this form."""
 
     extensions: Strings = ()
     filenames: Strings = ()
@@ -83,6 +83,10 @@ class PromptSettings(Section):
     prefix_tokens: Annotated[int, Field(ge=8)] | None = None
     suffix_tokens: Annotated[int, Field(ge=0)] | None = None
     retrieved_tokens: Annotated[int, Field(ge=0)] | None = None
+    cursor_context: bool | None = None
+    """Retrieve anew for each line. On by default; off, snippets change only with the window."""
+    blend: bool | None = None
+    """Let n-gram counts vote on each token. By default on with retrieval, unless validation finds that it hurts."""
 
 
 class ExampleSettings(Section):

@@ -11,7 +11,7 @@ import tree_sitter
 from repotune.core.config.sections import Kind
 from repotune.core.corpus.document import Document, Hole, Span, line_end, line_start
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.secrets import MASK
+from repotune.core.corpus.secrets.masking import MASK
 
 _LEXEME = re.compile(r"\w+|[^\w\s]+")
 _LONG_WORD = re.compile(r"[^\W\d]\w{2,}")
@@ -71,7 +71,8 @@ class HoleFinder:
         return self._hole(kind, start, hole.end)
 
     def _may_be_asked(self, start: int, end: int) -> bool:
-        return MASK not in self._text[start:end] and not self._in_boilerplate(start, end)
+        around = self._text[max(0, start - len(MASK) + 1) : end + len(MASK) - 1]  # a part of a mask counts too
+        return MASK not in around and not self._in_boilerplate(start, end)
 
     def _in_boilerplate(self, start: int, end: int) -> bool:
         spans = self.document.boilerplate

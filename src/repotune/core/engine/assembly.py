@@ -12,7 +12,7 @@ from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.loading import Model
 from repotune.core.model.pretrained import trained_family
 from repotune.core.prompt.builder import PromptBuilder
-from repotune.core.prompt.context.snippets import ContextProvider
+from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.layout import Layout, choose_layout
 
 ROOM = 768  # tokens beyond a layout's lengths, for the cursor's own lines and the answer
@@ -21,7 +21,7 @@ ROOM = 768  # tokens beyond a layout's lengths, for the cursor's own lines and t
 def make_completer(
     model: Model,
     layout: Layout,
-    retriever: ContextProvider | None = None,
+    codebase: Codebase | None = None,
     drafter: Drafter | None = None,
     context: int = 0,
     cache_megabytes: int = CACHE_MEGABYTES,
@@ -30,7 +30,7 @@ def make_completer(
     needed = layout.context_tokens + ROOM
     engine = Engine(model, drafter or LookupDrafter(), max(context, needed), cache_megabytes)
     layout = replace(layout, limit=min(layout.limit, engine.context, needed))
-    return Completer(engine, PromptBuilder(model.tokenizer, layout, retriever))
+    return Completer(engine, PromptBuilder(model.tokenizer, layout, codebase))
 
 
 def untuned_layout(

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from repotune.core.config.sections import GREEDY, Sampling
 from repotune.core.corpus.document import Hole
+from repotune.core.corpus.secrets.masking import MASK
 from repotune.core.corpus.text import normalize
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Generation, Reason, Request, TextGenerator, Usage, never
-from repotune.core.engine.postprocess import Scope, Surroundings, cut_short, first_stop, postprocess
+from repotune.core.engine.postprocess import Scope, Surroundings, cut_short, first_stop, postprocess, sure_part
 from repotune.core.prompt.builder import Prompt, PromptBuilder
-from repotune.core.prompt.context.snippets import ContextProvider
+from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.window import Window
 
 MAX_TOKENS = 128
@@ -39,6 +40,8 @@ class Options:
     """Lines are dropped from the point where the confidence falls below this."""
     sampling: Sampling = GREEDY
     stop: tuple[str, ...] = ()
+    part_of_line: bool = False
+    """Whether a first line that falls below the threshold is cut to its sure part, and not dropped."""
 
 
 class BatchCompleter:
@@ -57,7 +60,7 @@ class BatchCompleter:
         return self.builder.prompt(hole, min(MAX_TOKENS, self.builder.layout.limit // 4), window)
 
     def _request(self, hole: Hole, options: Options, window: Window | None = None) -> Request:
-        around = Surroundings.of(hole.text, hole.start, hole.end)
+        around, window = Surroundings.of(hole.text, hole.start, hole.end), window or self.builder.window(hole)
         return Request(
             self.prompt(hole, window),
             options.max_tokens,
@@ -65,6 +68,7 @@ class BatchCompleter:
             is_done=lambda generation: _judge(generation, hole, options)[1],
             path=hole.path,
             one_line=options.scope == "line" or bool(around.after.strip()),
+            counter=window.counter,
         )
 
 
@@ -85,10 +89,10 @@ class Completer(BatchCompleter):
         suffix: str,
         path: str,
         options: Options,
-        providers: Sequence[ContextProvider] = (),
+        editor_files: Sequence[Snippet] = (),
         cancelled: Callable[[], bool] = never,
     ) -> Iterator[Completion]:
-        """The suggestion as it grows, a line at a time. `providers` offer context for this request alone."""
+        """The suggestion as it grows, a line at a time. `editor_files` are context for this request alone."""
         line_end = "\r\n" if "\r\n" in prefix or "\r\n" in suffix else "\n"
         prefix, suffix = normalize(prefix).removeprefix("\ufeff"), normalize(suffix)
         place = (path, suffix[:_COMPARED], options)
@@ -96,7 +100,7 @@ class Completer(BatchCompleter):
             yield replace(completion, text=completion.text.replace("\n", line_end))
             return
         hole = Hole.at_cursor(prefix, suffix, path)
-        request = self._request(hole, options, self.builder.window(hole, providers))
+        request = self._request(hole, options, self.builder.window(hole, editor_files))
         shown = ""
         for generation in self.engine.stream(replace(request, cancelled=cancelled)):
             completion = _judge(generation, hole, options)[0]
@@ -124,7 +128,7 @@ def _judge(generation: Generation, hole: Hole, options: Options) -> tuple[Comple
     """The suggestion so far, and whether it is complete."""
     around = Surroundings.of(hole.text, hole.start, hole.end)
     written = generation.text.replace("\r", "")
-    written = written[: (stop := first_stop(written, options.stop))]
+    written = written[: (stop := first_stop(written, (*options.stop, MASK)))]
     text, done = postprocess(written, around, options.scope, finished=stop is not None or generation.ended_itself)
     doubtful = generation.probability(len(written)) < options.threshold
     if generation.reason == "length" and not done:
@@ -132,6 +136,15 @@ def _judge(generation: Generation, hole: Hole, options: Options) -> tuple[Comple
     confidence = generation.probability(len(text.partition("\n")[0]) if text else len(written.partition("\n")[0]))
     while text and generation.probability(len(text)) < options.threshold:
         text = text.rpartition("\n")[0].rstrip()
+    first_line = written.partition("\n")[0]
+    if options.part_of_line and not text and (done or doubtful) and confidence < options.threshold:
+        text = _sure_part(first_line, around, generation, options.threshold)
+        confidence = generation.probability(len(text) - 1) if text else confidence
     if generation.reason == "cancelled":
         text = ""
     return Completion(text, confidence, generation.reason or "stop", usage=generation.usage), done or doubtful
+
+
+def _sure_part(line: str, around: Surroundings, generation: Generation, threshold: float) -> str:
+    part = sure_part(line, around, generation.probability, threshold)
+    return postprocess(part, around, "line", finished=True)[0]  # it too must not repeat what is there

@@ -11,7 +11,8 @@ import torch
 from repotune.core.config.sections import CACHE_MEGABYTES
 from repotune.core.engine.caches import CachePool
 from repotune.core.engine.drafting import LONGEST_DRAFT, Drafter, DraftPlanner, DraftRequest, DraftToken
-from repotune.core.engine.generation import Endings, Generation, Request, never
+from repotune.core.engine.endings import Endings
+from repotune.core.engine.generation import Generation, Request, never
 from repotune.core.engine.processors import TokenHealing, constrained
 from repotune.core.engine.sampler import log_probability
 from repotune.core.model.decoders.protocol import Cache, Feed
@@ -40,7 +41,7 @@ class Engine:
         self.model, self.tokenizer, self.drafter = model, model.tokenizer, drafter
         self.context = min(context, model.decoder.limit)
         self.caches = CachePool(model.decoder, self.context, cache_megabytes)
-        self._endings, self._planner, self._chunk = Endings(model.tokenizer), DraftPlanner(), 2 * _CHUNK_TOKENS[0]
+        self.endings, self._planner, self._chunk = Endings(model.tokenizer), DraftPlanner(), 2 * _CHUNK_TOKENS[0]
         self._fixed_chunk = fixed_chunk
 
     @property
@@ -89,7 +90,7 @@ class Engine:
                 f"The prompt has {len(request.prompt.ids)} tokens, and the context holds {self.context} with the "
                 "answer. Shorten it."
             )
-        return Generation(replace(request, max_tokens=min(request.max_tokens, room)), self.tokenizer, self._endings)
+        return Generation(replace(request, max_tokens=min(request.max_tokens, room)), self.tokenizer, self.endings)
 
     def _run(self, generations: list[Generation]) -> Iterator[None]:
         started = time.perf_counter()
@@ -185,5 +186,5 @@ class Engine:
         )
         draft = drafter.draft(asked)[:limit]
         healed = 0 if allowed is None else 1  # a healed line break is behind the cursor
-        useless = self._endings.line if request.one_line else self._endings.answer
+        useless = self.endings.line if request.one_line else self.endings.answer
         return draft[:healed] + list(takewhile(lambda drafted: drafted.token not in useless, draft[healed:]))

@@ -10,11 +10,13 @@ import numpy as np
 import torch
 
 from repotune.core.config.sections import GREEDY, Sampling
+from repotune.core.engine.blend import Blend
 from repotune.core.engine.drafting import Drafter
+from repotune.core.engine.endings import Endings
 from repotune.core.engine.processors import LogitsProcessor, TokenHealing, process
 from repotune.core.engine.sampler import Sampler, log_probability
 from repotune.core.prompt.builder import Prompt
-from repotune.core.prompt.families import stop_ids
+from repotune.core.prompt.context.counts import NgramCounter
 from repotune.core.prompt.tokenizer import Tokenizer
 
 Reason = Literal["stop", "length", "cancelled"]
@@ -40,6 +42,8 @@ class Request:
     """Is given the final state and the logits that each token is chosen from, each as one row."""
     drafter: Drafter | None = None
     """In place of the engine's own."""
+    counter: NgramCounter | None = None
+    """Gives the counts that are blended into each prediction."""
 
 
 @dataclass
@@ -56,15 +60,6 @@ class Usage:
     prompt_seconds: float = 0.0
     """Until the first token."""
     writing_seconds: float = 0.0
-
-
-class Endings:
-    """The tokens of one vocabulary that end an answer, and those that end a line."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.answer = stop_ids(tokenizer)
-        self.line = self.answer | set(tokenizer.starting_with(b"\n"))
-        self.line_array = np.array(sorted(self.line), int)
 
 
 @dataclass
@@ -85,7 +80,7 @@ class Generation:
         self.states: list[torch.Tensor] = []
         self.usage.prompt_tokens = len(self.ids)
         self._healing = TokenHealing(self.tokenizer, self.request.prompt)
-        self._processors: list[LogitsProcessor] = [self._healing]
+        self._processors = processors_for(self.request.prompt, self.request.counter, self.tokenizer, self.endings)
         self._sampler = Sampler(self.request.sampling)
         self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
         self._evidence: list[tuple[int, float]] = []  # where each token's text starts, and the log-probability so far
@@ -128,6 +123,13 @@ class Generation:
     def probability(self, length: int) -> float:
         """The model's own chance that the first `length` characters are right, and that what follows starts right."""
         return float(np.exp(next((total for start, total in reversed(self._evidence) if start <= length), 0.0)))
+
+
+def processors_for(
+    prompt: Prompt, counter: NgramCounter | None, tokenizer: Tokenizer, endings: Endings
+) -> list[LogitsProcessor]:
+    healing = TokenHealing(tokenizer, prompt)
+    return [healing, Blend(counter, tokenizer, endings, healing)] if counter else [healing]
 
 
 class TextGenerator(Protocol):

@@ -4,7 +4,7 @@ A line is judged once it is whole, and is never taken back, so that a suggestion
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,6 +15,7 @@ _CLOSERS = tuple(_CLOSER_OF.values())
 _BRACKET_OR_STRING = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[()\[\]{}]""")
 _OPENS_BLOCK = re.compile(r"(?::|\bdo|\bthen|=>|\\)\s*$")
 _GOES_ON = re.compile(r"(?:[)\]}]|(?:end|fi|done)\b)")
+_WORD_OR_SIGN, _BRACKET_OR_QUOTE = re.compile(r"\w+|[^\w\s]"), re.compile(r"""[()\[\]{}"'`]""")
 _LOOP = re.compile(r"(?=.{48})(?=.{0,40}?\w)(.{2,40}?)\1{5,}$")
 
 
@@ -147,3 +148,16 @@ def _unmatched(line: str, start: int = 0) -> tuple[list[int], list[int]]:
 def _indent(line: str) -> int:
     line = line.expandtabs(4)
     return len(line) - len(line.lstrip())
+
+
+def sure_part(line: str, around: Surroundings, probability: Callable[[int], float], threshold: float) -> str:
+    """The longest start of a doubtful line that is likely enough, ends with a whole word, and saves typing.
+
+    `probability` gives the chance that the text is right up to and with the character at an offset.
+    """
+    for word in reversed([*_WORD_OR_SIGN.finditer(line)]):
+        part, unfinished = line[: word.end()], word.end() == len(line) and word[0][-1].isalnum()
+        unbalances = around.after.strip() and _BRACKET_OR_QUOTE.search(part)  # the rest of the cursor's line
+        if len(part) > 1 and not (unfinished or unbalances) and probability(len(part) - 1) >= threshold:
+            return part
+    return ""

@@ -2,6 +2,7 @@
 
     [REPO name] [FILE path snippet]... [FILE path] [BOS]  PRE prefix SUF suffix  MID lead     prefix first
     [REPO name] [FILE path snippet]... [FILE path] [BOS]  SUF suffix PRE prefix  MID lead     suffix first
+    [REPO name] [FILE path] [BOS]  SUF suffix [FILE path snippet]... PRE MID lead             all of the prefix as lead
     [BOS] [# path snippet]... [# path]  prefix                                                no markers
 
 Without a lead, the ids are exactly those that llama-server builds for `/infill`.
@@ -9,11 +10,15 @@ Without a lead, the ids are exactly those that llama-server builds for `/infill`
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 
-from repotune.core.corpus.document import Hole, line_start
+from repotune.core.corpus.document import Hole, line_end, line_start
 from repotune.core.corpus.languages import Languages
+from repotune.core.prompt.context.buffers import EditorBuffers
+from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.prompt.context.cursor_context import CursorContext
+from repotune.core.prompt.context.reach import ReachFinder
 from repotune.core.prompt.context.snippets import ContextProvider, Snippet
 from repotune.core.prompt.families import FAMILIES, markers_of
 from repotune.core.prompt.healing import back_up
@@ -25,6 +30,8 @@ from repotune.errors import ModelError
 # llama-server's literals.
 REPOSITORY_NAME, FILE_NAME, _SNIPPET_RULE = "myproject\n", "filename", "\n\n--- snippet ---\n\n"
 _SNIPPET_CANDIDATES = 16
+_CUT_STEPS, _MARKER_ROOM = 8, 16
+_FEWEST_CHARACTERS_PER_TOKEN = 2.5
 
 
 @dataclass(frozen=True)
@@ -65,17 +72,19 @@ class _Pieces:
 
 
 class PromptBuilder:
-    def __init__(self, tokenizer: Tokenizer, layout: Layout, retriever: ContextProvider | None = None) -> None:
-        self.tokenizer, self.layout, self.retriever = tokenizer, layout, retriever
+    def __init__(self, tokenizer: Tokenizer, layout: Layout, codebase: Codebase | None = None) -> None:
+        """Without a codebase nothing is retrieved, not even from the cursor's own file."""
+        self.tokenizer, self.layout, self.codebase = tokenizer, layout, codebase
         family = next((family for family in FAMILIES if family.name == layout.family), None)
         self.markers = markers_of(tokenizer, family) if family else None
         self._languages = Languages()
         # While someone types, all but the lead stays the same from one request to the next.
         self._encode = lru_cache(256)(lambda text: tuple(tokenizer.encode(text)))
         self._find_window = lru_cache(16)(lambda text: find_window(tokenizer, text, len(text), layout.prefix_tokens))
+        self._reaches, self._context = ReachFinder(tokenizer), lru_cache(16)(partial(CursorContext, tokenizer))
 
     def without_lead(self) -> "PromptBuilder":
-        return PromptBuilder(self.tokenizer, replace(self.layout, lead_lines=0), self.retriever)
+        return PromptBuilder(self.tokenizer, replace(self.layout, lead_lines=0), self.codebase)
 
     def anchor(self, hole: Hole, window: Window | None = None) -> int:
         """Where the lead starts. Without a window, the latest place at which it could."""
@@ -83,19 +92,34 @@ class PromptBuilder:
             return window.start
         return find_anchor(hole.text, hole.start, self.layout.lead_lines if self.markers else 1)
 
-    def window(self, hole: Hole, providers: Sequence[ContextProvider] = ()) -> Window:
-        """The window that an editor gets at this cursor. `providers` are asked after the builder's own retriever."""
+    def window(self, hole: Hole, editor_files: Sequence[Snippet] = ()) -> Window:
+        """The window that an editor gets at this cursor."""
         end = line_start(hole.text, self.anchor(hole))
         offset = max(0, end - self.layout.prefix_tokens * MAX_CHARACTERS_PER_TOKEN - 1)
         start, query = self._find_window(hole.text[offset:end])
-        return Window(offset + start, self.retrieve(query, hole.path, providers))
+        window = Window(offset + start, self.retrieve(hole, offset + start, query, editor_files))
+        if self.layout.blend and self.codebase:
+            return replace(window, counter=self._context_at(hole, editor_files).counter)
+        return window
 
-    def retrieve(self, query: str, path: str, providers: Sequence[ContextProvider] = ()) -> tuple[Snippet, ...]:
-        if not self.layout.retrieved_tokens:
+    def retrieve(self, hole: Hole, start: int, query: str, editor_files: Sequence[Snippet] = ()) -> tuple[Snippet, ...]:
+        """For a window from `start`, the best first. `query` is used only by a layout without cursor context."""
+        if not self.layout.retrieved_tokens or self.codebase is None:
             return ()
-        asked = [self.retriever, *providers] if self.retriever else providers
-        found = (provider.search(f"{path}\n{query}", path, _SNIPPET_CANDIDATES) for provider in asked)
-        return tuple(chain.from_iterable(found))
+        if not self.layout.cursor_context:
+            providers: list[ContextProvider] = [self.codebase.retriever, EditorBuffers(editor_files)]
+            found = (provider.search(f"{hole.path}\n{query}", hole.path, _SNIPPET_CANDIDATES) for provider in providers)
+            return tuple(chain.from_iterable(found))
+        below = line_end(hole.text, hole.end)
+        in_view = hole.text[start : line_start(hole.text, hole.start)]
+        in_view += hole.text[below : below + int(self.layout.suffix_tokens * _FEWEST_CHARACTERS_PER_TOKEN)]
+        return tuple(
+            snippet for snippet in self._context_at(hole, editor_files).snippets if snippet.text not in in_view
+        )
+
+    def _context_at(self, hole: Hole, editor_files: Sequence[Snippet]) -> CursorContext:
+        index = self.codebase.index(self.tokenizer) if self.codebase else None
+        return self._context(self._reaches.find(hole, index, editor_files))
 
     def prompt(self, hole: Hole, reserve: int, window: Window | None = None, heal: bool = True) -> Prompt:
         """Ids that leave `reserve` tokens for the answer. The hole's middle is never read."""
@@ -117,7 +141,11 @@ class PromptBuilder:
             pieces.lead = tail
         else:
             pieces.prefix += tail
-        ids, _ = self._assemble(pieces, self.layout.limit - reserve)
+        room = self.layout.limit - reserve
+        if pieces.own_length > room - _MARKER_ROOM:
+            # The cut moves in steps. If it moved with each token that is typed, no cache would ever match.
+            room -= -len(tail) % max(1, room // _CUT_STEPS)
+        ids, _ = self._assemble(pieces, room)
         return Prompt(tuple(ids or self.tokenizer.end_ids[:1] or self._encode("\n")), typed, tuple(pieces.suffix))
 
     def fim_example(self, hole: Hole, window: Window) -> FimExample:
@@ -138,7 +166,8 @@ class PromptBuilder:
         return FimExample((*ids, *middle), len(ids), tuple(context), pieces.own_length < whole)
 
     def _typed_text(self, hole: Hole, start: int) -> str:
-        return hole.text[max(start, hole.start - self.layout.limit * MAX_CHARACTERS_PER_TOKEN) : hole.start]
+        reach = self.layout.limit * MAX_CHARACTERS_PER_TOKEN
+        return hole.text[start + max(0, (hole.start - start) // reach - 1) * reach : hole.start]
 
     def _pieces(self, hole: Hole, window: Window, anchor: int) -> _Pieces:
         """Everything but the text of the lead, or of the current line where there is no lead."""
@@ -182,17 +211,17 @@ class PromptBuilder:
             pieces.header = []
             _cut_file(pieces, room)
 
-        runs = [(opening if markers else bos, False)]
-        for header, text in pieces.snippets:
-            runs += [(header, False), (text, True)]
-        runs.append((pieces.header, False))
+        snippets = [run for header, text in pieces.snippets for run in ((header, False), (text, True))]
         if markers is None:
-            runs.append((pieces.prefix, True))
+            runs = [(bos, False), *snippets, (pieces.header, False), (pieces.prefix, True)]
         else:
             before = [([markers.prefix], False), (pieces.prefix, True)]
             # Behind the prefix, each hole has a suffix of its own, and learning them all would cost more than it gave.
             after = [([markers.suffix], False), (pieces.suffix, self.layout.order == "suffix_first")]
-            runs += [(bos, False), *(before + after if self.layout.order == "prefix_first" else after + before)]
+            if self.layout.snippets_follow_suffix:
+                after, snippets = after + snippets, []
+            runs = [(opening, False), *snippets, (pieces.header, False), (bos, False)]
+            runs += before + after if self.layout.order == "prefix_first" else after + before
             runs += [(middle, False), (pieces.lead, True)]
         ids: list[int] = []
         context = []

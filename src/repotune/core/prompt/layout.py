@@ -25,11 +25,25 @@ class Layout:
     limit: int
     """The most tokens that the model takes, its answer included."""
     whole_lead: bool = False
+    cursor_context: bool = False
+    """Whether the retrieved tokens follow from the lines just above the cursor. If not, from the window's start."""
+    blend: bool = False
+    """Whether the repository's n-gram counts have a vote on each token."""
 
     @property
     def leads_from_start(self) -> bool:
         """The hole opens where the window does, so that no marker stands between the cursor and the text above it."""
         return self.whole_lead and self.lead_lines > 0 and self.order == "suffix_first"
+
+    @property
+    def follows_cursor(self) -> bool:
+        """Whether each line has snippets of its own."""
+        return self.cursor_context and self.retrieved_tokens > 0
+
+    @property
+    def snippets_follow_suffix(self) -> bool:
+        """A new line then leaves the suffix in the cache. Only a base that is taught its layout can read them there."""
+        return self.cursor_context and self.leads_from_start and self.family is not None
 
     def prefix_only(self) -> "Layout":
         """Without markers, where the suffix's share goes to the prefix."""
@@ -64,4 +78,7 @@ def choose_layout(settings: PromptSettings, family: Family | None, native: bool,
     whole = whole and order == "suffix_first"
     if lead_lines is None:
         lead_lines = 1 if native or whole else _TAUGHT_LEAD_LINES
-    return Layout(family.name if family else None, order, lead_lines, prefix, suffix, retrieved, limit, whole)
+    cursor_context = settings.cursor_context is not False
+    blend = cursor_context and retrieved > 0 if settings.blend is None else settings.blend
+    name = family.name if family else None
+    return Layout(name, order, lead_lines, prefix, suffix, retrieved, limit, whole, cursor_context, blend)

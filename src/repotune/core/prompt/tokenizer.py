@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tokenizers
 
 from repotune.core import storage
@@ -128,6 +129,16 @@ class Tokenizer:
     def exactly(self, piece: bytes) -> list[int]:
         pieces, ids = self._sorted
         return ids[bisect_left(pieces, piece) : bisect_left(pieces, piece + b"\0")]
+
+    @cached_property
+    def holds_line_break(self) -> np.ndarray:
+        """By token."""
+        return np.array([b"\n" in piece for piece in self._bytes])
+
+    @cached_property
+    def is_blank(self) -> np.ndarray:
+        """By token: whether it is all white space."""
+        return np.array([piece.isspace() for piece in self._bytes])
 
     @cached_property
     def fingerprint(self) -> str:

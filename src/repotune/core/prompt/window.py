@@ -5,9 +5,10 @@ still while the cursor moves until the line leaves the range or a smaller one en
 """
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from repotune.core.corpus.document import line_end, line_start
+from repotune.core.prompt.context.counts import NgramCounter
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.tokenizer import Tokenizer
 
@@ -25,6 +26,8 @@ class Window:
     """The best first."""
     suffix_tokens: int | None = None
     """Fewer than the layout allows."""
+    counter: NgramCounter | None = field(default=None, compare=False)
+    """Counts in the code around, for a layout that blends them in."""
 
 
 def find_anchor(text: str, cursor: int, lead_lines: int) -> int:

@@ -21,7 +21,7 @@ from repotune.core.runs.layouts import trained_layout
 from repotune.core.runs.run import Run
 from repotune.errors import ConfigError, StorageError
 
-UNMEASURED_THRESHOLD, UNMEASURED_EDIT_THRESHOLD = 0.25, 0.8
+UNMEASURED_THRESHOLD, UNMEASURED_EDIT_THRESHOLD = 0.5, 0.8
 """For a model that no run has chosen a threshold for."""
 
 
@@ -48,8 +48,15 @@ class OpenModel:
         """What belongs between `prefix` and `suffix`. `path` names the file, so that retrieval leaves it out."""
         if max_tokens < 1:
             raise ConfigError(f"max_tokens is {max_tokens}. Ask for at least 1.")
-        options = Options(max_tokens, "line" if single_line else "block", self.threshold * silent_when_unsure)
+        threshold = self.threshold if silent_when_unsure else 0.0
+        options = Options(max_tokens, "line" if single_line else "block", threshold, part_of_line=self.cuts_lines)
         return self.completer.complete(prefix, suffix, self.corpus_path(path), options)
+
+    @property
+    def cuts_lines(self) -> bool:
+        """Whether an editor is shown the sure part of a doubtful line. The threshold must be one that was meant for it."""
+        record = self.run.record if self.run else None
+        return record is None or record.cuts_lines or not (record.evaluated or record.unmeasured)
 
     @property
     def knows_edits(self) -> bool:

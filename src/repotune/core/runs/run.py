@@ -80,6 +80,12 @@ class RunRecord(BaseModel):
     serves: Literal["tuned", "base_retrieval"] = "tuned"
     threshold: float = 0.0
     """The confidence below which an editor is shown nothing."""
+    cuts_lines: bool = False
+    """Whether that threshold was chosen for showing the sure part of a line, and not only whole lines."""
+    blend: bool = True
+    """False where validation found that the blend hurts the system that is served."""
+    commit: str | None = None
+    """The one that the repository was at, or that it was read as of."""
     edit_threshold: float | None = None
     unmeasured: bool = False
     """Whether it has learned every file, so that none is left for a verdict."""

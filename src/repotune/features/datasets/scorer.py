@@ -3,17 +3,18 @@
 from dataclasses import dataclass, replace
 
 from repotune.core.config.sections import PromptFormat
-from repotune.core.corpus.document import Hole
+from repotune.core.corpus.document import Corpus, Hole
 from repotune.core.engine.generation import Request, TextGenerator
 from repotune.core.engine.postprocess import first_stop
 from repotune.core.progress import bar
 from repotune.core.prompt.chat import ChatFormat
 from repotune.core.runs.run import Run
 from repotune.errors import CorpusError, ModelError
-from repotune.evaluate.completion import OPENINGS, with_answers
+from repotune.evaluate.completion import Showing, with_answers
 from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.report import BASELINE, RunReport
 from repotune.evaluate.scoring import MAX_TOKENS, Answer
+from repotune.evaluate.summary import OPENINGS
 from repotune.evaluate.systems import Systems
 from repotune.evaluate.verdict import Outcome, paired_interval
 from repotune.features.datasets.tables import DatasetRow, Tables
@@ -43,7 +44,9 @@ class ReplyScorer:
         )
         caveat = "The run learned only conversations. Each line below is a reply, and nothing is retrieved for one."
         return replace(
-            with_answers(report, {"base": theirs, BASELINE: theirs, "tuned": ours}, False),
+            with_answers(
+                report, {"base": Showing(theirs), BASELINE: Showing(theirs), "tuned": Showing(ours)}, Corpus(())
+            ),
             verdict=outcome,
             summary=summary,
             caveats=(caveat,),

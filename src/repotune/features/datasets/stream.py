@@ -15,7 +15,7 @@ from repotune.core.prompt.window import MAX_CHARACTERS_PER_TOKEN, Window
 from repotune.errors import ModelError
 from repotune.features.datasets.tables import DatasetRow
 from repotune.finetune.packing import Example
-from repotune.finetune.stream import Stream, weigh
+from repotune.finetune.stream import Stream, weigh, without_masks
 
 _UNBOUNDED = 1 << 30
 
@@ -60,7 +60,7 @@ class RowStream(Stream):
             examples = self._hole(row, number) if row.parts else self._turns(row.messages)
             self._tally.update(read=1, left_out=int(not examples))
             if number == position:
-                return examples
+                return [without_masks(example, self._builders[0].tokenizer) for example in examples]
 
     def tally(self) -> Counter[str]:
         return self._tally

@@ -14,7 +14,7 @@ from repotune.features.edits.replays import replays
 from repotune.features.edits.steps import CommitSteps, EditCase
 from repotune.features.edits.synthetic import SyntheticCommits
 from repotune.finetune.packing import Example
-from repotune.finetune.stream import Stream
+from repotune.finetune.stream import Stream, without_masks
 
 _STEPS, _LONGEST_PAST = 3, 4
 _QUIET_SHARE, _HALF_TYPED_SHARE = 0.3, 0.15
@@ -83,7 +83,9 @@ def edit_examples(commit: Commit, builder: EditBuilder, random: Random, context_
                 examples.append(
                     _edit_example(edit, builder, random, weight, 0.0 if examples else _HISTORY_WEIGHT, on_code)
                 )
-    return [example for example in examples if len(example.ids) <= builder.layout.limit]
+    return [
+        without_masks(example, builder.tokenizer) for example in examples if len(example.ids) <= builder.layout.limit
+    ]
 
 
 def _tempting(steps: CommitSteps, step: int, random: Random, first: int) -> EditCase | None:

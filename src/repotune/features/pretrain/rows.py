@@ -17,6 +17,7 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.families import with_markers
 from repotune.core.prompt.layout import Layout
+from repotune.core.prompt.masks import unmasked_weights
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.prompt.window import Window
 from repotune.errors import CorpusError, ModelError
@@ -87,7 +88,8 @@ class Rows:
                 filled = self._edits.draw(self._stretch(ids, document), len(ids), random)
             if not filled and random.random() < self._params.fim_rate:
                 filled = self._filled(ids, document, random)
-            pieces.append(filled or (ids, [1.0] * len(ids)))
+            laid_out, weights = filled or (ids, [1.0] * len(ids))
+            pieces.append((laid_out, unmasked_weights(self._tokenizer, laid_out, weights)))
         return self._joined(pieces)
 
     def validation(self) -> list[TokenRow]:

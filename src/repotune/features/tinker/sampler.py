@@ -8,9 +8,10 @@ from typing import Any
 
 from repotune.core.engine.assembly import ROOM
 from repotune.core.engine.completer import BatchCompleter
-from repotune.core.engine.generation import Endings, Generation, Request
+from repotune.core.engine.endings import Endings
+from repotune.core.engine.generation import Generation, Request
 from repotune.core.prompt.builder import Prompt, PromptBuilder
-from repotune.core.prompt.context.snippets import ContextProvider
+from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.run import Run
 from repotune.evaluate.systems import ModelName
@@ -66,7 +67,7 @@ class HostedSystems:
 
     def __init__(self, service: TinkerService, run: Run, base: str) -> None:
         layout, self._tokenizer = run.plan.layout, Tokenizer.load(run.adapter)
-        self._layout = replace(layout, limit=min(layout.limit, layout.context_tokens + ROOM))
+        self._layout = replace(layout, limit=min(layout.limit, layout.context_tokens + ROOM), blend=False)
         sampler = partial(HostedSampler, service, self._tokenizer, self._layout.limit)
         self._samplers = {"tuned": sampler(model_path=run.record.sampler_path), "base": sampler(base_model=base)}
         self.caveats: tuple[str, ...] = (
@@ -77,5 +78,5 @@ class HostedSystems:
     def generator(self, model: ModelName) -> HostedSampler:
         return self._samplers[model]
 
-    def completer(self, model: ModelName, retriever: ContextProvider | None) -> BatchCompleter:
-        return BatchCompleter(self._samplers[model], PromptBuilder(self._tokenizer, self._layout, retriever))
+    def completer(self, model: ModelName, codebase: Codebase | None) -> BatchCompleter:
+        return BatchCompleter(self._samplers[model], PromptBuilder(self._tokenizer, self._layout, codebase))

@@ -13,7 +13,9 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import JsonRPCRequestMessage, LanguageServerProtocol
 from pygls.uris import to_fs_path
+from pygls.workspace import TextDocument
 
+from repotune.core.prompt.context.snippets import Snippet
 from repotune.serve.formatted import Cursor
 from repotune.serve.service import JobSpec, Limits, Service
 from repotune.serve.worker import Caller, Job
@@ -71,13 +73,21 @@ class EditorServer(LanguageServer):
             self._background.discard(job)
             worker.cancel(job)  # the editor may have cancelled the request
 
+    def _other_buffers(self, own: TextDocument) -> tuple[Snippet, ...]:
+        """They may hold code that is not saved yet."""
+        others = (other for other in self.workspace.text_documents.values() if other is not own)
+        files = ((to_fs_path(other.uri), other.source) for other in others if other.uri.startswith("file:"))
+        return tuple(Snippet(self.service.model.corpus_path(path or ""), text, whole=True) for path, text in files)
+
     async def suggest(self, uri: str, position: types.Position) -> tuple[str, str]:
         """The text before the cursor, and the suggestion."""
         document = self.workspace.text_documents.get(unquote(uri))  # as pygls files them
         if document is None:
             return "", ""
         offset = offset_of(document.source, position, self.encoding)
-        cursor = Cursor(document.source[:offset], document.source[offset:], to_fs_path(uri) or "")
+        cursor = Cursor(
+            document.source[:offset], document.source[offset:], to_fs_path(uri) or "", self._other_buffers(document)
+        )
         return cursor.prefix, await self.run(self.service.fill(cursor, Limits()))
 
 

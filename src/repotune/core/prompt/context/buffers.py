@@ -10,8 +10,8 @@ _FILES_READ, _CHARACTERS_A_FILE = 8, 4000
 
 class EditorBuffers:
     def __init__(self, files: Sequence[Snippet]) -> None:
-        """Editors send the newest file last."""
-        self._newest_first = files[: -_FILES_READ - 1 : -1]
+        """Editors send the newest file last. Whole buffers are too long to show without choosing among them."""
+        self._newest_first = [file for file in reversed(files) if not file.whole][:_FILES_READ]
 
     def search(self, query: str, own_path: str, count: int) -> list[Snippet]:
         """The editor has chosen them already, so the query has no say."""

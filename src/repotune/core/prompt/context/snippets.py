@@ -11,6 +11,8 @@ _SNIPPET_CHARACTERS = (250, 450)
 class Snippet:
     path: str
     text: str
+    whole: bool = False
+    """Whether it is an editor's buffer of that whole file, and so newer than what is saved."""
 
 
 class ContextProvider(Protocol):

@@ -1,0 +1,24 @@
+"""What to do after reading a report."""
+
+import math
+import shlex
+from pathlib import Path
+
+from repotune.evaluate.report import RunReport
+
+
+def serve_command(report: RunReport) -> str:
+    repositories = [word for source in report.sources if Path(source).is_dir() for word in ("--repo", source)]
+    return shlex.join(["repotune", "serve", report.folder, *repositories])
+
+
+def advice(report: RunReport) -> str | None:
+    """Only if training stopped while there was code that it had not seen, and validation was still improving."""
+    training = report.training
+    if not 0 < training.passes < 1 or training.best_step < len(training.losses):
+        return None
+    minutes = math.ceil(training.seconds / 60 / training.passes)
+    return (
+        f"Training saw {training.passes:.0%} of the code and was still improving. To see all of it, fit again with "
+        f"--minutes {minutes} and another --out."
+    )

@@ -1,0 +1,77 @@
+"""One teacher-forced pass over a line, which says what the model would do at every cursor in it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from repotune.core.corpus.document import Hole, line_start
+from repotune.core.engine.completer import Completer
+from repotune.core.engine.engine import Engine
+from repotune.core.engine.generation import processors_for
+from repotune.core.engine.processors import process
+from repotune.core.engine.sampler import log_probability
+from repotune.core.prompt.builder import Prompt
+from repotune.core.prompt.context.counts import NgramCounter
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The first choice at one place of the true line."""
+
+    right: bool
+    piece: bytes | None
+    """What it writes. None if it ends the line."""
+    probability: float
+    nll: float
+    """Of the true token."""
+
+
+@dataclass(frozen=True)
+class LinePass:
+    """Under greedy decoding, the rest of a line is right exactly if each of its tokens is the first choice."""
+
+    engine: Engine
+    prompt: Prompt
+    counter: NgramCounter | None
+    tokens: list[int]
+    """The true ones, from where the prompt ends."""
+    logits: np.ndarray
+    """A row before each of them, and one at the line's end."""
+
+    @classmethod
+    def over(cls, completer: Completer, hole: Hole) -> "LinePass":
+        """`hole` runs to the end of its line."""
+        engine, window = completer.engine, completer.builder.window(hole)
+        prompt = completer.prompt(hole, window)
+        tokens = prompt.answer_ids(engine.tokenizer, hole.middle.rstrip())[: engine.context - len(prompt.ids)]
+        return cls(engine, prompt, window.counter, tokens, engine.logits([*prompt.ids, *tokens], len(tokens) + 1))
+
+    def predict(self, place: int, typed: bytes = b"", blend: bool = True) -> Prediction:
+        """For the token at `place`, of which `typed` is there already."""
+        prompt, endings = Prompt((*self.prompt.ids, *self.tokens[:place]), typed), self.engine.endings
+        processors = processors_for(prompt, self.counter if blend else None, self.engine.tokenizer, endings)
+        logits = process(processors, self.logits[place], prompt.ids)
+        choice = int(logits.argmax())
+        ends = not typed and choice in endings.line
+        probability = math.exp(log_probability(logits, endings.line_array if ends else choice))
+        piece = None if ends else self.engine.tokenizer.to_bytes([choice])
+        if place == len(self.tokens):
+            return Prediction(ends, piece, probability, -log_probability(logits, endings.line_array))
+        return Prediction(
+            choice == self.tokens[place], piece, probability, -log_probability(logits, self.tokens[place])
+        )
+
+    def predictions(self, blend: bool = True) -> list[Prediction]:
+        """From the hole's own cursor, for each token and then for the line's end."""
+        owed, found = self.prompt.typed, []
+        for place in range(len(self.tokens) + 1):
+            found.append(self.predict(place, owed, blend))
+            owed = owed[len(self.engine.tokenizer.to_bytes(self.tokens[place : place + 1])) :]
+        return found
+
+
+def whole_line(hole: Hole) -> Hole:
+    """The hole's line from its indent."""
+    line = hole.text[line_start(hole.text, hole.start) : hole.end]
+    return replace(hole, start=hole.end - len(line.lstrip()))

@@ -1,0 +1,58 @@
+import signal
+import subprocess
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx
+import pytest
+import tiny
+from scripted import believing
+from serving import running, service_for, wait_until
+
+
+def test_a_repository_is_served_with_no_run_until_ctrl_c(undecided, tmp_path):
+    root, port = (
+        tiny.write_files(tmp_path, {"ship.py": "def zq_ship_crates(count):\n    return count\n"}),
+        tiny.free_port(),
+    )
+    command = tiny.command("serve", "--repo", root, "--base", undecided, "--port", port, "--threshold", "0")
+    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}  # background jobs inherit it ignored
+
+    def knows_the_name():
+        with suppress(httpx.TransportError):
+            asked = {"input_prefix": "total = zq_ship", "input_suffix": "\n"}
+            reply = httpx.post(f"http://127.0.0.1:{port}/infill", json=asked, trust_env=False, timeout=60)
+            return reply.json()["content"].startswith("_crates(")
+
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **restore) as process:
+        try:
+            wait_until(knows_the_name)
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+        assert "Watching 1 file" in process.stderr.read()
+
+
+def test_while_the_model_loads_health_says_so_and_other_requests_wait():
+    service, loading = service_for(believing("total = 10")), Future()
+    with running(service, loading=loading) as client, ThreadPoolExecutor(1) as pool:
+        reply = pool.submit(client.post, "/infill", json={"input_prefix": "total", "input_suffix": ""})
+        health = client.get("/health")
+        assert (health.status_code, health.json()["error"]["message"]) == (503, "Loading the model.")
+        loading.set_result(service)
+        assert (reply.result().json()["content"], client.get("/health").status_code) == (" = 10", 200)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("serve --port 0", "--repo PATH"),
+        ("lsp", "--repo PATH"),
+        ("serve --repo nowhere --port 0", "does not exist"),
+        ("serve a --base b", "one or the other"),
+        ("serve --repo . --base ./nothing --port 0", "neither a folder nor a hub name"),
+    ],
+)
+def test_a_mistake_ends_the_server_with_one_message(cli, arguments, said):
+    code, _, error = cli(*arguments.split())
+    assert code == 2 and said in error

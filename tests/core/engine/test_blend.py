@@ -1,0 +1,44 @@
+import pytest
+import tiny
+
+from repotune.core.config.sections import GREEDY, Sampling
+from repotune.core.corpus.document import Document
+from repotune.core.engine.completer import Completer, Options
+from repotune.core.engine.engine import Engine
+from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.model.loading import load_model
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.prompt.layout import Layout
+
+ABOVE = "def ship_parcel(route):\n    total = database.fetch(route, user_1)\n"
+HABIT = "    zq_courier.dispatch(total, 77)\n"
+FILES = [Document(f"{number}.py", "python", tiny.source(number, 2) + ABOVE + HABIT) for number in range(6)]
+
+
+@pytest.fixture(scope="module")
+def model(base):
+    return load_model(base, tiny.CPU, "float32")
+
+
+def completer(model, blend=True, drafter=None):
+    """Nothing is retrieved into the prompt, so only the counts know the habit."""
+    layout = Layout(None, "prefix_first", 1, 128, 0, 0, 512, cursor_context=True, blend=blend)
+    return Completer(Engine(model, drafter), PromptBuilder(model.tokenizer, layout, Codebase(FILES)))
+
+
+@pytest.mark.parametrize("typed", ["    zq", "    zq_cou", "    zq_courier."])
+def test_the_counts_finish_a_name_that_the_model_has_never_seen(undecided, typed):
+    model = load_model(undecided, tiny.CPU, "float32")
+    asked = (ABOVE + typed, "\n", "new.py", Options(scope="line"))
+    assert typed + completer(model).complete(*asked).text == HABIT.rstrip()
+    assert typed + completer(model, blend=False).complete(*asked).text != HABIT.rstrip()
+
+
+@pytest.mark.parametrize("sampling", [GREEDY, Sampling(temperature=1, seed=3)])
+def test_drafts_change_nothing_that_is_blended(model, steady_steps, sampling):
+    drafter = LookupDrafter(Codebase(FILES).index(model.tokenizer))
+    asked = ("import logging\n\n\ndef ship_", "\n", "new.py", Options(sampling=sampling))
+    plain, drafted = completer(model).complete(*asked), completer(model, drafter=drafter).complete(*asked)
+    assert drafted.usage.accepted and "\n" in plain.text
+    assert (drafted.text, drafted.confidence) == (plain.text, pytest.approx(plain.confidence, rel=1e-3))

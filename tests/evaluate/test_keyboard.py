@@ -1,0 +1,66 @@
+import pytest
+import tiny
+from scripted import believing
+
+from repotune.core.corpus.document import Document, Hole
+from repotune.core.engine.assembly import make_completer
+from repotune.core.engine.completer import Options
+from repotune.core.engine.postprocess import Surroundings, sure_part
+from repotune.core.model.loading import load_model
+from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.prompt.layout import Layout
+from repotune.evaluate.keyboard import Continuation, TypedLine, choose_threshold, replay_typing
+from repotune.evaluate.passes import LinePass
+
+
+def typed(completer, text, line):
+    start = text.index(line)
+    return TypedLine.of(LinePass.over(completer, Hole(text, start, start + len(line), "new.py")))
+
+
+def test_the_replay_counts_saved_characters_and_right_suggestions():
+    lines = [typed(believing("  total = 10"), f"  {line}\n", line) for line in ("total = 10", "total = 11")]
+    replay = replay_typing(lines, 0.5)
+    assert (replay.characters, replay.characters_saved, replay.shown, replay.shown_right) == (20, 9, 2, 1)
+
+
+def test_the_threshold_is_the_most_saving_one_that_is_mostly_right():
+    def line(suggested, chance):
+        return TypedLine("abc", {0: Continuation(suggested, [0], [chance])})
+
+    lines = [line("abc", 0.9), line("abc", 0.42), line("abc", 0.22), *[line("x", 0.27)] * 3]
+    assert choose_threshold(lines) == 0.3
+    assert choose_threshold(lines[:4]) == 0.05
+
+
+def test_one_pass_tells_what_the_engine_suggests_at_each_key(base):
+    layout = Layout(None, "prefix_first", 1, 96, 0, 96, 512, cursor_context=True, blend=True)
+    codebase = Codebase([Document(f"{seed}.py", "python", tiny.source(seed)) for seed in range(3)])
+    completer, text = make_completer(load_model(base, tiny.CPU, "float32"), layout, codebase), tiny.source(50, 3)
+    options, compared, parts = Options(scope="line", threshold=0.5, part_of_line=True), [], 0
+    for line in (line.strip() for line in text.split("\n")[11:17]):
+        fast, start = typed(completer, text, line), text.index(line)
+        assert fast.text == line and sorted(fast.keys) == list(range(len(line)))
+        for cursor, key in fast.keys.items():
+            completer.forget()
+            slow = completer.complete(text[: start + cursor], text[start + len(line) :], "new.py", options).text
+            right = [told if line.startswith(told, cursor) else "wrong" for told in (key.suggestion(0.5), slow)]
+            compared.append(right[0] == right[1])
+            parts += bool(slow) and line.startswith(slow, cursor) and cursor + len(slow) < len(line)
+    # They differ where a wrong word is unfinished, and where this tiny vocabulary spells a half-typed word otherwise.
+    assert sum(compared) >= 0.75 * len(compared) and parts > 10
+
+
+@pytest.mark.parametrize(
+    ("after", "sure_up_to", "expected"),
+    [
+        ("", 14, "database.fetch"),
+        ("", 12, "database."),
+        ("", 17, "database.fetch("),
+        (")", 17, "database.fetch"),
+        ("", 3, ""),
+    ],
+)
+def test_the_sure_part_ends_with_a_whole_word_and_leaves_the_line_balanced(after, sure_up_to, expected):
+    around = Surroundings("total = ", after, "")
+    assert sure_part("database.fetch(order", around, lambda offset: float(offset < sure_up_to), 0.5) == expected
