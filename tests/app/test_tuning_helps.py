@@ -38,7 +38,7 @@ def tuned(base, quick, tmp_path_factory):
 def test_tuning_beats_the_base_by_a_wide_margin_and_so_does_the_exported_file(tuned):
     systems = tuned.report["systems"]
     assert (tuned.verdict, tuned.report["serves"]) == ("better", "tuned")
-    assert tuned.summary.startswith("Tuning helped")
+    assert "Tuning helped" in tuned.summary and tuned.summary.startswith("The tuned model saved")
     for name in ("tuned", "exported"):
         gain = systems[name]["versus_baseline"]["exact_match"]
         assert gain["difference"] == pytest.approx(

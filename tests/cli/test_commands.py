@@ -16,7 +16,7 @@ def test_scan(cli, repo):
     assert "24 files to learn from" in cli("scan", repo)[1]
     listing = json.loads(cli("scan", repo, "--json", "--exclude", "*_1*")[1])
     assert (len(listing["files"]), len(listing["skipped"]), listing["redactions"]) == (13, 11, [])
-    assert listing["files"][0].keys() == {"path", "language", "split", "sha256"}
+    assert listing["files"][0].keys() == {"path", "language", "split", "sha256", "encoding"}
 
 
 def test_examples(cli, repo, base):

@@ -55,16 +55,17 @@ def test_a_function_that_was_just_saved_is_offered_in_another_file(undecided, tm
         assert suggestion().startswith("_crates(")
 
 
-def test_a_failed_update_is_said_once_and_the_watching_goes_on(base, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(log, "propagate", True)
+def test_a_failed_update_is_said_once_and_the_watching_goes_on(base, tmp_path, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(log, "warning", lambda form, *values: warnings.append(form % values))
     with watching(base, tiny.write_files(tmp_path, {"a.py": "x = 1\n"})) as (_, known):
         with monkeypatch.context() as broken:
             broken.setattr(TreeIndex, "refresh", lambda *_: 1 / 0)
             tiny.write_files(tmp_path, {"missed.py": "missed = 1\n"})
-            wait_until(lambda: "could not be updated" in caplog.text)
+            wait_until(lambda: warnings)
         tiny.write_files(tmp_path, {".gitignore": "*.[a-Z]\n", "b.py": "later = 1\n"})
         wait_until(lambda: "missed" in known() and "later" in known())
-        assert caplog.text.count("could not be updated") == 1
+        assert len(warnings) == 1 and "could not be updated" in warnings[0]
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from pathlib import Path
 from repotune.core.config.sections import EditSettings
 from repotune.core.config.settings import Settings
 from repotune.core.corpus.document import Corpus
+from repotune.core.corpus.git import Git
 from repotune.core.progress import log
 from repotune.core.prompt.layout import Layout
 from repotune.core.resuming import Origin, check_resumable
@@ -54,6 +55,7 @@ def open_run(
         fingerprints=fingerprints | {"base": base_fingerprint},
         reading_rules=READING_RULES,
         under_way=True,
+        commit=_commit_of(paths, settings.corpus.until),
     )
     run = Run.open(folder) if Run.exists(folder) and not fresh else None
     if run and run.record.plan:
@@ -153,3 +155,10 @@ def _origin(record: RunRecord, trained: Layout | None) -> Origin:
     if not settings.edits.learn:  # the rest of that section has no part in the run
         binding["edits"] = EditSettings().model_dump()
     return Origin({said: record.fingerprints.get(key, "") for key, said in _INPUTS.items()}, binding)
+
+
+def _commit_of(paths: Sequence[Path], until: str | None) -> str | None:
+    """None unless the run is of one git repository."""
+    if len(paths) != 1 or not paths[0].is_dir() or Git(paths[0]).lack():
+        return None
+    return Git(paths[0]).commit(until or "HEAD")
