@@ -59,7 +59,8 @@ def service(marked, monkeypatch):
 @pytest.fixture(scope="module")
 def settings(quick, marked):
     def make(backend="tinker", train=None, tinker=None, **changes):
-        own = {"prompt": {"lead_lines": 1}, "tinker": {"model": "tiny/base"} | (tinker or {})}
+        # Tinker's sampler cannot blend in n-gram counts, so answers compare only without them.
+        own = {"prompt": {"lead_lines": 1, "blend": False}, "tinker": {"model": "tiny/base"} | (tinker or {})}
         return quick(backend=backend, base=str(marked), train=TRAIN | (train or {}), **own | changes)
 
     return make
