@@ -245,6 +245,11 @@ class TestTinker:
         repotune.fit(repo, settings(train={"steps": 1}, eval={"holes": 1}), out=tmp_path, yes=True)
         assert 120 < max(len(example.ids) for example in service.examples["training"]) <= 128
 
+    def test_the_samplers_prompts_are_cut_to_it_too(self, repo, settings, service, tmp_path):
+        service.context = 192
+        remote = settings(train={"steps": 1}, eval={"holes": 3}, tinker={"merge": False})
+        assert repotune.fit(repo, remote, out=tmp_path, yes=True).report["systems"]["tuned"]["n"] > 0
+
     def test_timing_for_minutes_leaves_no_trace(self, repo, settings, local, service, tmp_path):
         assert_same_losses(repotune.fit(repo, settings(train={"minutes": 30}), out=tmp_path, yes=True), local)
 

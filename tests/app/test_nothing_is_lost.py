@@ -3,12 +3,14 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import tiny
 import yaml
 
 import repotune
+from repotune.core.corpus.scan import scan
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus, save_corpus
 
@@ -143,3 +145,14 @@ def test_a_run_exports_without_its_corpus_and_says_what_is_not_measured(run, cli
     assert (code, "not measured" in err, run.gguf.is_file()) == (0, True, True)
     assert not run.corpus.exists() and not run.lookup.exists()
     assert "corpus.json.gz is missing" in cli("eval", "run")[2]
+
+
+def test_what_a_base_run_learned_is_not_held_out_from_the_next(run, quick):
+    def paths(corpus, side):
+        return {document.path for document in corpus.part(side)}
+
+    learned = paths(load_corpus(run.corpus), "train")
+    settings = quick(base="run", train={"steps": 1}, corpus={"test_share": 0.49})
+    assert paths(scan([Path("repo")], settings.corpus), "test") & learned
+    second = load_corpus(Run.open(repotune.fit("repo", settings, out="next").folder).corpus)
+    assert second.part("test") and not paths(second, "test") & learned

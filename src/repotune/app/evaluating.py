@@ -1,19 +1,18 @@
 """`eval`: which files a model is scored on, and whether that replaces its report."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from repotune.app.scoring import open_eval_set, publish, score_run
 from repotune.core.config.settings import Settings
-from repotune.core.corpus.document import Corpus, Document
-from repotune.core.corpus.duplicates import drop_copies
+from repotune.core.corpus.document import Corpus
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
 from repotune.core.model.folders import locate
 from repotune.core.progress import log
 from repotune.core.runs.changes import changed_files
+from repotune.core.runs.learned import without_learned, without_learned_by
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus
 from repotune.errors import CorpusError, StorageError
@@ -30,12 +29,14 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
 
     Only a run's own test files update its report.
     """
+    languages = Languages(settings.corpus.languages)
     if not Run.exists(Path(name)):
         if not paths:
             raise CorpusError(f"{name} is not a run folder, so name the repository to score it on.")
-        eval_set = (
-            fresh_eval_set(paths, settings, since) if since else open_eval_set(scan(paths, settings.corpus), settings)
-        )
+        if since:
+            eval_set = fresh_eval_set(paths, settings, since)
+        else:
+            eval_set = open_eval_set(without_learned_by(name, scan(paths, settings.corpus), languages), settings)
         return CompletionScorer(LocalSystems(locate(name), name, settings.runtime), eval_set).add_to(Report())
     with claimed(Path(name)):
         run = Run.open(Path(name))
@@ -61,9 +62,8 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
             corpus = learned  # the same files, though other rules may read and split them now
         if corpus_fingerprint(corpus) != run.record.fingerprints["corpus"]:
             log.info("These are not the files that the run was made from, so its own report stays as it is.")
-            return score(
-                open_eval_set(_without_learned(corpus, learned, Languages(settings.corpus.languages)), settings)
-            )
+            unseen = without_learned_by(run.record.base, without_learned(corpus, learned, languages), languages)
+            return score(open_eval_set(unseen, settings))
         report = score(open_eval_set(corpus, settings))
         if report.systems["tuned"].n < run.record.holes:
             log.info("The run's own report rests on more holes, so it stays as it is.")
@@ -86,20 +86,3 @@ def fresh_eval_set(paths: Sequence[Path], settings: Settings, since: str, learne
     then = scan(paths, settings.corpus.model_copy(update={"until": since, "validation": (), "test": ()}))
     earlier = [then.documents, *([learned.part("train")] if learned else [])]
     return open_eval_set(today, settings, fresh_lines(today.documents, *earlier))
-
-
-def _without_learned(corpus: Corpus, learned: Corpus, languages: Languages) -> Corpus:
-    """Text that the run trained on must not be scored, even if its file has been moved or edited since."""
-    seen = {document.path: document for document in learned.documents if document.split == "train"}
-    digests = {document.sha256: document for document in seen.values()}
-    # A name that no file can have keeps the two sets apart. A group is named after its first member.
-    marked = [replace(document, path="\0" + path) for path, document in seen.items()]
-    kept = drop_copies([*marked, *corpus.documents], languages)[0]
-    unseen = {document.path for document in kept if not document.group.startswith("\0")} - seen.keys()
-
-    def placed(document: Document) -> Document:
-        if (same := digests.get(document.sha256)) is not None:
-            return replace(document, split="train", cuts=same.cuts)
-        return document if document.path in unseen else replace(document, split="train", cuts=None)
-
-    return replace(corpus, documents=tuple(map(placed, corpus.documents)))

@@ -59,7 +59,8 @@ def fit(paths: Sequence[Path], settings: Settings, fresh: bool = False, consent:
                 if devices.from_main(False):
                     tune(folder, devices)
                 return None
-            sources, scored = wiring.read_sources(paths, settings)
+            resumed = Run.open(folder) if Run.is_ours(folder) and not fresh else None
+            sources, scored = wiring.read_sources(paths, settings, resumed)
             check_usable(folder)
             _check_needs_of_repository(sources[0].corpus, settings)
             log.info("%s", " ".join(source.describe() for source in sources))

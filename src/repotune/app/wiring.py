@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from repotune.core.config.settings import Settings
+from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
 from repotune.core.engine.drafting import Drafter
 from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.loading import Model
+from repotune.core.runs.bases import base_name
+from repotune.core.runs.learned import without_learned_by
 from repotune.core.runs.opening import OpenModel
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
@@ -44,7 +47,9 @@ def open_backend(settings: Settings, consent: Consent) -> Backend:
     raise ConfigError(f"This repotune has no {settings.backend} backend. Choose --backend local.")
 
 
-def read_sources(paths: Sequence[Path], settings: Settings) -> tuple[list[TrainingSource], list[Path]]:
+def read_sources(
+    paths: Sequence[Path], settings: Settings, resumed: Run | None = None
+) -> tuple[list[TrainingSource], list[Path]]:
     """What `fit` was pointed at, and the paths that the verdict is on: the repositories, or else the datasets."""
     from repotune.features.datasets.source import DatasetSource, find_datasets
     from repotune.features.edits.source import EditSource
@@ -55,6 +60,9 @@ def read_sources(paths: Sequence[Path], settings: Settings) -> tuple[list[Traini
     folders = [path for path in paths if path not in datasets]
     if folders or not datasets:
         corpus = scan(folders, settings.corpus)
+        if settings.base:
+            base = base_name(settings.base, settings.device)
+            corpus = without_learned_by(base, corpus, Languages(settings.corpus.languages))
         sources.append(HoleSource(corpus, settings.examples))
         if settings.edits.learn:
             sources.append(EditSource.read(folders, corpus, settings.corpus, settings.edits))
@@ -62,7 +70,8 @@ def read_sources(paths: Sequence[Path], settings: Settings) -> tuple[list[Traini
         raise ConfigError("--edits and --until need a repository, and only datasets were named. Add one.")
     if datasets:
         no_lead_share = settings.examples.no_lead_share
-        sources.append(DatasetSource.read(datasets, settings.corpus, settings.dataset, no_lead_share, not folders))
+        dataset = DatasetSource.read(datasets, settings.corpus, settings.dataset, no_lead_share, not folders)
+        sources.append(dataset.continuing(resumed) if resumed else dataset)
     return sources, folders or list(paths)
 
 

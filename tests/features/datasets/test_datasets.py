@@ -17,6 +17,7 @@ from repotune.core.corpus.records import Record
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import ChatFormat, Message
 from repotune.core.prompt.layout import Layout
+from repotune.core.runs.run import Run
 from repotune.features.datasets.stream import RowStream
 from repotune.features.datasets.tables import DatasetRow, Tables
 from repotune.finetune.stream import MixedStream
@@ -198,3 +199,30 @@ def test_a_base_that_could_not_end_well_is_refused_before_training(quick, tmp_pa
     (base / "config.json").write_text(json.dumps(config))
     with pytest.raises(repotune.ModelError, match="quantised already"):
         repotune.fit(chats, quick(), base=base, out=tmp_path / "run")
+
+
+def test_a_run_whose_conversations_were_masked_otherwise_goes_on_with_the_same_held_out(
+    base, quick, tmp_path, monkeypatch
+):
+    rows = [chat(seed) for seed in range(20)]
+    for row in rows[::2]:
+        row["messages"][0]["content"] += " from vault.json"
+    for row in rows[1::2]:
+        row["messages"][0]["content"] += f" with {KEY}"
+    data = jsonl(tmp_path / "chats.jsonl", rows)
+    settings = quick(base=str(base), train={"steps": 1}, dataset={"prompt_format": "sft"}, corpus={"test_share": 0.4})
+    with monkeypatch.context() as earlier:  # as release 0.1.0: other masks, and a fingerprint that depends on them
+        earlier.setattr("repotune.core.prompt.chat_records.redact", lambda text, _: text.replace("vault", "REDACTED"))
+        earlier.setattr(DatasetRow, "unmasked", lambda row, _: row)
+        run = Run.open(repotune.fit(data, settings, out=tmp_path / "run").folder)
+        stored = Tables.load(run.tables).model_copy(update={"fingerprint_is_unmasked": False})
+        stored.save(run.tables)
+        trained_on = [row.messages[0].content.split()[2] for row in stored.training_rows(Languages(), Random(0))]
+    run.update(training=None, evaluated=None)
+
+    repotune.fit(data, settings, out=run.folder)
+    resumed = Tables.load(run.tables)
+    assert resumed.held_out == stored.held_out
+    assert [row.messages[0].content.split()[2] for row in resumed.training_rows(Languages(), Random(0))] == trained_on
+    with pytest.raises(repotune.RepotuneError, match="the dataset"):
+        repotune.fit(jsonl(data, map(chat, range(20, 40))), settings, out=run.folder)

@@ -14,8 +14,10 @@ from repotune.core.corpus.document import Corpus
 from repotune.core.corpus.records import is_data_file, is_hub_name
 from repotune.core.corpus.roots import is_folder
 from repotune.core.model.pretrained import PreparedBase, is_untrained
+from repotune.core.progress import log
 from repotune.core.prompt.chat import ChatFormat, Message
 from repotune.core.prompt.families import MarkerKind
+from repotune.core.runs.damage import is_whole
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import corpus_fingerprint, save_corpus
 from repotune.errors import ModelError
@@ -50,6 +52,26 @@ class DatasetSource:
     @classmethod
     def load(cls, run: Run, settings: DatasetSettings, no_lead_share: float) -> "DatasetSource":
         return cls(Tables.load(run.tables), settings, no_lead_share)
+
+    def continuing(self, run: Run) -> "DatasetSource":
+        """With the run's own held-out conversations, if these are its rows. They may be masked otherwise by now."""
+        today = self.tables
+        if not (today.has_chats and run.record.plan and run.tables.is_file() and is_whole(run.tables)):
+            return self
+        stored = Tables.load(run.tables)
+        if stored.fingerprint != run.record.fingerprints.get("dataset") or bool(stored.held_out) != bool(
+            today.held_out
+        ):
+            return self
+        if stored.fingerprint != today.fingerprint:
+            if not stored.may_be(today):
+                return self
+            log.warning(
+                "%s knows its conversations only as they were masked then. Their number and the held-out ones are "
+                "the same, so it goes on. If you have edited others, add --fresh.",
+                run.folder,
+            )
+        return replace(self, tables=stored.model_copy(update={"files": today.files, "hub_names": today.hub_names}))
 
     @property
     def corpus(self) -> Corpus:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from random import Random
 
@@ -63,6 +63,23 @@ class DatasetRow:
         text = "".join(self.parts) or repr([(message.role, message.content) for message in self.messages])
         return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
+    def unmasked(self, record: Record) -> "DatasetRow":
+        """As its record has it, whatever the rules for masking are. It is for comparing, and is never stored."""
+        if self.parts:
+            return self
+        texts = [_content(Record.of(record.where, message)) for message in record.values["messages"]]
+        if len(texts) < len(self.messages):
+            texts.append(record.text("completion"))
+        pairs = zip(self.messages, texts, strict=True)
+        return replace(self, messages=tuple(Message(message.role, text) for message, text in pairs))
+
+    def is_masking_of(self, unmasked: "DatasetRow") -> bool:
+        """Whether some rules for masking could make this conversation of that one."""
+        return len(self.messages) == len(unmasked.messages) and all(
+            ours.role == theirs.role and _is_masking_of(ours.content, theirs.content)
+            for ours, theirs in zip(self.messages, unmasked.messages, strict=True)
+        )
+
     @property
     def unwanted(self) -> bool:
         """Whether it is from a credential, lock or generated file."""
@@ -78,6 +95,27 @@ class DatasetRow:
         return replace(self, parts=tuple(parts))
 
 
+def _content(message: Record) -> str:
+    parts = message.values.get("content")
+    if isinstance(parts, list):
+        return "".join(Record.of(message.where, part).text("text") for part in parts)
+    return message.text("content")
+
+
+def _is_masking_of(masked: str, text: str) -> bool:
+    if secrets.MASK not in masked:
+        return masked == text
+    head, *between, tail = masked.split(secrets.MASK)
+    if not text.startswith(head):
+        return False
+    done = len(head)
+    for piece in between:
+        if (found := text.find(piece, done)) < 0:
+            return False
+        done = found + len(piece)
+    return text.endswith(tail, done)
+
+
 class Tables(BaseModel):
     """What one reading of the datasets found. A run stores it."""
 
@@ -90,6 +128,8 @@ class Tables(BaseModel):
     has_chats: bool = False
     held_out: dict[str, list[DatasetRow]] = {}
     held_out_keys: list[str] = []
+    fingerprint_is_unmasked: bool = False
+    """Release 0.1.0 took it from conversations that were masked already."""
 
     @classmethod
     def survey(cls, sources: Sequence[Path | str], settings: CorpusSettings, holding_out: bool) -> "Tables":
@@ -101,18 +141,20 @@ class Tables(BaseModel):
         most = sum(_MOST_HELD_OUT.values()) + 1
         for source in sources:
             limit, before = _HUB_ROWS_SURVEYED if isinstance(source, str) else None, count
-            for row in (DatasetRow.of(record, languages) for record in islice(read_records(source), limit)):
-                digest.update(f"{(key := row.key)} {[*map(len, row.parts)]}".encode())
+            for record in islice(read_records(source), limit):
+                row = DatasetRow.of(record, languages)
+                digest.update(f"{row.unmasked(record).key} {[*map(len, row.parts)]}".encode())
                 count, tables.has_holes = count + 1, tables.has_holes or bool(row.parts)
                 tables.has_chats = tables.has_chats or not row.parts
                 if not row.unwanted:
-                    least.setdefault((not row.parts, key), row)
+                    least.setdefault((not row.parts, row.key), row)
                 if len(least) > 2 * most:
                     least = dict(sorted(least.items())[:most])
             if count == before:
                 raise CorpusError(f"{source} holds no rows. Name another dataset.")
             known = known and count - before != limit
         tables.fingerprint, tables.rows = digest.hexdigest(), count if known else None
+        tables.fingerprint_is_unmasked = True
         if holding_out:
             tables._hold_out([row for _, row in sorted(least.items())[:most]], count, settings)
         return tables
@@ -128,16 +170,37 @@ class Tables(BaseModel):
             self.held_out_keys += [row.key for row in rows[:size]]
             rows = rows[size:]
 
+    def may_be(self, today: "Tables") -> bool:
+        """Whether masking alone can explain why their fingerprints differ."""
+        if self.fingerprint_is_unmasked or not self.has_chats:
+            return False
+        if (self.rows, self.has_holes, self.hub_names) != (today.rows, today.has_holes, today.hub_names):
+            return False
+        keys, masked, languages = set(self.held_out_keys), self._masked_chats(), Languages()
+        hub = (islice(read_records(name), _HUB_ROWS_SURVEYED) for name in today.hub_names)
+        for record in chain(*map(read_records, today.files), *hub):
+            row = DatasetRow.of(record, languages).unmasked(record)
+            keys -= {row.key, *(chat.key for chat in masked if chat.is_masking_of(row))}
+        return not keys
+
+    def _masked_chats(self) -> list[DatasetRow]:
+        """The held-out ones whose keys depend on the rules for masking."""
+        rows = chain(*self.held_out.values())
+        return [row for row in rows if any(secrets.MASK in message.content for message in row.messages)]
+
     def training_rows(self, languages: Languages, random: Random) -> Iterator[DatasetRow]:
         """The sources take turns, in an order that `random` gives them. Secrets are not masked yet."""
         held, sources = set(self.held_out_keys), list[Path | str]([*self.files, *self.hub_names])
         waiting = [read_records(source) for source in random.sample(sources, len(sources))]
+        masked = self._masked_chats()
         while waiting:
             for records in waiting[:8]:  # only so many are open at a time
                 if (record := next(records, None)) is None:
                     waiting.remove(records)
                 elif (row := DatasetRow.of(record, languages)).key not in held:
-                    yield row
+                    unmasked = row.unmasked(record)
+                    if unmasked.key not in held and not any(chat.is_masking_of(unmasked) for chat in masked):
+                        yield row
 
     def documents(self) -> list[Document]:
         """The held-out holes' texts, in which the verdict finds lines as it does in a repository's files."""

@@ -34,11 +34,16 @@ class HostedSampler:
 
     def nll(self, prompt: Prompt, text: str) -> float:
         targets = prompt.answer_ids(self.tokenizer, text)
-        asked = self._service.sdk.ModelInput.from_ints([*prompt.ids, *targets])
-        return -sum(self._service.wait(self._sampler.compute_logprobs(asked))[len(prompt.ids) :])
+        room = self.context - 1  # the service samples one token to give the likelihoods
+        targets = targets[: room - 1]
+        before = prompt.ids[len(targets) - room :]
+        asked = self._service.sdk.ModelInput.from_ints([*before, *targets])
+        return -sum(self._service.wait(self._sampler.compute_logprobs(asked))[len(before) :])
 
     def _sample(self, ids: Sequence[int], tokens: int) -> Any:
         sdk = self._service.sdk
+        ids = ids[1 - self.context :]  # a half-typed token that is given back takes room too
+        tokens = min(tokens, self.context - len(ids))
         params = sdk.SamplingParams(max_tokens=tokens, temperature=0, stop=sorted(self._endings.answer))
         return self._sampler.sample(sdk.ModelInput.from_ints(list(ids)), 1, params)
 
@@ -67,7 +72,8 @@ class HostedSystems:
 
     def __init__(self, service: TinkerService, run: Run, base: str) -> None:
         layout, self._tokenizer = run.plan.layout, Tokenizer.load(run.adapter)
-        self._layout = replace(layout, limit=min(layout.limit, layout.context_tokens + ROOM), blend=False)
+        limit = min(layout.limit, layout.context_tokens + ROOM, service.context_of(base) or layout.limit)
+        self._layout = replace(layout, limit=limit, blend=False)
         sampler = partial(HostedSampler, service, self._tokenizer, self._layout.limit)
         self._samplers = {"tuned": sampler(model_path=run.record.sampler_path), "base": sampler(base_model=base)}
         self.caveats: tuple[str, ...] = (
