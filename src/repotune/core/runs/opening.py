@@ -54,7 +54,7 @@ class OpenModel:
 
     @property
     def cuts_lines(self) -> bool:
-        """Whether an editor is shown the sure part of a doubtful line. The threshold must be one that was meant for it."""
+        """Whether an editor is shown the sure part of a doubtful line. The threshold must be meant for that."""
         record = self.run.record if self.run else None
         return record is None or record.cuts_lines or not (record.evaluated or record.unmeasured)
 
