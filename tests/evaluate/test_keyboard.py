@@ -29,8 +29,9 @@ def test_the_threshold_is_the_most_saving_one_that_is_mostly_right():
         return TypedLine("abc", {0: Continuation(suggested, [0], [chance])})
 
     lines = [line("abc", 0.9), line("abc", 0.42), line("abc", 0.22), *[line("x", 0.27)] * 3]
-    assert choose_threshold(lines) == 0.3
-    assert choose_threshold(lines[:4]) == 0.05
+    assert choose_threshold(lines) == 0.4
+    assert choose_threshold(lines[:4]) == 0.2
+    assert choose_threshold(lines[3:]) == 0.95
 
 
 def test_one_pass_tells_what_the_engine_suggests_at_each_key(base):

@@ -10,6 +10,7 @@ from repotune.app.serving import open_service
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.scan import read_document
 from repotune.core.progress import log
+from repotune.core.prompt.context.stored import load_index
 from repotune.serve.tree_index import TreeIndex
 
 KEY = "a8f3k2m9x7q1w5z4b6n0"
@@ -80,9 +81,9 @@ def tree(tmp_path, monkeypatch):
         lambda file, *how: reads.append(file.path) or read_document(file, *how),
     )
 
-    def opened():
+    def opened(**settings):
         reads.clear()
-        made = TreeIndex([root], CorpusSettings(), tiny.new_tokenizer())
+        made = TreeIndex([root], CorpusSettings(**settings), tiny.new_tokenizer())
         made.open()
         return made
 
@@ -123,3 +124,44 @@ def test_a_damaged_cache_is_built_again(tree, tmp_path):
     [file] = (tmp_path / "cache").rglob("*.npz")
     file.write_bytes(file.read_bytes()[:500])
     assert text_of(tree[2]()) == whole
+
+
+def test_a_key_that_is_added_while_the_server_is_off_is_masked_everywhere(tree):
+    root, _, opened = tree
+    tiny.write_files(root, {"bare.py": f"Client('{KEY[::-1]}')\n"})
+    opened()
+    tiny.write_files(root, {"settings.py": f'api_key = "{KEY}"\nauth_token = "{KEY[::-1]}"\n'})
+    texts = text_of(opened())
+    assert "auth_token" in texts["settings.py"] and texts["bare.py"] == "Client('REDACTED')\n"
+
+
+def test_a_change_is_not_lost_to_the_search_for_a_new_key(tree):
+    root, _, opened = tree
+    made = opened()
+    tiny.write_files(root, {"new.py": f'api_key = "{KEY[::-1]}"\n', "app/module_0.py": "x = 1\n"})
+    made.refresh([root / "new.py"])
+    made.refresh([root / "app/module_0.py"])
+    assert text_of(made)["app/module_0.py"] == "x = 1\n"
+
+
+def test_an_update_that_fails_is_made_by_the_next(tree, monkeypatch):
+    root, _, opened = tree
+    made = opened()
+    tiny.write_files(root, {"new.py": "x = 1\n"})
+    with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
+        broken.setattr("repotune.serve.tree_index.encode_files", lambda *_: 1 / 0)
+        made.refresh([root / "new.py"])
+    assert made.refresh() and "new.py" in made.index.paths
+
+
+def test_an_event_for_a_folder_keeps_the_files_in_it(tree):
+    root, _, opened = tree
+    made = opened()
+    assert not made.refresh([root / "app", *(root / "app").iterdir()])
+
+
+def test_code_that_is_excluded_later_leaves_the_cache(tree, tmp_path):
+    tree[2]()
+    tree[2](exclude=["app/"])
+    [file] = (tmp_path / "cache").rglob("*.npz")
+    assert load_index(file, tiny.new_tokenizer())[0].paths == {"settings.py"}

@@ -23,10 +23,8 @@ from repotune.serve.web import listen, serve_http
 
 
 def serve(name: str | None, repositories: Sequence[Path], settings: Settings, api_key: str | None) -> None:
-    name, routers = (
-        _model_name(name, repositories, settings),
-        [extension.router for extension in wiring.server_extensions()],
-    )
+    name = _model_name(name, repositories, settings)
+    routers = [extension.router for extension in wiring.server_extensions()]
     with listen(settings.serve, api_key) as listener:  # before the model loads, so that a mistake shows at once
         service = _load_aside(name, repositories, settings)
         serve_http(service, listener, settings.serve, api_key, routers)
@@ -81,7 +79,7 @@ def _load_service(name: str, repositories: Sequence[Path], settings: Settings) -
 
 
 def _corpus_rules(run: Run | None, asked: CorpusSettings) -> CorpusSettings:
-    """What a run was told to leave out stays out, whatever else this command's config adds."""
+    """The run's own. This command's config replaces the keys that it sets, but only adds to `exclude`."""
     if run is None:
         return asked
     own, given = run.record.settings.corpus, {key: getattr(asked, key) for key in asked.model_fields_set}

@@ -20,7 +20,7 @@ class Calibration:
 
 
 def calibrate(name: str, completer: Completer, eval_set: EvalSet) -> Calibration:
-    clusters = eval_set.draw("validation", max(_FEWEST_LINES, int(eval_set.asked * _LINES_PER_HOLE)))
+    clusters = eval_set.draw("validation", max(_FEWEST_LINES, int(eval_set.count * _LINES_PER_HOLE)))
     holes = [whole_line(hole) for cluster in clusters for hole in cluster if hole.kind == HEADLINE]
     if not holes:
         return Calibration(completer.builder.layout.blend, UNMEASURED_THRESHOLD)

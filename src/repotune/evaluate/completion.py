@@ -76,10 +76,8 @@ class CompletionScorer:
             if hole.kind == HEADLINE:
                 lines.append(TypedLine.of(LinePass.over(completer, whole_line(hole))))
 
-        answers, nothing_below = (
-            eval_set.score(name, completer, replay),
-            eval_set.score_with_nothing_below(name, completer),
-        )
+        answers = eval_set.score(name, completer, replay)  # first, since it may shorten the list of holes
+        nothing_below = eval_set.score_with_nothing_below(name, completer)
         return Showing(answers, nothing_below, chosen.blend, replay_typing(lines, chosen.threshold))
 
 
@@ -154,14 +152,16 @@ def _compared(ours: Sequence[Answer], baseline: Sequence[Answer], is_baseline: b
 def _scored_hole(answers: Mapping[str, Answer]) -> ScoredHole:
     hole = answers[BASELINE].hole
     start = line_start(hole.text, hole.start)
-    above = hole.text[max(0, start - _CONTEXT_CHARACTERS) : start].split("\n")[1:][-4:]
+    above = hole.text[max(0, start - _CONTEXT_CHARACTERS) : start].split("\n")
+    if start > _CONTEXT_CHARACTERS:  # the first of them is cut
+        del above[0]
     return ScoredHole(
         path=hole.path,
         line=hole.text.count("\n", 0, hole.start) + 1,
         column=hole.start - start + 1,
         kind=hole.kind,
         language=hole.language,
-        before="\n".join(above) + hole.text[start : hole.start],
+        before="\n".join(above[-4:]) + hole.text[start : hole.start],
         middle=hole.middle,
         answers={
             name: HoleAnswer(answer.text, answer.exact_match, round(answer.confidence, 4))

@@ -57,11 +57,6 @@ class EvalSet:
     def codebase(self) -> Codebase:
         return Codebase(self.corpus.documents)
 
-    @property
-    def asked(self) -> int:
-        """How many headline holes there are."""
-        return sum(hole.kind == HEADLINE for cluster in self.clusters for hole in cluster)
-
     def draw(self, split: Split, count: int) -> list[list[Hole]]:
         return choose_holes(self.corpus.part(split), self.languages, count, self.seed)
 

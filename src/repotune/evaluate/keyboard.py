@@ -50,16 +50,18 @@ class TypedLine:
     @classmethod
     def of(cls, line: LinePass, blend: bool = True) -> "TypedLine":
         pieces = [line.engine.tokenizer.to_bytes([token]) for token in line.tokens]
-        whole, behind = b"".join(pieces), len(line.prompt.typed)
+        encoded = b"".join(pieces)
+        indent_bytes = len(line.prompt.typed)  # healing has taken them back, so the first pieces hold them
         onward = line.predictions(blend)
-        keys = {0: _continuation(onward, behind)}
-        for place, start in enumerate([0, *accumulate(map(len, pieces))][:-1]):
-            for size in range(max(1, behind + 1 - start), len(pieces[place]) + 1):
-                if start + size < len(whole) and whole[start + size] & 0xC0 != 0x80:  # between two characters
-                    healed = line.predict(place, pieces[place][:size], blend)
-                    typed = len(whole[behind : start + size].decode("utf-8", "ignore"))
-                    keys[typed] = _continuation([healed, *onward[place + 1 :]], size)
-        return cls(whole[behind:].decode("utf-8", "ignore"), keys)
+        keys = {0: _continuation(onward, indent_bytes)}
+        for place, first_byte in enumerate([0, *accumulate(map(len, pieces))][:-1]):
+            for typed_bytes in range(max(1, indent_bytes + 1 - first_byte), len(pieces[place]) + 1):
+                cursor_byte = first_byte + typed_bytes
+                if cursor_byte < len(encoded) and encoded[cursor_byte] & 0xC0 != 0x80:  # between two characters
+                    healed = line.predict(place, pieces[place][:typed_bytes], blend)
+                    characters = len(encoded[indent_bytes:cursor_byte].decode("utf-8", "ignore"))
+                    keys[characters] = _continuation([healed, *onward[place + 1 :]], typed_bytes)
+        return cls(encoded[indent_bytes:].decode("utf-8", "ignore"), keys)
 
 
 def replay_typing(lines: Sequence[TypedLine], threshold: float) -> TypingSection:
@@ -87,7 +89,7 @@ def choose_threshold(lines: Sequence[TypedLine]) -> float:
         replay = replay_typing(lines, threshold)
         return min(WANTED_SHARE_RIGHT, replay.share_right or 0), replay.characters_saved
 
-    return max(_THRESHOLDS, key=worth)
+    return max(reversed(_THRESHOLDS), key=worth)  # the highest of equals
 
 
 def _continuation(predictions: Sequence[Prediction], typed_bytes: int) -> Continuation:

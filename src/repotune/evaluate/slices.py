@@ -9,7 +9,7 @@ from functools import lru_cache
 from repotune.core.corpus.document import Document, Hole, line_start
 from repotune.evaluate.scoring import Answer
 
-_NAME = re.compile(r"[^\W\d]\w{2,}")
+_NAME = re.compile(r"\b[^\W\d]\w{2,}")
 _STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*("|$)|'(?:\\.|[^'\\])*'|(?:\s|^)(?:#|//).*""")
 
 
@@ -25,8 +25,8 @@ class Names:
 
     def needs_another_file(self, hole: Hole) -> bool:
         """Whether the middle has a name that stands in another file, and nowhere else in its own."""
-        own = self._in_text(hole.text)
-        return any(own[name] == 1 and self._files[name] > 1 for name in _names_written(hole, hole.middle))
+        own, written = self._in_text(hole.text), Counter(_names_written(hole, hole.middle))
+        return any(own[name] == count and self._files[name] > 1 for name, count in written.items())
 
     def invents(self, answer: Answer) -> bool:
         """Whether it uses a name that exists nowhere. One in the true middle exists."""

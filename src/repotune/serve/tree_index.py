@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -12,7 +13,7 @@ import platformdirs
 from repotune.core import storage
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus import secrets
-from repotune.core.corpus.document import Document, Skip
+from repotune.core.corpus.document import Skip
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.roots import resolve_roots
 from repotune.core.corpus.scan import read_document
@@ -26,8 +27,19 @@ from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import StorageError
 
 _WORTH_KEEPING = 500_000  # tokens; a smaller index is built in about a second
-_FILES_AT_ONCE = 128
-_HAS_SECRETS = " secrets"  # ends a file's stamp
+_HAS_SECRETS = " secrets"  # follows the stamp in a stored note
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """One file, as it was when it was read."""
+
+    path: str
+    stamp: str
+    text: str | None
+    """None if the file is to be skipped."""
+    spans: list[tuple[int, int, str]] = field(default_factory=list)
+    secrets: Mapping[str, str] = field(default_factory=dict)
 
 
 class TreeIndex:
@@ -38,16 +50,22 @@ class TreeIndex:
         self._tokenizer, self._languages = tokenizer, Languages(settings.languages)
         self.roots = resolve_roots(paths, self._settings)[0]
         self.index = RepoIndex.of([], tokenizer)
-        self._stamps: dict[str, str] = {}  # by path, of each file as it was last read
+        self._rules = storage.fingerprint([self._settings.model_dump(mode="json"), version("repotune")])[:16]
+        self._stamps: dict[str, str] = {}  # by path, of each file as the index has it
+        self._with_secrets: set[str] = set()
         self._secrets: dict[str, str] = {}  # values that are masked wherever they stand; they are never stored
 
     def open(self) -> None:
         """Start from the index that an earlier start kept, if there is one, and bring it up to date."""
         with suppress(StorageError):
-            self.index, self._stamps = load_index(self._cache_file, self._tokenizer)
+            self.index, notes = load_index(self._cache_file, self._tokenizer)
+            self._stamps = {path: note.removesuffix(_HAS_SECRETS) for path, note in notes.items()}
+            self._with_secrets = {path for path, note in notes.items() if note.endswith(_HAS_SECRETS)}
         found = self._walk()
-        for path in (path for path, stamp in self._stamps.items() if stamp.endswith(_HAS_SECRETS) and path in found):
-            self._read(found[path])
+        for path in self._with_secrets & found.keys():
+            reading = self._read(found[path])
+            if reading.stamp == self._stamps[path]:  # only then are its secrets masked in the other files already
+                self._secrets |= reading.secrets
         if self._update(found, self._stamps.keys() - found.keys(), show_progress=True):
             self.index = self.index.merged(self._tokenizer)
             self._keep()
@@ -62,7 +80,7 @@ class TreeIndex:
             inside = [file for file in files if file.is_relative_to(root)]
             asked |= {label + printable(file.relative_to(root).as_posix()) for file in inside}
             found |= {entry.path: entry for entry in find_files(root, label, self._settings, inside)}
-        gone, known = asked - found.keys(), list(self._stamps)
+        gone, known = asked - found.keys(), self._stamps.keys() - found.keys()
         folders = tuple(f"{path}/" for path in gone)  # a folder that is moved away has one event for all its files
         return self._update(found, {path for path in known if path in gone or path.startswith(folders)})
 
@@ -71,49 +89,57 @@ class TreeIndex:
         return {entry.path: entry for entry in entries if isinstance(entry, Found)}
 
     def _update(self, found: Mapping[str, Found], gone: set[str], show_progress: bool = False) -> bool:
-        stale = [file for path, file in found.items() if self._stamps.get(path, "").partition(" ")[0] != _stamp(file)]
-        known = len(self._secrets)
-        documents = [document for file in stale if (document := self._read(file))]
-        if len(self._secrets) > known:  # a key that has just been recognised may stand bare in any other file
-            unread = (file for path, file in (self._walk() if self.index.paths else {}).items() if path not in gone)
-            others = (self._read(file) for file in set(unread) - set(stale))
-            documents += [other for other in others if other and secrets.find_values(other[0].text, self._secrets)]
-        changed: dict[str, np.ndarray | None] = dict.fromkeys([*gone, *(file.path for file in stale)])
-        changed |= self._encode(documents, show_progress)
-        for path in gone:
-            del self._stamps[path]
-        changed = {path: tokens for path, tokens in changed.items() if tokens is not None or path in self.index.paths}
+        """Nothing is noted until the new index stands, so an update that fails can be made again."""
+        readings = {
+            path: self._read(file) for path, file in found.items() if self._stamps.get(path) != self._stamp(file)
+        }
+        values = self._secrets | {value: kind for read in readings.values() for value, kind in read.secrets.items()}
+        if len(values) > len(self._secrets) and self.index.paths:  # a new key may stand bare in any other file
+            others = (self._read(file) for path, file in self._walk().items() if path not in readings)
+            readings |= {
+                other.path: other
+                for other in others
+                if other.stamp == self._stamps.get(other.path) and secrets.find_values(other.text or "", values)
+            }
+        changed: dict[str, np.ndarray | None] = dict.fromkeys((gone | readings.keys()) & self.index.paths)
+        changed |= self._encode([*readings.values()], values, show_progress)
         if changed:
             self.index = self.index.updated(self._tokenizer, changed)
+        self._secrets = values
+        self._stamps = {path: stamp for path, stamp in self._stamps.items() if path not in gone}
+        self._stamps |= {path: reading.stamp for path, reading in readings.items()}
+        self._with_secrets -= readings.keys()
+        self._with_secrets |= {path for path, reading in readings.items() if reading.secrets}
         return bool(changed)
 
-    def _read(self, file: Found) -> tuple[Document, list[tuple[int, int, str]]] | None:
-        """The file's text and its secrets, unless it is to be skipped."""
-        self._stamps[file.path] = _stamp(file)  # before reading, so that a write in the meantime is noticed
+    def _read(self, file: Found) -> _Reading:
+        stamp = self._stamp(file)  # before reading, so that a write in the meantime is noticed
         document = read_document(file, self._settings, self._languages)
         if isinstance(document, Skip):
-            return None
+            return _Reading(file.path, stamp, None)
         spans = secrets.find_secrets(document.text, document.language)
-        if values := secrets.telling_values(document.text, spans):
-            self._secrets |= values
-            self._stamps[file.path] += _HAS_SECRETS
-        return document, spans
+        return _Reading(file.path, stamp, document.text, spans, secrets.telling_values(document.text, spans))
+
+    def _stamp(self, found: Found) -> str:
+        """It changes with the file, and with the rules that it is read by."""
+        try:
+            status = found.file.stat()
+        except OSError:
+            return "gone"
+        return f"{self._rules}-{status.st_mtime_ns}-{status.st_size}"
 
     def _encode(
-        self, documents: Sequence[tuple[Document, list[tuple[int, int, str]]]], show_progress: bool
+        self, readings: Sequence[_Reading], values: Mapping[str, str], show_progress: bool
     ) -> dict[str, np.ndarray]:
+        masked = {
+            reading.path: secrets.mask(reading.text, reading.spans + secrets.find_values(reading.text, values))[0]
+            for reading in readings
+            if reading.text is not None
+        }
         encoded: dict[str, np.ndarray] = {}
-        with bar("Indexing", len(documents)) if show_progress and documents else nullcontext() as advance:
-            for first in range(0, len(documents), _FILES_AT_ONCE):
-                masked = {
-                    document.path: secrets.mask(
-                        document.text, spans + secrets.find_values(document.text, self._secrets)
-                    )
-                    for document, spans in documents[first : first + _FILES_AT_ONCE]
-                }
-                encoded |= zip(
-                    masked, encode_files(self._tokenizer, [text for text, _ in masked.values()]), strict=True
-                )
+        with bar("Indexing", len(masked)) if show_progress and masked else nullcontext() as advance:
+            for path, tokens in zip(masked, encode_files(self._tokenizer, [*masked.values()]), strict=True):
+                encoded[path] = tokens
                 if advance:
                     advance(len(encoded), "files")
         return encoded
@@ -124,20 +150,13 @@ class TreeIndex:
                 storage.remove(self._cache_file)
                 return
             self._cache_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds the user's code
-            save_index(self.index, self._tokenizer, self._cache_file, self._stamps)
+            notes = {path: stamp + _HAS_SECRETS * (path in self._with_secrets) for path, stamp in self._stamps.items()}
+            save_index(self.index, self._tokenizer, self._cache_file, notes)
         except (OSError, StorageError) as error:
             log.warning("The index could not be kept, so the next start will build it again (%s).", error)
 
     @cached_property
     def _cache_file(self) -> Path:
         roots = {label: str(root) for label, root in self.roots.items()}
-        made_from = [roots, self._settings.model_dump(mode="json"), self._tokenizer.fingerprint, version("repotune")]
-        return platformdirs.user_cache_path("repotune") / "indexes" / f"{storage.fingerprint(made_from)[:32]}.npz"
-
-
-def _stamp(found: Found) -> str:
-    try:
-        status = found.file.stat()
-    except OSError:
-        return "gone"
-    return f"{status.st_mtime_ns}-{status.st_size}"
+        name = storage.fingerprint([roots, self._tokenizer.fingerprint])[:32]
+        return platformdirs.user_cache_path("repotune") / "indexes" / f"{name}.npz"

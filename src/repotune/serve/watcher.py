@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 import watchfiles
@@ -74,7 +75,7 @@ class Watcher:
                 log.info(
                     "Watching %s in %s.", "1 file" if count == 1 else f"{count:,} files", ", ".join(self._model.sources)
                 )
-            elif self._tree.refresh(None if self._behind or _needs_walk(files) else files):
+            elif self._tree.refresh(None if self._behind else _files_to_look_at(files)):
                 self._install()
             self._behind = False
         except Exception as error:
@@ -96,5 +97,8 @@ class Watcher:
             log.warning("%s", message)
 
 
-def _needs_walk(files: set[Path]) -> bool:
-    return len(files) > _MOST_NAMED_FILES or any(file.name in _RULE_FILES or file.is_dir() for file in files)
+def _files_to_look_at(changed: set[Path]) -> set[Path] | None:
+    """None if the whole tree has to be walked. A folder that is moved in has one event for all its files."""
+    inside = chain.from_iterable(path.rglob("*") for path in changed if path.is_dir())
+    files = changed | set(islice(inside, _MOST_NAMED_FILES))
+    return None if len(files) > _MOST_NAMED_FILES or any(file.name in _RULE_FILES for file in files) else files

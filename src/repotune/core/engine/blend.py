@@ -58,8 +58,10 @@ class Blend:
 
     def candidates(self, logs: np.ndarray, ids: Sequence[int]) -> Candidates:
         """`logs` are the model's log-probabilities."""
-        healing, name_tokens = self._healing.allowed(ids) is not None, self._name_tokens(ids)
-        followers, logs, line_end = self._counter.followers(ids, name_tokens), logs.copy(), None
+        healing = self._healing.allowed(ids) is not None
+        name_tokens = self._name_tokens(ids)
+        followers = self._counter.followers(ids, name_tokens)
+        logs, line_end = logs.copy(), None
         possible = np.isfinite(logs[followers.tokens])
         rows, following, weights = followers.rows[possible], followers.tokens[possible], followers.weights[possible]
         if not healing:  # a healed line break is behind the cursor, and its spellings differ in the next line's indent
@@ -69,32 +71,24 @@ class Blend:
             logs[line_end] = together
             following = np.where(self._endings.ends_line[following], line_end, following)
 
-        totals = np.bincount(rows, weights, ROWS)
-        counted, ballots = np.unique(following, return_inverse=True)
-        support = np.bincount(ballots, weights / (totals[rows] + 1) * _NOMINATION[rows])
-        tokens = np.union1d(_likeliest(logs), counted[np.argsort(-support, kind="stable")[:_COUNTED_CANDIDATES]])
-        columns = tokens.searchsorted(following)
-        columns[tokens.take(columns, mode="clip") != following] = len(tokens)
-        counts = np.bincount(columns * ROWS + rows, weights, (len(tokens) + 1) * ROWS).reshape(-1, ROWS)
-
+        tokens, counts = _nominate(logs, rows, following, weights)
+        totals = counts.sum(axis=0)
         chances = np.exp(logs[tokens].astype(float))
         chances = np.append(chances, max(1 - chances.sum(), 1e-6))
         own_logs = np.log(np.maximum(chances, 1e-30))
         in_name = [_NAME_PIECE.match(self._tokenizer.to_bytes([token])) is not None for token in tokens.tolist()]
-        described = np.column_stack(
-            [
-                np.maximum(own_logs, _LEAST_LOG) / 4,
-                chances,
-                np.arange(len(chances)) == len(tokens),
-                np.append(tokens == line_end, False),
-                np.append(in_name, False),
-                np.tile([chances.max(), healing, min(name_tokens, 4) / 4], (len(chances), 1)),
-                counts / (totals + 0.5),
-                np.log1p(counts) / 3,
-                np.tile(np.log1p(totals) / 4, (len(chances), 1)),
-            ]
-        )
-        return Candidates(tokens, own_logs, described.astype(np.float32), line_end)
+        features = {  # the network knows them by their order, so any change here needs it trained again
+            "log-probability": np.maximum(own_logs, _LEAST_LOG) / 4,
+            "probability": chances,
+            "is all other tokens": np.arange(len(chances)) == len(tokens),
+            "ends the line": np.append(tokens == line_end, False),
+            "goes on with a name": np.append(in_name, False),
+            "the place": np.tile([chances.max(), healing, min(name_tokens, 4) / 4], (len(chances), 1)),
+            "share of each row": counts / (totals + 0.5),
+            "count in each row": np.log1p(counts) / 3,
+            "total of each row": np.tile(np.log1p(totals) / 4, (len(chances), 1)),
+        }
+        return Candidates(tokens, own_logs, np.column_stack([*features.values()]).astype(np.float32), line_end)
 
     def _name_tokens(self, ids: Sequence[int]) -> int:
         """How many of the last tokens hold the name that they end in. 0 if they end in none."""
@@ -117,6 +111,19 @@ def correction(features: np.ndarray, network: Mapping[str, np.ndarray]) -> np.nd
 def _network() -> dict[str, np.ndarray]:
     with np.load(Path(__file__).with_name("blend.npz")) as stored:
         return dict(stored)
+
+
+def _nominate(
+    logs: np.ndarray, rows: np.ndarray, following: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The favourites of the model and of the counts, and each one's counts by row. The last counts all other tokens."""
+    totals = np.bincount(rows, weights, ROWS)
+    counted, ballots = np.unique(following, return_inverse=True)
+    support = np.bincount(ballots, weights / (totals[rows] + 1) * _NOMINATION[rows])
+    tokens = np.union1d(_likeliest(logs), counted[np.argsort(-support, kind="stable")[:_COUNTED_CANDIDATES]])
+    columns = tokens.searchsorted(following)
+    columns[tokens.take(columns, mode="clip") != following] = len(tokens)
+    return tokens, np.bincount(columns * ROWS + rows, weights, (len(tokens) + 1) * ROWS).reshape(-1, ROWS)
 
 
 def _likeliest(logs: np.ndarray) -> np.ndarray:

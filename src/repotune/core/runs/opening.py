@@ -21,7 +21,7 @@ from repotune.core.runs.layouts import trained_layout
 from repotune.core.runs.run import Run
 from repotune.errors import ConfigError, StorageError
 
-UNMEASURED_THRESHOLD, UNMEASURED_EDIT_THRESHOLD = 0.5, 0.8
+UNMEASURED_THRESHOLD, UNMEASURED_EDIT_THRESHOLD = 0.6, 0.8
 """For a model that no run has chosen a threshold for."""
 
 

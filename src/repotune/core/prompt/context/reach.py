@@ -7,15 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import PurePosixPath
-
-import numpy as np
 
 from repotune.core.corpus.document import Hole, line_end, line_start
-from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.rules import name_reason
-from repotune.core.corpus.secrets.finding import redact
-from repotune.core.corpus.text import normalize
+from repotune.core.prompt.context.buffers import readable
 from repotune.core.prompt.context.index import RepoIndex
 from repotune.core.prompt.context.part import Part, thinned
 from repotune.core.prompt.context.segment import Segment, encode_files
@@ -23,7 +17,6 @@ from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.tokenizer import Tokenizer
 
 _OWN_CHARACTERS = 24_000  # on each side of the cursor
-_EDITOR_FILES, _EDITOR_CHARACTERS = 32, 400_000
 _PROBE_TOKENS, _PROBES = 32, 12
 
 
@@ -39,13 +32,15 @@ class ReachFinder:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         self._reach, self._editor_part = lru_cache(16)(self._build), lru_cache(4)(self._index_editor_files)
-        self._encode_editor_file = lru_cache(4 * _EDITOR_FILES)(self._encode_masked)
+        self._encode_editor_file = lru_cache(128)(lambda text: next(encode_files(tokenizer, [text])))
 
     def find(self, hole: Hole, index: RepoIndex | None, editor_files: Sequence[Snippet] = ()) -> Reach:
         """Nothing from the start of the hole's first line to the end of its last is read."""
         start, end = line_start(hole.text, hole.start), line_end(hole.text, hole.end) + 1
         above = hole.text[max(0, start - _OWN_CHARACTERS) : start]
-        return self._reach(hole.path, above, hole.text[end : end + _OWN_CHARACTERS], index, tuple(editor_files))
+        return self._reach(
+            hole.path, above, hole.text[end : end + _OWN_CHARACTERS], index, tuple(readable(editor_files))
+        )
 
     def _build(
         self, path: str, above: str, below: str, index: RepoIndex | None, editor_files: tuple[Snippet, ...]
@@ -60,17 +55,8 @@ class ReachFinder:
         return Reach(path, sides[0], sides[1], tuple(others))
 
     def _index_editor_files(self, files: tuple[Snippet, ...]) -> Part:
-        """Editors send the newest last."""
-        paths, encoded, room = [], [], _EDITOR_CHARACTERS
-        for file in reversed(files[-_EDITOR_FILES:]):
-            if room > 0 and not name_reason(PurePosixPath(file.path).name):
-                paths.append(normalize(file.path))
-                encoded.append(self._encode_editor_file(file.path, file.text[:room]))
-                room -= len(file.text)
-        return Part(Segment.build(self._tokenizer, paths, encoded))
-
-    def _encode_masked(self, path: str, text: str) -> np.ndarray:
-        return next(encode_files(self._tokenizer, [redact(normalize(text), Languages().of(path))]))
+        encoded = [self._encode_editor_file(file.text) for file in files]
+        return Part(Segment.build(self._tokenizer, [file.path for file in files], encoded))
 
 
 def _saved_as(sides: Sequence[Segment], index: RepoIndex) -> str:

@@ -50,20 +50,22 @@ class SimilarPlace:
 
 def similar_places(reach: Reach) -> list[SimilarPlace]:
     """The best first. No two have the same line, nor lie so close that their snippets would share it."""
-    parts = [Part(reach.above), Part(reach.below), *reach.others]
+    own_file = [Part(reach.above), Part(reach.below)]
+    parts = [*own_file, *reach.others]
     votes = _votes(reach.above, parts)
     found = []
     for number, (part, (lines, weights)) in enumerate(zip(parts, votes, strict=True)):
         voted, ballots = np.unique(lines, return_inverse=True)
-        scores = np.bincount(ballots, weights) * (_OWN_FILE_BONUS if number < 2 else 1)
+        scores = np.bincount(ballots, weights) * (_OWN_FILE_BONUS if number < len(own_file) else 1)
         scores *= part.shows(part.segment.line_starts[voted])
         best = np.argsort(-scores, kind="stable")[: 3 * _MOST_PLACES]
         found += [SimilarPlace(part.segment, int(voted[at]), float(scores[at])) for at in best if scores[at] > 0]
-    places: dict[bytes, SimilarPlace] = {}
+    places: dict[tuple[int, ...], SimilarPlace] = {}
     for place in sorted(found, key=lambda place: -place.score):
         near = (other for other in places.values() if other.segment is place.segment)
         if _unbroken(place.segment, place.line) and all(abs(other.line - place.line) > _LINES_ABOVE for other in near):
-            places.setdefault(place.segment.line_tokens(place.line, place.line + 1)[1:-1].tobytes(), place)
+            _, *between_breaks, _ = place.segment.line_tokens(place.line, place.line + 1).tolist()
+            places.setdefault(tuple(between_breaks), place)
     return list(places.values())[:_MOST_PLACES]
 
 
