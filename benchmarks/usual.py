@@ -33,7 +33,9 @@ _EXAMPLES_PER_STEP, _WARMUP, _RATE = 4, 0.05, 1e-3
 
 
 def layout_of(run: Run) -> Layout:
-    return replace(run.plan.layout, order="prefix_first", lead_lines=0, suffix_tokens=128, retrieved_tokens=0)
+    return replace(
+        run.plan.layout, order="prefix_first", lead_lines=0, suffix_tokens=128, retrieved_tokens=0, blend=False
+    )
 
 
 def functions(document: Document, languages: Languages) -> Iterator[Document]:
