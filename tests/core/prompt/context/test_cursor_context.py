@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from repotune.core.corpus.document import Document, Hole
 from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.context.buffers import EditorBuffers
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.layout import Layout
@@ -63,6 +64,17 @@ def test_what_an_editor_sends_competes_on_merit_and_a_buffer_replaces_its_saved_
     unsaved = Snippet("b.py", ABOVE + "    post(label)\n", whole=True)
     found = "".join(snippet.text for snippet in snippets({"b.py": ABOVE + NEXT}, sent=[unsaved]))
     assert "post(label)" in found and NEXT not in found
+
+
+def test_a_buffer_that_is_too_large_hides_neither_its_saved_file_nor_other_buffers():
+    huge = Snippet("b.py", "x = 1\n" * 70_000, whole=True)
+    assert NEXT in snippets({"b.py": ABOVE + NEXT}, sent=[huge])[0].text
+    assert NEXT in snippets({}, sent=[Snippet("a.py", ABOVE + NEXT, whole=True), huge])[0].text
+
+
+def test_a_credential_file_that_an_editor_sends_is_left_out_of_keyword_search_too():
+    sent = [Snippet("a.py", NEXT), Snippet(".env", "HIDDEN=1\n")]
+    assert [snippet.path for snippet in EditorBuffers(sent).search("", "new.py", 4)] == ["a.py"]
 
 
 def test_secrets_that_an_editor_sends_are_neither_shown_nor_counted():
