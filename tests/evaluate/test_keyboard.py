@@ -1,12 +1,13 @@
 import pytest
 import tiny
-from scripted import believing
+from scripted import believing, reciting
 
 from repotune.core.corpus.document import Document, Hole
 from repotune.core.engine.assembly import make_completer
-from repotune.core.engine.completer import Options
+from repotune.core.engine.completer import Completer, Options
 from repotune.core.engine.postprocess import Surroundings, sure_part
 from repotune.core.model.loading import load_model
+from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.layout import Layout
 from repotune.evaluate.keyboard import Continuation, TypedLine, choose_threshold, replay_typing
@@ -32,6 +33,17 @@ def test_the_threshold_is_the_most_saving_one_that_is_mostly_right():
     assert choose_threshold(lines) == 0.4
     assert choose_threshold(lines[:4]) == 0.2
     assert choose_threshold(lines[3:]) == 0.95
+
+
+def test_a_token_that_holds_the_line_break_too_is_no_loss():
+    tokenizer, line = tiny.new_tokenizer(pattern="qwen2"), "def load(order):"
+    written = tokenizer.encode(line + "\n")
+    assert tokenizer.decode(written[-1:]).endswith(":\n")
+    builder = PromptBuilder(tokenizer, Layout(None, "prefix_first", 1, 96, 0, 0, 512))
+    hole = Hole(line + "\n", 0, len(line), "new.py")
+    engine = reciting(tokenizer, len(builder.prompt(hole, 8).ids), written)
+    made = LinePass.over(Completer(engine, builder), hole)
+    assert made.loss() < 0.01 < sum(prediction.nll for prediction in made.predictions())
 
 
 def test_one_pass_tells_what_the_engine_suggests_at_each_key(base):

@@ -30,7 +30,7 @@ def calibrate(name: str, completer: Completer, eval_set: EvalSet) -> Calibration
         for number, hole in enumerate(holes, 1):
             line = LinePass.over(completer, hole)
             for blend in choices:
-                losses[blend] += sum(prediction.nll for prediction in line.predictions(blend))
+                losses[blend] += line.loss(blend)
                 lines[blend].append(TypedLine.of(line, blend))
             advance(number, "")
     best = min(choices, key=losses.__getitem__)

@@ -49,9 +49,7 @@ class LinePass:
 
     def predict(self, place: int, typed: bytes = b"", blend: bool = True) -> Prediction:
         """For the token at `place`, of which `typed` is there already."""
-        prompt, endings = Prompt((*self.prompt.ids, *self.tokens[:place]), typed), self.engine.endings
-        processors = processors_for(prompt, self.counter if blend else None, self.engine.tokenizer, endings)
-        logits = process(processors, self.logits[place], prompt.ids)
+        logits, endings = self._processed(place, typed, blend), self.engine.endings
         choice = int(logits.argmax())
         ends = not typed and choice in endings.line
         probability = math.exp(log_probability(logits, endings.line_array if ends else choice))
@@ -64,11 +62,26 @@ class LinePass:
 
     def predictions(self, blend: bool = True) -> list[Prediction]:
         """From the hole's own cursor, for each token and then for the line's end."""
-        owed, found = self.prompt.typed, []
-        for place in range(len(self.tokens) + 1):
-            found.append(self.predict(place, owed, blend))
-            owed = owed[len(self.engine.tokenizer.to_bytes(self.tokens[place : place + 1])) :]
-        return found
+        return [self.predict(place, self._owed(place), blend) for place in range(len(self.tokens) + 1)]
+
+    def loss(self, blend: bool = True) -> float:
+        """Of the whole line. Some tokenizers can also write its last piece and its break as one token."""
+        tokenizer, last = self.engine.tokenizer, len(self.tokens) - 1
+        losses = [prediction.nll for prediction in self.predictions(blend)]
+        closing = tokenizer.starting_with(tokenizer.to_bytes(self.tokens[last:]) + b"\n") if self.tokens else []
+        if not closing:
+            return sum(losses)
+        as_one = log_probability(self._processed(last, self._owed(last), blend), np.array(closing))
+        return sum(losses[:last]) - float(np.logaddexp(-sum(losses[last:]), as_one))
+
+    def _owed(self, place: int) -> bytes:
+        """What healing has taken back, and the tokens before `place` have not yet written again."""
+        return self.prompt.typed[len(self.engine.tokenizer.to_bytes(self.tokens[:place])) :]
+
+    def _processed(self, place: int, typed: bytes, blend: bool) -> np.ndarray:
+        engine, prompt = self.engine, Prompt((*self.prompt.ids, *self.tokens[:place]), typed)
+        processors = processors_for(prompt, self.counter if blend else None, engine.tokenizer, engine.endings)
+        return process(processors, self.logits[place], prompt.ids)
 
 
 def whole_line(hole: Hole) -> Hole:

@@ -27,7 +27,7 @@ def released(fitted, tmp_path):
 
 
 def test_a_model_folder_is_asked_as_it_was_trained_wherever_it_lies(fitted, released, tmp_path):
-    trained = layout_of(fitted.folder)
+    trained = Run.open(fitted.folder).plan.layout
     assert trained.order == "suffix_first"
     assert layout_of(shutil.copytree(fitted.folder / "model", tmp_path / "elsewhere")) == trained
     assert layout_of(released / "model") == trained

@@ -37,14 +37,14 @@ class _OpenAICompletion(_OpenAIOptions):
     suffix: str | None = None
 
 
-class _Part(Body):
+class _TextPart(Body):
     type: Literal["text"]
     text: str
 
 
 class _ChatMessage(Body):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[_Part] = ""
+    content: str | list[_TextPart] = ""
 
     def plain(self) -> Message:
         text = self.content if isinstance(self.content, str) else "".join(part.text for part in self.content)
