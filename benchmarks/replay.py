@@ -139,7 +139,7 @@ def peer(arguments: argparse.Namespace, flags: str) -> Iterator[Callable[[tuple[
 
 def peer_prompts(builder: PromptBuilder, keys: list[Key]) -> list[tuple[int, ...]]:
     """The ids that `/infill` would build from our own window and snippets, so that both sides read the same text."""
-    bare = builder.without_lead()
+    bare = PromptBuilder(builder.tokenizer, builder.layout.as_in_llama_server())
     return [bare.prompt(key.cursor, 128, builder.window(key.cursor), heal=False).ids for key in keys]
 
 

@@ -18,7 +18,7 @@ from repotune.core.model.device import (
     free_memory,
     matmul_rate,
 )
-from repotune.core.model.native.library import usable_builds
+from repotune.core.model.native.library import is_threaded, usable_builds, why_no_kernel
 from repotune.core.prompt.layout import choose_layout
 from repotune.core.runs.bases import CPU_BASE, GPU_BASE, default_base
 from repotune.core.train.int8 import int8_pays
@@ -61,6 +61,8 @@ def examine(device_name: str) -> dict[str, Any]:
         "gigaflops": round(matmul_rate(device, dtype) / 1e9),
         "free_bytes": free,
         "cpu_kernel": next(iter(usable_builds()), None),
+        "why_no_cpu_kernel": why_no_kernel(),
+        "cpu_kernel_is_threaded": is_threaded(),
         "extras": {name: shutil.which(name) for name in ("llama-server", "llama-quantize", "ollama")}
         | {extra: "installed" if find_spec(module) else None for extra, module in MODULES.items()},
         "default_base": default_base(device.type),

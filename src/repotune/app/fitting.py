@@ -10,6 +10,7 @@ from repotune.app import wiring
 from repotune.app.final import check_final, train_final
 from repotune.app.scoring import open_eval_set, publish, score_run, scoring_key
 from repotune.app.start import needs_training, open_run
+from repotune.app.timetable import Timetable
 from repotune.app.training import run_stage, tune
 from repotune.core import storage
 from repotune.core.config.settings import Settings
@@ -47,6 +48,7 @@ class Fitted:
 
 def fit(paths: Sequence[Path], settings: Settings, fresh: bool = False, consent: Consent = refuse) -> Fitted | None:
     """Under torchrun the other processes only train, and get no result."""
+    timetable = Timetable(settings)
     check_devices(settings.device, settings.devices, settings.strategy)
     check_quantization(settings.export.quantization)
     backend = wiring.open_backend(settings, consent)
@@ -69,13 +71,14 @@ def fit(paths: Sequence[Path], settings: Settings, fresh: bool = False, consent:
             run = open_run(folder, sources, scored, settings, backend, fresh, held)
             if eval_set and run.record.fingerprints["corpus"] != sources[0].fingerprints["corpus"]:
                 eval_set = open_eval_set(load_corpus(run.corpus), settings)
-            untrained = needs_training(run)
+            if untrained := needs_training(run):
+                timetable.announce()
             if devices and devices.from_main(untrained):
                 tune(folder, devices)
             elif untrained:
                 run_stage(tune, run, consent)
         release_memory()
-        return _finish(Run.open(folder), eval_set, backend, consent)
+        return _finish(Run.open(folder), eval_set, backend, consent, timetable)
 
 
 def _check_needs_of_repository(corpus: Corpus, settings: Settings) -> None:
@@ -88,11 +91,13 @@ def _check_needs_of_repository(corpus: Corpus, settings: Settings) -> None:
         )
 
 
-def _finish(run: Run, eval_set: EvalSet | None, backend: Backend, consent: Consent) -> Fitted:
+def _finish(run: Run, eval_set: EvalSet | None, backend: Backend, consent: Consent, timetable: Timetable) -> Fitted:
     settings, local = run.record.settings, not run.record.left_remote
     if local:
         merge_run(run)
         export_run(run)
+    if eval_set and local:
+        eval_set.hurry(timetable.seconds_to_score(run.training.seconds))
     _update_report(run, eval_set, backend)
     report = storage.read_record(run.folder / "report.json", *FORMAT)
     if needs_making(run.folder / "report.html"):

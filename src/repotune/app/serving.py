@@ -12,6 +12,9 @@ from repotune.core.config.sections import CorpusSettings
 from repotune.core.config.settings import Settings
 from repotune.core.corpus.roots import resolve_roots
 from repotune.core.engine.engine import DEFAULT_CONTEXT
+from repotune.core.model.device import choose_device
+from repotune.core.model.native.library import why_no_kernel
+from repotune.core.progress import log
 from repotune.core.runs.bases import base_name
 from repotune.core.runs.opening import chat_style
 from repotune.core.runs.run import Run
@@ -71,6 +74,8 @@ def _load_aside(name: str, repositories: Sequence[Path], settings: Settings) -> 
 def _load_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:
     model, watcher = open_model(name, settings, DEFAULT_CONTEXT), None
     model.complete("def main():\n    re", "\n", max_tokens=4)  # so that the first key press finds everything built
+    if choose_device(settings.device).type == "cpu" and (reason := why_no_kernel()):
+        log.warning("Suggestions will be slow without the CPU kernel: %s.", reason)
     if repositories:
         watcher = Watcher(model, repositories, _corpus_rules(model.run, settings.corpus))
         watcher.start()

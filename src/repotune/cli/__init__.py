@@ -73,7 +73,8 @@ def _before_any_command(
 def main() -> None:
     show_notes()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # Windows gives a pipe or a file its code page, which lacks most of the characters that code may hold.
+        sys.stdout.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace")
     try:
         try:
             app(prog_name="repotune")

@@ -16,7 +16,9 @@ def doctor(as_json: options.Json = False, device: options.Device = None, config:
     if as_json:
         print(json.dumps(found, indent=1))
         return
-    no_kernel = "none, so all work on the CPU goes through torch (the kernel needs x86 Linux, and gcc at install)"
+    kernel = found["cpu_kernel"] or f"none, so the CPU is slow: {found['why_no_cpu_kernel']}"
+    if found["cpu_kernel"] and not found["cpu_kernel_is_threaded"]:
+        kernel += ", on one thread, since its compiler had no OpenMP"
     threads = "1 thread" if found["threads"] == 1 else f"{found['threads']} threads"
     facts = [
         ("versions", ", ".join(f"{name} {number}" for name, number in found["versions"].items())),
@@ -25,7 +27,7 @@ def doctor(as_json: options.Json = False, device: options.Device = None, config:
             "dtype",
             f"{found['dtype']}, at {found['gigaflops']:,} GFLOP/s; by default fit trains in {found['trains_in']}",
         ),
-        ("int8 kernel", found["cpu_kernel"] or no_kernel),
+        ("int8 kernel", kernel),
         *((name, path or "not installed (optional)") for name, path in found["extras"].items()),
         ("default base", found["default_base"]),
     ]

@@ -4,6 +4,9 @@ import os
 import signal
 import threading
 import time
+from contextlib import suppress
+
+import psutil
 
 
 def cores() -> int:
@@ -14,8 +17,10 @@ def follow(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end when it does: an orphan would write to a folder that nobody holds."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with suppress(psutil.NoSuchProcess):  # Windows keeps giving a dead parent's id, so the process is asked
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -5,9 +5,11 @@ import hashlib
 import json
 import os
 import shutil
+import sys
+import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 LOCK = ".lock"
+
+_RENAME_WAITS = (0.05, 0.2, 0.75, 2.0) if sys.platform == "win32" else ()
 
 Schema = TypeVar("Schema", bound="BaseModel")
 
@@ -40,11 +44,21 @@ def atomic(target: Path) -> Iterator[Path]:
             flush(scratch)
             if target.is_dir():  # a rename cannot replace a folder that holds files
                 remove(replaced)
-                target.replace(replaced)
-            scratch.replace(target)
+                rename(target, replaced)
+            rename(scratch, target)
             remove(replaced)
     finally:
         remove(scratch)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Windows refuses while another program has the file open, as a reader or a virus scanner does for a moment."""
+    for wait in _RENAME_WAITS:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(wait)
+    source.replace(target)
 
 
 @contextmanager
@@ -57,9 +71,11 @@ def writing(target: Path) -> Iterator[None]:
         if not isinstance(error, OSError) and "os error" not in str(error):
             raise
         cause = getattr(error, "strerror", None) or error
+        held = sys.platform == "win32" and isinstance(error, PermissionError)
+        mend = "Stop the server or program that has it open" if held else "Free some space or choose another folder"
         raise StorageError(
-            f"Could not write {target}: {cause}. Free some space or choose another folder, then run the same "
-            "command again. What was saved before is intact."
+            f"Could not write {target}: {cause}. {mend}, then run the same command again. What was saved before is "
+            "intact."
         ) from error
 
 

@@ -1,16 +1,16 @@
 """What is chosen for a system on validation lines, before it is scored: the blend, and when to stay silent."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from repotune.core.corpus.document import Hole
 from repotune.core.engine.completer import Completer
 from repotune.core.progress import bar
 from repotune.core.runs.opening import UNMEASURED_THRESHOLD
-from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.keyboard import TypedLine, choose_threshold
-from repotune.evaluate.passes import LinePass, whole_line
+from repotune.evaluate.passes import LinePass
 
-_FEWEST_LINES, _LINES_PER_HOLE = 16, 0.25
+_LINES_FOR_A_THRESHOLD = 32  # one chosen on fewer is worse than the usual one
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,11 @@ class Calibration:
     threshold: float
 
 
-def calibrate(name: str, completer: Completer, eval_set: EvalSet) -> Calibration:
-    clusters = eval_set.draw("validation", max(_FEWEST_LINES, int(eval_set.count * _LINES_PER_HOLE)))
-    holes = [whole_line(hole) for cluster in clusters for hole in cluster if hole.kind == HEADLINE]
-    if not holes:
-        return Calibration(completer.builder.layout.blend, UNMEASURED_THRESHOLD)
-    choices = (False, True) if completer.builder.layout.blend else (False,)
+def calibrate(name: str, completer: Completer, holes: Iterable[Hole]) -> Calibration:
+    """`holes` are whole lines. Without any, the layout stays as it is."""
+    choices = (True, False) if completer.builder.layout.blend else (False,)
     losses, lines = dict.fromkeys(choices, 0.0), {blend: list[TypedLine]() for blend in choices}
-    with bar(f"Calibrating {name}", len(holes)) as advance:
+    with bar(f"Calibrating {name}", None) as advance:
         for number, hole in enumerate(holes, 1):
             line = LinePass.over(completer, hole)
             for blend in choices:
@@ -34,4 +31,5 @@ def calibrate(name: str, completer: Completer, eval_set: EvalSet) -> Calibration
                 lines[blend].append(TypedLine.of(line, blend))
             advance(number, "")
     best = min(choices, key=losses.__getitem__)
-    return Calibration(best, choose_threshold(lines[best]))
+    enough = len(lines[best]) >= _LINES_FOR_A_THRESHOLD
+    return Calibration(best, choose_threshold(lines[best]) if enough else UNMEASURED_THRESHOLD)

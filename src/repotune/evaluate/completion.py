@@ -13,7 +13,6 @@ from repotune.evaluate.calibration import calibrate
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.holes import FILES_WANTED, HEADLINE
 from repotune.evaluate.keyboard import TypedLine, replay_typing
-from repotune.evaluate.passes import LinePass, whole_line
 from repotune.evaluate.report import (
     BASELINE,
     ComparedScores,
@@ -53,7 +52,7 @@ class CompletionScorer:
 
     def add_to(self, report: AnyReport) -> AnyReport:
         eval_set, showings = self.eval_set, dict[str, Showing]()
-        log.info("Scoring each system on %d held-out holes. --holes sets how many.", sum(map(len, eval_set.clusters)))
+        log.info("%s", eval_set.describe())
         for model in self.systems.models:
             name = BASELINE if model == "base" else model
             showings[name] = self._ask(name, self.systems.completer(model, eval_set.codebase))
@@ -69,14 +68,10 @@ class CompletionScorer:
             return Showing(eval_set.score(name, completer))
         if name == "base" or not isinstance(completer, Completer):  # it is never served, or it gives no logits
             return Showing(eval_set.score(name, completer), eval_set.score_with_nothing_below(name, completer))
-        chosen, lines = calibrate(name, completer, eval_set), list[TypedLine]()
+        chosen, lines = calibrate(name, completer, eval_set.validation_lines()), list[TypedLine]()
         completer.builder.layout = replace(completer.builder.layout, blend=chosen.blend)
-
-        def replay(hole: Hole) -> None:
-            if hole.kind == HEADLINE:
-                lines.append(TypedLine.of(LinePass.over(completer, whole_line(hole))))
-
-        answers = eval_set.score(name, completer, replay)  # first, since it may shorten the list of holes
+        # First, since it may shorten the list of holes.
+        answers = eval_set.score(name, completer, lambda line: lines.append(TypedLine.of(line)))
         nothing_below = eval_set.score_with_nothing_below(name, completer)
         return Showing(answers, nothing_below, chosen.blend, replay_typing(lines, chosen.threshold))
 
@@ -93,7 +88,7 @@ def with_answers(report: AnyReport, showings: Mapping[str, Showing], corpus: Cor
     elif files < FILES_WANTED:
         caveats.append(f"The holes come from only {sources}, so the interval may be too narrow.")
     if holes < _ENOUGH_HOLES:
-        caveats.append(f"With {holes} holes, only a large difference can show. Ask for more with --holes.")
+        caveats.append(f"With {holes} lines, only a large difference can show. `repotune eval` scores more.")
     verdict = whole_gain = None
     if "tuned" in systems:
         verdict = systems["tuned"].versus_baseline
@@ -114,7 +109,7 @@ def _system_scores(own: Showing, baseline: Showing, is_baseline: bool, names: Na
     ours, theirs = _headline(own.answers), _headline(baseline.answers)
 
     def within(belongs: Callable[[Hole], bool]) -> list[list[Answer]]:
-        return [[answer for answer in side if belongs(answer.hole)] for side in (ours, theirs)]
+        return [[answer.within(belongs) for answer in side if belongs(answer.hole)] for side in (ours, theirs)]
 
     def by(key: Callable[[Hole], str], ours: Sequence[Answer], theirs: Sequence[Answer]) -> dict[str, ComparedScores]:
         """The largest group first."""

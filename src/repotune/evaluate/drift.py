@@ -44,7 +44,7 @@ class ExportScorer:
         if report.export.missing:
             return report.with_caveats(f"There is no GGUF file: {report.export.missing}.")
         completer = self.systems.completer("exported", self.eval_set.codebase)
-        holes = self.eval_set.headline(min(_AGREEMENT_PROMPTS, 1 + self.eval_set.count // 40))
+        holes = self.eval_set.headline(min(_AGREEMENT_PROMPTS, 1 + len(self.eval_set.clusters) // 10))
         prompts = [completer.prompt(hole).ids for hole in holes]
         quantized = top_tokens(completer.engine, prompts)
         del completer

@@ -1,7 +1,8 @@
 """The held-out holes that every system is asked."""
 
 import math
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import chain
 
@@ -12,11 +13,15 @@ from repotune.core.progress import log
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.errors import CorpusError
 from repotune.evaluate.holes import HEADLINE, choose_holes
+from repotune.evaluate.passes import LinePass, whole_line
 from repotune.evaluate.scoring import Answer, answer_holes
 from repotune.evaluate.slices import with_nothing_below
 
 _HOLES_PER_MINUTE, _FEWEST_HOLES, _MOST_HOLES = 40, 40, 500
-_FIRST_SYSTEM_SHARE = 0.28  # of the time; what it gets through in that time is what every system is asked
+# Shares of the time for the first system. What it gets through in them is what every system is asked.
+_VALIDATION_SHARE, _TEST_SHARE = 0.04, 0.23
+_FEWEST_CLUSTERS = 6  # in a hurry
+_FEWEST_VALIDATION_LINES, _VALIDATION_LINES_PER_HOLE = 16, 0.25
 
 
 def holes_for(training_minutes: float | None) -> int:
@@ -36,7 +41,7 @@ class EvalSet:
     ) -> None:
         """`fresh` names lines of any file, which are then asked about in place of the test files."""
         self.corpus, self.languages, self.count, self.seed = corpus, languages, count, seed
-        self._seconds = minutes * 60 * _FIRST_SYSTEM_SHARE
+        self._seconds, self._hurried, self._settled = minutes * 60, False, False
         if fresh is None:
             self.clusters = self.draw("test", count)
         else:
@@ -60,14 +65,43 @@ class EvalSet:
     def draw(self, split: Split, count: int) -> list[list[Hole]]:
         return choose_holes(self.corpus.part(split), self.languages, count, self.seed)
 
+    def hurry(self, seconds: float) -> None:
+        """Ask only as many holes as fit. Time alone ends the scoring, never a result, so the interval stays valid."""
+        if seconds < self._seconds:
+            self._seconds, self._hurried = seconds, True
+
+    def describe(self) -> str:
+        lines = sum(hole.kind == HEADLINE for cluster in self.clusters for hole in cluster)
+        if self._hurried:
+            return f"Scoring as many of {lines} held-out lines as there is time for. --holes fixes the number."
+        return f"Scoring each system on {lines} held-out lines. --holes sets how many."
+
+    def validation_lines(self) -> Iterator[Hole]:
+        """The first to go through them is timed, and those that it does not reach are dropped for all."""
+        deadline = time.monotonic() + (math.inf if self._settled else self._seconds * _VALIDATION_SHARE)
+        for number, line in enumerate(self._validation_lines, 1):
+            yield line
+            if number >= _FEWEST_CLUSTERS and time.monotonic() > deadline:
+                del self._validation_lines[number:]
+
+    @cached_property
+    def _validation_lines(self) -> list[Hole]:
+        clusters = self.draw("validation", max(_FEWEST_VALIDATION_LINES, int(self.count * _VALIDATION_LINES_PER_HOLE)))
+        return [whole_line(hole) for cluster in clusters for hole in cluster if hole.kind == HEADLINE]
+
     def score(
-        self, name: str, completer: BatchCompleter, after_hole: Callable[[Hole], object] | None = None
+        self, name: str, completer: BatchCompleter, after_pass: Callable[[LinePass], object] = lambda line: None
     ) -> list[Answer]:
         """The first system is timed, and the holes that it does not reach are dropped for all."""
-        answers = answer_holes(name, completer, self.clusters, self.languages, self._seconds, after_hole)
-        if len(answers) < len(self.clusters):
+        deadline = time.monotonic() + (math.inf if self._settled else self._seconds * _TEST_SHARE)
+
+        def is_enough(clusters_done: int) -> bool:
+            return time.monotonic() > deadline and not (self._hurried and clusters_done < _FEWEST_CLUSTERS)
+
+        answers = answer_holes(name, completer, self.clusters, self.languages, is_enough, after_pass)
+        if len(answers) < len(self.clusters) and not self._hurried:
             log.warning("There is time for %d holes only. Raise `eval.minutes` for more.", sum(map(len, answers)))
-        self.clusters, self._seconds = self.clusters[: len(answers)], math.inf
+        self.clusters, self._settled = self.clusters[: len(answers)], True
         return list(chain(*answers))
 
     def score_with_nothing_below(self, name: str, completer: BatchCompleter) -> list[Answer]:

@@ -12,12 +12,12 @@ from repotune.core.corpus.tiles import Tile, tiles_of
 
 HEADLINE: Kind = "rest_of_line"
 FILES_WANTED = 20
+LONGEST_MIDDLE = 200  # characters
 
 _OTHER_KINDS: tuple[Kind, ...] = ("node", "lines", "mid_word", "siblings", "empty", "span")
 _HEADLINE_PER_CLUSTER = 4
 _CLUSTER_CHARACTERS = 900
 _MOST_PROSE = 0.1
-_LONGEST = 200  # characters
 
 
 def choose_holes(
@@ -33,7 +33,7 @@ def choose_holes(
     of the list is spread over them, and no line has two headline holes. `within` names the only lines to ask about.
     """
     random = Random(f"{seed}/holes")
-    finder = lru_cache(None)(lambda document: HoleFinder(document, languages, _LONGEST))
+    finder = lru_cache(None)(lambda document: HoleFinder(document, languages, LONGEST_MIDDLE))
 
     @lru_cache(None)
     def allowed(tile: Tile) -> list[tuple[int, int]]:

@@ -1,9 +1,8 @@
 """One system's answers to the holes, and their scores."""
 
 import math
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from statistics import fmean
 
@@ -11,8 +10,11 @@ from rapidfuzz.distance import Levenshtein
 
 from repotune.core.corpus.document import Hole
 from repotune.core.corpus.languages import Languages
-from repotune.core.engine.completer import BatchCompleter, Options
+from repotune.core.engine.completer import BatchCompleter, Completer, Completion, Options
 from repotune.core.progress import bar
+from repotune.evaluate.cursors import right_by_cursor
+from repotune.evaluate.holes import HEADLINE
+from repotune.evaluate.passes import LinePass, whole_line
 
 MAX_TOKENS = 96
 
@@ -29,6 +31,18 @@ class Answer:
     middle_tokens: int
     parses: bool | None
     """None where the file has no grammar, or did not parse to begin with."""
+    cursors: Mapping[int, bool] = field(default_factory=dict)
+    """By offset, exact match at each cursor of the hole's line, if the whole line was scored."""
+
+    @property
+    def share_exact(self) -> float:
+        """The hole's cursor is a random one of those, so this estimates what `exact_match` does, with less noise."""
+        return fmean(self.cursors.values()) if self.cursors else float(self.exact_match)
+
+    def within(self, belongs: Callable[[Hole], bool]) -> "Answer":
+        """With only the cursors that belong to a slice."""
+        kept = {start: right for start, right in self.cursors.items() if belongs(replace(self.hole, start=start))}
+        return replace(self, cursors=kept)
 
     @property
     def exact_match(self) -> bool:
@@ -39,8 +53,8 @@ class Answer:
         return self.nll / max(1, self.middle_tokens)
 
     @property
-    def first_line_match(self) -> bool:
-        return _first_line(self.text) == _first_line(self.hole.middle)
+    def first_line_match(self) -> float:
+        return self.share_exact if self.cursors else _first_line(self.text) == _first_line(self.hole.middle)
 
     @property
     def edit_similarity(self) -> float:
@@ -55,6 +69,8 @@ class Scores:
     edit_similarity: float
     middle_perplexity: float | None
     parse_rate: float | None
+    cursors: int = field(default=0, kw_only=True)
+    """How many exact match rests on: each of the `n` lines has several."""
 
 
 def answer_holes(
@@ -62,35 +78,40 @@ def answer_holes(
     completer: BatchCompleter,
     clusters: Sequence[Sequence[Hole]],
     languages: Languages,
-    seconds: float = math.inf,
-    after_hole: Callable[[Hole], object] | None = None,
+    is_enough: Callable[[int], bool] = lambda clusters_done: False,
+    after_pass: Callable[[LinePass], object] = lambda line: None,
 ) -> list[list[Answer]]:
-    """Greedy answers, cluster by cluster, until the time is up. `after_hole` finds its prompt cached."""
-    deadline = time.monotonic() + seconds
-    generator, answers, done = completer.generator, [], 0
+    """Greedy answers, cluster by cluster. `after_pass` is given the pass over each headline hole's line."""
+    generator, answers, done = completer.generator, list[list[Answer]](), 0
 
     @lru_cache(64)
     def parses(language: str, text: str) -> bool | None:
         tree = languages.parse(language, text)
         return tree and not tree.root_node.has_error
 
+    def score_line(hole: Hole, options: Options) -> dict[int, bool]:
+        if hole.kind != HEADLINE or not isinstance(completer, Completer):  # a hosted sampler gives no logits
+            return {}
+        first = LinePass.over(completer, line := whole_line(hole))
+        after_pass(first)
+        return {} if completer.builder.layout.rereads_suffix else right_by_cursor(completer, line, options, first)
+
+    def scored(hole: Hole, options: Options, completion: Completion) -> Answer:
+        nll = generator.nll(completer.prompt(hole), hole.middle) if hole.middle else 0.0
+        filled, tokens = hole.prefix + completion.text + hole.suffix, len(generator.tokenizer.encode(hole.middle))
+        valid = parses(hole.language, filled) if parses(hole.language, hole.text) else None
+        return Answer(hole, completion.text, completion.confidence, nll, tokens, valid, score_line(hole, options))
+
     with bar(f"Scoring {name}", sum(map(len, clusters))) as advance:
         for cluster in clusters:
             asked = [(hole, Options(MAX_TOKENS, "line" if hole.kind in _LINE_KINDS else "block")) for hole in cluster]
-            answered = []
+            answers.append([])
             for start in range(0, len(asked), generator.batch_size):  # scored while their prompts are still cached
                 batch = asked[start : start + generator.batch_size]
-                for (hole, _), completion in zip(batch, completer.complete_holes(batch), strict=True):
-                    nll = generator.nll(completer.prompt(hole), hole.middle) if hole.middle else 0.0
-                    filled = hole.prefix + completion.text + hole.suffix
-                    valid = parses(hole.language, filled) if parses(hole.language, hole.text) else None
-                    tokens = len(generator.tokenizer.encode(hole.middle))
-                    answered.append(Answer(hole, completion.text, completion.confidence, nll, tokens, valid))
-                    if after_hole:
-                        after_hole(hole)
-            answers.append(answered)
+                for (hole, options), completion in zip(batch, completer.complete_holes(batch), strict=True):
+                    answers[-1].append(scored(hole, options, completion))
             advance(done := done + len(cluster), "")
-            if time.monotonic() > deadline:
+            if is_enough(len(answers)):
                 break
     return answers
 
@@ -100,11 +121,12 @@ def summarize(answers: Sequence[Answer]) -> Scores:
     parsed = [answer.parses for answer in answers if answer.parses is not None]
     return Scores(
         n=len(answers),
-        exact_match=fmean(answer.exact_match for answer in answers),
+        exact_match=fmean(answer.share_exact for answer in answers),
         first_line_match=fmean(answer.first_line_match for answer in answers),
         edit_similarity=fmean(answer.edit_similarity for answer in answers),
         middle_perplexity=math.exp(sum(answer.nll for answer in answers) / tokens) if tokens else None,
         parse_rate=fmean(parsed) if parsed else None,
+        cursors=sum(len(answer.cursors) or 1 for answer in answers),
     )
 
 

@@ -1,7 +1,6 @@
 """The models that a report compares: on this machine, or wherever a backend keeps them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -84,6 +83,4 @@ class LocalSystems:
         trained = self._run.plan.layout if self._run else None
         if trained is None or model == "base":
             return untuned_layout(self.load(model), self._base_name, self.device, trained, trained_layout(self.base))
-        if model == "exported":  # llama-server has no lead and no blend, and its snippets do not follow the cursor
-            return replace(trained, lead_lines=0, cursor_context=False, blend=False)
-        return trained
+        return trained.as_in_llama_server() if model == "exported" else trained

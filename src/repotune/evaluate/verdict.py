@@ -33,7 +33,7 @@ class Verdict:
 
 
 def compare(ours: Sequence[Answer], theirs: Sequence[Answer]) -> Verdict:
-    exact, similar = (paired_interval(ours, theirs, score) for score in ("exact_match", "edit_similarity"))
+    exact, similar = (paired_interval(ours, theirs, score) for score in ("share_exact", "edit_similarity"))
     return Verdict("better" if exact.low > 0 else "worse" if exact.high < 0 else "inconclusive", exact, similar)
 
 

@@ -75,7 +75,7 @@ def merge_run(run: Run) -> None:
         _merge(run, again)
         for file in again.iterdir():  # one by one, so that what the user has edited or added stays
             if not is_whole(run.model / file.name):
-                file.replace(run.model / file.name)
+                storage.rename(file, run.model / file.name)
         storage.remove(again)
     if not (run.model / LAYOUT_FILE).exists():
         save_layout(run.plan.layout, run.model)

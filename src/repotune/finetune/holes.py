@@ -22,6 +22,7 @@ from repotune.finetune.source import Streams, StreamSetup
 from repotune.finetune.stream import Stream, weigh, without_masks
 
 _HOLES_PER_WINDOW = {"prefix_first": 16, "suffix_first": 2}
+_BARE_SHARE = 0.15  # of the windows that `retrieval_share` leaves
 _NAMED_FILES = 10
 _NEARBY_HOLES, _SNIPPET_REACH = 6, 120  # the second in characters, which is about three lines
 
@@ -86,10 +87,9 @@ class HoleStream(Stream):
         self._builder, self._no_lead = builder, builder.without_lead()
         self._settings, self._context_weight, self._seed = settings, context_weight, seed
         layout = builder.layout
-        usual = _HOLES_PER_WINDOW[layout.order]
-        self.holes_per_window = settings.holes_per_window or (
-            min(usual, _NEARBY_HOLES) if layout.follows_cursor else usual
-        )
+        nearby = layout.omits_middle or (layout.follows_cursor and layout.order == "prefix_first")
+        usual = _NEARBY_HOLES if nearby else _HOLES_PER_WINDOW[layout.order]
+        self.holes_per_window = settings.holes_per_window or usual
         self._middle_tokens = min(settings.middle_tokens, layout.limit // 4)
         longest = int(self._middle_tokens * CHARACTERS_PER_TOKEN)
         self._finder = lru_cache(256)(lambda document: HoleFinder(document, languages, longest))
@@ -111,10 +111,12 @@ class HoleStream(Stream):
         start = min(reach_back(tokenizer, text, max(anchors), reach), *anchors)
         retrieves = random.random() < self._settings.retrieval_share
         with_lead = len(holes) - int(len(holes) * self._settings.no_lead_share + random.random())
-        if builder.layout.leads_from_start:  # the two layouts would share only the suffix
+        if builder.layout.leads_from_start and not builder.layout.omits_middle:  # the two would share only the suffix
             with_lead = len(holes) if random.random() >= self._settings.no_lead_share else 0
         snippets: tuple[Snippet, ...] = ()
-        if retrieves or (with_lead and builder.layout.cursor_context):  # our own server always retrieves
+        if with_lead and builder.layout.cursor_context:  # our own server always retrieves, and llama-server never
+            retrieves = retrieves or random.random() >= _BARE_SHARE
+        if retrieves:
             # One search serves the window, so it must see none of the middles.
             around = replace(holes[0], start=min(hole.start for hole in holes), end=max(hole.end for hole in holes))
             snippets = builder.retrieve(around, start, text[start : min(anchors)])

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from repotune.core.config.sections import GREEDY, PromptFormat, Sampling, ServeSettings
 from repotune.core.corpus.text import normalize
@@ -56,7 +57,7 @@ class Service:
         self.model, self.engine = model, model.completer.engine
         self.threshold = model.threshold if settings.threshold is None else settings.threshold
         self.chat_format = ChatFormat(self.engine.tokenizer, chat_style)
-        self.worker = Worker(settings.queue)
+        self.worker, self._reads_ahead = Worker(settings.queue), settings.read_ahead
         self._prompt_handlers, self.watcher = prompt_handlers, watcher
 
     def close(self) -> None:
@@ -71,15 +72,22 @@ class Service:
         options = Options(tokens, "block", self.threshold, sampling, limits.stop, self.model.cuts_lines)
 
         def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
-            path, started = self.model.corpus_path(normalize(cursor.path)), time.monotonic()
-            for completion in self.model.completer.stream(
-                cursor.prefix, cursor.suffix, path, options, cursor.files, cancelled
-            ):
+            completer, started = self.model.completer, time.monotonic()
+            place = (cursor.prefix, cursor.suffix, self.model.corpus_path(normalize(cursor.path)))
+            for completion in completer.stream(*place, options, cursor.files, cancelled):
                 yield completion
                 if completion.text and time.monotonic() - started - completion.usage.prompt_seconds > limits.seconds:
-                    return
+                    break
+            if self._reads_ahead and not cancelled():
+                self.worker.in_spare_time(partial(completer.read_next_line, *place, cursor.files))
 
         return JobSpec(work, cursor)
+
+    def warm(self, cursor: Cursor) -> None:
+        """Read a cursor's prompt in spare time, before anything is typed there."""
+        if self._reads_ahead:
+            work = self.fill(cursor, Limits(max_tokens=0)).work
+            self.worker.in_spare_time(lambda cancelled: list(work(cancelled)))
 
     def complete(self, prompt: str | Sequence[int], suffix: str | None, limits: Limits) -> JobSpec:
         """Fill in if the prompt has markers or a suffix. Otherwise continue it."""

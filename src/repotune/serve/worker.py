@@ -16,6 +16,9 @@ from repotune.serve.formatted import Cursor
 Work = Callable[[Callable[[], bool]], Iterator[Completion]]
 """Takes a test for having been cancelled, and yields the answer as it grows."""
 
+SpareWork = Callable[[Callable[[], bool]], object]
+"""Something for when no one is waiting. It takes a test for someone having come, and should then return."""
+
 _KEYSTROKES = 64  # the most characters by which a later request can differ and still be the same typing
 
 
@@ -73,6 +76,7 @@ class Worker:
         self._size = queue_size
         self._waiting: deque[Job] = deque()
         self._running: Job | None = None
+        self._spare: SpareWork | None = None
         self._changed = threading.Condition()
         self._closed = False
         self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
@@ -89,6 +93,12 @@ class Worker:
             self._waiting.append(job)
             self._changed.notify()
         return job
+
+    def in_spare_time(self, work: SpareWork) -> None:
+        """It takes the place of any that has not begun."""
+        with self._changed:
+            self._spare = work
+            self._changed.notify()
 
     def cancel(self, job: Job) -> None:
         """A waiting job gives up its place at once, and a running one stops within a step."""
@@ -110,11 +120,15 @@ class Worker:
         while True:
             with self._changed:
                 self._running = None
-                self._changed.wait_for(lambda: self._waiting or self._closed)
+                self._changed.wait_for(lambda: self._waiting or self._spare or self._closed)
                 if self._closed:
                     return
-                self._running = job = self._waiting.popleft()
-            self._run(job)
+                spare, self._spare = self._spare, None
+                self._running = job = self._waiting.popleft() if self._waiting else None
+            if job:
+                self._run(job)
+            elif spare:
+                self._run_spare(spare)
 
     def _run(self, job: Job) -> None:
         latest = Completion("")
@@ -126,6 +140,15 @@ class Worker:
         except RepotuneError as error:
             job.publish(error, last=True)
         except Exception as error:
-            frames = "".join(traceback.format_tb(error.__traceback__))
-            log.error("A request failed with %s:\n%s", type(error).__name__, frames)
+            _log_crash("A request", error)
             job.publish(Crashed(), last=True)
+
+    def _run_spare(self, work: SpareWork) -> None:
+        try:
+            work(lambda: bool(self._waiting) or self._closed)
+        except Exception as error:
+            _log_crash("Reading ahead", error)
+
+
+def _log_crash(what: str, error: Exception) -> None:
+    log.error("%s failed with %s:\n%s", what, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))

@@ -36,7 +36,7 @@ def builder(**changes):
         (
             {"whole_lead": True, "cursor_context": True},
             "<|repo_name|>myproject\n<|file_sep|>filename\n<|fim_suffix|>\nc<|file_sep|>b.py\nother\n"
-            "<|fim_prefix|><|fim_middle|>a\nb = ",
+            "<|fim_prefix|>a\nb = ",
         ),
         ({"family": None}, "\n# b.py\nother\n\n# a.py\na\nb = "),
     ],

@@ -231,6 +231,8 @@ class ServeSettings(Section):
     allow_hosts: Strings = ()
     threshold: Share | None = None
     queue: Count = 16
+    read_ahead: bool = True
+    """Between keys, read the prompt that the next line will probably have."""
 
 
 @dataclass(frozen=True)

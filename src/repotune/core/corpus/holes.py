@@ -19,6 +19,15 @@ _FEWEST_CODE_LINES = 3
 _TRIES = 12
 
 
+def cursors_in(text: str, start: int, end: int) -> list[int]:
+    """Where a word or a run of signs starts."""
+    return [match.start() for match in _LEXEME.finditer(text, start, end)]
+
+
+def touches_mask(text: str, start: int, end: int) -> bool:
+    return MASK in text[max(0, start - len(MASK) + 1) : end + len(MASK) - 1]
+
+
 class HoleFinder:
     def __init__(self, document: Document, languages: Languages, longest: int, fragment: bool = False) -> None:
         """`longest` bounds a middle, in characters. A `fragment` is cut from a file, so its ends will not parse."""
@@ -63,16 +72,14 @@ class HoleFinder:
         if not lines:
             return None
         first, last = lines[-1] if random.random() < 0.7 else lines[0]
-        starts = [match.start() for match in _LEXEME.finditer(self._text, first, min(last, hole.end))]
-        start = random.choice([*starts, hole.end])
+        start = random.choice([*cursors_in(self._text, first, min(last, hole.end)), hole.end])
         if not self._may_be_asked(start, hole.end):
             return None
         kind = "empty" if start == hole.end else "rest_of_line" if last == hole.end else "span"
         return self._hole(kind, start, hole.end)
 
     def _may_be_asked(self, start: int, end: int) -> bool:
-        around = self._text[max(0, start - len(MASK) + 1) : end + len(MASK) - 1]  # a part of a mask counts too
-        return MASK not in around and not self._in_boilerplate(start, end)
+        return not touches_mask(self._text, start, end) and not self._in_boilerplate(start, end)
 
     def _in_boilerplate(self, start: int, end: int) -> bool:
         spans = self.document.boilerplate
@@ -87,7 +94,7 @@ class HoleFinder:
 
     def _line_span(self, kind: Kind, line: Span, random: Random) -> Span | None:
         first, last = line
-        cursor = random.choice([match.start() for match in _LEXEME.finditer(self._text, first, last)])
+        cursor = random.choice(cursors_in(self._text, first, last))
         match kind:
             case "rest_of_line":
                 return cursor, last

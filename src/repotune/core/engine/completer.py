@@ -18,6 +18,7 @@ from repotune.core.prompt.window import Window
 MAX_TOKENS = 128
 
 _REMEMBERED = 8
+_WORTH_READING_AHEAD = 0.2  # the chance that a guess at the rest of a line is right
 _COMPARED = 2000  # characters on each side that must be unchanged for a suggestion to be typed through
 
 
@@ -52,20 +53,20 @@ class BatchCompleter:
 
     def complete_holes(self, holes: Sequence[tuple[Hole, Options]]) -> list[Completion]:
         """In batches. The holes' middles are not read."""
-        generations = self.generator.generate_batch([self._request(hole, options) for hole, options in holes])
-        return [_judge(generation, *asked)[0] for generation, asked in zip(generations, holes, strict=True)]
+        generations = self.generator.generate_batch([self.request(hole, options) for hole, options in holes])
+        return [judge(generation, *asked)[0] for generation, asked in zip(generations, holes, strict=True)]
 
     def prompt(self, hole: Hole, window: Window | None = None) -> Prompt:
         # The room for the answer is the same for every request, so that it cannot shift a cached prompt.
         return self.builder.prompt(hole, min(MAX_TOKENS, self.builder.layout.limit // 4), window)
 
-    def _request(self, hole: Hole, options: Options, window: Window | None = None) -> Request:
+    def request(self, hole: Hole, options: Options, window: Window | None = None) -> Request:
         around, window = Surroundings.of(hole.text, hole.start, hole.end), window or self.builder.window(hole)
         return Request(
             self.prompt(hole, window),
             options.max_tokens,
             options.sampling,
-            is_done=lambda generation: _judge(generation, hole, options)[1],
+            is_done=lambda generation: judge(generation, hole, options)[1],
             path=hole.path,
             one_line=options.scope == "line" or bool(around.after.strip()),
             counter=window.counter,
@@ -100,15 +101,27 @@ class Completer(BatchCompleter):
             yield replace(completion, text=completion.text.replace("\n", line_end))
             return
         hole = Hole.at_cursor(prefix, suffix, path)
-        request = self._request(hole, options, self.builder.window(hole, editor_files))
+        request = self.request(hole, options, self.builder.window(hole, editor_files))
         shown = ""
         for generation in self.engine.stream(replace(request, cancelled=cancelled)):
-            completion = _judge(generation, hole, options)[0]
+            completion = judge(generation, hole, options)[0]
             if generation.reason in ("stop", "length") and completion.text and options.sampling == GREEDY:
                 self._recent.append((place, prefix[-_COMPARED:], completion))
             if generation.reason or completion.text != shown:
                 shown = completion.text
                 yield replace(completion, text=shown.replace("\n", line_end))
+
+    def read_next_line(
+        self, prefix: str, suffix: str, path: str, editor_files: Sequence[Snippet], cancelled: Callable[[], bool]
+    ) -> None:
+        """Guess how the cursor's line will end, and read the prompt of the line after it, which has other snippets."""
+        asked = Options(scope="line", threshold=_WORTH_READING_AHEAD)
+        [*_, guess] = self.stream(prefix, suffix, path, asked, editor_files, cancelled)
+        if guess.confidence >= asked.threshold and not cancelled():
+            rest_of_line, line_break, below = normalize(suffix).partition("\n")
+            above = normalize(prefix).removeprefix("\ufeff") + guess.text + rest_of_line + "\n"
+            hole = Hole.at_cursor(above, line_break + below, path)
+            self.engine.read_ahead(self.prompt(hole, self.builder.window(hole, editor_files)).ids, cancelled)
 
     def forget(self) -> None:
         self._recent.clear()
@@ -124,7 +137,7 @@ class Completer(BatchCompleter):
         return None
 
 
-def _judge(generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
+def judge(generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
     """The suggestion so far, and whether it is complete."""
     around = Surroundings.of(hole.text, hole.start, hole.end)
     written = generation.text.replace("\r", "")

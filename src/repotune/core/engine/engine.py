@@ -24,6 +24,8 @@ DEFAULT_CONTEXT = 4096
 
 _CHUNK_SECONDS = 0.06  # about how long a cancelled request may go on reading its prompt
 _CHUNK_TOKENS = (48, 1024)
+_UNINTERRUPTED_TOKENS = 1024
+_SPARE_TIME_SHARE = 0.5  # of a chunk, in reading ahead, since every key has to wait for the one under way
 
 
 class Engine:
@@ -53,13 +55,13 @@ class Engine:
 
     def stream(self, request: Request) -> Iterator[Generation]:
         """The same growing generation after each step. The last time, it has its `reason`."""
-        generation = self._open(request)
+        generation = self.open(request)
         for _ in self._run([generation]):
             yield generation
 
     def generate_batch(self, requests: Sequence[Request]) -> list[Generation]:
         """As many at a time as there are caches. Prompts that start alike are read once."""
-        generations = [self._open(request) for request in requests]
+        generations = [self.open(request) for request in requests]
         for start in range(0, len(generations), self.batch_size):
             for _ in self._run(generations[start : start + self.batch_size]):
                 pass
@@ -72,6 +74,11 @@ class Engine:
         [logits] = self.model.decoder.forward([Feed(cache, ids[len(cache.ids) :], last)])
         return logits.cpu().numpy()[:, : self.tokenizer.size]
 
+    def read_ahead(self, ids: Sequence[int], cancelled: Callable[[], bool]) -> None:
+        """Have a guess at a later prompt in the cache, as far as there is time."""
+        if self.model.decoder.rolls_back and self.caches.size > 1 and not cancelled():
+            self._prefill(self.caches.take(ids, is_guess=True), ids, cancelled, _SPARE_TIME_SHARE)
+
     def nll(self, prompt: Prompt, text: str) -> float:
         targets = prompt.answer_ids(self.tokenizer, text)[: self.context - len(prompt.ids)]
         healing, ids, total = TokenHealing(self.tokenizer, prompt), list(prompt.ids), 0.0
@@ -81,7 +88,8 @@ class Engine:
             ids.append(target)
         return total
 
-    def _open(self, request: Request) -> Generation:
+    def open(self, request: Request) -> Generation:
+        """A generation that has not begun."""
         room = self.context - len(request.prompt.ids)
         if not request.prompt.ids:
             raise ModelError("The prompt is empty. Give the model some text to go on from.")
@@ -116,10 +124,12 @@ class Engine:
             active = [(generation, cache) for generation, cache in active if generation.reason is None]
             yield
 
-    def _prefill(self, cache: Cache, ids: Sequence[int], cancelled: Callable[[], bool]) -> None:
+    def _prefill(self, cache: Cache, ids: Sequence[int], cancelled: Callable[[], bool], share: float = 1) -> None:
+        """`share` makes the chunks smaller."""
         decoder = self.model.decoder
         while (done := len(cache.ids)) < len(ids) and not cancelled():
-            chunk = ids[done : done + (self._fixed_chunk or self._chunk)] if decoder.rolls_back else ids[done:]
+            size = self._fixed_chunk or (_UNINTERRUPTED_TOKENS if cancelled is never else int(share * self._chunk))
+            chunk = ids[done : done + size] if decoder.rolls_back else ids[done:]
             started = time.perf_counter()
             decoder.forward([Feed(cache, chunk, 0)])
             if len(chunk) == self._chunk:

@@ -2,10 +2,10 @@
 
     [REPO name] [FILE path snippet]... [FILE path] [BOS]  PRE prefix SUF suffix  MID lead     prefix first
     [REPO name] [FILE path snippet]... [FILE path] [BOS]  SUF suffix PRE prefix  MID lead     suffix first
-    [REPO name] [FILE path] [BOS]  SUF suffix [FILE path snippet]... PRE MID lead             all of the prefix as lead
+    [REPO name] [FILE path] [BOS]  SUF suffix [FILE path snippet]... PRE lead                 all of the prefix as lead
     [BOS] [# path snippet]... [# path]  prefix                                                no markers
 
-Without a lead, the ids are exactly those that llama-server builds for `/infill`.
+Laid out `as_in_llama_server`, the ids are exactly those that llama-server builds for `/infill`.
 """
 
 from collections.abc import Sequence
@@ -202,7 +202,7 @@ class PromptBuilder:
         markers, opening = self.markers, []
         if markers and markers.repository is not None:
             opening = [markers.repository, *self._encode(REPOSITORY_NAME)]
-        middle = [markers.middle] if markers and markers.middle is not None else []
+        middle = [markers.middle] if markers and markers.middle is not None and not self.layout.omits_middle else []
         room -= len(bos) + len(middle) + (2 if markers else 0)
         if room < 0:
             raise ModelError(f"The answer leaves no room for a prompt in {self.layout.limit} tokens. Ask for fewer.")

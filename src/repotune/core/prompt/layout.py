@@ -43,7 +43,21 @@ class Layout:
     @property
     def snippets_follow_suffix(self) -> bool:
         """A new line then leaves the suffix in the cache. Only a base that is taught its layout can read them there."""
-        return self.cursor_context and self.leads_from_start and self.family is not None
+        return self.cursor_context and self.whole_lead and self.order == "suffix_first" and self.family is not None
+
+    @property
+    def omits_middle(self) -> bool:
+        """The answer just goes on from the prefix. llama-server's prompt then forks off ours only at the cursor."""
+        return self.snippets_follow_suffix and self.lead_lines > 0
+
+    @property
+    def rereads_suffix(self) -> bool:
+        """Whether each key moves the suffix, so that no cache can hold it."""
+        return self.family is not None and self.order == "prefix_first" and self.lead_lines == 0
+
+    def as_in_llama_server(self) -> "Layout":
+        """It has no lead and no blend, and its snippets come first and do not follow the cursor."""
+        return replace(self, lead_lines=0, cursor_context=False, blend=False)
 
     def prefix_only(self) -> "Layout":
         """Without markers, where the suffix's share goes to the prefix."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from repotune.core.train.loop import Piece, Trainer
 
 _FORWARD_SHARE = 0.4  # of a step's time
-_CALIBRATION_SHARE = 0.02  # of the budget
+_CALIBRATION_SHARE = 0.01  # of the budget
 
 
 def time_steps(trainer: Trainer[Piece], batches: Iterable[Sequence[Piece]], minutes: float) -> list[float]:

@@ -1,6 +1,6 @@
-"""A frozen matrix in 8 bits, which a CPU with VNNI multiplies several times as fast as floats.
+"""A frozen matrix in 8 bits, which a CPU multiplies two to four times as fast as floats.
 
-Forward, the numbers are those that the engine will serve with. Backward, the gradient and the transposed matrix are
+Forward, the weights are those that the engine will serve with. Backward, the gradient and the transposed matrix are
 quantised in the same blocks.
 """
 
@@ -10,13 +10,12 @@ from repotune.core.config.sections import Precision
 from repotune.core.model import torch_private
 from repotune.core.model.config import ModelConfig
 from repotune.core.model.native import training as kernel
-from repotune.core.model.native.library import BLOCK, can_run, packed, usable_builds
+from repotune.core.model.native.library import BLOCK, can_run, is_threaded, packed
 
 
 def int8_pays(device: torch.device) -> bool:
-    """Without VNNI integers are no faster than floats, and AMX's bfloat16 is faster still."""
-    vnni = not {"avx512", "avxvnni"}.isdisjoint(usable_builds())
-    return device.type == "cpu" and vnni and not torch_private.cpu_has_amx()
+    """AMX's bfloat16 is faster still, and so is torch on all cores against a kernel on one."""
+    return device.type == "cpu" and is_threaded() and not torch_private.cpu_has_amx()
 
 
 def trains_in_int8(config: ModelConfig | None, device: torch.device, precision: Precision) -> bool:
@@ -25,14 +24,10 @@ def trains_in_int8(config: ModelConfig | None, device: torch.device, precision: 
 
 
 class Int8Matrix:
-    """[outputs, inputs]. The outputs are padded to whole blocks."""
+    """[outputs, inputs], both in whole blocks."""
 
     def __init__(self, weight: torch.Tensor) -> None:
-        self._outputs = len(weight)
-        self._ahead, self._back = (packed(kernel.library(), matrix.detach()) for matrix in (weight, weight.T))
-
-    def __len__(self) -> int:
-        return self._outputs
+        self._ahead, self._back = _packed(weight), _packed(weight.T)
 
     def forward(self, state: torch.Tensor) -> torch.Tensor:
         return _product(self._ahead, len(self._back), state, None)
@@ -42,9 +37,38 @@ class Int8Matrix:
         return _product(self._back, len(self._ahead), grad_result, total)
 
 
+class Int8Head:
+    """[vocabulary, hidden]. Backward it adds up a sample of the likeliest tokens' rows, and not all of them."""
+
+    def __init__(self, weight: torch.Tensor) -> None:
+        self._ahead, self._rows = _packed(weight), weight.detach().float()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def forward(self, state: torch.Tensor) -> torch.Tensor:
+        return _product(self._ahead, self._rows.shape[1], state, None)
+
+    def backward(self, grad_logits: torch.Tensor) -> torch.Tensor:
+        """The gradient of the padding must be zero, which is never drawn."""
+        width, hidden = len(self._ahead), self._rows.shape[1]
+        _check_rows(grad_logits, width)
+        result = grad_logits.new_empty(len(grad_logits), hidden)
+        kernel.call("sampled_product", self._rows, width, hidden, grad_logits, len(grad_logits), result)
+        return result
+
+
+def _packed(matrix: torch.Tensor) -> torch.Tensor:
+    return packed(kernel.library().kernel_pack_for_training, matrix.detach())
+
+
 def _product(matrix: torch.Tensor, columns: int, state: torch.Tensor, total: torch.Tensor | None) -> torch.Tensor:
-    if state.dtype != torch.float32 or state.shape[1:] != (columns,):
-        raise TypeError(f"the kernel takes rows of {columns} float32s")
+    _check_rows(state, columns)
     result = state.new_empty(len(state), len(matrix)) if total is None else total
     kernel.call("product", matrix, len(matrix), columns, state, len(state), result, int(total is not None))
     return result
+
+
+def _check_rows(rows: torch.Tensor, columns: int) -> None:
+    if rows.dtype != torch.float32 or rows.shape[1:] != (columns,):
+        raise TypeError(f"the kernel takes rows of {columns} float32s")

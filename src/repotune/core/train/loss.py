@@ -5,12 +5,12 @@ from typing import Any
 import torch
 
 from repotune.core.model.native import training as kernel
-from repotune.core.train.int8 import Int8Matrix
+from repotune.core.train.int8 import Int8Head
 
 _LOGITS_PER_CHUNK = {"cpu": 8_000_000}
 _LOGITS_ON_AN_ACCELERATOR = 128_000_000
 
-OutputMatrix = torch.Tensor | Int8Matrix
+OutputMatrix = torch.Tensor | Int8Head
 TaughtRows = tuple[torch.Tensor, torch.Tensor]
 """Some tokens, and the rows that they have in place of a frozen table's."""
 
@@ -65,7 +65,7 @@ class _Loss(torch.autograd.Function):
         grad_head = hidden.new_zeros(len(head), hidden.shape[1], dtype=torch.float32) if learns else None
         for start in range(0, len(hidden), size):
             part = slice(start, start + size)
-            logits = head.forward(hidden[part]) if isinstance(head, Int8Matrix) else hidden[part] @ head.T
+            logits = head.forward(hidden[part]) if isinstance(head, Int8Head) else hidden[part] @ head.T
             logits.index_copy_(1, replaced, hidden[part] @ rows.T)
             losses, grad_logits = _cross_entropy(logits, targets[part], len(head), training)
             total += losses @ weights[part]
@@ -73,7 +73,7 @@ class _Loss(torch.autograd.Function):
                 weight = weights[part, None]
                 grad_replaced, weighted = grad_logits[:, replaced], (hidden[part] * weight).to(hidden.dtype)
                 grad_logits.index_fill_(1, replaced, 0)
-                grad_others = head.backward(grad_logits) if isinstance(head, Int8Matrix) else grad_logits @ head
+                grad_others = head.backward(grad_logits) if isinstance(head, Int8Head) else grad_logits @ head
                 grad_hidden[part] = (grad_others + grad_replaced @ rows) * weight
                 grad_rows += grad_replaced.T @ weighted
                 if grad_head is not None:

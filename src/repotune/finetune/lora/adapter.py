@@ -14,7 +14,7 @@ from repotune.core.config.sections import TrainSettings
 from repotune.core.model.config import ModelConfig, parse_config
 from repotune.core.model.pretrained import PreparedBase, untie
 from repotune.core.model.weights import Weights
-from repotune.core.train.int8 import Int8Matrix
+from repotune.core.train.int8 import Int8Head
 from repotune.core.train.loss import TaughtRows, weighted_cross_entropy
 from repotune.finetune.lora import frozen, tree
 from repotune.finetune.lora.stages import staged_loss, stages_of
@@ -53,7 +53,7 @@ class Adapter:
             frozen.quantize_layers(model.model.layers)
             model.float()
             if not settings.train_head:
-                self._int8_head = Int8Matrix(_frozen_and_taught(model.lm_head)[0])
+                self._int8_head = Int8Head(_frozen_and_taught(model.lm_head)[0])
         self.model, self.dtype, self._tokenizer = model, model.get_input_embeddings().weight.dtype, base.tokenizer
         for parameter in self.module.parameters():
             if parameter.requires_grad:

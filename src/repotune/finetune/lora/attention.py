@@ -36,9 +36,9 @@ class AttentionBlock:
 class AttentionBlocks(list[AttentionBlock]):
     """Those of one pack or stage. What is derived from them serves every layer."""
 
-    def __init__(self, branches: Sequence[Branch], asking: Sequence[int], device: torch.device) -> None:
-        """`asking` are the tokens that have a query, in order."""
-        self._device = device
+    def __init__(self, branches: Sequence[Branch], asking: Sequence[int], device: torch.device, sampled: bool) -> None:
+        """`asking` are the tokens that have a query, in order. `sampled` lets the kernel estimate the gradient."""
+        self._device, self.sampled = device, sampled
         for branch in branches:
             length = branch.stop - branch.start
             # A long branch goes in blocks, which skips most of what the causal mask would throw away.
@@ -86,7 +86,7 @@ def attend(query: torch.Tensor, memory: torch.Tensor, blocks: AttentionBlocks) -
     if query.device.type != "cpu":
         return batched(query, memory, blocks)
     if kernel.takes(wide := query.float()):
-        return kernel.attend(wide, memory.float(), blocks.end_to_end).to(query.dtype)
+        return kernel.attend(wide, memory.float(), blocks.end_to_end, blocks.sampled).to(query.dtype)
     attended: torch.Tensor = _ProductAttention.apply(query, memory, blocks)
     return attended
 

@@ -16,6 +16,10 @@ def quantize_layers(layers: torch.nn.Module) -> None:
             linear.weight.data = linear.weight.new_empty(0)
 
 
+def is_quantized(lora_layer: Any) -> bool:
+    return hasattr(lora_layer.base_layer, "int8")
+
+
 def through(linears: Sequence[Any], state: torch.Tensor) -> list[torch.Tensor]:
     """Frozen layers that read the same input."""
     if not hasattr(linears[0], "int8"):

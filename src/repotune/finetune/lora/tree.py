@@ -13,7 +13,7 @@ from repotune.core.model.config import ModelConfig
 from repotune.core.model.rotary import rotary_tables
 from repotune.finetune.lora.attention import AttentionBlocks, attend
 from repotune.finetune.lora.elementwise import gated, normalized, rotated
-from repotune.finetune.lora.frozen import through
+from repotune.finetune.lora.frozen import is_quantized, through
 from repotune.finetune.packing import Pack
 
 
@@ -48,10 +48,13 @@ def hidden_states(
     backbone, device, first = model.model, state.device, pack.branches[0].start
     positions = torch.tensor(pack.positions, device=device)
     cos, sin = (table[:, None] for table in rotary_tables(config, positions, state.dtype))
-    whole = _TreeInputs(AttentionBlocks(pack.branches, range(first, first + len(state)), device), cos, sin)
+    blocks = partial(
+        AttentionBlocks, pack.branches, device=device, sampled=is_quantized(backbone.layers[0].mlp.up_proj)
+    )
+    whole = _TreeInputs(blocks(range(first, first + len(state))), cos, sin)
     wanted = sorted(set(pack.sources)) or [first]
     kept = torch.tensor(wanted, device=device)
-    last = replace(whole, blocks=AttentionBlocks(pack.branches, wanted, device), kept=kept - first)
+    last = replace(whole, blocks=blocks(wanted), kept=kept - first)
     memories = []
     for number, layer in enumerate(backbone.layers):
         call = partial(checkpoint, layer, use_reentrant=False) if checkpointing and torch.is_grad_enabled() else layer

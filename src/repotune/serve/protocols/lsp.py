@@ -24,6 +24,7 @@ LINE_BREAK = re.compile(r"\r\n|\r|\n")  # LSP's own; str.splitlines knows many m
 _UNIT_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 LABEL_CHARACTERS = 80
 _MALFORMED = "repotune/malformedRequest"
+_CURSOR_MOVED = "repotune/cursorMoved"  # a notification of our own, since LSP does not say where the cursor is
 
 
 class _AnsweringProtocol(LanguageServerProtocol):
@@ -47,6 +48,7 @@ class EditorServer(LanguageServer):
         self.service = service
         self._background: set[Job] = set()
         self.feature(_MALFORMED)(_refuse)
+        self.feature(_CURSOR_MOVED)(_read_ahead)
         self.feature(types.TEXT_DOCUMENT_INLINE_COMPLETION, types.InlineCompletionOptions())(_inline)
         self.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", "(", " "]))(
             _plain
@@ -81,14 +83,15 @@ class EditorServer(LanguageServer):
 
     async def suggest(self, uri: str, position: types.Position) -> tuple[str, str]:
         """The text before the cursor, and the suggestion."""
+        cursor = self.cursor_at(uri, position)
+        return (cursor.prefix, await self.run(self.service.fill(cursor, Limits()))) if cursor else ("", "")
+
+    def cursor_at(self, uri: str, position: types.Position) -> Cursor | None:
         document = self.workspace.text_documents.get(unquote(uri))  # as pygls files them
         if document is None:
-            return "", ""
-        offset = offset_of(document.source, position, self.encoding)
-        cursor = Cursor(
-            document.source[:offset], document.source[offset:], to_fs_path(uri) or "", self._other_buffers(document)
-        )
-        return cursor.prefix, await self.run(self.service.fill(cursor, Limits()))
+            return None
+        text, offset = document.source, offset_of(document.source, position, self.encoding)
+        return Cursor(text[:offset], text[offset:], to_fs_path(uri) or "", self._other_buffers(document))
 
 
 def serve_stdio(service: Service, extend: Iterable[Callable[[EditorServer], None]]) -> None:
@@ -101,6 +104,13 @@ def serve_stdio(service: Service, extend: Iterable[Callable[[EditorServer], None
 
 def _refuse(server: EditorServer, method: object) -> None:
     raise JsonRpcInvalidParams(f"The params of {method} lack a field that LSP requires, or have one out of range.")
+
+
+def _read_ahead(server: EditorServer, params: Any) -> None:
+    """`params` has a `textDocument` and a `position`, as a request for a completion has."""
+    position = types.Position(params.position.line, params.position.character)
+    if cursor := server.cursor_at(params.textDocument.uri, position):
+        server.service.warm(cursor)
 
 
 async def _inline(server: EditorServer, params: types.InlineCompletionParams) -> types.InlineCompletionList:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -33,7 +33,7 @@ def telling_values(text: str, found: list[Finding]) -> dict[str, str]:
     return values
 
 
-def find_values(text: str, values: dict[str, str]) -> list[Finding]:
+def find_values(text: str, values: Mapping[str, str]) -> list[Finding]:
     """Where the telling values stand in this text. The time does not depend on how many there are."""
     if not values or len(text) < _SHORTEST:
         return []

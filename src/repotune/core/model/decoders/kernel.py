@@ -1,4 +1,4 @@
-"""The decoder that runs `native/decode.c`: 8-bit weights on x86 Linux. Without it, `eager.py` does the same work."""
+"""The decoder that runs `native/decode.c`: 8-bit weights on a CPU. Without it, `eager.py` does the same work."""
 
 import ctypes
 from collections.abc import Sequence
@@ -104,5 +104,5 @@ class KernelDecoder:
         return self._held[-1].data_ptr()
 
     def _packed(self, matrix: torch.Tensor) -> int:
-        self._held.append(packed(self._library, matrix))
+        self._held.append(packed(self._library.kernel_pack_for_decoding, matrix))
         return self._held[-1].data_ptr()

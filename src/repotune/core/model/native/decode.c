@@ -1,4 +1,4 @@
-/* One forward pass of Llama, Qwen2 or Qwen3 with 8-bit weights, for x86 processors. decoders/kernel.py calls it.
+/* One forward pass of Llama, Qwen2 or Qwen3 with 8-bit weights. decoders/kernel.py calls it.
  *
  * Weights and activations are quantised in blocks of 32 with a scale each, as in GGUF's Q8_0. A step of a few tokens
  * reads each weight once, so it costs little more than a step of one: that is what makes drafts pay. No sum depends on
@@ -27,21 +27,10 @@ typedef struct {
 
 int kernel_panel(void) { return PANEL; }
 
-/* Quantise a [rows][columns] matrix. Rows are a multiple of PANEL, columns of BLOCK. */
-void kernel_pack(const float *matrix, int rows, int columns, Weights *to, int threads) {
-#pragma omp parallel for num_threads(threads)
-    for (int panel = 0; panel < rows / PANEL; panel++)
-        for (int row = 0; row < PANEL; row++)
-            for (int column = 0; column < columns; column += BLOCK) {
-                Block block;
-                quantize(matrix + (size_t)(panel * PANEL + row) * columns + column, BLOCK, &block);
-                Weights *weights = to + (size_t)panel * (columns / BLOCK) + column / BLOCK;
-                for (int group = 0; group < BLOCK / 4; group++) {
-                    uint32_t four = (uint32_t)block.values[group] ^ (OFFSET * 0x01010101u);
-                    memcpy(weights->values[group][row], &four, 4);
-                }
-                weights->scales[row] = _cvtss_sh(block.scale, 0);
-            }
+int kernel_threaded(void) { return THREADED; }
+
+void kernel_pack_for_decoding(const float *matrix, int rows, int columns, Weights *to, int threads) {
+    pack(matrix, rows, columns, to, threads);
 }
 
 static void normalize(const float *from, const float *weight, int count, float epsilon, float *to) {
@@ -115,8 +104,8 @@ static void remember(const Model *model, int number, const Feed *feed, int posit
         half *key = keys_of(model, feed, number, head) + (size_t)(position / PANEL) * PANEL * size + position % PANEL;
         half *value = values_of(model, feed, number, head) + (size_t)position * size;
         for (int i = 0; i < size; i++) {
-            key[i * PANEL] = _cvtss_sh(qkv[(model->heads + head) * size + i], 0);
-            value[i] = _cvtss_sh(qkv[(turned + head) * size + i], 0);
+            key[i * PANEL] = narrow(qkv[(model->heads + head) * size + i]);
+            value[i] = narrow(qkv[(turned + head) * size + i]);
         }
     }
 }
@@ -149,10 +138,11 @@ static void attend(const Model *model, int layer, const Feed *feed, int kv_head,
 int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float *state, float *logits, int threads) {
     int hidden = model->hidden, wide = model->intermediate, attended = model->heads * model->head_size;
     int projected = attended + 2 * model->kv_heads * model->head_size, group = model->heads / model->kv_heads;
-    int tokens = 0, span = 0, offsets[feed_count];
+    int tokens = 0, wanted = 0, span = 0, offsets[feed_count];
     for (int f = 0; f < feed_count; f++) {
         offsets[f] = tokens;
         tokens += feeds[f].count;
+        wanted += feeds[f].outputs;
         span = larger(span, feeds[f].start + feeds[f].count + PANEL);
     }
     float *buffer = malloc(sizeof(float) * tokens * larger(wide, projected));
@@ -175,6 +165,7 @@ int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float 
 #pragma omp for
                 for (int t = 0; t < feed->count; t++)
                     remember(model, number, feed, feed->start + t, qkv + (size_t)t * projected);
+                if (number == model->depth - 1 && !wanted) continue;
                 int rows = feed->count * group; /* fewer to a task where threads would otherwise stand idle */
                 int tasks = larger((rows + QUERIES - 1) / QUERIES, threads / model->kv_heads);
                 tasks = tasks > rows ? rows : tasks;
@@ -183,11 +174,12 @@ int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float 
                     for (int task = 0; task < tasks; task++) {
                         int first = (int64_t)rows * task / tasks, last = (int64_t)rows * (task + 1) / tasks;
                         attend(model, number, feed, head, first, last - first, qkv,
-                               scores + (size_t)omp_get_thread_num() * QUERIES * span,
+                               scores + (size_t)thread_number() * QUERIES * span,
                                blocks + (size_t)offsets[f] * attended / BLOCK);
                     }
             }
 #pragma omp barrier
+            if (number == model->depth - 1 && !wanted) break; /* the keys and values are all that is kept */
             product(layer->out, hidden, attended, blocks, tokens, ADD, state);
 #pragma omp for
             for (size_t t = 0; t < (size_t)tokens; t++)

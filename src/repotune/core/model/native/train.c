@@ -3,19 +3,17 @@
  * All is float32 but the product with a frozen matrix. No sum depends on the number of threads or on their timing, so a
  * resumed run repeats an unbroken one. A function that returns 1 has run out of memory.
  */
-#include "vectors.h"
+#define TRAINING
+#include "sampling.h"
 
 #define TOKENS_AT_ONCE 192 /* whose blocks stay in the second-level cache while the panels pass */
 #define DEPTH_AT_ONCE 24   /* blocks of a panel that stay in the first while the tokens pass */
-#define ROWS_AT_ONCE 48    /* of attention weights */
-#define STRIP 8            /* steps of a float product's loop that are unrolled */
 
-/* Keeps a pointer in a register of its own. gcc would rather add an index to each address, which costs a step more. */
-#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
+void kernel_pack_for_training(const float *matrix, int rows, int columns, Weights *to, int threads) {
+    pack(matrix, rows, columns, to, threads);
+}
 
-/* Products of tiny attention weights would be subnormal, which is a hundred times slower. */
-#define FLUSHING \
-    for (unsigned before = _mm_getcsr(), go = (_mm_setcsr(before | 0x8040), 1); go; go = 0, _mm_setcsr(before))
+int kernel_sample_floats(void) { return sizeof(Sample) / sizeof(float); }
 
 /* y[tokens][rows] is, or gains, x[tokens][columns] times the transpose of w[rows][columns]. */
 int kernel_product(const Weights *w, int rows, int columns, const float *x, int tokens, float *y, int add, int threads) {
@@ -38,6 +36,23 @@ int kernel_product(const Weights *w, int rows, int columns, const float *x, int 
 #pragma omp barrier
     }
     free(quantized);
+    return 0;
+}
+
+/* y[tokens][columns] is about x[tokens][width] times w[width][columns]. Each row of x is the gradient of a softmax's
+ * loss: at most one entry is negative, and the others add up to one at most. */
+int kernel_sampled_product(const float *w, int width, int columns, const float *x, int tokens, float *y, int threads) {
+#pragma omp parallel num_threads(threads)
+    FLUSHING {
+#pragma omp for
+        for (size_t t = 0; t < (size_t)tokens; t++) {
+            Sample sample;
+            draw(x + t * width, width, 1, highest(x + t * width, width), &sample);
+            memset(y + t * columns, 0, sizeof(float) * columns);
+            for (int i = 0; i < sample.count; i++)
+                add_scaled(y + t * columns, sample.weights[i], w + (size_t)sample.places[i] * columns, columns);
+        }
+    }
     return 0;
 }
 
@@ -90,166 +105,5 @@ int kernel_rotate(const float *x, int tokens, int heads, int size, const float *
             to[row * size + pairs + i] = from[pairs + i] * c[i] + from[i] * s[i] * direction;
         }
     }
-    return 0;
-}
-
-/* Attention over a tree. Its queries come in blocks, each with a list of keys, of which a query sees the first few. */
-typedef struct {
-    int32_t heads, kv_heads, size, blocks, most_keys;
-    const float *query;  /* [queries][heads][size] */
-    const float *memory; /* [tokens][key, value][kv_heads][size] */
-    const int64_t *query_starts, *key_starts; /* of each block, and then the end */
-    const int64_t *keys, *seen;
-} Tree;
-
-/* to[rows][PANEL] is, or gains, a[rows][depth] times b[depth][PANEL]. `depth` is a multiple of STRIP. */
-INLINE void float_tile(int rows, const float *a, size_t row_stride, size_t depth_stride, const float *b, int depth,
-                       int add, float *to, size_t to_stride) {
-    floats sum[QUERIES][2] = {0};
-    const float *from[QUERIES];
-    UNROLLED for (int row = 0; row < rows; row++) from[row] = a + row * row_stride;
-    for (const float *end = b + depth * PANEL; b < end;) {
-        UNROLLED for (int k = 0; k < STRIP; k++, b += PANEL, a += depth_stride) {
-            floats low = ((const floats *)b)[0], high = ((const floats *)b)[1];
-            if (row_stride == 1) OPAQUE(a);
-            UNROLLED for (int row = 0; row < rows; row++) {
-                const float *factor = row_stride == 1 ? a + row : from[row] + k;
-                sum[row][0] += low * *factor;
-                sum[row][1] += high * *factor;
-            }
-        }
-        UNROLLED for (int row = 0; row < rows && row_stride != 1; row++) {
-            from[row] += STRIP;
-            OPAQUE(from[row]);
-        }
-    }
-    UNROLLED for (int row = 0; row < rows; row++) UNROLLED for (int side = 0; side < 2; side++) {
-        floats *each = (floats *)(to + row * to_stride) + side;
-        if (add) sum[row][side] += *each;
-        *each = sum[row][side];
-    }
-}
-
-/* The same for any number of rows, and of columns in whole panels. b is [panel][b_depth][PANEL]. */
-static void multiply(const float *a, size_t stride, int rows, int depth, const float *b, size_t b_depth, int columns,
-                     int add, float *to, size_t to_stride) {
-    if (stride == 1) __builtin_unreachable();
-    for (int column = 0; column < columns; column += PANEL)
-        for (int row = 0; row < rows; row += QUERIES)
-            SPECIALIZED(smaller(QUERIES, rows - row), QUERIES, float_tile, a + row * stride, stride, 1,
-                        b + column * b_depth, depth, add, to + row * to_stride + column, to_stride)
-}
-
-/* to[count][size] gains the transpose of a[ROWS_AT_ONCE][count] times b, which is [panel][ROWS_AT_ONCE][PANEL]. */
-static void gather_up(const float *a, size_t stride, int count, const float *b, int size, float *to, size_t to_stride) {
-    for (int row = 0; row < count; row += QUERIES)
-        for (int column = 0; column < size; column += PANEL)
-            SPECIALIZED(smaller(QUERIES, count - row), QUERIES, float_tile, a + row, 1, stride,
-                        b + column * ROWS_AT_ONCE, ROWS_AT_ONCE, 1, to + row * to_stride + column, to_stride)
-}
-
-/* Put row `number` of a [count][size] matrix in that form, or in that of its transpose. */
-INLINE void put_row(const float *from, size_t size, size_t number, size_t count, float *to) {
-    for (size_t at = 0; at < size; at += LANES)
-        *(floats *)(to + (at / PANEL * count + number) * PANEL + at % PANEL) = *(const floats *)(from + at);
-}
-
-INLINE void put_column(const float *from, size_t size, size_t number, float *to) {
-    for (size_t i = 0; i < size; i++) to[(number / PANEL * size + i) * PANEL + number % PANEL] = from[i];
-}
-
-INLINE int whole_panels(int count) { return (count + PANEL - 1) / PANEL * PANEL; }
-
-/* One key head's part of one block. Without `incoming` it gives the attended values in `out`. With that gradient of
- * theirs, it gives the queries' in `out`, and adds that of its keys to `grad_pairs`, [keys][key, value][size]. */
-static void attend(const Tree *tree, int block, int head, const float *incoming, float *out, float *grad_pairs,
-                   float *scratch) {
-    size_t size = tree->size;
-    int group = tree->heads / tree->kv_heads;
-    int count = tree->key_starts[block + 1] - tree->key_starts[block];
-    size_t room = whole_panels(count), stride = room + LANES, few = ROWS_AT_ONCE * size; /* an odd stride spreads over the cache */
-    float *key_columns = scratch, *rows_of = key_columns + room * size, *value_columns = rows_of + room * size;
-    float *weights = value_columns + room * size, *grad_scores = weights + ROWS_AT_ONCE * stride;
-    float *queries = grad_scores + ROWS_AT_ONCE * stride, *arrived = queries + few, *result = arrived + few;
-    float *query_rows = result + few, *arrived_rows = query_rows + few, scale = 1 / sqrtf(size);
-
-    memset(query_rows, 0, sizeof(float) * 2 * few);
-    for (size_t k = 0; k < room; k++) { /* the last key fills up its panel, and gets no weight there */
-        int64_t token = tree->keys[tree->key_starts[block] + smaller(k, count - 1)];
-        const float *key = tree->memory + (token * 2 * tree->kv_heads + head) * size, *value = key + tree->kv_heads * size;
-        put_column(key, size, k, key_columns);
-        put_row(incoming ? key : value, size, k, room, rows_of);
-        if (incoming) put_column(value, size, k, value_columns);
-    }
-    int end = tree->query_starts[block + 1] * group; /* rows are numbered query by query, then head by head */
-    for (int first = tree->query_starts[block] * group; first < end; first += ROWS_AT_ONCE) {
-        int rows = smaller(ROWS_AT_ONCE, end - first), seen = tree->seen[(first + rows - 1) / group];
-        int span = whole_panels(seen);
-        size_t places[ROWS_AT_ONCE];
-        float inverses[ROWS_AT_ONCE];
-        for (int row = 0; row < rows; row++) {
-            places[row] = ((size_t)(first + row) / group * tree->heads + head * group + (first + row) % group) * size;
-            for (size_t i = 0; i < size; i++) queries[row * size + i] = tree->query[places[row] + i] * scale;
-        }
-        multiply(queries, size, rows, size, key_columns, size, span, 0, weights, stride);
-        for (int row = 0; row < rows; row++) /* the weights stay unnormalised, and the shorter rows are divided */
-            inverses[row] = 1 / soften(weights + row * stride, tree->seen[(first + row) / group], span);
-        if (incoming) {
-            for (int row = 0; row < rows; row++) {
-                for (size_t i = 0; i < size; i++) arrived[row * size + i] = incoming[places[row] + i] * inverses[row];
-                put_row(arrived + row * size, size, row, ROWS_AT_ONCE, arrived_rows);
-                put_row(queries + row * size, size, row, ROWS_AT_ONCE, query_rows);
-            }
-            multiply(arrived, size, rows, size, value_columns, size, span, 0, grad_scores, stride);
-            for (int row = 0; row < rows; row++) {
-                floats *weight = (floats *)(weights + row * stride), *by = (floats *)(grad_scores + row * stride), sums = {0};
-                for (int i = 0; i < span / LANES; i++) sums += weight[i] * by[i];
-                float mean = summed(sums) * inverses[row];
-                for (int i = 0; i < span / LANES; i++) by[i] = weight[i] * (by[i] - mean);
-            }
-            for (int row = rows; row < ROWS_AT_ONCE; row++) {
-                memset(weights + row * stride, 0, sizeof(float) * span);
-                memset(grad_scores + row * stride, 0, sizeof(float) * span);
-            }
-            gather_up(grad_scores, stride, seen, query_rows, size, grad_pairs, 2 * size);
-            gather_up(weights, stride, seen, arrived_rows, size, grad_pairs + size, 2 * size);
-        }
-        for (int at = 0; at < span; at += 128) /* as much of a panel as the first-level cache holds */
-            multiply((incoming ? grad_scores : weights) + at, stride, rows, smaller(128, span - at),
-                     rows_of + at * PANEL, room, size, at > 0, result, size);
-        for (int row = 0; row < rows; row++)
-            for (size_t i = 0; i < size; i++)
-                out[places[row] + i] = result[row * size + i] * (incoming ? scale : inverses[row]);
-    }
-}
-
-/* Forward where `incoming` is null. Otherwise backward, which also adds to `grad_memory`. */
-int kernel_attend(const Tree *tree, const float *incoming, float *out, float *grad_memory, int threads) {
-    size_t size = tree->size, room = whole_panels(tree->most_keys), keys = tree->key_starts[tree->blocks];
-    size_t each = 3 * room * size + ROWS_AT_ONCE * (2 * (room + LANES) + 5 * size);
-    float *scratch = aligned_alloc(64, sizeof(float) * (threads * each + (incoming ? tree->kv_heads * keys * 2 * size : 0)));
-    if (!scratch) return 1;
-    float *grad_pairs = scratch + threads * each; /* [kv_heads][keys of all blocks][key, value][size] */
-#pragma omp parallel num_threads(threads)
-    FLUSHING {
-#pragma omp for collapse(2) schedule(dynamic)
-        for (int block = tree->blocks - 1; block >= 0; block--) /* the long ones first */
-            for (int head = 0; head < tree->kv_heads; head++) {
-                const int64_t *own = tree->key_starts + block;
-                float *grad_own = incoming ? grad_pairs + (head * keys + own[0]) * 2 * size : NULL;
-                if (incoming) memset(grad_own, 0, sizeof(float) * (own[1] - own[0]) * 2 * size);
-                attend(tree, block, head, incoming, out, grad_own, scratch + omp_get_thread_num() * each);
-            }
-        if (incoming)
-#pragma omp for collapse(2)
-            for (int side = 0; side < 2; side++)
-                for (int head = 0; head < tree->kv_heads; head++)
-                    for (size_t k = 0; k < keys; k++) {
-                        float *to = grad_memory + ((tree->keys[k] * 2 + side) * tree->kv_heads + head) * size;
-#pragma omp simd
-                        for (size_t i = 0; i < size; i++) to[i] += grad_pairs[((head * keys + k) * 2 + side) * size + i];
-                    }
-    }
-    free(scratch);
     return 0;
 }

@@ -1,4 +1,4 @@
-"""`train.c` as torch functions. It is optional, and each has a slower twin in plain torch."""
+"""`train.c` and `attention.c` as torch functions. It is optional, and each has a slower twin in plain torch."""
 
 import ctypes
 from ctypes import c_int32, c_int64, c_void_p
@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import torch
 
 from repotune.core.model.native.library import BLOCK, usable_builds
+
+_MOST_ESTIMATED = 0.35  # of a layer's attention. Where more of it is spread thinly, a sample is too noisy
 
 
 class Tree(NamedTuple):
@@ -51,29 +53,40 @@ def cross_entropy(logits: torch.Tensor, targets: torch.Tensor, used: int) -> tor
     return losses
 
 
-def attend(query: torch.Tensor, memory: torch.Tensor, tree: Tree) -> torch.Tensor:
+def attend(query: torch.Tensor, memory: torch.Tensor, tree: Tree, sampled: bool = False) -> torch.Tensor:
+    """If `sampled`, the result is as exact, but its gradient may be estimated from a few keys of each query."""
     if len(tree.seen) != len(query) or tree.keys.max() >= len(memory):
         raise IndexError("the blocks are those of another pack")
-    attended: torch.Tensor = _Attention.apply(query.contiguous(), memory.contiguous(), tree)
+    sampled = sampled and torch.is_grad_enabled()
+    attended: torch.Tensor = _Attention.apply(query.contiguous(), memory.contiguous(), tree, sampled)
     return attended.flatten(1)
 
 
 class _Attention(torch.autograd.Function):
-    """The weights never leave the processor's cache, and the backward pass works them out again."""
+    """The weights never leave the processor's cache. The backward pass has a sample, or works them out again."""
 
     @staticmethod
-    def forward(ctx: Any, query: torch.Tensor, memory: torch.Tensor, tree: Tree) -> torch.Tensor:
-        ctx.save_for_backward(query, memory)
+    def forward(ctx: Any, query: torch.Tensor, memory: torch.Tensor, tree: Tree, sampled: bool) -> torch.Tensor:
+        samples = query.new_empty(*query.shape[:2], library().kernel_sample_floats()) if sampled else None
         ctx.tree, attended = tree, torch.empty_like(query)
-        call("attend", _described(query, memory, tree), None, attended, None)
+        call("attend", _described(query, memory, tree), None, attended, None, samples)
+        peaked = samples is not None and samples[..., 0].mean() < _MOST_ESTIMATED
+        ctx.save_for_backward(query, memory, samples if peaked else None)
         return attended
 
     @staticmethod
     def backward(ctx: Any, grad_attended: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        query, memory = ctx.saved_tensors
-        grad_query, grad_memory = torch.empty_like(query), torch.zeros_like(memory)
-        call("attend", _described(query, memory, ctx.tree), grad_attended, grad_query, grad_memory)
-        return grad_query, grad_memory, None
+        query, memory, samples = ctx.saved_tensors
+        tree, grad_query, grad_memory = (
+            _described(query, memory, ctx.tree),
+            torch.zeros_like(query),
+            torch.zeros_like(memory),
+        )
+        if samples is None:
+            call("attend", tree, grad_attended, grad_query, grad_memory, None)
+        else:
+            call("attend_sampled", tree, samples, grad_attended, grad_query, grad_memory)
+        return grad_query, grad_memory, None, None
 
 
 def _described(query: torch.Tensor, memory: torch.Tensor, tree: Tree) -> Any:

@@ -1,62 +1,10 @@
-/* What the kernels for decoding and for training share: vectors, 8-bit blocks and their product.
- *
- * They are compiled once for each instruction set. Only the first section here differs between the builds.
- */
-#include <immintrin.h>
+/* What the kernels for decoding and for training share: vectors, 8-bit blocks and their product. */
 #include <math.h>
-#include <omp.h>
-#include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
 
-#define INLINE static inline __attribute__((always_inline))
+#include "instructions.h"
+
 #define UNROLLED _Pragma("GCC unroll 16")
-
-#ifdef __AVX512BW__
-#define LANES 16
-#define TOKENS 6 /* rows of a product's tile: as many as the registers hold */
-#else
-#define LANES 8
-#define TOKENS 3
-#endif
-
-typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef int32_t ints __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef uint16_t half;
-
-INLINE floats widen(const half *from) {
-#if LANES == 16
-    return (floats)_mm512_cvtph_ps(_mm256_loadu_si256((const void *)from));
-#else
-    return (floats)_mm256_cvtph_ps(_mm_loadu_si128((const void *)from));
-#endif
-}
-
-/* dot4 adds to each lane the dot product of its four weights with four activations. One side must be unsigned. With
- * VNNI the weights are stored plus OFFSET, and each sum starts from minus what that adds. Without, pairs would then
- * overflow their 16 bits, so one side hands its signs to the other. */
-#if defined __AVX512VNNI__
-#define OFFSET 128
-INLINE ints dot4(ints sum, ints w, ints x) { return (ints)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)w, (__m512i)x); }
-#elif defined __AVX512BW__
-#define OFFSET 0
-INLINE ints dot4(ints sum, ints w, ints x) {
-    __m512i flipped = _mm512_mask_sub_epi8((__m512i)x, _mm512_movepi8_mask((__m512i)w), (__m512i){0}, (__m512i)x);
-    __m512i pairs = _mm512_maddubs_epi16(_mm512_abs_epi8((__m512i)w), flipped);
-    return sum + (ints)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
-}
-#elif defined __AVXVNNI__
-#define OFFSET 128
-INLINE ints dot4(ints sum, ints w, ints x) {
-    return (ints)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)w, (__m256i)x);
-}
-#else
-#define OFFSET 0
-INLINE ints dot4(ints sum, ints w, ints x) {
-    __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)x), _mm256_sign_epi8((__m256i)w, (__m256i)x));
-    return sum + (ints)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
-}
-#endif
 
 #define BLOCK 32
 #define PANEL (2 * LANES) /* output rows computed together, and positions in a tile of keys */
@@ -99,12 +47,12 @@ INLINE floats sigmoid(floats x) {
 
 INLINE floats silu(floats x) { return x * sigmoid(x); }
 
-static void quantize(const float *from, int count, Block *to) {
+INLINE void quantize_to(int levels, const float *from, int count, Block *to) {
     for (; count > 0; count -= BLOCK, from += BLOCK, to++) {
         float largest = 0;
 #pragma omp simd reduction(max : largest)
         for (int i = 0; i < BLOCK; i++) largest = fabsf(from[i]) > largest ? fabsf(from[i]) : largest;
-        float inverse = largest > 1e-30f ? 127 / largest : 0;
+        float inverse = largest > 1e-30f ? levels / largest : 0;
         int8_t values[BLOCK];
         int32_t sum = 0;
 #pragma omp simd reduction(+ : sum)
@@ -115,8 +63,27 @@ static void quantize(const float *from, int count, Block *to) {
         }
         memcpy(to->values, values, BLOCK);
         to->start = -OFFSET * sum;
-        to->scale = largest / 127;
+        to->scale = largest / levels;
     }
+}
+
+static void quantize(const float *from, int count, Block *to) { quantize_to(LEVELS, from, count, to); }
+
+/* Quantise a [rows][columns] matrix. Rows are a multiple of PANEL, columns of BLOCK. */
+static void pack(const float *matrix, int rows, int columns, Weights *to, int threads) {
+#pragma omp parallel for num_threads(threads)
+    for (int panel = 0; panel < rows / PANEL; panel++)
+        for (int row = 0; row < PANEL; row++)
+            for (int column = 0; column < columns; column += BLOCK) {
+                Block block;
+                quantize_to(127, matrix + (size_t)(panel * PANEL + row) * columns + column, BLOCK, &block);
+                Weights *weights = to + (size_t)panel * (columns / BLOCK) + column / BLOCK;
+                for (int group = 0; group < BLOCK / 4; group++) {
+                    uint32_t four = (uint32_t)block.values[group] ^ (OFFSET * 0x01010101u);
+                    memcpy(weights->values[group][row], &four, 4);
+                }
+                weights->scales[row] = narrow(block.scale);
+            }
 }
 
 typedef enum { STORE, ADD, GATE } Ending;
@@ -182,7 +149,7 @@ static float soften(float *scores, int seen, int span) {
     for (int i = seen; i < span; i++) scores[i] = -INFINITY;
     float top = highest(scores, span);
     floats sums = {0};
-    for (floats *each = (floats *)scores; each < (floats *)(scores + span); each++)
-        sums += *each = exponential(*each - top);
+    for (floats *score = (floats *)scores; score < (floats *)(scores + span); score++)
+        sums += *score = exponential(*score - top);
     return summed(sums);
 }
