@@ -1,4 +1,4 @@
-"""The engine against llama.cpp and transformers: generation, cold prefill, typing, int8 agreement and start-up.
+"""The engine against llama.cpp and transformers: generation, cold prefill, int8 agreement and start-up.
 
 llama.cpp is timed by its own clock, so HTTP does not count against it.
 
@@ -12,13 +12,12 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
 import replay
 import torch
 
 import repotune
 from repotune.core.corpus.document import Hole
-from repotune.core.engine.completer import Completer, Options
+from repotune.core.engine.completer import Completer
 from repotune.core.engine.generation import Request
 from repotune.core.model.device import choose_dtype
 from repotune.core.model.pretrained import load_pretrained
@@ -33,14 +32,10 @@ Passage = tuple[Hole, tuple[int, ...], int]
 def main() -> None:
     arguments = replay.parser(__doc__).parse_args()
     lines = replay.held_out_lines(arguments.run)
+    passages = choose_passages(repotune.load(arguments.run, device="cpu").completer, lines)
+    generation(arguments, arguments.run, passages)
+    agreement(arguments.run, [ids for _, ids, _ in passages])
     with tempfile.TemporaryDirectory() as scratch:
-        runs = {order: replay.relaid(arguments.run, order, scratch) for order in replay.ORDERS}
-        completer = repotune.load(runs["suffix_first"], device="cpu").completer
-        passages = choose_passages(completer, lines)
-        best = generation(arguments, runs["suffix_first"], passages)
-        for order, run in runs.items():
-            typing(arguments, order, run, lines[: arguments.lines], {"none", best})
-        agreement(runs["suffix_first"], [ids for _, ids, _ in passages])
         start_up(arguments.run, lines[0], Path(scratch))
 
 
@@ -56,14 +51,14 @@ def choose_passages(completer: Completer, lines: list[Hole]) -> list[Passage]:
     return passages
 
 
-def generation(arguments: argparse.Namespace, run: Path, passages: list[Passage]) -> str:
-    """Each side reads a prompt, which is the cold prefill, and then writes. Returns the peer's best setting."""
+def generation(arguments: argparse.Namespace, run: Path, passages: list[Passage]) -> None:
+    """Each side reads a prompt, which is the cold prefill, and then writes."""
     read, written = sum(len(ids) for _, ids, _ in passages), sum(tokens for *_, tokens in passages)
     writing, reading = {}, {}
     for name, dtype, drafts in (
         ("ours", "auto", True),
         ("ours, no drafts", "auto", False),
-        ("ours, torch", "bfloat16", True),
+        ("ours, torch", "float32", True),
     ):
         completer = repotune.load(run, device="cpu", dtype=dtype).completer
         completer.engine.drafter = completer.engine.drafter if drafts else None
@@ -95,7 +90,6 @@ def generation(arguments: argparse.Namespace, run: Path, passages: list[Passage]
     print(f"generation: {writing['ours'] / writing[best]:.2f}x llama.cpp ({best})")
     print(f"generation: {writing['ours'] / writing['transformers']:.1f}x transformers")
     print(f"cold prefill: {min(map(reading.__getitem__, replay.SPECULATION)) / reading['ours']:.2f}x", flush=True)
-    return best
 
 
 def stock_rate(run: Path, passages: list[Passage]) -> float:
@@ -109,19 +103,6 @@ def stock_rate(run: Path, passages: list[Passage]) -> float:
     seconds(passages[0][1], 4)
     taken = sum(seconds(ids, tokens + 1) - seconds(ids, 1) for _, ids, tokens in passages)
     return sum(tokens for *_, tokens in passages) / taken
-
-
-def typing(arguments: argparse.Namespace, order: str, run: Path, lines: list[Hole], settings: set[str]) -> None:
-    completer = repotune.load(run, device="cpu").completer
-    completer.complete("import os\n", "")
-    keys = replay.type_lines(
-        lines, lambda key: completer.complete(key.prefix, key.suffix, key.path, Options()).usage.written_tokens
-    )
-    prompts, theirs = replay.peer_prompts(completer.builder, keys), {}
-    for name in sorted(settings):
-        with replay.peer(arguments, replay.SPECULATION[name]) as ask:
-            theirs[name] = [ask(ids, key.tokens)[0] for ids, key in zip(prompts, keys, strict=True)]
-    replay.compare(f"typing, {order}, {np.mean([len(ids) for ids in prompts]):.0f} tokens of context", keys, theirs)
 
 
 def agreement(run: Path, prompts: list[tuple[int, ...]]) -> None:

@@ -1,4 +1,4 @@
-"""The headline score alone, which takes a third as long as a whole verdict. The holes are those that `fit` draws."""
+"""The headline score alone, without the rest of a verdict. The holes are those that `fit` draws."""
 
 import json
 from dataclasses import asdict
@@ -55,6 +55,6 @@ def with_holes(run: Run, holes: int) -> Settings:
 
 
 def compare(name: str, ours: list[Answer], theirs: list[Answer]) -> None:
-    for score in ("exact_match", "edit_similarity"):
+    for score in ("share_exact", "edit_similarity"):
         gain = paired_interval(ours, theirs, score)
         print(f"  {name}, {score}: {gain.difference:+.1%} ({gain.low:+.1%} to {gain.high:+.1%})", flush=True)

@@ -1,8 +1,9 @@
-"""What the engine and server benchmarks share: the keys to replay, and llama-server as the peer."""
+"""What the benchmarks of serving share: the keys to replay, and llama-server as the peer."""
 
 import argparse
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,14 +14,16 @@ import httpx
 import numpy as np
 import torch
 
+from repotune.core.config.sections import PromptSettings
 from repotune.core.corpus.document import Hole, Split, line_end, line_start
 from repotune.core.corpus.languages import Languages
 from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.layout import choose_layout
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
 from repotune.evaluate.holes import HEADLINE, choose_holes
 
-ORDERS = ("prefix_first", "suffix_first")
+ORDERS = ("suffix_first", "prefix_first")
 SPECULATION = {
     "none": "",
     "simple 12/48": "--spec-type ngram-simple",
@@ -34,7 +37,7 @@ SPECULATION = {
 
 @dataclass(frozen=True)
 class Key:
-    """A key press that we answered with the model, not by typing through."""
+    """A key press. It has no `tokens` if the last suggestion was typed through."""
 
     cursor: Hole
     tokens: int
@@ -45,19 +48,19 @@ def parser(description: str) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description)
     made.add_argument("run", type=Path, help="a finished run with a Q8_0 file")
     made.add_argument("--llama-server", required=True, help="one that was compiled for this processor")
-    made.add_argument("--lines", type=int, default=6, help="how many held-out lines to type")
     return made
 
 
 def relaid(run: Path, order: str, within: str) -> Path:
-    """The same weights as a run whose prompts have about 1,000 tokens, 256 of them suffix, in this order."""
+    """The same weights as a run with this order, and its default lengths."""
     folder = Path(within, order)
     folder.mkdir()
     for name in ("model", "corpus.json.gz", "lookup.npz"):
         (folder / name).symlink_to(run.resolve() / name)
     own = Run.open(run)
-    layout = replace(own.plan.layout, order=order, prefix_tokens=768, suffix_tokens=256, retrieved_tokens=256)
-    Run(folder, own.record).update(plan=own.plan.model_copy(update={"layout": layout}), threshold=0.0, serves="tuned")
+    suffix_tokens = choose_layout(PromptSettings(order=order), None, False, 8192, on_cpu=True).suffix_tokens
+    layout = replace(own.plan.layout, order=order, suffix_tokens=suffix_tokens)
+    Run(folder, own.record).update(plan=own.plan.model_copy(update={"layout": layout}), serves="tuned")
     return folder
 
 
@@ -81,15 +84,13 @@ def cut_out(line: Hole) -> Hole:
     return Hole.at_cursor(line.prefix, line.text[end:], line.path)
 
 
-def type_lines(lines: list[Hole], ask: Callable[[Hole], int]) -> list[Key]:
-    """Press every key. `ask` returns how many tokens it wrote, which is 0 for a typed-through answer."""
-    keys = []
-    for line in lines:
-        for offset in range(line.start, line.end):
-            cursor, started = Hole.at_cursor(line.text[:offset], line.suffix, line.path), time.perf_counter()
-            if tokens := ask(cursor):
-                keys.append(Key(cursor, tokens, time.perf_counter() - started))
-    return keys
+def serve(run: Path) -> list[object]:
+    return [sys.executable, "-m", "repotune", "serve", run, "--device", "cpu"]
+
+
+def infill_body(cursor: Hole) -> dict[str, str]:
+    """About as much as llama.vim sends."""
+    return {"input_prefix": cursor.prefix[-12_000:], "input_suffix": cursor.suffix[:3000], "path": cursor.path}
 
 
 def free_port() -> int:
@@ -138,9 +139,9 @@ def peer(arguments: argparse.Namespace, flags: str) -> Iterator[Callable[[tuple[
 
 
 def peer_prompts(builder: PromptBuilder, keys: list[Key]) -> list[tuple[int, ...]]:
-    """The ids that `/infill` would build from our own window and snippets, so that both sides read the same text."""
-    bare = PromptBuilder(builder.tokenizer, builder.layout.as_in_llama_server())
-    return [bare.prompt(key.cursor, 128, builder.window(key.cursor), heal=False).ids for key in keys]
+    """The ids that `/infill` would build from our own window, with as many tokens of snippets."""
+    bare = PromptBuilder(builder.tokenizer, builder.layout.as_in_llama_server(), builder.codebase)
+    return [bare.prompt(key.cursor, 128, heal=False).ids for key in keys]
 
 
 def compare(title: str, keys: list[Key], theirs: dict[str, list[float]]) -> None:

@@ -1,8 +1,6 @@
-"""`repotune serve` against llama-server over HTTP, then under eight clients that drop a tenth of their requests.
+"""`repotune serve` under eight clients that drop a tenth of their requests.
 
-Both servers are started here, on loopback. llama-server is sent ready token ids, which spares it tokenizing.
-
-python benchmarks/server.py runs/smolagents --llama-server path/to/llama-server
+python benchmarks/server.py runs/smolagents-342a8ea0
 """
 
 import argparse
@@ -26,53 +24,15 @@ CLIENTS, CURSORS_A_CLIENT = 8, 4
 
 
 def main() -> None:
-    parser = replay.parser(__doc__)
-    parser.add_argument("--speculation", nargs="+", default=["simple 12/48"], choices=replay.SPECULATION)
-    parser.add_argument("--soak-seconds", type=float, default=300)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path)
+    parser.add_argument("--seconds", type=float, default=300)
     arguments = parser.parse_args()
-    lines = replay.held_out_lines(arguments.run)
-    with tempfile.TemporaryDirectory() as scratch:
-        for order in replay.ORDERS:
-            typing(arguments, order, replay.relaid(arguments.run, order, scratch), lines[: arguments.lines])
-    if arguments.soak_seconds:
-        soak(arguments.run, lines, arguments.soak_seconds)
-
-
-def serve(run: Path) -> list[object]:
-    return [sys.executable, "-m", "repotune", "serve", run, "--device", "cpu", "--threshold", 0]
-
-
-def body(cursor: Hole) -> dict[str, str]:
-    """About as much as llama.vim sends."""
-    return {"input_prefix": cursor.prefix[-12_000:], "input_suffix": cursor.suffix[:3000], "path": cursor.path}
-
-
-def typing(arguments: argparse.Namespace, order: str, run: Path, lines: list[Hole]) -> None:
-    added = []
-    with replay.started(serve(run)) as (client, _):
-
-        def ours(cursor: Hole) -> int:
-            begun = time.perf_counter() - time.thread_time()  # a clock that stops while this client computes
-            timings = client.post("/infill", json=body(cursor)).raise_for_status().json()["timings"]
-            if timings["predicted_n"]:
-                waited = time.perf_counter() - time.thread_time() - begun
-                added.append(waited * 1000 - timings["prompt_ms"] - timings["predicted_ms"])
-            return timings["predicted_n"]
-
-        keys = replay.type_lines(lines, ours)
-    prompts, theirs = replay.peer_prompts(repotune.load(run, device="cpu").completer.builder, keys), {}
-    for name in arguments.speculation:
-        with replay.peer(arguments, replay.SPECULATION[name]) as ask:
-            theirs[name] = [ask(ids, key.tokens)[1] for ids, key in zip(prompts, keys, strict=True)]
-    replay.compare(f"typing over HTTP, {order}", keys, theirs)
-    print(
-        f"  added by HTTP, the queue and building the prompt: {np.median(added):.1f} ms at the median",
-        flush=True,
-    )
+    soak(arguments.run, replay.held_out_lines(arguments.run), arguments.seconds)
 
 
 def soak(run: Path, lines: list[Hole], seconds: float) -> None:
-    with replay.started(serve(run)) as (client, pid):
+    with replay.started([*replay.serve(run), "--threshold", 0]) as (client, pid):
         # Each client moves about in a line of its own. Answers are known beforehand, from asking one at a time.
         # The requests differ in their limit, so that none is answered by typing through another.
         asked = [

@@ -39,7 +39,7 @@ def running(service, api_key=None, loading=None, **options):
 def service_for(completer, queue=16):
     model = OpenModel("scripted", completer, LookupDrafter(), 0.0, None, [], set())
     handlers = [extension.handle_prompt for extension in server_extensions()]
-    return Service(model, ServeSettings(queue=queue), None, handlers)
+    return Service(model, ServeSettings(queue=queue, read_ahead=False), None, handlers)
 
 
 def wait_until(condition):

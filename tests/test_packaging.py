@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import tiny
 
+from repotune.core.model.native.library import usable_builds
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -20,6 +22,7 @@ def test_a_wheel_built_from_a_git_url_fits_outside_the_checkout(repo, base, tmp_
     where = subprocess.check_output([sys.executable, "-c", "import repotune; print(repotune.__file__)"], **outside)
     assert where.decode().startswith(str(tmp_path))
     assert (tmp_path / "site/repotune/serve/playground.js").is_file()
+    assert bool(list(tmp_path.glob("site/repotune/core/model/native/_kernel_*"))) == bool(usable_builds())
     done = tiny.run_command("fit", repo, "--base", base, "--steps", "2", "--holes", "4", **outside)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "runs" / repo.name / "report.html").is_file()

@@ -1,3 +1,4 @@
+from pathlib import Path
 import errno
 
 import pytest
@@ -30,3 +31,17 @@ def test_records_know_their_kind_and_version(tmp_path, name):
         storage.read_record(tmp_path / name, "thing", 1)
     with pytest.raises(StorageError, match="not a other"):
         storage.read_record(tmp_path / name, "other", 2)
+
+
+def test_a_rename_waits_for_a_reader_that_holds_the_file_as_on_windows(tmp_path, monkeypatch):
+    refusals, replace = [PermissionError, PermissionError], Path.replace
+
+    def held(source, target):
+        if refusals:
+            raise refusals.pop()
+        replace(source, target)
+
+    monkeypatch.setattr(storage, "_RENAME_WAITS", (0, 0))
+    monkeypatch.setattr(Path, "replace", held)
+    storage.write_text(tmp_path / "a", "new")
+    assert (tmp_path / "a").read_text() == "new"

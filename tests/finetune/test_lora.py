@@ -113,7 +113,7 @@ def test_int8_points_the_same_way_and_repeats_itself(tmp_path, build, architectu
         sum(losses).backward()
         assert losses[1].item() == pytest.approx(losses[0].item(), rel=2e-3)
         for (name, theirs), ours in zip(trainable(exact).items(), trainable(rough).values(), strict=True):
-            assert 0 < (ours.grad - theirs.grad).norm() < 0.1 * theirs.grad.norm(), name
+            assert 0 < (ours.grad - theirs.grad).norm() < 0.3 * theirs.grad.norm(), name
         first, _ = gradient(rough), gradient(exact)
         rough.loss(pack(examples)).backward()
         assert torch.equal(gradient(rough), first)

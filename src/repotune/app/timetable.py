@@ -1,7 +1,7 @@
 """How long a whole `fit` takes, where minutes are its budget."""
 
 import math
-import time
+from time import monotonic
 
 from repotune.core.config.settings import Settings
 from repotune.core.progress import log
@@ -11,7 +11,7 @@ _SHARE, _LEAST_SECONDS = 0.3, 90  # for all that is not training
 
 class Timetable:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._started = settings, time.monotonic()
+        self._settings, self._started = settings, monotonic()
 
     @property
     def _allowance(self) -> float:
@@ -34,4 +34,4 @@ class Timetable:
 
     def seconds_to_score(self, training_seconds: float) -> float:
         """A resumed run has done some of its training in an earlier process."""
-        return self._allowance - max(0, time.monotonic() - self._started - training_seconds)
+        return self._allowance - max(0, monotonic() - self._started - training_seconds)

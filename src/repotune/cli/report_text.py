@@ -30,20 +30,20 @@ def report_text(report: Report) -> str:
     return "\n".join(lines).rstrip()
 
 
-def samples_text(report: RunReport, count: int = 4) -> str:
-    """The first held-out line of a few files, right or wrong."""
+def samples_text(report: RunReport, count: int = 3) -> str:
+    """The first held-out line of a few files on which the plain base answered otherwise, whoever was right."""
     firsts: dict[str, ScoredHole] = {}
     for hole in report.holes:
-        if hole.kind == HEADLINE:
+        if hole.kind == HEADLINE and hole.answers[report.serves].text.strip() != hole.answers["base"].text.strip():
             firsts.setdefault(hole.path, hole)
     lines = []
     for hole in list(firsts.values())[:count]:
-        typed, answer = hole.before.rpartition("\n")[2].lstrip(), hole.answers[report.serves]
-        lines.append(f"  {safe(hole.path)}:{hole.line}:{hole.column}")
-        lines.append(f"    {'right' if answer.exact_match else 'wrote'}  {safe(typed)}▮{safe(answer.text)}")
-        if not answer.exact_match:
-            lines.append(f"    truth  {safe(typed)}▮{safe(hole.middle)}")
-    return "\n".join(lines)
+        typed = safe(hole.before.rpartition("\n")[2].lstrip())
+        lines += [f"  {safe(hole.path)}:{hole.line}:{hole.column}", f"    truth        {typed}▮{safe(hole.middle)}"]
+        for label, system in (("now ", report.serves), ("base", "base")):
+            answer = hole.answers[system]
+            lines.append(f"    {label}  {'right' if answer.exact_match else 'wrong'}  {typed}▮{safe(answer.text)}")
+    return "\n".join(["Where it differs from the plain base:", *lines]) if lines else ""
 
 
 def _edit_lines(edits: EditSection) -> list[str]:

@@ -88,7 +88,7 @@ def with_answers(report: AnyReport, showings: Mapping[str, Showing], corpus: Cor
     elif files < FILES_WANTED:
         caveats.append(f"The holes come from only {sources}, so the interval may be too narrow.")
     if holes < _ENOUGH_HOLES:
-        caveats.append(f"With {holes} lines, only a large difference can show. `repotune eval` scores more.")
+        caveats.append(f"With {holes} lines, only a large difference can show.")
     verdict = whole_gain = None
     if "tuned" in systems:
         verdict = systems["tuned"].versus_baseline

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from repotune.evaluate.report import RunReport
 
+_MANY_LINES = 400
+
 
 def serve_command(report: RunReport) -> str:
     repositories = [word for source in report.sources if Path(source).is_dir() for word in ("--repo", source)]
@@ -13,6 +15,16 @@ def serve_command(report: RunReport) -> str:
 
 
 def advice(report: RunReport) -> str | None:
+    return "\n".join(filter(None, [_train_longer(report), _score_more(report)])) or None
+
+
+def _score_more(report: RunReport) -> str | None:
+    if report.verdict != "inconclusive" or report.reply_loss or report.systems["tuned"].n >= _MANY_LINES:
+        return None
+    return f"To settle the verdict, score more lines: repotune eval {shlex.quote(report.folder)} --holes {_MANY_LINES}"
+
+
+def _train_longer(report: RunReport) -> str | None:
     """Only if training stopped while there was code that it had not seen, and validation was still improving."""
     training = report.training
     if not 0 < training.passes < 1 or training.best_step < len(training.losses):

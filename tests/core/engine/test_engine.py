@@ -136,6 +136,17 @@ def test_a_few_files_stay_cached_within_the_memory_limit(model):
     assert [cached(seed) for seed in (0, 1, 0, 1, 2, 1, 0)] == [False, False, True, True, False, True, False]
 
 
+def test_a_prompt_that_leaves_the_working_caches_is_parked_and_guesses_push_none_out(model):
+    engine = Engine(model, cache_megabytes=2)  # two working caches of 512 tokens, and room to park 1,024
+    requests = [Request(prompt(seed, 300), 8) for seed in range(5)]
+    first = [engine.generate(request) for request in requests[:4]]
+    for seed in range(10, 20):
+        engine.read_ahead(prompt(seed, 300).ids, lambda: False)
+    again = [engine.generate(request) for request in requests[3::-1]][::-1]
+    assert [generation.tokens for generation in again] == [generation.tokens for generation in first]
+    assert [generation.usage.cached_tokens for generation in again] == [299] * 4
+
+
 @pytest.mark.parametrize("checks", range(8))
 def test_cancelled_work_stops_within_a_step_and_leaves_the_cache_valid(model, checks):
     engine, request, asked = Engine(model), Request(prompt(4, 400), 30), []

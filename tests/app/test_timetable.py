@@ -1,0 +1,30 @@
+import math
+
+import pytest
+
+import repotune
+from repotune.app.timetable import Timetable
+
+
+@pytest.mark.parametrize(
+    ("settings", "spent", "trained", "expected"),
+    [
+        ({}, 640, 600, 140),
+        ({"train": {"minutes": 1}}, 70, 60, 80),
+        ({}, 100, 600, 180),  # resumed near its end
+        ({"eval": {"holes": 400}}, 640, 600, math.inf),
+        ({"train": {"steps": 9}}, 640, 600, math.inf),
+    ],
+)
+def test_all_but_training_gets_three_tenths_of_the_minutes(monkeypatch, settings, spent, trained, expected):
+    clock = iter([0, spent])
+    monkeypatch.setattr("repotune.app.timetable.monotonic", lambda: next(clock))
+    assert Timetable(repotune.Settings(**settings)).seconds_to_score(trained) == expected
+
+
+def test_a_fit_says_how_long_it_takes_and_scores_what_there_is_time_for(repo, base, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(Timetable, "seconds_to_score", lambda *_: 0)
+    command = ("fit", repo, "--base", base, "--minutes", "5", "--steps", "2", "--out", tmp_path)
+    code, out, err = cli(*command)
+    assert code == 0 and "Expect about 6.5 minutes: 5 of training" in err and "of 24 held-out lines" in out
+    assert "finished already" in cli(*command)[2]

@@ -1,0 +1,45 @@
+"""Between keys, the server reads the prompt that the next line will have."""
+
+import pytest
+import tiny
+from serving import running, wait_until
+
+import repotune
+from repotune.app.serving import open_service
+from repotune.serve.formatted import Cursor
+
+ABOVE = tiny.source(50, 2) + "\n\ndef load_user(order, limit=3):\n    total = database.fetch(order, user_1)\n"
+BELOW = "\n\n\n" + tiny.source(51, 1)
+
+
+def finish_spare_work(service):
+    done = []
+    wait_until(lambda: service.worker._spare is None)
+    service.worker.in_spare_time(done.append)
+    wait_until(lambda: done)
+
+
+def ask(client, service, typed):
+    reply = client.post("/infill", json={"input_prefix": ABOVE + typed, "input_suffix": BELOW}).json()
+    finish_spare_work(service)
+    return reply["content"], reply["timings"]["prompt_n"]
+
+
+def test_a_new_line_finds_its_prompt_read_and_gets_the_same_answer(fitted):
+    replies = {}
+    for reads_ahead in (True, False):
+        settings = repotune.Settings(serve={"read_ahead": reads_ahead, "threshold": 0})
+        with running(service := open_service(str(fitted.folder), [], settings)) as client:
+            assert ask(client, service, "    if total is No")[0].startswith("ne:")
+            replies[reads_ahead] = ask(client, service, "    if total is None:\n        rai")
+    assert replies[True][0] == replies[False][0] != ""
+    assert replies[True][1] < 10 and replies[False][1] > 50
+
+
+@pytest.mark.parametrize("warmed", [True, False])
+def test_a_cursor_that_has_moved_is_read_before_the_first_key(fitted, warmed):
+    with running(service := open_service(str(fitted.folder), [], repotune.Settings())) as client:
+        if warmed:
+            service.warm(Cursor(ABOVE + "    ", BELOW))
+            finish_spare_work(service)
+        assert (ask(client, service, "    i")[1] < 10) == warmed
