@@ -71,7 +71,9 @@ def gain(ours: list[Answer], theirs: list[Answer]) -> str:
 
 def share_exact(answers: list[Answer], belongs: Callable[[Hole], bool]) -> str:
     """Over the cursors that belong to a slice. Each line's cursors together weigh one."""
-    cursors = [(right, 1 / len(answer.cursors)) for answer in answers for right in answer.within(belongs).cursors.values()]
+    cursors = [
+        (right, 1 / len(answer.cursors)) for answer in answers for right in answer.within(belongs).cursors.values()
+    ]
     return f"{fmean(*zip(*cursors, strict=True)):.1%} of {len(cursors)}" if cursors else "none"
 
 

@@ -57,7 +57,11 @@ def type_functions(command: list[object], functions: list[Hole], pace: float) ->
 
 def describe(title: str, keys: list[replay.Key]) -> None:
     new_lines = [key for key in keys if not key.cursor.prefix.rpartition("\n")[2].strip()]
-    parts = {"all keys": keys, "that the model answers": [key for key in keys if key.tokens], "on a new line": new_lines}
+    parts = {
+        "all keys": keys,
+        "that the model answers": [key for key in keys if key.tokens],
+        "on a new line": new_lines,
+    }
     print(title)
     for name, part in parts.items():
         median, tail = np.quantile([key.seconds * 1000 for key in part], [0.5, 0.95])

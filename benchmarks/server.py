@@ -4,8 +4,6 @@ python benchmarks/server.py runs/smolagents-342a8ea0
 """
 
 import argparse
-import sys
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -13,11 +11,9 @@ from pathlib import Path
 from random import Random
 
 import httpx
-import numpy as np
 import psutil
 import replay
 
-import repotune
 from repotune.core.corpus.document import Hole
 
 CLIENTS, CURSORS_A_CLIENT = 8, 4
@@ -37,7 +33,7 @@ def soak(run: Path, lines: list[Hole], seconds: float) -> None:
         # The requests differ in their limit, so that none is answered by typing through another.
         asked = [
             [
-                body(Hole.at_cursor(line.text[: line.start + 3 * step], line.suffix, line.path))
+                replay.infill_body(Hole.at_cursor(line.text[: line.start + 3 * step], line.suffix, line.path))
                 | {"n_predict": 40 + step}
                 for step in range(CURSORS_A_CLIENT)
             ]

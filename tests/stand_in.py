@@ -200,7 +200,7 @@ class StandIn:
         path, seconds = f"tinker://{model['id']}/{kind}/{asked['path']}", asked.get("ttl_seconds")
         require(seconds is None or SHORTEST_KEEP <= seconds <= LONGEST_KEEP, "ttl_seconds is 1 hour to 10 years")
         require(asked.get("overwrite") or path not in self.stored, f"{path} exists already")
-        self.stored[path] = copy.deepcopy(model)
+        self.stored[path] = copy.deepcopy(model) | {"ttl_seconds": seconds}
         return {"path": path}
 
     def _save_weights_for_sampler(self, model, asked):

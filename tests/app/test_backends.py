@@ -193,6 +193,7 @@ class TestTinker:
         monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
         code, out, said = cli(*command)
         assert code == 0 and "/sampler_weights/my-run" in out
+        assert all(kept["ttl_seconds"] for kept in service.stored.values())  # the model is here, so nothing lasts there
         quoted = re.search(r"about ([\d,]+) training tokens, and validation as ([\d,]+)", said).groups()
         assert [int(figure.replace(",", "")) for figure in quoted] == [
             service.tokens["training"],
@@ -271,6 +272,7 @@ class TestTinker:
         def only_training(notice):
             if "sampler" in notice:
                 raise ConfigError(notice)
+            assert "The model will stay there, since `tinker.merge` is off" in notice
 
         remote = settings(tinker={"merge": False}, out=tmp_path)
         with pytest.raises(ConfigError, match="sends held-out code") as refused:

@@ -18,6 +18,7 @@ from repotune.app.serving import open_service
 from repotune.core.runs.run import Run, claimed
 from repotune.evaluate.page import render_page
 from repotune.evaluate.report import RunReport
+from repotune.evaluate.systems import LocalSystems
 
 CURSOR = ("def load_user(order, limit=3):\n    total = database.fetch(order, user_1)\n    if total is", "\n")
 
@@ -210,3 +211,19 @@ def test_eval_never_scores_what_the_run_trained_on(fitted, repo, cli, tmp_path):
 def test_evaluation_keeps_to_its_budget_with_the_same_holes_for_all(base, repo, cli):
     report = json.loads(cli("eval", base, repo, "--json", "--minutes", "0.00001")[1])
     assert [(name, scores["n"]) for name, scores in report["systems"].items()] == [("base", 4), ("base_retrieval", 4)]
+
+
+def test_an_export_that_is_worse_than_the_base_is_not_recommended(repo, base, cli, tmp_path):
+    code, out, _ = cli("fit", repo, "--base", base, "--steps", "1", "--holes", "8", "--out", tmp_path)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["summary"].startswith("Use `repotune serve`, and not model.gguf")
+    assert report["systems"]["exported"]["ran_on"] > 0.5 > report["systems"]["tuned"]["ran_on"]
+    assert (code, report["export"]["recommended"], "llama-server -m" in out) == (0, False, False)
+
+
+def test_all_systems_of_a_verdict_have_the_first_ones_precision(fitted, monkeypatch):
+    systems = LocalSystems.of(Run.open(fitted.folder), repotune.Settings().runtime)
+    monkeypatch.setattr("repotune.core.model.loading.can_run", lambda _: False)
+    first = systems.precision
+    monkeypatch.undo()  # `auto` now means another, as it does on a GPU whose free memory has changed
+    assert {systems.load(model).decoder.precision for model in systems.models} == {first}

@@ -26,7 +26,9 @@ def lines_of(text):
 @pytest.mark.parametrize("changes", [{}, {"blend": False}, {"lead_lines": 0}, {"family": None}])
 def test_one_pass_scores_each_cursor_as_generation_would(fitted, changes):
     run = Run.open(fitted.folder)
-    completer = make_completer(load_model(run.model, tiny.CPU, "float32"), replace(run.plan.layout, **changes), CODEBASE)
+    completer = make_completer(
+        load_model(run.model, tiny.CPU, "float32"), replace(run.plan.layout, **changes), CODEBASE
+    )
     [answers] = answer_holes("fast", completer, [list(lines_of(TEXT))], Languages())
     fast, slow = [], []
     for answer in answers:

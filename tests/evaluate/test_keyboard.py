@@ -36,9 +36,9 @@ def test_the_threshold_is_the_most_saving_one_that_is_mostly_right():
 
 
 def test_a_token_that_holds_the_line_break_too_is_no_loss():
-    tokenizer, line = tiny.new_tokenizer(pattern="qwen2"), "def load(order):"
+    tokenizer, line = tiny.new_tokenizer(pattern="qwen2"), "total = load(order)"
     written = tokenizer.encode(line + "\n")
-    assert tokenizer.decode(written[-1:]).endswith(":\n")
+    assert tokenizer.decode(written[-1:]).endswith(")\n")
     builder = PromptBuilder(tokenizer, Layout(None, "prefix_first", 1, 96, 0, 0, 512))
     hole = Hole(line + "\n", 0, len(line), "new.py")
     engine = reciting(tokenizer, len(builder.prompt(hole, 8).ids), written)

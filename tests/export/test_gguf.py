@@ -22,7 +22,7 @@ from repotune.core.prompt.families import QWEN, markers_of, stop_ids
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.run import Run
-from repotune.export.gguf_file import read_gguf_weights, why_no_gguf, write_gguf
+from repotune.export.gguf_file import GgufWeights, why_no_gguf, write_gguf
 from repotune.export.launch import llama_server_command, modelfile
 
 LAYOUT = Layout("qwen", "prefix_first", 0, 200, 100, 100, 2048)
@@ -71,7 +71,7 @@ def test_a_fitted_run_answers_infill_as_we_do(fitted, program):
     program("llama-server")
     run = Run.open(fitted.folder)
     engine = Engine(load_model(run.model, tiny.CPU, "float32"))
-    builder = PromptBuilder(engine.tokenizer, replace(run.plan.layout, lead_lines=0))
+    builder = PromptBuilder(engine.tokenizer, run.plan.layout.as_in_llama_server())
     with llama_server(fitted.report["export"]["command"]) as client:
         hole = Hole.at_cursor("def load_user(order, limit=3):\n    total = database", "\n    if total is None:\n")
         prompt, reply = infill(client, builder, hole)
@@ -108,7 +108,7 @@ def test_the_weights_read_back_within_their_precision(tmp_path, program, quantiz
         tmp_path, tokenizer=tiny.new_tokenizer(tiny.MARKERS), hidden_size=256, intermediate_size=256
     )
     file = export(folder, quantization)
-    ours, theirs = read_weights(folder), read_gguf_weights(file, parse_config(read_hf_config(folder)))
+    ours, theirs = read_weights(folder), GgufWeights(file, parse_config(read_hf_config(folder)))
     assert ours.keys() == theirs.keys()
     assert max((theirs[name] - weight).norm() / weight.norm() for name, weight in ours.items()) < error
     assert quantization.removesuffix("_M") in {tensor.tensor_type.name for tensor in gguf.GGUFReader(file).tensors}

@@ -78,7 +78,9 @@ def test_a_finished_run_is_scored_the_same_and_json_keeps_its_keys(stored, run):
     assert missing(released.flatten(before), released.flatten(after)) == []
     for old, new in zip(before["holes"], after["holes"], strict=True):
         assert new["middle"] == old["middle"]
-        assert all(new["answers"][system]["text"] == answer["text"] for system, answer in old["answers"].items())
+        assert new["answers"].keys() == old["answers"].keys()
+        for system in old["answers"].keys() - {"exported"}:  # the release wrongly gave that one our own stop rules
+            assert new["answers"][system]["text"] == old["answers"][system]["text"]
     assert after["unrelated_code"].keys() == before["unrelated_code"].keys()
     assert after["edits"]["real"] == before["edits"]["real"]
 

@@ -44,7 +44,9 @@ def test_a_real_client_gets_suggestions_for_what_it_has_typed(fitted, inline):
         change = types.TextDocumentContentChangeWholeDocument(text)
         versioned = types.VersionedTextDocumentIdentifier(version=2, uri=URI)
         client.text_document_did_change(types.DidChangeTextDocumentParams(versioned, [change]))
-        client.protocol.notify("repotune/cursorMoved", {"textDocument": {"uri": URI}, "position": {"line": 3, "character": 18}})
+        client.protocol.notify(
+            "repotune/cursorMoved", {"textDocument": {"uri": URI}, "position": {"line": 3, "character": 18}}
+        )
         context = types.InlineCompletionContext(types.InlineCompletionTriggerKind.Automatic)
         ghost = await client.text_document_inline_completion_async(
             types.InlineCompletionParams(context, document, position)

@@ -5,7 +5,8 @@ import json
 import ollama
 import openai
 import pytest
-from serving import running
+from scripted import believing
+from serving import running, service_for
 
 import repotune
 from repotune.app.serving import open_service
@@ -140,3 +141,10 @@ def test_the_playground_shows_ghost_text_and_tab_accepts_it(server, page):
     assert page.input_value("#editor") == start + "o" + EXPECTED + SUFFIX
     assert (page.inner_text("#model"), page.locator("b").count()) == ("run", 0)
     assert all(url.startswith(str(server.base_url)) for url in requests)
+
+
+def test_llama_vscode_is_left_with_the_closing_bracket_that_it_would_trim():
+    body = {"input_prefix": "", "prompt": "print(", "input_suffix": ")\n"}
+    with running(service_for(believing("print(len(x))"))) as client:
+        plain, for_vscode = (client.post("/infill", json=body | more).json()["content"] for more in ({}, {"n_cmpl": 3}))
+    assert plain == for_vscode.removesuffix(")") == "len(x)"

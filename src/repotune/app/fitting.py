@@ -8,6 +8,7 @@ from typing import Any
 
 from repotune.app import wiring
 from repotune.app.final import check_final, train_final
+from repotune.app.preflight import check_room
 from repotune.app.scoring import open_eval_set, publish, score_run, scoring_key
 from repotune.app.start import needs_training, open_run
 from repotune.app.timetable import Timetable
@@ -72,6 +73,7 @@ def fit(paths: Sequence[Path], settings: Settings, fresh: bool = False, consent:
             if eval_set and run.record.fingerprints["corpus"] != sources[0].fingerprints["corpus"]:
                 eval_set = open_eval_set(load_corpus(run.corpus), settings)
             if untrained := needs_training(run):
+                check_room(run)
                 timetable.announce()
             if devices and devices.from_main(untrained):
                 tune(folder, devices)

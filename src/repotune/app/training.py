@@ -10,8 +10,9 @@ from pathlib import Path
 from repotune.app import wiring
 from repotune.app.scoring import open_eval_set
 from repotune.core.config.settings import Settings
-from repotune.core.corpus.document import Document
+from repotune.core.corpus.document import Corpus, Document
 from repotune.core.corpus.languages import Languages
+from repotune.core.model.device import release_memory
 from repotune.core.model.folders import context_limit, read_hf_config
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
@@ -22,7 +23,7 @@ from repotune.core.train.devices import Devices, open_devices
 from repotune.core.train.launching import run_on_devices
 from repotune.finetune.backend import Consent, TrainingJob, TrainingSession, refuse
 from repotune.finetune.budget import count_steps
-from repotune.finetune.planning import better_lead, first_plan, longest_example, validation_packs
+from repotune.finetune.planning import first_plan, lead_hurts, longest_example, validation_packs
 from repotune.finetune.source import StreamSetup, TrainingSource, open_streams
 from repotune.finetune.tuning import follow_plan
 
@@ -46,8 +47,9 @@ def tune(folder: Path, devices: Devices, consent: Consent = refuse) -> None:
     context = context_limit(read_hf_config(base_of(run)))
     longest = resumed.longest if resumed else None
     longest = longest or longest_example(settings.prompt, settings.dataset.max_tokens, context, devices.device)
+    without_lead = resumed is None and _lead_hurts(run, sources[0].corpus, devices)
     with start_session(run, sources, resumed, longest, devices, consent) as session:
-        plan = resumed or _new_plan(run, session, sources, context)
+        plan = resumed or _new_plan(run, session, sources, context, without_lead)
         if session.base.family and not plan.native:
             log.info("%s has no FIM training, so it is taught the markers.", run.record.base)
         setup = stream_setup(session, plan, sources[0].corpus.part("train"), settings)
@@ -75,13 +77,26 @@ def stream_setup(
     return StreamSetup(session.base, builder, Languages(settings.corpus.languages), plan.context_weight, settings.seed)
 
 
-def _new_plan(run: Run, session: TrainingSession, sources: Sequence[TrainingSource], context: int) -> Plan:
-    settings, devices, corpus = run.record.settings, session.trainer.devices, sources[0].corpus
+def _lead_hurts(run: Run, corpus: Corpus, devices: Devices) -> bool:
+    """Asked before the base is loaded for training, so that the device never holds two."""
+    if not (corpus.documents and devices.is_main) or run.record.left_remote:
+        return False
+    settings = run.record.settings
+    hurts = lead_hurts(
+        base_of(run), run.record.base, settings.prompt, open_eval_set(corpus, settings), settings.runtime
+    )
+    release_memory()
+    return hurts
+
+
+def _new_plan(
+    run: Run, session: TrainingSession, sources: Sequence[TrainingSource], context: int, without_lead: bool
+) -> Plan:
+    settings = run.record.settings
     plan = first_plan(session, settings.prompt, settings.train, context, sum(source.tokens for source in sources))
-    tries_leads = session.base.native and settings.prompt.lead_lines is None and corpus.documents
-    if tries_leads and devices.is_main and not run.record.left_remote:
-        plan.layout = better_lead(base_of(run), plan.layout, open_eval_set(corpus, settings), settings.runtime)
-    return devices.from_main(plan)
+    if without_lead and plan.native:
+        plan.layout = replace(plan.layout, lead_lines=0)
+    return session.trainer.devices.from_main(plan)
 
 
 def _without_consent(stage: TrainingStage, folder: Path, devices: Devices) -> None:

@@ -96,7 +96,7 @@ def _next_steps(fitted: "Fitted", report: "RunReport") -> str:
         rows.append(("editors", serve_command(replace(report, folder=str(fitted.folder)))))
     else:
         rows.append(("adapter", fitted.folder / "adapter"))
-    if report.export.command:
+    if report.export.command and report.export.recommended:
         rows.append(("llama.cpp", report.export.command))
     if fitted.final:
         rows.append(("unmeasured", f"{fitted.final} has learned the held-out files too, and works in place of {run}"))

@@ -131,6 +131,7 @@ def _system_scores(own: Showing, baseline: Showing, is_baseline: bool, names: Na
         by_language=by(lambda hole: hole.language, ours, theirs),
         by_slice={name: _compared(pair[0], pair[1], is_baseline) for name, pair in slices.items() if pair[0]},
         invented_names=fmean(map(names.invents, ours)) if names else None,
+        ran_on=fmean(answer.ran_on for answer in ours),
         blend=own.blend,
         typing=own.typing,
     )

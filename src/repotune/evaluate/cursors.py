@@ -12,7 +12,7 @@ import numpy as np
 
 from repotune.core.corpus.document import Hole
 from repotune.core.corpus.holes import cursors_in, touches_mask
-from repotune.core.engine.completer import Completer, Options, judge
+from repotune.core.engine.completer import Completer, Options
 from repotune.core.engine.generation import Generation
 from repotune.evaluate.holes import LONGEST_MIDDLE
 from repotune.evaluate.passes import LinePass
@@ -29,7 +29,7 @@ def right_by_cursor(completer: Completer, line: Hole, options: Options, first: L
             if not truth.startswith(generation.text.strip()):
                 return False
             generation.sample(logits.after(generation.ids, _still_expected(generation, expected)))
-        return judge(generation, hole, options)[0].text.strip() == truth
+        return completer.judge(generation, hole, options)[0].text.strip() == truth
 
     starts = (start for start in cursors_in(line.text, line.start, line.end) if line.end - start <= LONGEST_MIDDLE)
     return {

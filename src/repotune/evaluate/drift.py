@@ -11,14 +11,17 @@ from repotune.core.config.sections import Precision
 from repotune.core.corpus.document import Corpus, Document
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.sampler import log_probability
+from repotune.core.model.folders import weight_bytes
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.report import DriftSection, RunReport
+from repotune.evaluate.summary import export_warning
 from repotune.evaluate.systems import LocalSystems
 
 _MODULES = ("calendar", "configparser", "fractions", "ftplib", "gettext", "plistlib", "sched", "wave")
 _PASSAGES, _PASSAGE_TOKENS = 6, 256
 
 _AGREEMENT_PROMPTS = 12
+_LARGEST_IN_FLOAT32 = 2_000_000_000  # bytes as stored
 
 
 @dataclass(frozen=True)
@@ -43,12 +46,15 @@ class ExportScorer:
     def add_to(self, report: RunReport) -> RunReport:
         if report.export.missing:
             return report.with_caveats(f"There is no GGUF file: {report.export.missing}.")
-        completer = self.systems.completer("exported", self.eval_set.codebase)
+        if warning := export_warning(report.systems):
+            unfit = replace(report.export, recommended=False)
+            report = replace(report, summary=f"{warning} {report.summary}", export=unfit)
+        completer = self.systems.completer("exported", None)
         holes = self.eval_set.headline(min(_AGREEMENT_PROMPTS, 1 + len(self.eval_set.clusters) // 10))
         prompts = [completer.prompt(hole).ids for hole in holes]
         quantized = top_tokens(completer.engine, prompts)
         del completer
-        exact: Precision = "float32" if self.systems.device.type == "cpu" else "auto"
+        exact: Precision = "bfloat16" if weight_bytes(self.systems.base) > _LARGEST_IN_FLOAT32 else "float32"
         floating = top_tokens(Engine(self.systems.load("tuned", exact)), prompts)
         agreement = float((quantized == floating).mean())
         return replace(report, export=replace(report.export, agreement=agreement, positions=len(floating)))

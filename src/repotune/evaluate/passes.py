@@ -66,12 +66,10 @@ class LinePass:
 
     def loss(self, blend: bool = True) -> float:
         """Of the whole line. Some tokenizers can also write its last piece and its break as one token."""
-        tokenizer, last = self.engine.tokenizer, len(self.tokens) - 1
-        losses = [prediction.nll for prediction in self.predictions(blend)]
-        closing = tokenizer.starting_with(tokenizer.to_bytes(self.tokens[last:]) + b"\n") if self.tokens else []
-        if not closing:
+        last, losses = len(self.tokens) - 1, [prediction.nll for prediction in self.predictions(blend)]
+        if not self.tokens or not len(closing := self.engine.endings.closing(self.tokens[last])):
             return sum(losses)
-        as_one = log_probability(self._processed(last, self._owed(last), blend), np.array(closing))
+        as_one = log_probability(self._processed(last, self._owed(last), blend), closing)
         return sum(losses[:last]) - float(np.logaddexp(-sum(losses[last:]), as_one))
 
     def _owed(self, place: int) -> bytes:

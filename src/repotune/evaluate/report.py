@@ -44,6 +44,8 @@ class SystemScores(ComparedScores):
     """`with_a_word`, `name_from_another_file` and `nothing_below`, where there are such lines."""
     invented_names: float | None = None
     """The share of its answers that use a name which exists nowhere in the repository."""
+    ran_on: float = 0.0
+    """The share of its answers that never ended, and were cut off at the limit of tokens."""
     blend: bool = False
     typing: TypingSection | None = None
 
@@ -86,6 +88,8 @@ class ExportSection:
     """The share of `positions` at which the file's top token is the float model's."""
     positions: int = 0
     command: str | None = None
+    recommended: bool = True
+    """False where it did worse than the untuned base, or its answers ran on."""
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ class Answer:
     """None where the file has no grammar, or did not parse to begin with."""
     cursors: Mapping[int, bool] = field(default_factory=dict)
     """By offset, exact match at each cursor of the hole's line, if the whole line was scored."""
+    ran_on: bool = False
+    """Whether it was cut off at the limit of tokens."""
 
     @property
     def share_exact(self) -> float:
@@ -100,7 +102,8 @@ def answer_holes(
         nll = generator.nll(completer.prompt(hole), hole.middle) if hole.middle else 0.0
         filled, tokens = hole.prefix + completion.text + hole.suffix, len(generator.tokenizer.encode(hole.middle))
         valid = parses(hole.language, filled) if parses(hole.language, hole.text) else None
-        return Answer(hole, completion.text, completion.confidence, nll, tokens, valid, score_line(hole, options))
+        cursors, ran_on = score_line(hole, options), completion.reason == "length"
+        return Answer(hole, completion.text, completion.confidence, nll, tokens, valid, cursors, ran_on)
 
     with bar(f"Scoring {name}", sum(map(len, clusters))) as advance:
         for cluster in clusters:

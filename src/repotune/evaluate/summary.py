@@ -7,6 +7,8 @@ from repotune.evaluate.verdict import Interval, Verdict
 
 OPENINGS = {"better": "Tuning helped", "worse": "Tuning hurt", "inconclusive": "No clear difference"}
 
+_MOST_RUNNING_ON = 0.1
+
 
 def summarize_in_words(systems: Mapping[str, SystemScores], whole_gain: Verdict | None, where: str) -> str:
     base, baseline, tuned = systems["base"], systems[BASELINE], systems.get("tuned")
@@ -27,6 +29,17 @@ def summarize_in_words(systems: Mapping[str, SystemScores], whole_gain: Verdict 
         f"Over the base alone, at {base.exact_match:.1%}, the whole gain is {_points(whole_gain.exact_match)}.",
     ]
     return " ".join(sentences)
+
+
+def export_warning(systems: Mapping[str, SystemScores]) -> str | None:
+    exported, base = systems["exported"], systems["base"]
+    if exported.ran_on > _MOST_RUNNING_ON:
+        fault = f"{exported.ran_on:.0%} of its answers never ended"
+    elif exported.exact_match < base.exact_match:
+        fault = f"it finished {exported.exact_match:.0%} of lines exactly, and the untuned base {base.exact_match:.0%}"
+    else:
+        return None
+    return f"Use `repotune serve`, and not model.gguf: run as llama-server and Ollama run it, {fault}."
 
 
 def _at_the_keyboard(subject: str, system: SystemScores) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, cast, get_args
 
 from repotune.core.config.sections import Precision, Runtime
 from repotune.core.engine.assembly import make_completer, untuned_layout
@@ -11,13 +11,14 @@ from repotune.core.engine.drafting import Drafter
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import TextGenerator
 from repotune.core.engine.lookup import LookupDrafter
-from repotune.core.model.device import choose_device
+from repotune.core.model.device import choose_device, release_memory
 from repotune.core.model.loading import Model, load_model
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.bases import base_of
 from repotune.core.runs.layouts import trained_layout
 from repotune.core.runs.run import Run
+from repotune.evaluate.exported import LlamaServerCompleter
 from repotune.export.exporting import load_exported
 
 ModelName = Literal["tuned", "base", "exported"]
@@ -46,7 +47,7 @@ class LocalSystems:
     def __init__(self, base: Path, base_name: str, runtime: Runtime, run: Run | None = None) -> None:
         self.base, self._base_name, self._run = base, base_name, run
         self.device, self._dtype = choose_device(runtime.device), runtime.dtype
-        self._loaded: dict[tuple[ModelName, Precision], Model] = {}
+        self._loaded: dict[tuple[ModelName, Precision | None], Model] = {}
 
     @classmethod
     def of(cls, run: Run, runtime: Runtime) -> "LocalSystems":
@@ -63,20 +64,27 @@ class LocalSystems:
         return self.load(self.models[0]).decoder.precision
 
     def load(self, model: ModelName, dtype: Precision | None = None) -> Model:
-        dtype, run = dtype or self._dtype, self._run
         if (model, dtype) not in self._loaded:
-            self._loaded.clear()
-            if run and model == "exported":
-                self._loaded[model, dtype] = load_exported(run, self.device, dtype)
-            else:
-                folder = run.model if run and model == "tuned" else self.base
-                self._loaded[model, dtype] = load_model(folder, self.device, dtype)
+            if self._loaded:
+                self._loaded.clear()
+                release_memory()
+            self._loaded[model, dtype] = loaded = self._read(model, dtype or self._dtype)
+            if dtype is None and self._dtype == "auto" and loaded.decoder.precision in get_args(Precision):
+                self._dtype = cast(Precision, loaded.decoder.precision)  # whatever memory is free by the next one
         return self._loaded[model, dtype]
+
+    def _read(self, model: ModelName, dtype: Precision) -> Model:
+        if self._run and model == "exported":
+            return load_exported(self._run, self.device, dtype)
+        return load_model(self._run.model if self._run and model == "tuned" else self.base, self.device, dtype)
 
     def generator(self, model: ModelName) -> Engine:
         return Engine(self.load(model), LookupDrafter())
 
     def completer(self, model: ModelName, codebase: Codebase | None, drafter: Drafter | None = None) -> Completer:
+        if model == "exported":
+            plain = make_completer(self.load(model), self._layout(model), None, drafter)
+            return LlamaServerCompleter(plain.engine, plain.builder)
         return make_completer(self.load(model), self._layout(model), codebase, drafter)
 
     def _layout(self, model: ModelName) -> Layout:

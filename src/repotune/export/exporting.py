@@ -26,7 +26,7 @@ from repotune.core.runs.layouts import LAYOUT_FILE, save_layout, trained_layout
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import load_corpus
 from repotune.errors import ExportError, StorageError
-from repotune.export.gguf_file import check_quantization, read_gguf_weights, why_no_gguf, write_gguf
+from repotune.export.gguf_file import GgufWeights, check_quantization, why_no_gguf, write_gguf
 from repotune.export.launch import llama_server_command, modelfile
 from repotune.export.merge import merge, merging_dtype
 
@@ -140,7 +140,4 @@ def load_exported(run: Run, device: torch.device, precision: Precision) -> Model
     config = parse_config(read_hf_config(run.model))
     if config is None:
         raise ExportError(f"{run.gguf} is not from {run.model}, which GGUF cannot hold. Remove the file.")
-    if precision in ("auto", "int8") and run.record.exported != "Q8_0":
-        precision = "float32" if device.type == "cpu" else "auto"  # 8-bit blocks would round other weights again
-    weights = read_gguf_weights(run.gguf, config)
-    return build_model(config, weights, Tokenizer.load(run.model), device, precision, run.gguf)
+    return build_model(config, GgufWeights(run.gguf, config), Tokenizer.load(run.model), device, precision, run.gguf)

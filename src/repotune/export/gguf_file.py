@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from repotune.core import storage
 from repotune.core.config.sections import Quantization
 from repotune.core.model.config import ModelConfig, parse_config, why_unsupported
 from repotune.core.model.folders import read_hf_config
-from repotune.core.model.weights import EMBEDDINGS, Weights, check_weights, read_weights, tensor_sizes
+from repotune.core.model.weights import EMBEDDINGS, check_weights, read_weights, tensor_sizes
 from repotune.core.prompt.families import Markers
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
@@ -71,15 +72,23 @@ def write_gguf(
             raise ExportError(f"llama-quantize failed: {done.stderr.strip()[-200:]}. Choose Q8_0 or Q4_0 instead.")
 
 
-def read_gguf_weights(file: Path, config: ModelConfig) -> Weights:
-    """The file's weights in float32, under their Hugging Face names."""
-    names = {theirs: ours for ours, theirs in _names(config).items()}
-    weights = {}
-    for tensor in gguf.GGUFReader(file).tensors:
-        if tensor.name in names:
-            values = torch.from_numpy(np.array(gguf.dequantize(tensor.data, tensor.tensor_type), np.float32))
-            weights[names[tensor.name]] = _reorder(tensor.name, values, config, back=True)
-    return weights
+class GgufWeights(Mapping[str, torch.Tensor]):
+    """A file's weights under their Hugging Face names. Each becomes float32 only when it is asked for."""
+
+    def __init__(self, file: Path, config: ModelConfig) -> None:
+        names, self._config = {theirs: ours for ours, theirs in _names(config).items()}, config
+        self._tensors = {names[tensor.name]: tensor for tensor in gguf.GGUFReader(file).tensors if tensor.name in names}
+
+    def __getitem__(self, name: str) -> torch.Tensor:
+        tensor = self._tensors[name]
+        values = torch.from_numpy(np.array(gguf.dequantize(tensor.data, tensor.tensor_type), np.float32))
+        return _reorder(tensor.name, values, self._config, back=True)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tensors)
+
+    def __len__(self) -> int:
+        return len(self._tensors)
 
 
 def _write(

@@ -10,6 +10,7 @@ from repotune.core.prompt.families import stop_ids
 from repotune.core.prompt.layout import Layout
 
 _PORT = ServeSettings().port
+_MOST_TOKENS = 256  # of an answer whose request names no limit
 
 
 def llama_server_command(file: Path, layout: Layout) -> str:
@@ -35,7 +36,8 @@ def modelfile(file: Path, builder: PromptBuilder) -> str:
         template = f"{{{{ if .Suffix }}}}{opening}{body}{{{{ else }}}}{template}{{{{ end }}}}"
     spellings = (tokenizer.spelling(token) for token in sorted(stop_ids(tokenizer)))
     stops = [f"PARAMETER stop {json.dumps(spelling, ensure_ascii=False)}" for spelling in spellings]
-    settings = ["PARAMETER temperature 0", "PARAMETER repeat_penalty 1", f"PARAMETER num_ctx {min(layout.limit, 4096)}"]
+    values = {"temperature": 0, "repeat_penalty": 1, "num_ctx": min(layout.limit, 4096), "num_predict": _MOST_TOKENS}
+    settings = [f"PARAMETER {name} {value}" for name, value in values.items()]
     return "\n".join([f"FROM ./{file.name}", f'TEMPLATE """{template}"""', *settings, *stops, ""])
 
 

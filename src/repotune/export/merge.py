@@ -15,12 +15,12 @@ from repotune.core.prompt.layout import Layout
 from repotune.core.runs.layouts import save_layout
 from repotune.errors import ModelError
 
-_FLOAT32_UP_TO = 1_000_000_000  # parameters; larger models are stored in bfloat16
+FLOAT32_UP_TO = 1_000_000_000  # parameters; larger models are stored in bfloat16
 
 
 def merging_dtype(base: Path) -> torch.dtype:
     """A large model ends in bfloat16 anyway, and loading it so halves the memory."""
-    return torch.bfloat16 if weight_bytes(base) > 4 * _FLOAT32_UP_TO else torch.float32
+    return torch.bfloat16 if weight_bytes(base) > 4 * FLOAT32_UP_TO else torch.float32
 
 
 def merge(base: PreparedBase, adapter: Path, target: Path, layout: Layout | None = None) -> None:
@@ -37,7 +37,7 @@ def merge(base: PreparedBase, adapter: Path, target: Path, layout: Layout | None
         if stray := sorted(read_checkpoint(adapter / "adapter_model.safetensors").keys() - placed):
             raise ModelError(f"The base has no place for {stray[0]} of {adapter}. Use the base that it was trained on.")
         model = wrapped.merge_and_unload()
-    if model.num_parameters() > _FLOAT32_UP_TO:
+    if model.num_parameters() > FLOAT32_UP_TO:
         model = model.to(torch.bfloat16)
     ends = [markers_of(base.tokenizer, base.family).end] if base.family else base.tokenizer.end_ids
     model.generation_config.eos_token_id = [*ends, *sorted(stop_ids(base.tokenizer) - {*ends})] or None

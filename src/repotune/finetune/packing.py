@@ -82,6 +82,17 @@ def joined(packs: Sequence[Pack], most: int) -> list[Pack]:
     return result
 
 
+def cut_down(packs: Sequence[Pack], most: float) -> list[Pack]:
+    """The same examples in packs of up to `most` tokens, or of one example."""
+    result = []
+    for whole in packs:
+        if len(whole.ids) <= most or (half := len(whole.examples) // 2) == 0:
+            result.append(whole)
+        else:
+            result += cut_down([pack(whole.examples[:half]), pack(whole.examples[half:])], most)
+    return result
+
+
 def _beside(first: Pack, second: Pack) -> Pack:
     shift = len(first.ids)
     moved = (

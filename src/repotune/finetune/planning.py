@@ -8,13 +8,14 @@ import torch
 from repotune.core.config.sections import PromptSettings, Runtime, TrainSettings
 from repotune.core.engine.assembly import ROOM, make_completer
 from repotune.core.model.device import choose_device
+from repotune.core.model.folders import context_limit, read_hf_config
 from repotune.core.model.loading import load_model
+from repotune.core.model.pretrained import stored_family
 from repotune.core.progress import log
 from repotune.core.prompt.layout import Layout, choose_layout
 from repotune.core.runs.run import Plan
 from repotune.errors import CorpusError
 from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.scoring import answer_holes
 from repotune.finetune.backend import TrainingSession
 from repotune.finetune.budget import choose_batch_tokens, validation_batches
 from repotune.finetune.packing import Pack
@@ -50,18 +51,20 @@ def first_plan(
     )
 
 
-def better_lead(base: Path, layout: Layout, eval_set: EvalSet, runtime: Runtime) -> Layout:
-    """For a base with FIM training: the current line as the lead, or none if validation prefers that."""
-    model = load_model(base, choose_device(runtime.device), runtime.dtype)
-    clusters = eval_set.draw("validation", _LEAD_TRIAL_HOLES)
+def lead_hurts(base: Path, name: str, prompt: PromptSettings, eval_set: EvalSet, runtime: Runtime) -> bool:
+    """Whether this is a base with FIM training that does clearly better on validation without a lead."""
+    if prompt.lead_lines is not None or (family := stored_family(base, name)) is None:
+        return False
+    device = choose_device(runtime.device)
+    layout = choose_layout(prompt, family, True, context_limit(read_hf_config(base)), device.type == "cpu")
+    model = load_model(base, device, runtime.dtype)
+    holes = [hole for cluster in eval_set.draw("validation", _LEAD_TRIAL_HOLES) for hole in cluster if hole.middle]
 
     def nll(layout: Layout) -> float:
-        answers = answer_holes("the lead", make_completer(model, layout), clusters, eval_set.languages)
-        return sum(answer.nll for cluster in answers for answer in cluster)
+        completer = make_completer(model, layout)
+        return sum(completer.engine.nll(completer.prompt(hole), hole.middle) for hole in holes)
 
-    # The lead makes typing much faster, so it has to lose clearly.
-    bare = replace(layout, lead_lines=0)
-    return bare if nll(bare) < 0.97 * nll(layout) else layout
+    return nll(replace(layout, lead_lines=0)) < 0.97 * nll(layout)  # the lead makes typing much faster
 
 
 def validation_packs(streams: Streams, plan: Plan) -> list[Pack]:

@@ -201,3 +201,19 @@ def test_lookup_drafts_from_the_prompt_the_suffix_and_other_files(tmp_path):
     assert draft([1, 2, 3]) == [4, 5]
     assert draft([1, 2, 3], path="a.py") == draft([1, 2, 3], first=[7]) == [7, 8]
     assert draft([99]) == []
+
+
+def test_a_line_end_counts_once_however_it_is_spelled():
+    tokenizer = tiny.new_tokenizer(pattern="qwen2")
+    [bare], [merged] = tokenizer.encode(")"), tokenizer.encode(")\n")
+    engine = scripted.reciting(tokenizer, 1, [bare])
+    forward = engine.model.decoder.forward
+
+    def torn(feeds):
+        [logits] = forward(feeds)
+        logits[:, merged] = logits[:, bare] - 0.1
+        return [logits]
+
+    engine.model.decoder.forward = torn
+    assert engine.generate(Request(Prompt((7,)), 5)).probability(1) > 0.99
+    assert engine.nll(Prompt((7,)), ")") < 0.01

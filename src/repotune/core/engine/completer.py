@@ -48,17 +48,23 @@ class Options:
 class BatchCompleter:
     """Completes holes whose text is all known beforehand, as scoring does."""
 
+    heals = True
+
     def __init__(self, generator: TextGenerator, builder: PromptBuilder) -> None:
         self.generator, self.builder = generator, builder
 
     def complete_holes(self, holes: Sequence[tuple[Hole, Options]]) -> list[Completion]:
         """In batches. The holes' middles are not read."""
         generations = self.generator.generate_batch([self.request(hole, options) for hole, options in holes])
-        return [judge(generation, *asked)[0] for generation, asked in zip(generations, holes, strict=True)]
+        return [self.judge(generation, *asked)[0] for generation, asked in zip(generations, holes, strict=True)]
 
     def prompt(self, hole: Hole, window: Window | None = None) -> Prompt:
         # The room for the answer is the same for every request, so that it cannot shift a cached prompt.
-        return self.builder.prompt(hole, min(MAX_TOKENS, self.builder.layout.limit // 4), window)
+        return self.builder.prompt(hole, min(MAX_TOKENS, self.builder.layout.limit // 4), window, self.heals)
+
+    def judge(self, generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
+        """The suggestion so far, and whether it is complete."""
+        return _trimmed(generation, hole, options)
 
     def request(self, hole: Hole, options: Options, window: Window | None = None) -> Request:
         around, window = Surroundings.of(hole.text, hole.start, hole.end), window or self.builder.window(hole)
@@ -66,7 +72,7 @@ class BatchCompleter:
             self.prompt(hole, window),
             options.max_tokens,
             options.sampling,
-            is_done=lambda generation: judge(generation, hole, options)[1],
+            is_done=lambda generation: self.judge(generation, hole, options)[1],
             path=hole.path,
             one_line=options.scope == "line" or bool(around.after.strip()),
             counter=window.counter,
@@ -104,7 +110,7 @@ class Completer(BatchCompleter):
         request = self.request(hole, options, self.builder.window(hole, editor_files))
         shown = ""
         for generation in self.engine.stream(replace(request, cancelled=cancelled)):
-            completion = judge(generation, hole, options)[0]
+            completion = self.judge(generation, hole, options)[0]
             if generation.reason in ("stop", "length") and completion.text and options.sampling == GREEDY:
                 self._recent.append((place, prefix[-_COMPARED:], completion))
             if generation.reason or completion.text != shown:
@@ -137,8 +143,7 @@ class Completer(BatchCompleter):
         return None
 
 
-def judge(generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
-    """The suggestion so far, and whether it is complete."""
+def _trimmed(generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
     around = Surroundings.of(hole.text, hole.start, hole.end)
     written = generation.text.replace("\r", "")
     written = written[: (stop := first_stop(written, (*options.stop, MASK)))]

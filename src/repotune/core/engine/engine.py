@@ -83,8 +83,9 @@ class Engine:
         targets = prompt.answer_ids(self.tokenizer, text)[: self.context - len(prompt.ids)]
         healing, ids, total = TokenHealing(self.tokenizer, prompt), list(prompt.ids), 0.0
         for logits, target in zip(self.logits([*ids, *targets[:-1]], len(targets)), targets, strict=True):
-            allowed = healing.allowed(ids)
-            total -= log_probability(constrained(logits, allowed and [target, *allowed]), target)
+            allowed, is_last = healing.allowed(ids), len(ids) + 1 == len(prompt.ids) + len(targets)
+            alike = np.union1d([target], self.endings.closing(target)) if is_last else target
+            total -= log_probability(constrained(logits, allowed and [target, *allowed]), alike)
             ids.append(target)
         return total
 

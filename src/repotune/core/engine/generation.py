@@ -83,15 +83,24 @@ class Generation:
         self._processors = processors_for(self.request.prompt, self.request.counter, self.tokenizer, self.endings)
         self._sampler = Sampler(self.request.sampling)
         self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+        self._closed = -np.inf  # the log-probability of the same text, had its last token held a line break too
         self._evidence: list[tuple[int, float]] = []  # where each token's text starts, and the log-probability so far
 
     def sample(self, logits: np.ndarray) -> int:
         """Choose the next token and append it. Its probability is taken before the sampler's penalties."""
         logits = process(self._processors, logits[: self.tokenizer.size], self.ids)
         token = self._sampler.choose(logits, self.ids)
+        so_far = self._evidence[-1][1] if self._evidence else 0.0
+        closing, closed_before, self._closed = self.endings.closing(token), self._closed, -np.inf
         # The ways to end a line split their probability, though they all agree about this line.
-        alike = self.endings.line_array if token in self.endings.line and self.allowed is None else token
-        self.append(token, log_probability(logits, alike))
+        if token in self.endings.line and self.allowed is None:
+            log_chance = np.logaddexp(log_probability(logits, self.endings.line_array), closed_before - so_far)
+        elif token in closing:
+            log_chance = log_probability(logits, closing)
+        else:
+            log_chance = log_probability(logits, token)
+            self._closed = so_far + log_probability(logits, closing) if len(closing) else -np.inf
+        self.append(token, float(log_chance))
         return token
 
     def append(self, token: int, log_chance: float) -> None:

@@ -11,7 +11,7 @@ from repotune.core.config.yaml_files import read_yaml
 from repotune.core.model.config import parse_config, why_unsupported
 from repotune.core.model.folders import locate_tokenizer
 from repotune.core.model.loading import Model, build_model
-from repotune.core.model.weights import EMBEDDINGS, HEAD, Weights, read_checkpoint
+from repotune.core.model.weights import EMBEDDINGS, HEAD, Weights, check_weights, read_checkpoint
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
 
@@ -42,6 +42,7 @@ def load_checkpoint(
             "tokens. Use the config that the weights were saved with."
         )
     tokenizer = Tokenizer.load(_find_tokenizer(file, config_file, tokenizer_name, given), config_file.parent)
+    check_weights(weights, config, file)
     return build_model(replace(config, norm_eps=float(config.norm_eps)), weights, tokenizer, device, precision, file)
 
 

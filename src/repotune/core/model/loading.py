@@ -1,5 +1,7 @@
 """A folder or a set of weights as a model that is ready to decode, on the fastest decoder that can run it."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from repotune.core.model.device import choose_dtype, free_memory
 from repotune.core.model.folders import TRAINED_LENGTH, read_hf_config
 from repotune.core.model.native.library import can_run
 from repotune.core.model.pretrained import load_pretrained
-from repotune.core.model.weights import EMBEDDINGS, HEAD, Weights, check_weights, read_weights
+from repotune.core.model.weights import EMBEDDINGS, HEAD, check_weights, read_weights, tensor_sizes
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
 
@@ -46,7 +48,8 @@ def load_model(folder: Path, device: torch.device, precision: Precision = "auto"
         decoder = MlxDecoder(folder)
         return _checked(Model(decoder, tokenizer, decoder.embeddings, trained_length, decoder.untied_head), folder)
     if config := parse_config(hf_config):
-        built = build_model(config, read_weights(folder), tokenizer, device, precision, folder)
+        check_weights(weights := read_weights(folder), config, folder)
+        built = build_model(config, weights, tokenizer, device, precision, folder)
         return replace(built, trained_length=trained_length)
     if precision == "int8":
         raise ModelError(f"int8 weights need Llama, Qwen2 or Qwen3, and {folder} is none of them. Use --dtype auto.")
@@ -57,19 +60,20 @@ def load_model(folder: Path, device: torch.device, precision: Precision = "auto"
 
 def build_model(
     config: ModelConfig,
-    weights: Weights,
+    weights: Mapping[str, torch.Tensor],
     tokenizer: Tokenizer,
     device: torch.device,
     precision: Precision,
     source: Path,
 ) -> Model:
-    check_weights(weights, config, source)
+    """`weights` are known to fit the config."""
     decoder: Decoder
     if precision in ("auto", "int8") and device.type == "cpu" and can_run(config):
         decoder = KernelDecoder(config, weights)
     else:
         dtype = choose_dtype(device, precision)
-        size = sum(weight.numel() for weight in weights.values()) * dtype.itemsize
+        sizes = tensor_sizes(config, tokenizer.size)
+        size = sum(math.prod(sizes[name]) for name in weights if name in sizes) * dtype.itemsize
         crowded = precision == "auto" and device.type == "cuda" and size > _MOST_OF_A_GPU * free_memory(device)
         eager = EagerDecoder(config, weights, device, dtype, int8=precision == "int8" or crowded)
         decoder = GraphDecoder(eager) if device.type == "cuda" else eager

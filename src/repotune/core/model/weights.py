@@ -67,10 +67,10 @@ def check_weights(weights: Weights, config: ModelConfig, source: Path) -> None:
         raise ModelError(f"The weights in {source} do not fit the config: {'; '.join(problems)}. Use their own config.")
 
 
-def layer_weights(weights: Weights, number: int) -> Weights:
+def layer_weights(weights: Mapping[str, torch.Tensor], number: int) -> Weights:
     """One layer's tensors by short names, such as `q_proj.weight`."""
     start = f"model.layers.{number}."
-    return {".".join(name.split(".")[-2:]): tensor for name, tensor in weights.items() if name.startswith(start)}
+    return {".".join(name.split(".")[-2:]): weights[name] for name in weights if name.startswith(start)}
 
 
 def fused(layer: Weights, names: str, part: str = "weight") -> torch.Tensor:

@@ -77,7 +77,7 @@ class PromptBuilder:
         self.tokenizer, self.layout, self.codebase = tokenizer, layout, codebase
         family = next((family for family in FAMILIES if family.name == layout.family), None)
         self.markers = markers_of(tokenizer, family) if family else None
-        self._languages = Languages()
+        self._languages, self._opens_with_bos = Languages(), bool(family and family.opens_with_bos)
         # While someone types, all but the lead stays the same from one request to the next.
         self._encode = lru_cache(256)(lambda text: tuple(tokenizer.encode(text)))
         self._find_window = lru_cache(16)(lambda text: find_window(tokenizer, text, len(text), layout.prefix_tokens))
@@ -220,7 +220,8 @@ class PromptBuilder:
             after = [([markers.suffix], False), (pieces.suffix, self.layout.order == "suffix_first")]
             if self.layout.snippets_follow_suffix:
                 after, snippets = after + snippets, []
-            runs = [(opening, False), *snippets, (pieces.header, False), (bos, False)]
+            runs = [(opening, False), *snippets, (pieces.header, False)]
+            runs.insert(0 if self._opens_with_bos else len(runs), (bos, False))
             runs += before + after if self.layout.order == "prefix_first" else after + before
             runs += [(middle, False), (pieces.lead, True)]
         ids: list[int] = []

@@ -21,6 +21,8 @@ class Family:
     order: FimOrder = "prefix_first"
     sign: str | None = None
     """A token that tells this family from another with the same markers."""
+    opens_with_bos: bool = False
+    """Whether BOS must stand before any other files. llama-server puts it after them."""
 
 
 class MarkerKind(Flag):
@@ -34,10 +36,11 @@ class MarkerKind(Flag):
 _BARS = ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>")
 _EDIT_MARKERS = ("<|cursor|>", "<|edit_start|>", "<|edit_end|>")
 _PLAIN = ("<fim_prefix>", "<fim_suffix>", "<fim_middle>")
+_MELLUM_TOKENS = 98_304
 
 QWEN = Family("qwen", *_BARS, "<|endoftext|>", "<|repo_name|>", "<|file_sep|>")
 FAMILIES = (
-    Family("codegemma", *_BARS, "<|file_separator|>", sign="<|file_separator|>"),
+    Family("codegemma", *_BARS, "<|file_separator|>", sign="<|file_separator|>", opens_with_bos=True),
     Family("granite-4", *_BARS, "<|end_of_text|>", sign="<|end_of_text|>"),
     QWEN,
     Family("granite-3", *_PLAIN, "<|end_of_text|>", "<reponame>", "<filename>", sign="<|end_of_text|>"),
@@ -46,6 +49,9 @@ FAMILIES = (
     Family("mellum", *_PLAIN, "<|endoftext|>", file="<filename>", order="suffix_first"),
     Family("deepseek", "<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>", "<｜end▁of▁sentence｜>"),
     Family("codellama", "▁<PRE>", "▁<SUF>", "▁<MID>", "▁<EOT>"),
+    Family(
+        "seed-coder", "<[fim-prefix]>", "<[fim-suffix]>", "<[fim-middle]>", "<[end▁of▁sentence]>", order="suffix_first"
+    ),
     Family("codestral", "[PREFIX]", "[SUFFIX]", None, "</s>", order="suffix_first"),
 )
 
@@ -69,8 +75,9 @@ class Markers:
 
 
 def find_family(tokenizer: Tokenizer, model_name: str = "") -> Family | None:
-    """The family whose markers are each one token. Mellum has StarCoder's tokens, so only its name tells."""
-    for family in sorted(FAMILIES, key=lambda family: not (family.name == "mellum" and "mellum" in model_name.lower())):
+    """The family whose markers are each one token. Mellum has StarCoder's, and is told by its name or its size."""
+    is_mellum = "mellum" in model_name.lower() or tokenizer.size == _MELLUM_TOKENS
+    for family in sorted(FAMILIES, key=lambda family: not (family.name == "mellum" and is_mellum)):
         needed = (family.prefix, family.suffix, family.middle, family.sign)
         if all(tokenizer.id_of(spelling) is not None for spelling in needed if spelling):
             return family
@@ -119,4 +126,10 @@ def with_edit_markers(tokenizer: Tokenizer) -> Tokenizer:
 
 def stop_ids(tokenizer: Tokenizer) -> frozenset[int]:
     """The one stop set, for the sampler, completion and export: end tokens, and every marker and separator."""
-    return frozenset(tokenizer.end_ids) | (tokenizer.control_ids - tokenizer.speech_tag_ids)
+    family = find_family(tokenizer)  # CodeLlama's markers are ordinary tokens of its vocabulary
+    own = (
+        map(tokenizer.id_of, filter(None, (family.prefix, family.suffix, family.middle, family.end))) if family else ()
+    )
+    return frozenset(
+        {*tokenizer.end_ids, *(tokenizer.control_ids - tokenizer.speech_tag_ids), *(i for i in own if i is not None)}
+    )

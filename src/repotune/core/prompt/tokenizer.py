@@ -18,7 +18,11 @@ QWEN2_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 
-_CONTROL_SHAPE = re.compile(r"▁?<.+>|\[[A-Z/_]+\]")
+_HTML = (
+    "table|caption|thead|tbody|tfoot|t[rhd]|h[1-6]|blockquote|strong|em|[abiu]|su[bp]|code|html|body|img|span|ul|li|div"
+)
+# Gemma has tokens for HTML tags, which are text. So is its <s>, but others flag theirs.
+_CONTROL_SHAPE = re.compile(rf"(?!</?(?:{_HTML}|s|iframe|footer)>)▁?<.+>|\[[A-Z/_]+\]")
 _SPEECH_TAGS = {"<think>", "</think>", "<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"}
 
 

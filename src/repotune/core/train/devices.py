@@ -9,7 +9,7 @@ import torch
 
 from repotune.core.config.sections import Strategy
 from repotune.core.extras import require
-from repotune.core.model.device import choose_device
+from repotune.core.model.device import choose_device, gpu_problems
 from repotune.errors import ConfigError
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ def check_devices(name: str, count: int, strategy: Strategy) -> None:
         return
     if device.type == "mps":
         raise ConfigError("A Mac has one GPU. Set `devices` to 1.")
-    if device.type == "cuda" and launched_count() == 1 and count > (found := torch.cuda.device_count()):
+    if device.type == "cuda" and launched_count() == 1 and count > (found := gpu_problems().count(None)):
         raise ConfigError(f"`devices` is {count}, and this machine has {found} GPUs. Lower it, or use torchrun.")
     if ":" in name:
         raise ConfigError(f"{name} is one device. Choose several with CUDA_VISIBLE_DEVICES, and `device: cuda`.")

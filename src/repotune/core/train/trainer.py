@@ -8,7 +8,7 @@ import torch
 
 from repotune.core.config.sections import Optimizer
 from repotune.core.model import torch_private
-from repotune.core.model.device import choose_dtype
+from repotune.core.model.device import choose_dtype, is_out_of_memory, release_memory
 from repotune.core.train.devices import Devices
 from repotune.core.train.loop import Piece, Step, Taken
 from repotune.core.train.muon import muon
@@ -56,9 +56,13 @@ class TorchTrainer(Generic[Piece]):
         optimizing: OptimizerOptions,
         devices: Devices,
         regroup: Callable[[Sequence[Piece]], Sequence[Piece]] = list,
+        shrink: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`regroup` gives the same tokens in pieces that are faster to compute."""
-        self.regroup = regroup
+        """`regroup` gives the same tokens in pieces that are faster to compute.
+
+        `shrink` is called when memory has run out, and says whether pieces will take less of it from now on.
+        """
+        self.regroup, self._shrink = regroup, shrink
         self._task, self._clip, self.devices = task, optimizing.clip or float("inf"), devices
         self._deepspeed = devices.strategy == "deepspeed"
         if self._deepspeed and (optimizing.name == "muon" or task.dtype == torch.float16):
@@ -92,23 +96,35 @@ class TorchTrainer(Generic[Piece]):
 
     def accumulate(self, pieces: Sequence[Piece]) -> float:
         """Add up the gradient of the mean loss over all supervised tokens of the step, however it is cut and dealt."""
+        return self._within_memory(lambda: self._accumulate(self.regroup(pieces)))
+
+    def _within_memory(self, compute: Callable[[], float]) -> float:
+        """Several processes cannot start a step again, since the others are waiting in the middle of it."""
+        while True:
+            try:
+                return compute()
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if self.devices.count > 1 or not self._shrink():
+                    raise TrainingError(f"The device ran out of memory. {self._task.less_memory}") from error
+            self._task.module.zero_grad()
+            release_memory()  # out here, where the error no longer holds the step's tensors
+
+    def _accumulate(self, pieces: Sequence[Piece]) -> float:
         self._task.module.train()
-        pieces = self.regroup(pieces)
         [weight], mean = self.devices.total(sum(piece.weight for piece in pieces)), 0.0
         for number, piece in enumerate(pieces, 1):
-            try:
-                with self.devices.accumulating(self._objective, number == len(pieces)):
-                    loss = self._objective(piece) / weight
-                    self.devices.backward(self._scaler.scale(loss))
-            except torch.OutOfMemoryError as error:
-                raise TrainingError(f"The device ran out of memory. {self._task.less_memory}") from error
+            with self.devices.accumulating(self._objective, number == len(pieces)):
+                loss = self._objective(piece) / weight
+                self.devices.backward(self._scaler.scale(loss))
             mean += loss.detach()
         return self.devices.total(float(mean))[0]
 
     @torch.no_grad()
     def evaluate(self, pieces: Sequence[Piece]) -> float:
         self._task.module.eval()
-        own = sum(self._objective(piece).item() for piece in self.regroup(pieces))
+        own = self._within_memory(lambda: sum(self._objective(piece).item() for piece in self.regroup(pieces)))
         if self.devices.strategy == "fsdp":  # the outermost unit stays whole until a backward pass, and none follows
             self._objective.reshard()  # type: ignore[operator]
         total, weight = self.devices.total(own, sum(piece.weight for piece in pieces))

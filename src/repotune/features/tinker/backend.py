@@ -35,7 +35,8 @@ from repotune.finetune.stream import Stream
 
 _LACKS = ("alpha", "dropout", "optimizer", "quantize", "gradient_checkpointing")
 _TIMED_BATCHES = 3
-_MERGING_COPIES = 3  # scoring the exported file holds it in float32 beside its blocks
+_LOW_RATE = 1e-4
+_MERGING_COPIES = 2  # the export is written from the merged weights, and held beside them
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,9 @@ class TinkerSession(TrainingSession):
         sampled = sampled_batches(stream, plan.batch_tokens)[0][: plan.steps]
         training = round(sum(map(billed_tokens, sampled)) / len(sampled) * steps)
         rounds = math.ceil(steps / math.ceil(plan.steps / self._backend.train.validations)) + (0 if progress else 1)
+        if plan.learning_rate < _LOW_RATE:
+            said = "--learning-rate stays at %g, as given, though Tinker's cookbook uses about 5e-4 for LoRA."
+            log.info(said, plan.learning_rate)
         if steps:
             self._ask(
                 f"{steps:,} steps will be billed as about {training:,} training tokens, and validation as "
@@ -129,15 +133,20 @@ class TinkerSession(TrainingSession):
         elif run.record.unmeasured:
             name += UNMEASURED
         self._trainer.restore(state)
-        run.update(sampler_path=self._trainer.save_for_sampler(name))
-        log.info("The sampler weights are at %s.", run.record.sampler_path)
+        lasting = bool(self._backend.settings.name or run.record.left_remote)  # or else the model lives on here
+        run.update(sampler_path=self._trainer.save_for_sampler(name, lasting))
+        kept = "" if lasting else f" for {self._backend.settings.keep_states_days:g} days; `tinker.name` keeps them"
+        log.info("The sampler weights are at %s%s.", run.record.sampler_path, kept)
         self._trainer.download(name, run.adapter, self.base.tokenizer, run.record.base)
 
     def close(self) -> None:
         self._service.close()
 
     def _ask(self, bill: str) -> None:
-        self._backend.consent(f"Your code will leave this machine for Tinker ({self._service.address}). {bill}")
+        notice = f"Your code will leave this machine for Tinker ({self._service.address}). {bill}"
+        if reason := self._run.record.left_remote:
+            notice += f" The model will stay there, since {reason}: repotune cannot serve or export it."
+        self._backend.consent(notice)
 
 
 def _hosted_base(run: Run, fills: bool) -> PreparedBase:

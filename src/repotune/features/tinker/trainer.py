@@ -77,8 +77,9 @@ class TinkerTrainer:
         except TrainingError as error:
             raise TrainingError(f"{error} If {path} has expired, add --fresh to start again.") from error
 
-    def save_for_sampler(self, name: str) -> str:
-        return str(self._service.wait(self._client.save_weights_for_sampler(name)).path)
+    def save_for_sampler(self, name: str, lasting: bool) -> str:
+        seconds = None if lasting else self._service.keep_seconds
+        return str(self._service.wait(self._client.save_weights_for_sampler(name, seconds)).path)
 
     def download(self, name: str, folder: Path, tokenizer: Tokenizer, base_name: str) -> None:
         import httpx

@@ -1,5 +1,6 @@
 """The default backend: torch and PEFT on this machine's devices."""
 
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -28,7 +29,7 @@ from repotune.finetune.batches import share_of
 from repotune.finetune.budget import sampled_batches
 from repotune.finetune.lora.adapter import Adapter
 from repotune.finetune.lora.memory import Size, activation_bytes
-from repotune.finetune.packing import Pack, joined
+from repotune.finetune.packing import Pack, cut_down, joined
 from repotune.finetune.stream import Stream
 
 _MEMORY_SHARE = 0.7
@@ -90,9 +91,10 @@ class LocalSession(TrainingSession):
         self._job, self._adapter, self._checkpointing = job, adapter, train.gradient_checkpointing
         self.base, self.longest, self.dtype, devices = base, job.longest, dtype, job.devices
         # Several processes must take equally many pieces, and only the tree computes a pack as a whole.
-        most = job.longest if devices.count == 1 and adapter.config else 0
+        self._joined_tokens = job.longest if devices.count == 1 and adapter.config else 0
+        self._most_tokens, self._latest = math.inf, list[Pack]()
         options = OptimizerOptions(train.optimizer, train.weight_decay, train.clip)
-        self._trainer = TorchTrainer[Pack](adapter, options, devices, partial(joined, most=most))
+        self._trainer = TorchTrainer[Pack](adapter, options, devices, self._regroup, self._shrink)
         place = f"{devices.count} × {devices.device.type}" if devices.count > 1 else devices.device
         self.where = f"{place} in {dtype} over 4-bit weights" if train.quantize else f"{place} in {dtype}"
 
@@ -106,11 +108,30 @@ class LocalSession(TrainingSession):
     def make_room(self, stream: Stream, plan: Plan) -> None:
         wanted = self._short_of_memory(stream, plan) if self._checkpointing is None else self._checkpointing
         if any(self._job.devices.total(wanted)):
-            log.info("Gradient checkpointing is on: steps take longer and need less memory.")
-            self._adapter.use_checkpointing()
+            self._use_checkpointing()
 
     def save_adapter(self, state: dict[str, Any]) -> None:
         self._adapter.save(state["weights"], self._job.run.adapter, self._job.run.record.base)
+
+    def _regroup(self, packs: Sequence[Pack]) -> list[Pack]:
+        self._latest = joined(cut_down(packs, self._most_tokens), int(min(self._joined_tokens, self._most_tokens)))
+        return self._latest
+
+    def _shrink(self) -> bool:
+        """The step stays the same, and is computed in smaller parts."""
+        largest = max(self._latest, key=lambda piece: len(piece.ids))
+        if len(largest.examples) > 1:
+            self._most_tokens = len(largest.ids) // 2
+            log.warning("Memory ran out, so steps now go in parts of up to %d tokens.", self._most_tokens)
+        elif self._checkpointing is None and not self._adapter.checkpointing:
+            self._use_checkpointing()
+        else:
+            return False
+        return True
+
+    def _use_checkpointing(self) -> None:
+        log.info("Gradient checkpointing is on: steps take longer and need less memory.")
+        self._adapter.use_checkpointing()
 
     def _short_of_memory(self, stream: Stream, plan: Plan) -> bool:
         adapter, batches = self._adapter, sampled_batches(stream, plan.batch_tokens)[0]

@@ -60,7 +60,7 @@ class Adapter:
                 parameter.data = parameter.data.float()
         described = model.config.to_dict() | {"quantization_config": None}  # the tree calls whatever layers it finds
         self.config = parse_config(described) if self.takes_trees else None
-        self._checkpointing, self._staged = False, staged
+        self.checkpointing, self._staged = False, staged
         if self.config:  # a config's attention dropout is a setting of pretraining, and the tree leaves it out
             tree.teach_layers(model, self.config)
 
@@ -70,7 +70,7 @@ class Adapter:
         return get_peft_model(model, LoraConfig(task_type="CAUSAL_LM", **options))
 
     def use_checkpointing(self) -> None:
-        self._checkpointing = True
+        self.checkpointing = True
         if self.config is None:
             self.model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
 
@@ -104,7 +104,7 @@ class Adapter:
         if rows:
             taught = ids[:, None] == rows[0]
             state = torch.where(taught.any(1, keepdim=True), taught.to(state.dtype) @ rows[1], state)
-        hidden, memories = tree.hidden_states(self.model, config, piece, state, past, self._checkpointing)
+        hidden, memories = tree.hidden_states(self.model, config, piece, state, past, self.checkpointing)
         (head, rows), weights = self.head(), torch.tensor(piece.weights, device=device)
         return weighted_cross_entropy(hidden, self._int8_head or head, targets, weights, rows), memories
 

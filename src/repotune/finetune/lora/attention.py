@@ -12,6 +12,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from repotune.core.model import torch_private
+from repotune.core.model.device import without_cudnn_attention
 from repotune.core.model.native import training as kernel
 from repotune.finetune.packing import Branch
 
@@ -104,7 +105,8 @@ def batched(query: torch.Tensor, memory: torch.Tensor, blocks: AttentionBlocks) 
 def _fused(query: torch.Tensor, memory: torch.Tensor, *padded: torch.Tensor) -> torch.Tensor:
     queries, keys, seen, real = padded
     key, value = memory[keys].repeat_interleave(query.shape[1] // memory.shape[2], 3).permute(2, 0, 3, 1, 4)
-    attended = functional.scaled_dot_product_attention(query[queries].transpose(1, 2), key, value, seen)
+    with without_cudnn_attention():
+        attended = functional.scaled_dot_product_attention(query[queries].transpose(1, 2), key, value, seen)
     return attended.transpose(1, 2).flatten(0, 1)[real].flatten(1)
 
 

@@ -37,8 +37,13 @@ class _Infill(_LlamaOptions):
     input_suffix: str
     prompt: str = ""
     input_extra: tuple[_Extra, ...] = ()
+    n_cmpl: int | None = None
     path: str = ""
     """Our own addition: the file being edited."""
+
+    @property
+    def is_from_vscode(self) -> bool:
+        return self.n_cmpl is not None and not self.response_fields
 
 
 class _LlamaCompletion(_LlamaOptions):
@@ -59,7 +64,19 @@ async def infill(request: Request) -> Response:
     spec = service_of(request).fill(cursor, body.wishes())
     if body.n_predict == 0 and not cursor.prefix:  # a warm-up without a cursor would only push a useful cache out
         spec = JobSpec(lambda _: iter([Completion("", reason="length")]))
+    if body.is_from_vscode and not body.stream:
+        spec = _against_trimming(spec, body.input_suffix.partition("\n")[0].removesuffix("\r"))
     return await _reply(request, body, spec)
+
+
+def _against_trimming(spec: JobSpec, rest_of_line: str) -> JobSpec:
+    """llama.vscode takes the rest of the line off a suggestion's end. So `len(x)` in `print()` is sent as `len(x))`."""
+
+    def padded(completion: Completion) -> Completion:
+        is_trimmed = rest_of_line.strip() and completion.text.endswith(rest_of_line)
+        return replace(completion, text=completion.text + rest_of_line) if is_trimmed else completion
+
+    return replace(spec, work=lambda cancelled: map(padded, spec.work(cancelled)))
 
 
 @router.post("/completion")

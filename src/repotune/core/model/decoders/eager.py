@@ -1,6 +1,6 @@
 """Llama, Qwen2 and Qwen3 in eager torch, on any device: fused projections and a static cache."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +10,7 @@ from torch.nn import functional
 from repotune.core.model import torch_private
 from repotune.core.model.config import ModelConfig
 from repotune.core.model.decoders.protocol import Feed, StaticCache, bytes_per_token, embed
-from repotune.core.model.device import dtype_name
+from repotune.core.model.device import dtype_name, without_cudnn_attention
 from repotune.core.model.rotary import rotary_tables, rotate
 from repotune.core.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, fused, layer_weights
 
@@ -37,7 +37,12 @@ class EagerDecoder:
     rolls_back = True
 
     def __init__(
-        self, config: ModelConfig, weights: Weights, device: torch.device, dtype: torch.dtype, int8: bool
+        self,
+        config: ModelConfig,
+        weights: Mapping[str, torch.Tensor],
+        device: torch.device,
+        dtype: torch.dtype,
+        int8: bool,
     ) -> None:
         self.config, self.device, self.dtype, self.limit = config, device, dtype, config.limit
         self.precision = "int8" if int8 else dtype_name(dtype)
@@ -95,7 +100,8 @@ class EagerDecoder:
 
         tensor = partial(torch.tensor, device=self.device, dtype=torch.long)
         state = embed(self.embeddings, feeds).to(self.dtype)
-        state = self.backbone(state, tensor(positions), attends[0] if len(feeds) == 1 else attend)[tensor(wanted)]
+        with without_cudnn_attention():
+            state = self.backbone(state, tensor(positions), attends[0] if len(feeds) == 1 else attend)[tensor(wanted)]
         normal, logits = self.output(state) if wanted else (state, torch.empty(0, len(self.embeddings)))
         outputs = [feed.outputs for feed in feeds]
         for feed, own in zip(feeds, normal.split(outputs), strict=True):

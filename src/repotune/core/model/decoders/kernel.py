@@ -1,7 +1,7 @@
 """The decoder that runs `native/decode.c`: 8-bit weights on a CPU. Without it, `eager.py` does the same work."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from ctypes import c_float, c_int32, c_void_p
 
 import torch
@@ -37,7 +37,7 @@ class KernelDecoder:
     rolls_back = True
     precision = "int8"
 
-    def __init__(self, config: ModelConfig, weights: Weights, build: str | None = None) -> None:
+    def __init__(self, config: ModelConfig, weights: Mapping[str, torch.Tensor], build: str | None = None) -> None:
         self._config, self.limit = config, config.limit
         self.cache_bytes_per_token = bytes_per_token(config, torch.float16)
         self._library = usable_builds()[build or next(iter(usable_builds()))]

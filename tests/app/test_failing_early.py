@@ -1,0 +1,73 @@
+import json
+from collections import namedtuple
+
+import pytest
+from safetensors.torch import load_file
+
+import repotune
+from repotune.app.preflight import needs_after_training
+from repotune.core.model.decoders.kernel import KernelDecoder
+from repotune.core.model.native.library import usable_builds
+from repotune.finetune.lora.adapter import Adapter
+
+Size = namedtuple("Size", "total free")
+
+
+def test_the_needs_of_a_large_base_are_those_of_its_files():
+    needs = needs_after_training(7_600_000_000, "Q8_0")
+    assert (needs.memory / 1e9, needs.disk / 1e9) == pytest.approx((15.2 + 8.1, 15.2 + 8.1 + 2), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "error", "mend"),
+    [
+        (["shutil.disk_usage"], repotune.StorageError, "another disk"),
+        (["psutil.virtual_memory", "psutil.swap_memory"], repotune.ModelError, "smaller --base"),
+    ],
+)
+def test_too_little_room_is_found_before_the_first_step(repo, base, quick, tmp_path, monkeypatch, lacking, error, mend):
+    for name in lacking:
+        monkeypatch.setattr(name, lambda *_: Size(1000, 1000))
+    with pytest.raises(error, match=mend):
+        repotune.fit(repo, quick(), base=base, out=tmp_path)
+    assert not (tmp_path / "checkpoints").exists()
+
+
+def test_after_running_out_of_memory_the_same_steps_go_in_smaller_parts(repo, base, quick, tmp_path, monkeypatch):
+    settings = quick(train={"batch_tokens": 900}, eval={"holes": 1})
+    repotune.fit(repo, settings, base=base, out=tmp_path / "roomy")
+    loss, refused = Adapter.loss, []
+
+    def as_on_a_small_mac(adapter, piece):
+        if len(piece.examples) > 1 and len(piece.ids) > most and adapter.module.training:
+            refused.append(piece)
+            raise RuntimeError("MPS backend out of memory")
+        return loss(adapter, piece)
+
+    monkeypatch.setattr(Adapter, "loss", as_on_a_small_mac)
+    most = 200
+    repotune.fit(repo, settings, base=base, out=tmp_path / "tight")
+    roomy, tight = (load_file(tmp_path / name / "adapter/adapter_model.safetensors") for name in ("roomy", "tight"))
+    assert refused and all(tight[name].allclose(weight, atol=1e-3) for name, weight in roomy.items())
+    monkeypatch.setattr(Adapter, "loss", lambda *_: (_ for _ in ()).throw(MemoryError))
+    with pytest.raises(repotune.TrainingError, match="ran out of memory"):
+        repotune.fit(repo, settings, base=base, out=tmp_path / "hopeless")
+
+
+def test_doctor_estimates_speed_and_its_check_passes(repo, cli):
+    code, out, _ = cli("doctor", repo, "--check", "--json")
+    found = json.loads(out)
+    assert (code, [(check["name"], check["passed"]) for check in found["checks"]]) == (
+        0,
+        [("training", True), ("decoding", True), ("export", True)],
+    )
+    small, *_, large = found["bases"].values()
+    assert small["cold_seconds"] < large["cold_seconds"] and 0 < large["share_in_ten_minutes"] <= 1
+
+
+@pytest.mark.skipif(not usable_builds(), reason="needs the kernel")
+def test_the_check_catches_a_decoder_that_is_wrong(cli, monkeypatch):
+    forward = KernelDecoder.forward
+    monkeypatch.setattr(KernelDecoder, "forward", lambda *given: [rows.roll(1, -1) for rows in forward(*given)])
+    code, out, _ = cli("doctor", "--check", "--device", "cpu")
+    assert code == 1 and "training  ok" in out and "decoding  FAILED" in out
