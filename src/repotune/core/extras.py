@@ -14,8 +14,11 @@ MODULES = {"tinker": "tinker", "unsloth": "unsloth", "qlora": "bitsandbytes", "m
 def require(module: str, extra: str, user: str) -> None:
     """Looks for the module without importing it."""
     if find_spec(module) is None:
-        mend = f"Run `pip install '.[{extra}]'` in your clone of repotune."
-        raise ConfigError(f"{user} needs {module}, which is not installed. {mend}")
+        raise ConfigError(f"{user} needs {module}, which is not installed. {how_to_install(extra)}")
+
+
+def how_to_install(extra: str) -> str:
+    return f"Run `pip install '.[{extra}]'` in your clone of repotune."
 
 
 def import_bitsandbytes_offline() -> None:

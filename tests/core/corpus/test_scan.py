@@ -5,7 +5,6 @@ import subprocess
 import tracemalloc
 
 import pytest
-import tiny
 from tiny import repository, source, write_files
 
 from repotune import CorpusError
@@ -224,10 +223,3 @@ def test_several_folders_at_once(tmp_path):
 def test_no_usable_file_is_an_error_that_says_why(tmp_path):
     with pytest.raises(CorpusError, match="1 skipped as binary, 1 skipped as lock file"):
         scanned(tmp_path, {"a.bin": b"\0", "b.lock": "x"})
-
-
-@pytest.mark.parametrize(("named", "warned"), [({}, True), ({"clojure": {"extensions": [".clj"]}}, False)])
-def test_a_repository_in_an_unknown_language_is_told_so(tmp_path, caplog, named, warned):
-    files = {f"core_{number}.clj": tiny.source(number) for number in range(3)} | {"setup.py": "import os\n"}
-    scan([tiny.write_files(tmp_path, files)], CorpusSettings(languages=named))
-    assert ("extensions: [.clj]" in caplog.text) == warned

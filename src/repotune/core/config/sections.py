@@ -39,7 +39,11 @@ class LanguageSettings(Section):
 
     extensions: Strings = ()
     filenames: Strings = ()
+    interpreters: Strings = ()
+    """The programs that a script's `#!` line may name, without their version."""
     grammar: Annotated[str, Field(pattern=r"^tree_sitter_\w+:\w+$")] | None = None
+    scripts_only: bool = False
+    """Whether the grammar is for what stands between `<script>` tags, as in a Vue or Svelte component."""
     containers: Strings = ()
     """Node types whose children are worth asking for: blocks, argument lists and the like."""
     comments: Strings = ()

@@ -1,20 +1,29 @@
 """Which language a file is in, and its parse tree where there is a grammar."""
 
 import importlib
+import re
 import time
+import warnings
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import PurePosixPath
 
 import tree_sitter
 import yaml
 
 from repotune.core.config.sections import LanguageSettings
+from repotune.core.corpus.unlisted import interpreter_of, is_prose_or_data
 from repotune.errors import ConfigError
 
 PARSE_SECONDS = 2.0
+UNLISTED = "other"
+"""The language of code that no entry claims."""
+
 _READ_BYTES = 1024
+_SCRIPT = re.compile(rb"(?ms)^<script\b.*?>$(.*?)(?:^[ \t]*</script>|\Z)")
+_BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 
 
 class Languages:
@@ -28,6 +37,7 @@ class Languages:
         self._by_extension = {
             "." + key.lower().lstrip("."): name for name, language in self._table.items() for key in language.extensions
         }
+        self._by_interpreter = {key: name for name, language in self._table.items() for key in language.interpreters}
         for language in added.values():
             if language.grammar:
                 _grammar(language.grammar)
@@ -35,9 +45,20 @@ class Languages:
     def __getitem__(self, name: str) -> LanguageSettings:
         return self._table.get(name, self._table["text"])
 
-    def of(self, path: str) -> str:
+    def of(self, path: str, text: str | None = None) -> str:
+        """By the file's name, and failing that by its `text`."""
         file = PurePosixPath(path)
-        return self._by_filename.get(file.name) or self._by_extension.get(file.suffix.lower(), "text")
+        if listed := self._by_filename.get(file.name) or self._by_extension.get(file.suffix.lower()):
+            return listed
+        if text and (interpreter := interpreter_of(text)) is not None:
+            return self._by_interpreter.get(interpreter, UNLISTED)
+        has_extension = file.suffix[1:2].isalpha()  # not so LICENSE, or the manual page tool.1
+        return UNLISTED if text and has_extension and not is_prose_or_data(text) else "text"
+
+    def lacks_grammar(self, name: str) -> bool:
+        """Whether it has one that is not installed."""
+        grammar = self[name].grammar
+        return grammar is not None and not _is_installed(grammar)
 
     def named(self, name: str) -> str:
         """The language that a dataset calls `name`."""
@@ -47,9 +68,9 @@ class Languages:
     def parse(self, name: str, text: str, seconds: float = PARSE_SECONDS) -> tree_sitter.Tree | None:
         """None without a grammar, or when the parser runs out of time."""
         grammar = self[name].grammar
-        if grammar is None:
+        if grammar is None or self.lacks_grammar(name):
             return None
-        source = text.encode()
+        source = _scripts_alone(text.encode()) if self[name].scripts_only else text.encode()
         deadline = time.monotonic() + seconds
 
         def read(offset: int, _point: object) -> bytes:  # past the deadline, the parser is told that the file ends
@@ -57,6 +78,19 @@ class Languages:
 
         tree = tree_sitter.Parser(_grammar(grammar)).parse(read)
         return tree if time.monotonic() < deadline else None
+
+
+def _scripts_alone(source: bytes) -> bytes:
+    """All else turns to spaces, so that offsets hold."""
+    blanked = bytearray(source.translate(_BLANKS))
+    for script in _SCRIPT.finditer(source):
+        blanked[script.start(1) : script.end(1)] = script[1]
+    return bytes(blanked)
+
+
+@cache
+def _is_installed(reference: str) -> bool:
+    return find_spec(reference.partition(":")[0]) is not None
 
 
 @cache
@@ -69,7 +103,9 @@ def _built_in() -> dict[str, LanguageSettings]:
 def _grammar(reference: str) -> tree_sitter.Language:
     module, function = reference.split(":")
     try:
-        return tree_sitter.Language(getattr(importlib.import_module(module), function)())
+        # Older bindings hand over a plain address, which still works.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return tree_sitter.Language(getattr(importlib.import_module(module), function)())
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise ConfigError(
             f"The grammar {reference} did not load ({error}). Run `pip install {module.replace('_', '-')}`, and "

@@ -12,18 +12,19 @@ from repotune.core.corpus.boilerplate import mark_boilerplate
 from repotune.core.corpus.checkout import checked_out
 from repotune.core.corpus.document import Corpus, Document, Redaction, Skip, Split
 from repotune.core.corpus.duplicates import find_copies
-from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.languages import UNLISTED, Languages
 from repotune.core.corpus.roots import resolve_roots
 from repotune.core.corpus.split import split_documents
 from repotune.core.corpus.text import printable
 from repotune.core.corpus.walk import Found, walk
+from repotune.core.extras import how_to_install
 from repotune.core.progress import log
 from repotune.errors import CorpusError
 
 NOTEBOOK_BYTES = 20_000_000
 """Outputs make notebooks large. Their code is held to the ordinary limit."""
 
-_PLAIN_TEXT = ("", ".txt", ".rst", ".csv", ".tsv", ".log", ".xml", ".svg", ".po")
+_NAMED_EXTENSIONS = 5
 
 
 def scan(paths: Sequence[Path], settings: CorpusSettings) -> Corpus:
@@ -76,7 +77,7 @@ def _scan(
     )
     documents, copies = find_copies(documents, languages)
     documents = split_documents(mark_boilerplate(documents), settings, copies)
-    _warn_of_unknown_language(documents)
+    _note_languages(documents, languages)
     return Corpus(
         tuple(sorted(documents, key=lambda document: document.path)),
         tuple(sorted(skipped + [copy.skip for copy in copies], key=lambda skip: skip.path)),
@@ -97,18 +98,13 @@ def _warn_of_idle_globs(settings: CorpusSettings, seen: set[str]) -> None:
                 )
 
 
-def _warn_of_unknown_language(documents: Sequence[Document]) -> None:
-    sizes = Counter[str]()
-    for document in documents:
-        if document.language == "text" and (extension := Path(document.path).suffix.lower()) not in _PLAIN_TEXT:
-            sizes[extension] += len(document.text)
-    for extension, size in sizes.most_common(1):
-        if size > sum(len(document.text) for document in documents if document.code):
-            log.warning(
-                "The %s files outweigh the code, but are in no known language, so they count as prose and may hardly "
-                "be learned. If they are code, say so in a config: corpus: {languages: {mine: {extensions: [%s]}}}",
-                *[printable(extension)] * 2,
-            )
+def _note_languages(documents: Sequence[Document], languages: Languages) -> None:
+    if lacking := sorted(filter(languages.lacks_grammar, {document.language for document in documents})):
+        mend = how_to_install("languages")
+        log.info("Holes in %s come from lines, since their grammars are not installed. %s", ", ".join(lacking), mend)
+    unlisted = Counter(Path(document.path).suffix.lower() for document in documents if document.language == UNLISTED)
+    if extensions := [printable(extension) for extension, _ in unlisted.most_common(_NAMED_EXTENSIONS) if extension]:
+        log.info("Files in %s are in no known language, and are learned as code.", ", ".join(extensions))
 
 
 def read_document(found: Found, settings: CorpusSettings, languages: Languages) -> Document | Skip:
@@ -129,7 +125,7 @@ def read_document(found: Found, settings: CorpusSettings, languages: Languages) 
         return Skip(found.path, f"too large: its code is over the limit of {settings.max_file_bytes:,} bytes")
     if reason := rules.text_reason(content, settings.max_line_length, found.named):
         return Skip(found.path, reason)
-    language = languages.of(found.path)
+    language = languages.of(found.path, content)
     return Document(found.path, language, content, code=languages[language].code, encoding=encoding)
 
 

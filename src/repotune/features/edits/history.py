@@ -118,7 +118,7 @@ def mine(paths: Sequence[Path], corpus: Corpus, settings: CorpusSettings, most_c
             past = _read(git, last, label, code, settings, most_commits, known)
             if settings.until:
                 found = (entry.path for entry in walk(root, label, settings) if isinstance(entry, Found))
-                today = {path for path in found if languages[languages.of(path)].code}
+                today = {path for path in found if path in code or languages[languages.of(path)].code}
                 commits["test"] += _read(git, f"{last}..HEAD", label, today, settings, most_commits, known)
         except CorpusError as error:
             lacks.append(f"{str(error).rstrip('.')}. Its edits are all made up.")
@@ -153,7 +153,7 @@ def _read(
     for blob, data in git.read(list(paths), settings.max_file_bytes):
         with suppress(text.Unreadable):
             if not rules.text_reason(content := text.decode(data, settings.encodings), settings.max_line_length):
-                versions[blob] = Document(paths[blob], languages.of(paths[blob]), content)
+                versions[blob] = Document(paths[blob], languages.of(paths[blob], content), content)
         if (room := room - len(data)) < 0:
             break
     masked = dict(zip(versions, mask_secrets(list(versions.values()), known)[0], strict=True))
@@ -177,7 +177,7 @@ def _secrets_anywhere(git: Git, settings: CorpusSettings, most: int) -> dict[str
     for path, data in chain(_todays_files(git.folder, settings), old):
         with suppress(text.Unreadable):
             content = text.decode(data, settings.encodings)
-            known |= secrets.telling_values(content, secrets.find_secrets(content, languages.of(path)))
+            known |= secrets.telling_values(content, secrets.find_secrets(content, languages.of(path, content)))
         if (room := room - len(data)) < 0:
             break
     return known

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
 
-from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.languages import UNLISTED, Languages
 from repotune.core.corpus.secrets.binding import Binding, Span, merge_spans
 from repotune.core.corpus.secrets.embedded import find_embedded
 from repotune.core.corpus.secrets.lexer import find_comments, find_quoted, lex
@@ -16,12 +16,12 @@ from repotune.core.corpus.secrets.nearby import find_nearby
 from repotune.core.corpus.secrets.pairs import find_pairs
 from repotune.core.corpus.secrets.repeats import find_repeats
 from repotune.core.corpus.secrets.shapes import find_shapes
-from repotune.core.corpus.secrets.syntax import TreeReader
+from repotune.core.corpus.secrets.syntax import READ_FROM_TREES, TreeReader
 from repotune.core.corpus.secrets.unquoted import find_unquoted
 from repotune.core.corpus.secrets.values import LONGEST_VALUE, is_secret
 
-_SCRIPTS = ("shell", "make", "cmake", "dockerfile")
-"""Code in which a value needs no quotes."""
+_SCRIPTS = ("shell", "make", "cmake", "dockerfile", "powershell", UNLISTED)
+"""Code in which a value may stand without quotes."""
 _DEFAULT = re.compile(r"\$\{[\w.-]{1,80}:[-=]?+([^?+{}][^{}]{0,200})\}")
 _QUOTE = re.compile("[\"'`]")
 _REACH = 300
@@ -71,7 +71,7 @@ def _find_named(text: str, lowered: str, language: str) -> Iterator[Binding]:
         yield from find_unquoted(text, mentions, (0, len(text)), is_config=True)
     elif not worth_reading(text, mentions):
         return
-    tree = _languages().parse(language, text)
+    tree = _languages().parse(language, text) if language in READ_FROM_TREES else None
     if tree is None or tree.root_node.has_error:
         yield from _read_tokens(text, mentions, (0, len(text)), depth=0)
     if tree is None:

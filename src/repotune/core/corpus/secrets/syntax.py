@@ -12,6 +12,9 @@ from repotune.core.corpus.secrets import names
 from repotune.core.corpus.secrets.binding import Binding, Span
 from repotune.core.corpus.secrets.names import Suspicion, word_set
 
+READ_FROM_TREES = word_set("python c cpp javascript typescript tsx go rust java")
+"""The languages whose node types the lists below know. All others are read by the lexer."""
+
 _DEEPEST = 6
 _LONGEST_NAME = 200
 

@@ -39,4 +39,5 @@ def readable(files: Sequence[Snippet]) -> list[Snippet]:
 
 @lru_cache(4 * _MOST_FILES)
 def _masked(file: Snippet) -> Snippet:
-    return replace(file, path=normalize(file.path), text=redact(normalize(file.text), Languages().of(file.path)))
+    text = normalize(file.text)
+    return replace(file, path=normalize(file.path), text=redact(text, Languages().of(file.path, text)))
