@@ -3,10 +3,12 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 NATIVE := src/repotune/core/model/native
 
-# `make tools` puts llama.cpp here. It comes last, so that the user's own programs win.
-export PATH := $(PATH):$(CURDIR)/.tools/bin
+CONDA := micromamba create --quiet --yes --channel conda-forge
 
-.PHONY: install demo test format tools
+# `make tools` puts the programs that tests drive here. They come last, so that the user's own win.
+export PATH := $(PATH):$(CURDIR)/.tools/bin:$(CURDIR)/.tools/ollama/bin:$(CURDIR)/.tools/tabby/node_modules/.bin
+
+.PHONY: install demo test format tools editors floors
 
 install: $(INSTALLED)
 
@@ -32,8 +34,29 @@ format: install
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-tools: .tools/bin/llama-server
+tools: .tools/bin/nvim .tools/ollama .tools/tabby
 
-.tools/bin/llama-server:
-	@command -v micromamba >/dev/null || { echo "Install micromamba, or put llama.cpp on the PATH." >&2; exit 2; }
-	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools" --channel conda-forge 'llama.cpp=*=cpu*'
+.tools/bin/nvim:
+	$(CONDA) --prefix "$(CURDIR)/.tools" 'llama.cpp=*=cpu*' 'nvim>=0.12' nodejs
+
+# Apart, since it crashes if it finds llama.cpp's libraries.
+.tools/ollama: | .tools/bin/nvim
+	$(CONDA) --prefix "$(CURDIR)/$@" 'ollama=*=cpu*'
+
+.tools/tabby: | .tools/bin/nvim
+	npm install --silent --prefix $@ tabby-agent@1.5.0
+
+# Drives the editors that `make test` leaves out. docs/development.md says what PLUGINS holds.
+editors: install tools .tools/editors
+	PATH="$$PATH:$(CURDIR)/.tools/editors/bin" REPOTUNE_PLUGINS="$(PLUGINS)" $(BIN)/pytest tests/editors -m editors
+
+.tools/editors: | .tools/bin/nvim
+	$(CONDA) --prefix "$(CURDIR)/$@" helix emacs code-server
+
+# Runs the tests at the lowest versions that pyproject.toml allows.
+floors: install
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/floors
+	$(BIN)/uv pip install --quiet --python .tools/floors --resolution lowest-direct --editable '.[languages]'
+	$(BIN)/uv pip install --quiet --python .tools/floors --editable '.[dev]' pip
+	.tools/floors/bin/pytest --numprocesses 2 --dist loadfile $(TESTS)

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -37,8 +38,15 @@ QUICK = {
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """So that no index is left in the user's."""
+    """So that no index, and no list of runs, is left in the user's."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def old_objects_are_not_collected():
+    """A fit collects garbage between its stages, and going over all that torch has imported takes seconds."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

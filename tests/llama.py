@@ -35,13 +35,13 @@ def llama_server(command):
         process.wait()
 
 
-def infill(client, builder, hole, snippets=()):
+def infill(client, builder, hole, snippets=(), **options):
     """Our prompt and the server's reply, once the server is seen to have built the same prompt."""
     prompt = builder.prompt(hole, 12, Window(0, snippets), heal=False)
     line = line_start(hole.text, hole.start)
     request = {"input_prefix": hole.text[:line], "prompt": hole.text[line : hole.start], "input_suffix": hole.suffix}
     request["input_extra"] = [{"filename": snippet.path, "text": snippet.text} for snippet in reversed(snippets)]
-    reply = client.post("/infill", json=request | GREEDY).json()
+    reply = client.post("/infill", json=request | GREEDY | options).json()
     assert reply["tokens_evaluated"] == len(prompt.ids)
     assert reply["prompt"] == builder.tokenizer.decode(prompt.ids)
     return prompt, reply

@@ -11,6 +11,8 @@ from repotune.app.wiring import server_extensions
 from repotune.core.config.sections import ServeSettings
 from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.runs.opening import OpenModel
+from repotune.serve.local_suggester import LocalSuggester
+from repotune.serve.protocols.lsp import EditorServer
 from repotune.serve.service import Service
 from repotune.serve.web import build_server, listen
 
@@ -40,6 +42,12 @@ def service_for(completer, queue=16):
     model = OpenModel("scripted", completer, LookupDrafter(), 0.0, None, [], set())
     handlers = [extension.handle_prompt for extension in server_extensions()]
     return Service(model, ServeSettings(queue=queue, read_ahead=False), None, handlers)
+
+
+def editor_server(service):
+    loading = Future()
+    loading.set_result(service)
+    return EditorServer(lambda folders: LocalSuggester(loading))
 
 
 def wait_until(condition):

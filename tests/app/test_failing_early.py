@@ -39,13 +39,12 @@ def test_after_running_out_of_memory_the_same_steps_go_in_smaller_parts(repo, ba
     loss, refused = Adapter.loss, []
 
     def as_on_a_small_mac(adapter, piece):
-        if len(piece.examples) > 1 and len(piece.ids) > most and adapter.module.training:
+        if len(piece.ids) > 400 and adapter.module.training:
             refused.append(piece)
             raise RuntimeError("MPS backend out of memory")
         return loss(adapter, piece)
 
     monkeypatch.setattr(Adapter, "loss", as_on_a_small_mac)
-    most = 200
     repotune.fit(repo, settings, base=base, out=tmp_path / "tight")
     roomy, tight = (load_file(tmp_path / name / "adapter/adapter_model.safetensors") for name in ("roomy", "tight"))
     assert refused and all(tight[name].allclose(weight, atol=1e-3) for name, weight in roomy.items())

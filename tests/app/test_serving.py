@@ -47,7 +47,9 @@ def test_while_the_model_loads_health_says_so_and_other_requests_wait():
     ("arguments", "said"),
     [
         ("serve --port 0", "--repo PATH"),
-        ("lsp", "--repo PATH"),
+        ("lsp ./nothing", "neither a folder nor a hub name"),
+        ("lsp a --server localhost:1", "own model"),
+        ("lsp --server ftp://a", "no address"),
         ("serve --repo nowhere --port 0", "does not exist"),
         ("serve a --base b", "one or the other"),
         ("serve --repo . --base ./nothing --port 0", "neither a folder nor a hub name"),

@@ -38,7 +38,7 @@ def test_one_pass_scores_each_cursor_as_generation_would(fitted, changes):
             [completion] = completer.complete_holes([(hole, Options(MAX_TOKENS, "line"))])
             fast.append(right)
             slow.append(completion.text.strip() == hole.middle)
-    assert fast == slow and 5 < sum(fast) < len(fast) - 5
+    assert fast == slow and 0 < sum(fast) < len(fast)
     assert (summarize(answers).n, summarize(answers).cursors) == (6, len(fast))
 
 

@@ -56,7 +56,7 @@ def test_llama_vscode(server):
     ("route", "body"),
     [
         ("/infill", {"input_prefix": "def load_user(order, limit=3):\n    ", "input_suffix": "\n"}),
-        ("/completion", {"prompt": ABOVE, "n_predict": 30, "seed": 1}),
+        ("/completion", {"prompt": ABOVE + "    raise", "n_predict": 30, "seed": 1}),
         ("/completion", {"prompt": [5, 6, 7], "n_predict": 30, "temperature": 0}),
     ],
 )

@@ -13,14 +13,12 @@ BELOW = "\n\n\n" + tiny.source(51, 1)
 
 
 def finish_spare_work(service):
-    done = []
-    wait_until(lambda: service.worker._spare is None)
-    service.worker.in_spare_time(done.append)
-    wait_until(lambda: done)
+    wait_until(lambda: service.worker.is_idle)
 
 
 def ask(client, service, typed):
-    reply = client.post("/infill", json={"input_prefix": ABOVE + typed, "input_suffix": BELOW}).json()
+    asked = {"input_prefix": ABOVE + typed, "input_suffix": BELOW, "n_predict": 4}  # so that none is typed through
+    reply = client.post("/infill", json=asked).json()
     finish_spare_work(service)
     return reply["content"], reply["timings"]["prompt_n"]
 

@@ -10,7 +10,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted import Scripted, believing, rewriting
-from serving import running, service_for
+from serving import editor_server, running, service_for
 
 from repotune.core.engine.completer import Completer
 from repotune.core.engine.engine import Engine
@@ -20,7 +20,6 @@ from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.layout import Layout
 from repotune.serve.formatted import Cursor, take_apart
-from repotune.serve.protocols.lsp import EditorServer
 
 MARKERS = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|file_sep|>", "<|repo_name|>", "<PRE> ", " <SUF>"]
 MARKERS += [" <MID>", "[SUFFIX]", "[PREFIX]", "<s>", "<[fim-suffix]>", "<[fim-middle]>", "<|user_cursor|>"]
@@ -127,7 +126,7 @@ def test_a_malformed_lsp_request_is_answered_with_invalid_params():
             pass
 
     service, received = service_for(believing("x")), Received()
-    EditorServer(service).start_io(io.BytesIO(sent.encode()), received)
+    editor_server(service).start_io(io.BytesIO(sent.encode()), received)
     service.close()
     replies = [json.loads(part.partition(b"\r\n\r\n")[2]) for part in received.getvalue().split(b"Content-Length")[1:]]
     assert [(reply["id"], reply["error"]["code"]) for reply in replies] == [(n, -32602) for n in range(len(asked))]

@@ -20,6 +20,7 @@ from repotune.core.model.device import release_memory
 from repotune.core.progress import log
 from repotune.core.runs.bases import base_name
 from repotune.core.runs.damage import needs_making
+from repotune.core.runs.registry import register
 from repotune.core.runs.run import Run, check_usable
 from repotune.core.runs.snapshot import load_corpus
 from repotune.core.train.devices import check_devices, launched_count
@@ -110,6 +111,7 @@ def _finish(run: Run, eval_set: EvalSet | None, backend: Backend, consent: Conse
         export_run(final)
     acceptance = wiring.add_draft_head(final or run) if local else ()
     Run.open(run.folder).update(under_way=False)
+    register(run)
     return Fitted(run.folder, report["verdict"], report["summary"], report, acceptance, final.folder if final else None)
 
 

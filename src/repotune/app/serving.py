@@ -3,23 +3,25 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import closing
 from pathlib import Path
 
 from repotune.app import wiring
 from repotune.app.loading import open_model
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.config.settings import Settings
+from repotune.core.corpus.git import Git
 from repotune.core.corpus.roots import resolve_roots
 from repotune.core.engine.engine import DEFAULT_CONTEXT
 from repotune.core.model.device import choose_device
 from repotune.core.model.native.library import why_no_kernel
 from repotune.core.progress import log
 from repotune.core.runs.bases import base_name
-from repotune.core.runs.opening import chat_style
+from repotune.core.runs.opening import chat_style, model_folder
+from repotune.core.runs.registry import run_for
 from repotune.core.runs.run import Run
 from repotune.errors import ConfigError
-from repotune.serve.protocols.lsp import serve_stdio
+from repotune.serve.local_suggester import LocalSuggester
+from repotune.serve.protocols.lsp import EditorServer, serve_stdio
 from repotune.serve.service import Service
 from repotune.serve.watcher import Watcher
 from repotune.serve.web import listen, serve_http
@@ -36,8 +38,30 @@ def serve(name: str | None, repositories: Sequence[Path], settings: Settings, ap
 
 
 def serve_lsp(name: str | None, repositories: Sequence[Path], settings: Settings) -> None:
-    with closing(open_service(_model_name(name, repositories, settings), repositories, settings)) as service:
-        serve_stdio(service, [extension.extend_lsp for extension in wiring.server_extensions()])
+    """Given neither a model nor a repository, it goes by the workspace that the editor names."""
+    loading: list[Future[Service]] = []
+    if name:  # a mistake in it ends the command, which it cannot once an editor is answered
+        model_folder(name)
+    if name or repositories:
+        loading.append(_load_aside(_model_name(name, repositories, settings), repositories, settings))
+
+    def open_suggester(folders: Sequence[Path]) -> LocalSuggester:
+        if not loading:
+            loading.append(_load_aside(*_for_workspace(folders, settings), settings))
+        return LocalSuggester(loading[0])
+
+    server = EditorServer(open_suggester, repositories)
+    serve_stdio(server, [extension.extend_lsp for extension in wiring.server_extensions()])
+    if loading and loading[0].done():
+        loading[0].result().close()
+
+
+def _for_workspace(folders: Sequence[Path], settings: Settings) -> tuple[str, list[Path]]:
+    """Its run or else the base, and what to index. A folder that is no project, such as a home folder, is not."""
+    if run := next(filter(None, map(run_for, folders)), None):
+        return str(run.folder), [folder for folder in map(Path, run.record.sources) if folder.is_dir()]
+    projects = [folder for folder in folders if folder.is_dir() and not Git(folder).lack()]
+    return base_name(settings.base, settings.device), projects
 
 
 def open_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:

@@ -22,6 +22,7 @@ from repotune.cli import (
     sample,
     scan,
     serve,
+    setup,
     tokenize,
 )
 from repotune.cli.command import Command
@@ -47,6 +48,7 @@ app.command(cls=Command)(edit.edit)
 app.command(cls=sample.SampleCommand)(sample.sample)
 app.command(cls=Command)(serve.serve)
 app.command(cls=Command)(lsp.lsp)
+app.command(cls=Command)(setup.setup)
 app.command(cls=Command)(tokenize.tokenize)
 app.command(cls=Command)(pretrain.pretrain)
 app.add_typer(draft.app, name="draft")

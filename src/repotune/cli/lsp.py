@@ -5,12 +5,15 @@ from typing import Annotated
 import typer
 
 from repotune.cli import options
+from repotune.errors import ConfigError
 
 
 def lsp(
     model: options.ServedModel = None,
     repo: options.Repo = None,
     base: options.Base = None,
+    server: options.Server = None,
+    api_key: options.ServersKey = None,
     threshold: options.Threshold = None,
     draft: options.Draft = None,
     device: options.Device = None,
@@ -18,7 +21,17 @@ def lsp(
     config: options.Config = None,
     stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = False,  # some clients always pass it
 ) -> None:
-    """Answer an editor as a language server, on standard input and output."""
+    """Answer an editor as a language server, with the run for its workspace unless a MODEL is named."""
+    if server:
+        if any(given is not None for given in (model, repo or None, base, threshold, draft, device, dtype, config)):
+            raise ConfigError("With --server, that server's own model and settings count. Give only --api-key too.")
+        from repotune.serve.protocols.lsp import EditorServer, serve_stdio
+        from repotune.serve.remote_suggester import RemoteSuggester
+
+        suggester = RemoteSuggester(server, api_key)
+        serve_stdio(EditorServer(lambda folders: suggester))
+        return
+
     from repotune.app.serving import serve_lsp
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings

@@ -28,6 +28,8 @@ Draft = Annotated[Path | None, typer.Option(help="A draft head's folder. MODEL/d
 Holes = Annotated[int | None, typer.Option(help="How many held-out lines to score.")]
 Quantization = Annotated[str | None, typer.Option(help="Q8_0, Q4_0, F16, or a K-quant such as Q4_K_M.")]
 Repo = Annotated[list[Path] | None, typer.Option(help="Retrieve and draft from this folder, following its changes.")]
+Server = Annotated[str | None, typer.Option(metavar="URL", help="The address of a running `repotune serve`.")]
+ServersKey = Annotated[str | None, typer.Option(envvar="REPOTUNE_API_KEY", help="The key that the server asks for.")]
 Threshold = Annotated[float | None, typer.Option(help="Stay silent below this confidence. 0 always answers.")]
 Include = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Read only files that match. Repeatable.")]
 Exclude = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Skip files that match. Repeatable.")]

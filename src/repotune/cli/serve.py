@@ -21,7 +21,7 @@ def serve(
     dtype: options.Dtype = None,
     config: options.Config = None,
 ) -> None:
-    """Answer editors over HTTP, in the protocols of llama-server, OpenAI and Ollama."""
+    """Answer editors over HTTP, in the protocols of llama-server, OpenAI, Ollama and Tabby."""
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
 

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from repotune.core.config.sections import TrainSettings
@@ -39,6 +40,7 @@ def choose_batch_tokens(corpus_tokens: float, on_cpu: bool, devices: int) -> int
     return devices * (least if on_cpu else int(max(least, min(most, corpus_tokens / _STEPS_PER_PASS / devices))))
 
 
+@lru_cache(1)  # the check on memory and the count of steps ask in turn
 def sampled_batches(stream: Stream, batch_tokens: int) -> tuple[list[list[Pack]], int]:
     """The first few, and the position after them."""
     batches, position = [], 0
@@ -50,6 +52,7 @@ def sampled_batches(stream: Stream, batch_tokens: int) -> tuple[list[list[Pack]]
 
 def count_steps(stream: Stream, batch_tokens: int, settings: TrainSettings, timer: Timer) -> StepBudget:
     batches, position = sampled_batches(stream, batch_tokens)
+    sampled_batches.cache_clear()
     sizes = [sum(len(pack.ids) for pack in packs) for packs in batches]
     tokens_per_step = statistics.mean(sizes)
     bounds = [settings.steps or _ENDLESS, (settings.tokens or math.inf) / tokens_per_step]

@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import cycle, islice
 from random import Random
 
-from repotune.core.config.sections import ExampleSettings
-from repotune.core.corpus.document import Corpus, Document, Hole, line_start
+from repotune.core.config.sections import ExampleSettings, Kind
+from repotune.core.corpus.document import Corpus, Document, Hole, line_end, line_start
 from repotune.core.corpus.holes import HoleFinder
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.tiles import CHARACTERS_PER_TOKEN, Tile, one_pass, tiles_of
@@ -24,6 +24,8 @@ from repotune.finetune.stream import Stream, weigh, without_masks
 _HOLES_PER_WINDOW = {"prefix_first": 16, "suffix_first": 2}
 _BARE_SHARE = 0.15  # of the windows that `retrieval_share` leaves
 _NAMED_FILES = 10
+_EARLIER_CURSORS = 5
+_WITHIN_A_LINE: dict[Kind, float] = {"rest_of_line": 0.8, "mid_word": 0.2}
 _NEARBY_HOLES, _SNIPPET_REACH = 6, 120  # the second in characters, which is about three lines
 
 
@@ -100,7 +102,7 @@ class HoleStream(Stream):
     def examples(self, position: int) -> list[Example]:
         number, place = divmod(position, self.windows_per_pass)
         random = Random(f"{self._seed}/window/{position}")
-        holes = self._draw(self._pass(number)[place], random)
+        holes = self._draw(tile := self._pass(number)[place], random)
         if not holes:
             return []
         builder, tokenizer, text = self._builder, self._builder.tokenizer, holes[0].text
@@ -121,12 +123,23 @@ class HoleStream(Stream):
             around = replace(holes[0], start=min(hole.start for hole in holes), end=max(hole.end for hole in holes))
             snippets = builder.retrieve(around, start, text[start : min(anchors)])
         window = Window(start, snippets, int(builder.layout.suffix_tokens * scale))
-        laid_out = [
-            (builder if number < with_lead else self._no_lead).fim_example(hole, window)
-            for number, hole in enumerate(holes)
-        ]
+        # llama-server shows all that is written, and a base that is taught cannot learn in minutes where a block ends.
+        one_line = builder.layout.omits_middle
+        without_lead = holes[with_lead:]
+        if one_line:
+            without_lead += self._earlier_cursors(tile.document, holes[0], start, random)
+        laid_out = [builder.fim_example(hole, window) for hole in holes[:with_lead]]
+        laid_out += [self._no_lead.fim_example(hole, window, one_line) for hole in without_lead]
         weighed = (weigh(example, laid_out[:number], self._context_weight) for number, example in enumerate(laid_out))
         return [without_masks(example, tokenizer) for example in weighed]
+
+    def _earlier_cursors(self, document: Document, hole: Hole, start: int, random: Random) -> list[Hole]:
+        """More practice in llama-server's layout, on lines of the window's prefix. Each costs one line of tokens."""
+        if not self._settings.no_lead_share or hole.end != line_end(hole.text, hole.end):
+            return []
+        finder, above = self._finder(document), line_start(hole.text, hole.start)
+        drawn = (finder.draw(_WITHIN_A_LINE, start, above, random) for _ in range(_EARLIER_CURSORS))
+        return [replace(hole, start=line.start) for line in drawn if line]
 
     def _draw(self, tile: Tile, random: Random) -> list[Hole]:
         finder, layout = self._finder(tile.document), self._builder.layout

@@ -70,6 +70,17 @@ B = TypeVar("B", bound=Body)
 
 
 async def read_body(request: Request, schema: type[B]) -> B:
+    """It may be read again, by another schema."""
+    if not hasattr(request.state, "json"):
+        request.state.json = await _read_json(request)
+    try:
+        return schema.model_validate(request.state.json)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise Refusal(400, f"`{'.'.join(map(str, problem['loc'])) or 'body'}`: {problem['msg']}.") from None
+
+
+async def _read_json(request: Request) -> Any:
     too_large = Refusal(413, f"The body is over {MAX_BODY_BYTES:,} bytes. Send only the text near the cursor.")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
@@ -79,10 +90,7 @@ async def read_body(request: Request, schema: type[B]) -> B:
         if len(data) > MAX_BODY_BYTES:
             raise too_large
     try:
-        return schema.model_validate(json.loads(data))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise Refusal(400, f"`{'.'.join(map(str, problem['loc'])) or 'body'}`: {problem['msg']}.") from None
+        return json.loads(data)
     except (ValueError, RecursionError):
         raise Refusal(400, "The body is not valid JSON.") from None
 

@@ -13,6 +13,7 @@ from repotune.core.engine.conversation import answer_room
 from repotune.core.engine.writer import write
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.chat import ChatFormat, Message, text_prompt
+from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.runs.opening import OpenModel
 from repotune.errors import ModelError
 from repotune.serve.formatted import Cursor, take_apart
@@ -74,12 +75,13 @@ class Service:
         def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
             completer, started = self.model.completer, time.monotonic()
             place = (cursor.prefix, cursor.suffix, self.model.corpus_path(normalize(cursor.path)))
-            for completion in completer.stream(*place, options, cursor.files, cancelled):
+            files = [self._as_indexed(file) for file in cursor.files]
+            for completion in completer.stream(*place, options, files, cancelled):
                 yield completion
                 if completion.text and time.monotonic() - started - completion.usage.prompt_seconds > limits.seconds:
                     break
             if self._reads_ahead and not cancelled():
-                self.worker.in_spare_time(partial(completer.read_next_line, *place, cursor.files))
+                self.worker.in_spare_time(partial(completer.read_next_line, *place, files))
 
         return JobSpec(work, cursor)
 
@@ -110,6 +112,22 @@ class Service:
         clean = [Message(message.role, normalize(message.content)) for message in messages]
         inner = self._write(lambda room: chat.prompt(clean, room), replace(limits, stop=limits.stop + chat.stops)).work
         return JobSpec(lambda cancelled: (replace(reply, text=reply.text.lstrip()) for reply in inner(cancelled)))
+
+    def why_silent(self, completion: Completion) -> str:
+        if completion.text:
+            return ""
+        if completion.reason == "cancelled":
+            return "A newer request took its place."
+        if completion.confidence < self.threshold:
+            return (
+                f"The model gave its best guess a chance of {completion.confidence:.0%}, and the threshold is "
+                f"{self.threshold:.0%}. A lower --threshold shows more."
+            )
+        return "The model sees nothing to add here."
+
+    def _as_indexed(self, file: Snippet) -> Snippet:
+        """A buffer takes the place of its saved file, so it needs the name that the index has for that."""
+        return replace(file, path=self.model.corpus_path(normalize(file.path))) if file.whole else file
 
     def _handled_elsewhere(self, prompt: str) -> JobSpec | None:
         return next(filter(None, (handle(self, prompt) for handle in self._prompt_handlers)), None)

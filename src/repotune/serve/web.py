@@ -19,14 +19,14 @@ from repotune.errors import ConfigError, RepotuneError
 from repotune.serve.exchange import Refusal, error_response
 from repotune.serve.guard import Guard, is_loopback
 from repotune.serve.loading_gate import LoadingGate
-from repotune.serve.protocols import llama, ollama, openai
+from repotune.serve.protocols import llama, ollama, openai, tabby
 from repotune.serve.service import Service
 from repotune.serve.worker import Crashed, QueueFull
 
 _PAGE_POLICY = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:"
 
 
-PROTOCOLS = (llama.router, openai.router, ollama.router)
+PROTOCOLS = (llama.router, openai.router, ollama.router, tabby.router)
 """The HTTP protocols that editors speak. Each is one module in `protocols/`."""
 
 

@@ -78,7 +78,7 @@ class Worker:
         self._running: Job | None = None
         self._spare: SpareWork | None = None
         self._changed = threading.Condition()
-        self._closed = False
+        self._closed = self._busy = False
         self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
         self._thread.start()
 
@@ -93,6 +93,11 @@ class Worker:
             self._waiting.append(job)
             self._changed.notify()
         return job
+
+    @property
+    def is_idle(self) -> bool:
+        with self._changed:
+            return not (self._busy or self._waiting or self._spare)
 
     def in_spare_time(self, work: SpareWork) -> None:
         """It takes the place of any that has not begun."""
@@ -119,11 +124,11 @@ class Worker:
     def _serve(self) -> None:
         while True:
             with self._changed:
-                self._running = None
+                self._running, self._busy = None, False
                 self._changed.wait_for(lambda: self._waiting or self._spare or self._closed)
                 if self._closed:
                     return
-                spare, self._spare = self._spare, None
+                spare, self._spare, self._busy = self._spare, None, True
                 self._running = job = self._waiting.popleft() if self._waiting else None
             if job:
                 self._run(job)

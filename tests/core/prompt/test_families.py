@@ -41,7 +41,8 @@ def test_llama_server_builds_our_prompt_and_stops_where_we_do(tmp_path, program,
     folder = tiny.model_folder(tmp_path, tokenizer=tokenizer, max_position_embeddings=2048)
     write_gguf(folder, tmp_path / "m.gguf", "F16", markers, "tiny")
     with llama_server(llama_server_command(tmp_path / "m.gguf", layout_of(family))) as client:
-        infill(client, PromptBuilder(tokenizer, layout_of(family)), HOLE, SNIPPETS)
+        ascii_only = [[70, 100]]  # the server refuses to reply with the broken UTF-8 that a random model writes
+        infill(client, PromptBuilder(tokenizer, layout_of(family)), HOLE, SNIPPETS, logit_bias=ascii_only)
 
         def stops_at(token):
             forced = {"prompt": [5, 6], "logit_bias": [[token, 100]]}

@@ -8,12 +8,11 @@ import pytest
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 from scripted import believing, rewriting
-from serving import running, service_for
+from serving import editor_server, running, service_for
 
 from repotune.features.edits.actions import add_edit_actions
 from repotune.features.edits.changes import Change
 from repotune.features.edits.zeta import take_apart_edit
-from repotune.serve.protocols.lsp import EditorServer
 
 START, END = "<|editable_region_start|>", "<|editable_region_end|>"
 DIFF = "@@ -1,2 +1,2 @@\n-n = 1\n+count = 1\n print(n)\n"
@@ -92,7 +91,7 @@ def test_the_playground_shows_the_edit_as_a_diff_and_tab_accepts_it(page):
 
 def test_the_language_server_tracks_edits_and_offers_the_rewrite():
     service, uri = renaming(), "file:///my%20project/a.py"
-    server = EditorServer(service)
+    server = editor_server(service)
     add_edit_actions(server)
 
     async def talk(port):

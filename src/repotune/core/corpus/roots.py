@@ -53,6 +53,12 @@ def path_in_corpus(file: str | Path, sources: Sequence[str], known: Collection[s
     return next((end for end in ends if end in known), path.name)
 
 
+def file_in_sources(path: str, sources: Sequence[str]) -> Path | None:
+    """Where the file of this name in the corpus lies."""
+    roots = _labelled(list(map(Path, sources))).items()
+    return next((root / path.removeprefix(label) for label, root in roots if path.startswith(label)), None)
+
+
 def is_folder(path: Path) -> bool:
     """False too for a name that the system refuses, where `Path.is_dir` fails."""
     return os.path.isdir(path)  # noqa: PTH112

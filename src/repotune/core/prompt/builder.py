@@ -148,13 +148,15 @@ class PromptBuilder:
         ids, _ = self._assemble(pieces, room)
         return Prompt(tuple(ids or self.tokenizer.end_ids[:1] or self._encode("\n")), typed, tuple(pieces.suffix))
 
-    def fim_example(self, hole: Hole, window: Window) -> FimExample:
+    def fim_example(self, hole: Hole, window: Window, one_line: bool = False) -> FimExample:
+        """With `one_line`, the answer ends with the cursor's line at the latest."""
         if self.markers is None:
             raise ModelError("A model needs FIM markers to learn holes.")
         anchor = self.anchor(hole, window)
         pieces = self._pieces(hole, window, anchor)
         # Lead and middle are tokenized as one text, as healing lets the model write them.
-        written = self.tokenizer.encode(hole.text[anchor : hole.end])
+        end = min(hole.end, line_end(hole.text, hole.start)) if one_line else hole.end
+        written = self.tokenizer.encode(hole.text[anchor:end])
         typed_bytes, lead = len(hole.text[anchor : hole.start].encode()), 0
         while lead < len(written) and (typed_bytes := typed_bytes - len(self.tokenizer.to_bytes([written[lead]]))) >= 0:
             lead += 1

@@ -13,6 +13,7 @@ from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.folders import locate
 from repotune.core.model.loading import Model
 from repotune.core.progress import log
+from repotune.core.prompt.context.index import RepoIndex
 from repotune.core.prompt.families import edit_markers
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.bases import base_of
@@ -65,6 +66,11 @@ class OpenModel:
     @property
     def edit_threshold(self) -> float:
         return (self.run.record.edit_threshold if self.run else None) or UNMEASURED_EDIT_THRESHOLD
+
+    @property
+    def index(self) -> RepoIndex | None:
+        builder = self.completer.builder
+        return builder.codebase.index(builder.tokenizer) if builder.codebase else None
 
     def corpus_path(self, path: str | Path) -> str:
         return path_in_corpus(path, self.sources, self.known_paths) if path else ""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from random import Random
 from typing import TypeVar
 
@@ -28,7 +28,7 @@ class SyntheticCommits:
     def __init__(self, document: Document, languages: Languages) -> None:
         self._document, self._source = document, document.text[document.start :].encode()
         source, tree = self._source, languages.parse(document.language, self._source.decode())
-        nodes = list(_descendants(tree.root_node)) if tree else []
+        nodes = list(descendants(tree.root_node)) if tree else []
         short = [n for n in nodes if 0 < n.end_byte - n.start_byte <= _LONGEST and n.start_point[0] == n.end_point[0]]
         spans = [n.byte_range for n in short if n.type.endswith("identifier")] if tree else None
         self._names = self._by_text(spans or [match.span() for match in _NAME.finditer(source)])
@@ -100,7 +100,7 @@ class SyntheticCommits:
         if not spans:
             return []
         node = self._nodes[spans[0]]
-        parts = [inside for inside in _descendants(node) if inside.type in ("identifier", node.type) and inside != node]
+        parts = [inside for inside in descendants(node) if inside.type in ("identifier", node.type) and inside != node]
         inner = parts and random.random() < 0.5
         new = self._text(random.choice(parts).byte_range) if inner else random.choice(self._of_type[node.type])
         return [(span, new) for span in spans]
@@ -131,10 +131,3 @@ class SyntheticCommits:
 def _repeated(places: dict[bytes, list[Value]], random: Random) -> tuple[bytes, list[Value]]:
     several = [pair for pair in places.items() if len(pair[1]) > 1]
     return random.choices(several, [min(len(own), 4) ** 2 for _, own in several])[0] if several else (b"", [])
-
-
-def _descendants(root: Node) -> Iterator[Node]:
-    pending = [root]
-    while pending:
-        yield (node := pending.pop())
-        pending += reversed(node.named_children)

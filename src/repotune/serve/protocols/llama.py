@@ -30,6 +30,8 @@ class _LlamaOptions(Tunable):
 class _Extra(Body):
     text: str
     filename: str = "tmp"
+    whole: bool = False
+    """Our own addition: whether this is all of an open buffer."""
 
 
 class _Infill(_LlamaOptions):
@@ -51,7 +53,6 @@ class _LlamaCompletion(_LlamaOptions):
 
 
 @router.get("/health")
-@router.get("/v1/health")
 async def health() -> dict[str, str]:
     return {"status": "ok"}
 
@@ -59,7 +60,7 @@ async def health() -> dict[str, str]:
 @router.post("/infill")
 async def infill(request: Request) -> Response:
     body = await read_body(request, _Infill)
-    files = tuple(Snippet(extra.filename, extra.text) for extra in body.input_extra)
+    files = tuple(Snippet(extra.filename, extra.text, extra.whole) for extra in body.input_extra)
     cursor = Cursor(body.input_prefix + body.prompt, body.input_suffix, body.path, files)
     spec = service_of(request).fill(cursor, body.wishes())
     if body.n_predict == 0 and not cursor.prefix:  # a warm-up without a cursor would only push a useful cache out
@@ -88,7 +89,11 @@ async def completion(request: Request) -> Response:
 
 async def _reply(request: Request, body: _LlamaOptions, spec: JobSpec) -> Response:
     def whole(completion: Completion) -> dict[str, Any]:
-        return _select(_result(completion, service_of(request).model.name), body.response_fields)
+        service = service_of(request)
+        result = _result(completion, service.model.name)
+        if isinstance(body, _Infill) and not (body.stream or completion.text):
+            result["why_silent"] = service.why_silent(completion)
+        return _select(result, body.response_fields)
 
     if not body.stream:
         return await answer(request, spec, whole)

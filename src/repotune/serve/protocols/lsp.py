@@ -2,9 +2,12 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
 from importlib.metadata import version
 from itertools import islice
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,15 +19,21 @@ from pygls.uris import to_fs_path
 from pygls.workspace import TextDocument
 
 from repotune.core.prompt.context.snippets import Snippet
+from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
-from repotune.serve.service import JobSpec, Limits, Service
-from repotune.serve.worker import Caller, Job
+from repotune.serve.suggester import Suggester
+from repotune.serve.workspace import why_left_alone
 
 LINE_BREAK = re.compile(r"\r\n|\r|\n")  # LSP's own; str.splitlines knows many more
 _UNIT_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 LABEL_CHARACTERS = 80
 _MALFORMED = "repotune/malformedRequest"
 _CURSOR_MOVED = "repotune/cursorMoved"  # a notification of our own, since LSP does not say where the cursor is
+_WHY = "repotune.why"
+_LOADING = "repotune/loading"
+
+Opener = Callable[[Sequence[Path]], Suggester]
+"""Takes the workspace's folders."""
 
 
 class _AnsweringProtocol(LanguageServerProtocol):
@@ -40,19 +49,26 @@ class _AnsweringProtocol(LanguageServerProtocol):
 
 
 class EditorServer(LanguageServer):
-    def __init__(self, service: Service) -> None:
+    def __init__(self, open_suggester: Opener, repositories: Sequence[Path] = ()) -> None:
         # pygls applies partial changes by its own idea of a line, so editors are asked for the whole text.
         super().__init__(
             "repotune", version("repotune"), types.TextDocumentSyncKind.Full, protocol_cls=_AnsweringProtocol
         )
-        self.service = service
-        self._background: set[Job] = set()
+        self._open_suggester, self._repositories = open_suggester, repositories
+        self.status = "The model is still loading."
+        """What became of the last request, in a sentence."""
         self.feature(_MALFORMED)(_refuse)
+        self.feature(types.INITIALIZED)(_load)
         self.feature(_CURSOR_MOVED)(_read_ahead)
         self.feature(types.TEXT_DOCUMENT_INLINE_COMPLETION, types.InlineCompletionOptions())(_inline)
         self.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", "(", " "]))(
             _plain
         )
+        self.command(_WHY)(_say_why)
+
+    @cached_property
+    def suggester(self) -> Suggester:
+        return self._open_suggester(self._folders)
 
     @property
     def encoding(self) -> str:
@@ -60,57 +76,81 @@ class EditorServer(LanguageServer):
         agreed = self.workspace.position_encoding or "utf-16"
         return str(getattr(agreed, "value", agreed))
 
-    async def run(self, spec: JobSpec, background: bool = False) -> str:
-        """The job's text. One in the `background` gives way to any other, since a suggestion comes first."""
-        worker = self.service.worker
-        if not background:
-            for waiting in self._background:
-                worker.cancel(waiting)
-        job = worker.submit(spec.work, Caller("background" if background else "editor", named_itself=True))
-        if background:
-            self._background.add(job)
-        try:
-            return [completion.text async for completion, _ in job.updates()][-1]
-        finally:
-            self._background.discard(job)
-            worker.cancel(job)  # the editor may have cancelled the request
+    @property
+    def _folders(self) -> list[Path]:
+        uris = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri or ""]
+        return [Path(path) for uri in uris if (path := to_fs_path(uri))]
 
-    def _other_buffers(self, own: TextDocument) -> tuple[Snippet, ...]:
-        """They may hold code that is not saved yet."""
-        others = (other for other in self.workspace.text_documents.values() if other is not own)
-        files = ((to_fs_path(other.uri), other.source) for other in others if other.uri.startswith("file:"))
-        return tuple(Snippet(self.service.model.corpus_path(path or ""), text, whole=True) for path, text in files)
+    def why_left_alone(self, uri: str) -> str | None:
+        """A buffer that has no file yet is always served."""
+        folders = self._folders and [*self._folders, *self._repositories]
+        path = to_fs_path(uri)
+        return why_left_alone(Path(path), [*folders, *(folder.resolve() for folder in folders)]) if path else None
 
     async def suggest(self, uri: str, position: types.Position) -> tuple[str, str]:
         """The text before the cursor, and the suggestion."""
-        cursor = self.cursor_at(uri, position)
-        return (cursor.prefix, await self.run(self.service.fill(cursor, Limits()))) if cursor else ("", "")
+        if (cursor := self.cursor_at(uri, position)) is None:
+            self.status = self.why_left_alone(uri) or "The editor has not sent this file's text."
+            return "", ""
+        try:
+            suggestion = await self.suggester.suggest(cursor)
+        except RepotuneError as error:  # as an error, an editor would show it at every key
+            self.status = str(error)
+            return "", ""
+        self.status = suggestion.why_silent or "The last request got a suggestion."
+        return cursor.prefix, suggestion.text
 
     def cursor_at(self, uri: str, position: types.Position) -> Cursor | None:
         document = self.workspace.text_documents.get(unquote(uri))  # as pygls files them
-        if document is None:
+        if document is None or self.why_left_alone(uri):
             return None
         text, offset = document.source, offset_of(document.source, position, self.encoding)
         return Cursor(text[:offset], text[offset:], to_fs_path(uri) or "", self._other_buffers(document))
 
+    def _other_buffers(self, own: TextDocument) -> tuple[Snippet, ...]:
+        """They may hold code that is not saved yet."""
+        others = (other for other in self.workspace.text_documents.values() if other is not own)
+        files = ((to_fs_path(other.uri), other.source) for other in others if not self.why_left_alone(other.uri))
+        return tuple(Snippet(path, text, whole=True) for path, text in files if path)
 
-def serve_stdio(service: Service, extend: Iterable[Callable[[EditorServer], None]]) -> None:
+
+def serve_stdio(server: EditorServer, extend: Iterable[Callable[[EditorServer], None]] = ()) -> None:
     logging.getLogger("pygls").setLevel(logging.CRITICAL + 1)  # its messages quote whole documents
-    server = EditorServer(service)
     for add_features in extend:
         add_features(server)
     server.start_io()
+
+
+async def _load(server: EditorServer, params: types.InitializedParams) -> None:
+    suggester, window, progress = server.suggester, server.client_capabilities.window, server.work_done_progress
+    if shows_progress := bool(window and window.work_done_progress):
+        with suppress(JsonRpcException):
+            await progress.create_async(_LOADING)
+        progress.begin(_LOADING, types.WorkDoneProgressBegin("Loading the model"))
+    try:
+        server.status = f"Ready, with {await suggester.ready()}."
+    except RepotuneError as error:
+        server.status = str(error)
+        server.window_show_message(types.ShowMessageParams(types.MessageType.Error, f"repotune: {error}"))
+    finally:
+        if shows_progress:
+            progress.end(_LOADING, types.WorkDoneProgressEnd(message=server.status))
+
+
+def _say_why(server: EditorServer, *arguments: object) -> str:
+    server.window_show_message(types.ShowMessageParams(types.MessageType.Info, f"repotune: {server.status}"))
+    return server.status
 
 
 def _refuse(server: EditorServer, method: object) -> None:
     raise JsonRpcInvalidParams(f"The params of {method} lack a field that LSP requires, or have one out of range.")
 
 
-def _read_ahead(server: EditorServer, params: Any) -> None:
+async def _read_ahead(server: EditorServer, params: Any) -> None:
     """`params` has a `textDocument` and a `position`, as a request for a completion has."""
     position = types.Position(params.position.line, params.position.character)
     if cursor := server.cursor_at(params.textDocument.uri, position):
-        server.service.warm(cursor)
+        await server.suggester.warm(cursor)
 
 
 async def _inline(server: EditorServer, params: types.InlineCompletionParams) -> types.InlineCompletionList:
@@ -126,8 +166,7 @@ async def _plain(server: EditorServer, params: types.CompletionParams) -> types.
     prefix, text = await server.suggest(params.text_document.uri, params.position)
     # A menu filters its items by the word being typed, so the item replaces that word too.
     word = re.split(r"\W", prefix[-200:])[-1]
-    codec, width = _UNIT_CODECS[server.encoding]
-    start = max(0, params.position.character - len(word.encode(codec, "surrogatepass")) // width)
+    start = max(0, params.position.character - _units(word, server.encoding))
     edit = types.TextEdit(types.Range(types.Position(params.position.line, start), params.position), word + text)
     item = types.CompletionItem(
         label=LINE_BREAK.split(edit.new_text.strip())[0][:LABEL_CHARACTERS],
@@ -149,3 +188,13 @@ def offset_of(text: str, position: types.Position, encoding: str) -> int:
     codec, width = _UNIT_CODECS[encoding]
     units = text[starts[-1] : end.start() if end else None].encode(codec, "replace")
     return starts[-1] + len(units[: position.character * width].decode(codec, "ignore"))
+
+
+def position_of(text: str, offset: int, encoding: str) -> types.Position:
+    lines = LINE_BREAK.split(text[:offset])
+    return types.Position(len(lines) - 1, _units(lines[-1], encoding))
+
+
+def _units(text: str, encoding: str) -> int:
+    codec, width = _UNIT_CODECS[encoding]
+    return len(text.encode(codec, "surrogatepass")) // width

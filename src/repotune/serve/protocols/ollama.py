@@ -81,12 +81,12 @@ async def generate(request: Request) -> Response:
     if not body.prompt and not body.suffix:  # asks only that the model be loaded
         return JSONResponse(part("") | {"done": True, "done_reason": "load"})
     limits = body.options.limits(body.options.num_predict)
-    # Base models often ship a chat template too, and an editor at the end of a file sends an empty suffix.
+    suffix = body.suffix if "suffix" in body.model_fields_set else None  # an empty one is the end of a file
     chats = service.chat_format.style == "template" and service.model.run is None
-    if chats and not (body.raw or "suffix" in body.model_fields_set or take_apart(body.prompt)):
+    if chats and not (body.raw or suffix is not None or take_apart(body.prompt)):
         spec = service.chat([Message("system", body.system), Message("user", body.prompt)], limits)
     else:
-        spec = service.complete(body.prompt, body.suffix or None, limits)
+        spec = service.complete(body.prompt, suffix, limits)
     if not body.stream:
         return await answer(request, spec, lambda completion: last(completion.text, completion))
     return await stream(

@@ -62,8 +62,8 @@ async def models(request: Request) -> dict[str, Any]:
     return {"object": "list", "data": [model]}
 
 
-@router.post("/completions")
 async def completions(request: Request) -> Response:
+    """`tabby.py` has the route, which the two share."""
     body = await read_body(request, _OpenAICompletion)
     prompt = body.prompt[0] if isinstance(body.prompt, tuple) else body.prompt
     spec = service_of(request).complete(prompt, body.suffix, body.wishes())

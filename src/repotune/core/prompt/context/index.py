@@ -15,6 +15,7 @@ from repotune.core.prompt.tokenizer import Tokenizer
 
 _RECENT_TOKENS = 200_000  # once the changed files hold more, they are merged into the main segment
 _VIEWS = 16
+_BEFORE_A_NAME = " \t\n.,:([{<>=&*!@$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +60,25 @@ class RepoIndex:
     def documents(self, tokenizer: Tokenizer) -> Iterator[Document]:
         """The files as text again."""
         for path, tokens in (self.main.files() | self.recent.files()).items():
-            pieces = np.split(tokens, np.flatnonzero(tokens == GAP)[1:])
-            yield Document(path, "", MASK.join(tokenizer.decode(piece[1:].tolist()) for piece in pieces))
+            yield Document(path, "", _as_text(tokens, tokenizer))
+
+    def text_of(self, path: str, tokenizer: Tokenizer) -> str | None:
+        for part in (self.recent, self.main):
+            if (number := part.segment.numbers.get(path)) is not None and number not in part.hidden:
+                return _as_text(part.segment.tokens[part.segment.span(number)], tokenizer)
+        return None
+
+    def paths_with(self, name: str, tokenizer: Tokenizer) -> set[str]:
+        """The files that may hold this word. Its first token can take in the sign before it."""
+        spellings = set()
+        for before in _BEFORE_A_NAME:
+            tokens = tokenizer.encode(before + name)
+            spellings.add(tuple(tokens[1:] if tokenizer.decode(tokens[:1]) == before else tokens))
+        paths = set()
+        for part in (self.main, self.recent):
+            whole = [ranks for tokens in spellings for ranks in part.matches(tokens)[len(tokens) - 1 :]]
+            paths |= set(part.segment.paths[part.segment.file_of(part.places(whole))].tolist())
+        return paths
 
     def apart_from(self, own_path: str, replaced: tuple[str, ...] = ()) -> list[Part]:
         """What a cursor in `own_path` may see: not that file, nor one like it, nor the `replaced` ones."""
@@ -80,3 +98,8 @@ class RepoIndex:
         for path, group in self.groups.items():
             members[group].append(path)
         return dict(members)
+
+
+def _as_text(tokens: np.ndarray, tokenizer: Tokenizer) -> str:
+    pieces = np.split(tokens, np.flatnonzero(tokens == GAP)[1:])
+    return MASK.join(tokenizer.decode(piece[1:].tolist()) for piece in pieces)

@@ -1,0 +1,135 @@
+# What `repotune setup` prints. $names are filled with quoted strings, and a line with $key is left out if there is none.
+neovim:
+  protocol: lsp
+  where: init.lua, from Neovim 0.12. Tab accepts, and :RepotuneWhy says why nothing was offered
+  text: |
+    vim.lsp.config("repotune", {
+      cmd = { $command },
+      cmd_env = { REPOTUNE_API_KEY = $key },
+      root_markers = { ".git" },
+    })
+    vim.lsp.enable("repotune")
+    vim.lsp.inline_completion.enable()
+
+    -- Neovim keeps a suggestion while you type on, so what you have typed is taken off it first.
+    local function accept(item)
+      local row, column = unpack(vim.api.nvim_win_get_cursor(0))
+      local first_row, first_column = item.range:to_extmark()
+      local typed = vim.api.nvim_get_current_line():sub(first_column + 1, column)
+      if first_row == row - 1 and first_column <= column and vim.startswith(item.insert_text, typed) then
+        local lines = vim.split(item.insert_text:sub(#typed + 1), "\r?\n")
+        vim.api.nvim_buf_set_text(0, row - 1, column, row - 1, column, lines)
+        vim.api.nvim_win_set_cursor(0, { row + #lines - 1, (#lines == 1 and column or 0) + #lines[#lines] })
+      end
+    end
+    vim.keymap.set("i", "<Tab>", function()
+      return vim.lsp.inline_completion.get({ on_accept = accept }) and "" or "<Tab>"
+    end, { expr = true })
+
+    local function clients() return ipairs(vim.lsp.get_clients({ name = "repotune", bufnr = 0 })) end
+    vim.api.nvim_create_user_command("RepotuneWhy", function()
+      for _, client in clients() do client:exec_cmd({ title = "Why", command = "repotune.why" }) end
+    end, {})
+    -- This has the prompt read before you start to type.
+    vim.api.nvim_create_autocmd({ "BufEnter", "CursorHold", "InsertEnter" }, { callback = function()
+      for _, client in clients() do
+        client:notify("repotune/cursorMoved", vim.lsp.util.make_position_params(0, client.offset_encoding))
+      end
+    end })
+helix:
+  protocol: lsp
+  where: languages.toml, with one [[language]] for each that you write. Suggestions are in the completion menu
+  text: |
+    [language-server.repotune]
+    command = $program
+    args = [$arguments]
+    environment = { REPOTUNE_API_KEY = $key }
+    timeout = 120
+
+    [[language]]
+    name = "python"
+    language-servers = ["pylsp", "repotune"]
+emacs:
+  protocol: lsp
+  where: init.el, from Emacs 30. Eglot runs one server a buffer, so this takes the place of your language's own
+  text: |
+    (require 'eglot)
+    (setenv "REPOTUNE_API_KEY" $key)
+    (add-to-list 'eglot-server-programs '(prog-mode . ($spaced_command)))
+    (setq eglot-connect-timeout 120)
+    (add-hook 'prog-mode-hook #'eglot-ensure)
+    (add-hook 'prog-mode-hook #'completion-preview-mode)
+vim:
+  protocol: http
+  where: your vimrc or init.vim, before the plugin ggml-org/llama.vim loads. It needs curl. Tab accepts
+  text: |
+    let g:llama_config = {
+        \ 'endpoint_fim': $infill,
+        \ 'api_key': $key,
+        \ 'show_info': 0,
+        \ }
+minuet:
+  protocol: http
+  where: init.lua, after the plugin milanglacier/minuet-ai.nvim has loaded. Alt-a accepts
+  text: |
+    require("minuet").setup({
+      provider = "openai_fim_compatible",
+      n_completions = 1,
+      request_timeout = 10,
+      -- repotune trims its own suggestions, and knows which brackets are still open.
+      after_cursor_filter_length = 0,
+      before_cursor_filter_length = 0,
+      provider_options = { openai_fim_compatible = {
+        name = "repotune",
+        model = "repotune",
+        end_point = $completions,
+        api_key = function() return $any_key end,
+      } },
+      virtualtext = { auto_trigger_ft = { "*" }, keymap = { accept = "<A-a>" } },
+    })
+vscode:
+  protocol: http
+  where: settings.json, with the extension ggml-org.llama-vscode
+  text: |
+    {
+      "llama-vscode.endpoint": $url,
+      "llama-vscode.api_key": $key,
+      "llama-vscode.ask_install_llamacpp": false
+    }
+jetbrains: &tabby
+  protocol: http
+  where: ~/.tabby-client/agent/config.toml, which all of Tabby's plugins read
+  text: |
+    [server]
+    endpoint = $url
+    token = $key
+
+    [anonymousUsageTracking]
+    disable = true
+tabby: *tabby
+zed:
+  protocol: http
+  where: settings.json. Zed reads a key from its own provider settings
+  text: |
+    {
+      "edit_predictions": {
+        "provider": "open_ai_compatible_api",
+        "open_ai_compatible_api": {
+          "api_url": $completions,
+          "model": "repotune",
+          "prompt_format": "qwen",
+          "max_output_tokens": 128
+        }
+      }
+    }
+continue:
+  protocol: http
+  where: Continue's config.yaml
+  text: |
+    models:
+      - name: repotune
+        provider: llama.cpp
+        model: repotune
+        apiBase: $url
+        apiKey: $key
+        roles: [autocomplete]

@@ -1,0 +1,52 @@
+"""Real editors, set up with what `repotune setup` prints, against a server whose model is scripted."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from scripted import believing
+from serving import running, service_for
+
+KEY = "made-up-key"
+
+
+@pytest.fixture
+def configure(cli):
+    """Starts a server that believes the cursor's line to be `line`, and returns the editor's configuration."""
+    with ExitStack() as held:
+
+        def start(editor, line):
+            server = held.enter_context(running(service_for(believing(line)), KEY))
+            code, configuration, _ = cli("setup", editor, "--server", server.base_url, "--api-key", KEY)
+            assert code == 0
+            return configuration
+
+        yield start
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty one, so that no editor reads or writes the user's."""
+    (folder := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project/.git").mkdir(parents=True)
+    (tmp_path / "project/a.py").write_text("x = [1]\nprint()\n")
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def plugin():
+    def find(name):
+        if not (folder := Path(os.environ.get("REPOTUNE_PLUGINS", ""), name)).is_dir():
+            pytest.skip(f"needs a checkout of {name} in PLUGINS")
+        return folder.resolve()
+
+    return find

@@ -1,0 +1,43 @@
+"""The real Ollama, with the Modelfile that `fit` wrote."""
+
+import os
+import subprocess
+from contextlib import suppress
+
+import httpx
+import tiny
+from serving import wait_until
+
+import repotune
+from repotune.core.corpus.document import Hole
+from repotune.core.prompt.builder import PromptBuilder
+
+
+def test_it_fills_in_with_our_prompt_and_ends_by_itself(fitted, program, home):
+    address = f"127.0.0.1:{tiny.free_port()}"
+    environment = os.environ | {"OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
+    lines = tiny.source(70, 1).split("\n")
+    holes = [("\n".join(lines[:end])[:-3], "\n" + "\n".join(lines[end:])) for end in range(1, 5)]
+
+    def is_up():
+        with suppress(httpx.TransportError):
+            return client.get("/").is_success
+
+    with (
+        subprocess.Popen([program("ollama"), "serve"], env=environment, stderr=subprocess.DEVNULL) as server,
+        httpx.Client(base_url=f"http://{address}", timeout=120, trust_env=False) as client,
+    ):
+        try:
+            wait_until(is_up)
+            subprocess.run(["ollama", "create", "app", "-f", fitted.folder / "Modelfile"], env=environment, check=True)
+            asked = {"model": "app", "stream": False, "options": {"num_thread": 1}}
+            bodies = (asked | {"prompt": prefix, "suffix": suffix} for prefix, suffix in holes)
+            replies = [client.post("/api/generate", json=body).raise_for_status().json() for body in bodies]
+        finally:
+            server.terminate()
+    ours = repotune.load(fitted.folder).completer.builder
+    builder = PromptBuilder(ours.tokenizer, ours.layout.as_in_llama_server())
+    prefix, suffix = holes[-1]
+    expected = builder.tokenizer.decode(builder.prompt(Hole.at_cursor(prefix, suffix), 12, heal=False).ids)
+    assert builder.tokenizer.decode(replies[-1]["context"]).startswith(expected[: expected.index("\n", 60)])
+    assert [reply["done_reason"] for reply in replies] == ["stop"] * len(holes)
