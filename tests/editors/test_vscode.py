@@ -15,9 +15,9 @@ pytestmark = pytest.mark.editors
 
 
 def test_its_own_trimming_leaves_the_brackets_whole(configure, program, plugin, home, project, page):
-    (project / "a.py").rename(project / "a.js")  # the extension starts by itself only for a few languages
     quiet = {"workbench.startupEditor": "none", "files.autoSave": "afterDelay", "editor.quickSuggestions": False}
     quiet |= {"extensions.autoCheckUpdates": False, "extensions.autoUpdate": False, "chat.disableAIFeatures": True}
+    quiet |= {"telemetry.telemetryLevel": "off", "git.enabled": False}
     settings = json.loads(configure("vscode", "print(len(x))")) | quiet
     tiny.write_files(home, {"data/User/settings.json": json.dumps(settings)})
     (home / "extensions").mkdir()
@@ -32,7 +32,7 @@ def test_its_own_trimming_leaves_the_brackets_whole(configure, program, plugin, 
             return httpx.get(f"http://{address}/healthz", trust_env=False).is_success
 
     def shows_a_suggestion():
-        page.keyboard.press("Control+l")  # the extension's key for asking, since it may have started after our typing
+        page.keyboard.press("Control+l")  # the extension's key for asking
         page.wait_for_timeout(2000)
         return page.locator(".ghost-text-decoration, .ghost-text").count()
 
@@ -42,13 +42,15 @@ def test_its_own_trimming_leaves_the_brackets_whole(configure, program, plugin, 
             wait_until(is_up)
             page.route(lambda url: address not in url, lambda route: route.abort())
             page.goto(f"http://{address}/?folder={project}")
-            page.get_by_role("treeitem", name="a.js").dblclick(timeout=90_000)
+            page.get_by_role("treeitem", name="a.py").dblclick(timeout=90_000)
+            page.get_by_role("tab", name="Information").wait_for(timeout=90_000)  # the extension's greeting
+            page.get_by_role("tab", name="a.py").click()
             page.locator(".view-line", has_text="print").click(timeout=60_000)
             page.keyboard.press("End")
             page.keyboard.press("ArrowLeft")
             wait_until(shows_a_suggestion)
             page.keyboard.press("Tab")
-            wait_until(lambda: "len" in (project / "a.js").read_text())
+            wait_until(lambda: "len" in (project / "a.py").read_text())
         finally:
             server.terminate()
-    assert (project / "a.js").read_text() == "x = [1]\nprint(len(x))\n"
+    assert (project / "a.py").read_text() == "x = [1]\nprint(len(x))\n"

@@ -10,6 +10,7 @@ from tree_sitter import Node
 
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
+from repotune.features.edits.definitions import descendants
 from repotune.features.edits.history import Commit, Revision
 
 ByteSpan = tuple[int, int]
