@@ -21,11 +21,12 @@ from repotune.serve.web import build_server, listen
 def running(service, api_key=None, loading=None, **options):
     """If `loading` is given, the test sets its result to the service."""
     settings = ServeSettings(port=0, **options)
-    with listen(settings, api_key) as listener:
+    keys = {"": api_key} if isinstance(api_key, str) else api_key or {}
+    with listen(settings, keys) as listener:
         if loading is None:
             loading = Future()
             loading.set_result(service)
-        server = build_server(loading, settings, api_key, [extension.router for extension in server_extensions()])
+        server = build_server(loading, settings, keys, [extension.router for extension in server_extensions()])
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
@@ -38,8 +39,8 @@ def running(service, api_key=None, loading=None, **options):
             service.close()
 
 
-def service_for(completer, queue=16):
-    model = OpenModel("scripted", completer, LookupDrafter(), 0.0, None, [], set())
+def service_for(completer, queue=16, threshold=0.0):
+    model = OpenModel("scripted", completer, LookupDrafter(), threshold, None, [], set())
     handlers = [extension.handle_prompt for extension in server_extensions()]
     return Service(model, ServeSettings(queue=queue, read_ahead=False), None, handlers)
 

@@ -10,7 +10,8 @@ from scripted import believing
 from serving import running, service_for, wait_until
 
 
-def test_a_repository_is_served_with_no_run_until_ctrl_c(undecided, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_repository_is_served_with_no_run_until_it_is_stopped(undecided, tmp_path, stop):
     root, port = (
         tiny.write_files(tmp_path, {"ship.py": "def zq_ship_crates(count):\n    return count\n"}),
         tiny.free_port(),
@@ -28,7 +29,7 @@ def test_a_repository_is_served_with_no_run_until_ctrl_c(undecided, tmp_path):
         try:
             wait_until(knows_the_name)
         finally:
-            process.send_signal(signal.SIGINT)
+            process.send_signal(stop)
         assert process.wait(60) == 0
         assert "Watching 1 file" in process.stderr.read()
 

@@ -51,9 +51,9 @@ def test_ten_requests_with_the_first_nine_dropped(stream):
                 )
                 wait_until(lambda: gate.steps)
                 time.sleep(0.03)
-        wait_until(lambda: worker._running.cancelled and not worker._waiting)
+        wait_until(lambda: worker._running[0].cancelled and not worker._waiting)
         gate.opened.set()
-        wait_until(lambda: worker._running is None)
+        wait_until(lambda: worker.is_idle)
         assert gate.steps == 1  # the one that was under way
         reply = client.post("/infill", json=body(1, "\n# 0")).json()
         assert reply["content"] == LINE[1:]

@@ -27,8 +27,7 @@ def test_the_thin_client_passes_on_why_there_is_nothing():
     def ask(address, key):
         return asyncio.run(RemoteSuggester(str(address), key).suggest(Cursor("total", "\n")))
 
-    service = service_for(believing("total = 10", certainty=3))
-    service.threshold = 0.9
+    service = service_for(believing("total = 10", certainty=3), threshold=0.9)
     with running(service, "made-up") as client:
         assert "the threshold is 90%" in ask(client.base_url, "made-up").why_silent
         with pytest.raises(ConfigError, match="key is missing or wrong"):

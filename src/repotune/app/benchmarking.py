@@ -9,6 +9,7 @@ from typing import Any
 
 from repotune.core.config.settings import Settings
 from repotune.core.model.folders import locate
+from repotune.core.runs.generations import current
 from repotune.core.runs.run import Run, claimed
 from repotune.errors import ConfigError
 from repotune.evaluate.infilling import read_problems, solve
@@ -24,7 +25,7 @@ def run_benchmark(name: str, file: Path, execute: bool, settings: Settings) -> d
     problems = problems[:: math.ceil(len(problems) / (settings.eval.holes or len(problems)))]
     if Run.exists(Path(name)):
         with claimed(Path(name)):
-            merge_run(run := Run.open(Path(name)))
+            merge_run(run := Run.open(current(name)))
         local = LocalSystems.of(run, settings.runtime)
     else:
         local = LocalSystems(locate(name), name, settings.runtime)

@@ -12,6 +12,7 @@ from repotune.core.corpus.scan import scan
 from repotune.core.model.folders import locate
 from repotune.core.progress import log
 from repotune.core.runs.changes import changed_files
+from repotune.core.runs.generations import current
 from repotune.core.runs.learned import without_learned, without_learned_by
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus
@@ -39,7 +40,7 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
             eval_set = open_eval_set(without_learned_by(name, scan(paths, settings.corpus), languages), settings)
         return CompletionScorer(LocalSystems(locate(name), name, settings.runtime), eval_set).add_to(Report())
     with claimed(Path(name)):
-        run = Run.open(Path(name))
+        run = Run.open(current(name))
         learned = _learned(run)
         merge_run(run)
         if run.has_gguf:

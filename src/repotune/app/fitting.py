@@ -21,7 +21,7 @@ from repotune.core.progress import log
 from repotune.core.runs.bases import base_name
 from repotune.core.runs.damage import needs_making
 from repotune.core.runs.registry import register
-from repotune.core.runs.run import Run, check_usable
+from repotune.core.runs.run import REPLACED, Run, check_usable
 from repotune.core.runs.snapshot import load_corpus
 from repotune.core.train.devices import check_devices, launched_count
 from repotune.core.train.launching import joined
@@ -99,6 +99,7 @@ def _finish(run: Run, eval_set: EvalSet | None, backend: Backend, consent: Conse
     if local:
         merge_run(run)
         export_run(run)
+    storage.remove(run.folder / REPLACED)
     if eval_set and local:
         eval_set.hurry(timetable.seconds_to_score(run.training.seconds))
     _update_report(run, eval_set, backend)

@@ -8,17 +8,23 @@ from typing import Any
 from repotune.app import wiring
 from repotune.core.config.settings import Settings
 from repotune.core.corpus.roots import with_held_out
-from repotune.core.engine.assembly import make_completer
+from repotune.core.engine.assembly import ROOM, make_completer
+from repotune.core.engine.completer import Completer
 from repotune.core.engine.conversation import Conversation
 from repotune.core.engine.drafting import Drafter
 from repotune.core.engine.engine import DEFAULT_CONTEXT, Engine
 from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.engine.upstream import Upstream, UpstreamEngine
 from repotune.core.model.checkpoint import load_checkpoint
 from repotune.core.model.device import choose_device
 from repotune.core.model.loading import load_model
+from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.context.stored import load_index
+from repotune.core.prompt.tokenizer import Tokenizer
+from repotune.core.runs.generations import current
 from repotune.core.runs.opening import UNMEASURED_THRESHOLD, OpenModel, chat_style, layout_for, model_folder
+from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
 from repotune.errors import ConfigError
 
@@ -33,21 +39,38 @@ class LoadedModel(OpenModel):
 def open_model(name: str | Path, settings: Settings, context: int = 0) -> LoadedModel:
     device, (folder, run) = choose_device(settings.device), model_folder(name)
     model = load_model(folder, device, settings.dtype)
-    # Someone who shares a run may well delete these two, since they hold its source code.
-    documents = load_corpus(run.corpus).documents if run and run.corpus.is_file() else ()
-    index = load_index(run.lookup, model.tokenizer)[0] if run and run.lookup.is_file() else None
-    lookup = LookupDrafter(index)
+    codebase, lookup = _own_code(run, model.tokenizer)
     layout, drafter = layout_for(name, model, run, device), wiring.choose_drafter(name, folder, model, lookup, settings)
     if run and not run.record.blend:
         layout = replace(layout, blend=False)
-    completer = make_completer(model, layout, Codebase(documents, index), drafter, context, settings.cache_megabytes)
+    completer = make_completer(model, layout, codebase, drafter, context, settings.cache_megabytes)
     if run is None:
         return LoadedModel(Path(name).resolve().name, completer, lookup, UNMEASURED_THRESHOLD, None, [], set())
-    record = run.record
-    threshold = record.threshold if record.evaluated or record.unmeasured else UNMEASURED_THRESHOLD
-    known = {document.path for document in documents}
+    return _of_run(run, completer, lookup)
+
+
+def open_upstream(name: str, upstream: Upstream) -> LoadedModel:
+    """A run's prompts and retrieval, for weights that another server holds."""
+    run = Run.open(current(name))
+    tokenizer, layout = Tokenizer.load(run.adapter), run.plan.layout
+    codebase, lookup = _own_code(run, tokenizer)
+    layout = replace(layout, blend=False, limit=min(layout.limit, layout.context_tokens + ROOM))
+    engine = UpstreamEngine(upstream, tokenizer, layout.limit)
+    return _of_run(run, Completer(engine, PromptBuilder(tokenizer, layout, codebase)), lookup)
+
+
+def _own_code(run: Run | None, tokenizer: Tokenizer) -> tuple[Codebase, LookupDrafter]:
+    """Someone who shares a run may well delete both files, since they hold its source code."""
+    documents = load_corpus(run.corpus).documents if run and run.corpus.is_file() else ()
+    index = load_index(run.lookup, tokenizer)[0] if run and run.lookup.is_file() else None
+    return Codebase(documents, index), LookupDrafter(index)
+
+
+def _of_run(run: Run, completer: Completer, lookup: LookupDrafter) -> LoadedModel:
+    record, codebase = run.record, completer.builder.codebase
+    threshold = record.threshold if record.has_threshold else UNMEASURED_THRESHOLD
     sources = with_held_out(record.sources, record.settings.corpus)
-    return LoadedModel(run.name, completer, lookup, threshold, run, sources, known)
+    return LoadedModel(run.name, completer, lookup, threshold, run, sources, codebase.paths if codebase else set())
 
 
 def open_conversation(

@@ -10,6 +10,7 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
 from repotune.core.model.folders import locate_tokenizer
 from repotune.core.prompt.tokenizer import Tokenizer
+from repotune.core.runs.generations import current
 from repotune.core.runs.run import Run
 from repotune.finetune.holes import draw_holes
 
@@ -20,6 +21,6 @@ def preview_holes(paths: Sequence[Path], settings: Settings, count: int) -> list
     documents = [document for document in corpus.documents if document.split == "train"]
     holes = draw_holes(documents, Languages(settings.corpus.languages), settings.examples, count, settings.seed)
     if base := settings.base:
-        tokenizer = Tokenizer.load(Run.open(Path(base)).model if Run.exists(Path(base)) else locate_tokenizer(base))
+        tokenizer = Tokenizer.load(Run.open(current(base)).model if Run.exists(Path(base)) else locate_tokenizer(base))
         holes = (hole for hole in holes if len(tokenizer.encode(hole.middle)) <= settings.examples.middle_tokens)
     return list(islice(holes, count))

@@ -1,38 +1,46 @@
 """`serve` and `lsp`: load the model, watch the repository, and hand both to a front end."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
 from repotune.app import wiring
-from repotune.app.loading import open_model
+from repotune.app.services import Served, load_service
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.config.settings import Settings
 from repotune.core.corpus.git import Git
 from repotune.core.corpus.roots import resolve_roots
-from repotune.core.engine.engine import DEFAULT_CONTEXT
-from repotune.core.model.device import choose_device
-from repotune.core.model.native.library import why_no_kernel
-from repotune.core.progress import log
+from repotune.core.engine.upstream import Upstream
 from repotune.core.runs.bases import base_name
-from repotune.core.runs.opening import chat_style, model_folder
+from repotune.core.runs.opening import model_folder
 from repotune.core.runs.registry import run_for
 from repotune.core.runs.run import Run
 from repotune.errors import ConfigError
 from repotune.serve.local_suggester import LocalSuggester
 from repotune.serve.protocols.lsp import EditorServer, serve_stdio
 from repotune.serve.service import Service
-from repotune.serve.watcher import Watcher
 from repotune.serve.web import listen, serve_http
 
 
-def serve(name: str | None, repositories: Sequence[Path], settings: Settings, api_key: str | None) -> None:
-    name = _model_name(name, repositories, settings)
+def serve(
+    name: str | None,
+    repositories: Sequence[Path],
+    settings: Settings,
+    keys: Mapping[str, str],
+    projects: Mapping[str, Path],
+    upstream: Upstream | None = None,
+) -> None:
+    if upstream and not (name and Run.exists(Path(name))):
+        raise ConfigError("--upstream needs the RUN whose model it serves, for its tokenizer and its prompts.")
+    for path in projects.values():
+        resolve_roots([path], CorpusSettings())
+    name = name or (base_name(settings.base, settings.device) if projects else None)
+    served = Served(_model_name(name, repositories, settings), repositories, projects, upstream)
     routers = [extension.router for extension in wiring.server_extensions()]
-    with listen(settings.serve, api_key) as listener:  # before the model loads, so that a mistake shows at once
-        service = _load_aside(name, repositories, settings)
-        serve_http(service, listener, settings.serve, api_key, routers)
+    with listen(settings.serve, keys) as listener:  # before the model loads, so that a mistake shows at once
+        service = _load_aside(served, settings)
+        serve_http(service, listener, settings.serve, keys, routers)
     if service.done():
         service.result().close()
 
@@ -43,11 +51,11 @@ def serve_lsp(name: str | None, repositories: Sequence[Path], settings: Settings
     if name:  # a mistake in it ends the command, which it cannot once an editor is answered
         model_folder(name)
     if name or repositories:
-        loading.append(_load_aside(_model_name(name, repositories, settings), repositories, settings))
+        loading.append(_load_aside(Served(_model_name(name, repositories, settings), repositories), settings))
 
     def open_suggester(folders: Sequence[Path]) -> LocalSuggester:
         if not loading:
-            loading.append(_load_aside(*_for_workspace(folders, settings), settings))
+            loading.append(_load_aside(_for_workspace(folders, settings), settings))
         return LocalSuggester(loading[0])
 
     server = EditorServer(open_suggester, repositories)
@@ -56,16 +64,16 @@ def serve_lsp(name: str | None, repositories: Sequence[Path], settings: Settings
         loading[0].result().close()
 
 
-def _for_workspace(folders: Sequence[Path], settings: Settings) -> tuple[str, list[Path]]:
+def _for_workspace(folders: Sequence[Path], settings: Settings) -> Served:
     """Its run or else the base, and what to index. A folder that is no project, such as a home folder, is not."""
     if run := next(filter(None, map(run_for, folders)), None):
-        return str(run.folder), [folder for folder in map(Path, run.record.sources) if folder.is_dir()]
+        return Served.run(run.folder)
     projects = [folder for folder in folders if folder.is_dir() and not Git(folder).lack()]
-    return base_name(settings.base, settings.device), projects
+    return Served(base_name(settings.base, settings.device), projects)
 
 
 def open_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:
-    return _load_aside(name, repositories, settings).result()
+    return _load_aside(Served(name, repositories), settings).result()
 
 
 def _model_name(name: str | None, repositories: Sequence[Path], settings: Settings) -> str:
@@ -76,7 +84,7 @@ def _model_name(name: str | None, repositories: Sequence[Path], settings: Settin
     return name or base_name(settings.base, settings.device)
 
 
-def _load_aside(name: str, repositories: Sequence[Path], settings: Settings) -> Future[Service]:
+def _load_aside(served: Served, settings: Settings) -> Future[Service]:
     """In a thread that then ends, and that Ctrl-C does not wait for.
 
     Each thread that computes keeps a team of OpenMP threads, and once those outnumber the cores they sleep at every
@@ -87,29 +95,9 @@ def _load_aside(name: str, repositories: Sequence[Path], settings: Settings) -> 
 
     def load() -> None:
         try:
-            service.set_result(_load_service(name, repositories, settings))
+            service.set_result(load_service(served, settings))
         except Exception as error:
             service.set_exception(error)
 
     threading.Thread(target=load, name="loader", daemon=True).start()
     return service
-
-
-def _load_service(name: str, repositories: Sequence[Path], settings: Settings) -> Service:
-    model, watcher = open_model(name, settings, DEFAULT_CONTEXT), None
-    model.complete("def main():\n    re", "\n", max_tokens=4)  # so that the first key press finds everything built
-    if choose_device(settings.device).type == "cpu" and (reason := why_no_kernel()):
-        log.warning("Suggestions will be slow without the CPU kernel: %s.", reason)
-    if repositories:
-        watcher = Watcher(model, repositories, _corpus_rules(model.run, settings.corpus))
-        watcher.start()
-    handlers = [extension.handle_prompt for extension in wiring.server_extensions()]
-    return Service(model, settings.serve, chat_style(model.run, settings.sample.prompt_format), handlers, watcher)
-
-
-def _corpus_rules(run: Run | None, asked: CorpusSettings) -> CorpusSettings:
-    """The run's own. This command's config replaces the keys that it sets, but only adds to `exclude`."""
-    if run is None:
-        return asked
-    own, given = run.record.settings.corpus, {key: getattr(asked, key) for key in asked.model_fields_set}
-    return own.model_copy(update=given | {"exclude": own.exclude + asked.exclude})

@@ -15,7 +15,7 @@ from repotune.core.runs.bases import base_name
 from repotune.core.runs.changes import changed_files, listed
 from repotune.core.runs.damage import damage_in_adapter, damage_in_model, is_whole, needs_making, say_remade
 from repotune.core.runs.layouts import continuing, trained_layout
-from repotune.core.runs.run import READING_RULES, Run, RunRecord, claimed
+from repotune.core.runs.run import FINAL, READING_RULES, Run, RunRecord, claimed
 from repotune.core.runs.snapshot import load_corpus
 from repotune.core.train.checkpoints import Checkpoints
 from repotune.errors import StorageError
@@ -55,7 +55,7 @@ def open_run(
         fingerprints=fingerprints | {"base": base_fingerprint},
         reading_rules=READING_RULES,
         under_way=True,
-        commit=_commit_of(paths, settings.corpus.until),
+        commit=commit_of(paths, settings.corpus.until),
     )
     run = Run.open(folder) if Run.exists(folder) and not fresh else None
     if run and run.record.plan:
@@ -70,12 +70,23 @@ def open_run(
             under_way=True,
         )
         return run
+    left_remote = backend.why_remote(base, None)
+    if Run.exists(folder):
+        _keep_until_replaced(folder)
     run = Run(folder, asked)
-    run.update(left_remote=backend.why_remote(base, None))
+    run.update(left_remote=left_remote)
     run.clear()
     for source in sources:
         source.save(run)
     return run
+
+
+def _keep_until_replaced(folder: Path) -> None:
+    try:
+        old = Run.open(folder)
+    except StorageError:  # no one could serve it
+        return
+    old.set_aside()
 
 
 def needs_training(run: Run) -> bool:
@@ -113,8 +124,14 @@ def _check_resumable(run: Run, asked: RunRecord, today: Corpus, paths: Sequence[
         is_other_code = stored.sources != asked.sources and len(changed) > len(snapshot.documents) / 2
     note = f"Changed since the run began: {listed(changed)}. " if changed else ""
     new_commits = differing == ["history"] and same_rules
-    if is_other_code or (run.finished and (changed or new_commits)):
-        check_resumable(run.folder, "a run", _origin(stored, trained), _origin(asked, trained), note + _MEND)
+    adds_final = asked.settings.final and not Run.exists(run.folder / FINAL)
+    if is_other_code or (run.finished and not adds_final and (changed or new_commits)):
+        refresh = (
+            f"`repotune refresh {run.folder}` learns the changes. To start anew: "
+            if changed and not is_other_code
+            else ""
+        )
+        check_resumable(run.folder, "a run", _origin(stored, trained), _origin(asked, trained), note + refresh + _MEND)
     if not changed:
         note = (
             "The git history has changed. " if new_commits else "The files are the same, but are read otherwise now. "
@@ -157,7 +174,7 @@ def _origin(record: RunRecord, trained: Layout | None) -> Origin:
     return Origin({said: record.fingerprints.get(key, "") for key, said in _INPUTS.items()}, binding)
 
 
-def _commit_of(paths: Sequence[Path], until: str | None) -> str | None:
+def commit_of(paths: Sequence[Path], until: str | None) -> str | None:
     """None unless the run is of one git repository."""
     if len(paths) != 1 or not paths[0].is_dir() or Git(paths[0]).lack():
         return None

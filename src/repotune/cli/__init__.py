@@ -19,10 +19,12 @@ from repotune.cli import (
     fit,
     lsp,
     pretrain,
+    refresh,
     sample,
     scan,
     serve,
     setup,
+    stats,
     tokenize,
 )
 from repotune.cli.command import Command
@@ -39,6 +41,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command(cls=Command)(fit.fit)
+app.command(cls=Command)(refresh.refresh)
 app.command(cls=Command)(scan.scan)
 app.command(cls=Command)(examples.examples)
 app.command("eval", cls=Command)(evaluate.evaluate)
@@ -49,6 +52,7 @@ app.command(cls=sample.SampleCommand)(sample.sample)
 app.command(cls=Command)(serve.serve)
 app.command(cls=Command)(lsp.lsp)
 app.command(cls=Command)(setup.setup)
+app.command(cls=Command)(stats.stats)
 app.command(cls=Command)(tokenize.tokenize)
 app.command(cls=Command)(pretrain.pretrain)
 app.add_typer(draft.app, name="draft")

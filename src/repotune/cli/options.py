@@ -13,6 +13,7 @@ ServedModel = Annotated[
     str | None,
     typer.Argument(metavar="[MODEL]", help="A run folder, a model folder or a hub name. By default, the base."),
 ]
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that `repotune fit` wrote.")]
 Place = Annotated[str, typer.Argument(metavar="FILE:LINE:COL", help="The cursor. Both numbers count from 1.")]
 Until = Annotated[str | None, typer.Option(metavar="REF", help="Read the repository as it stood at this commit.")]
 Config = Annotated[Path | None, typer.Option("--config", "-c", help="A YAML file of settings. Flags override it.")]

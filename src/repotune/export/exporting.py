@@ -22,6 +22,7 @@ from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.bases import base_of
 from repotune.core.runs.damage import damage_in_adapter, damage_in_model, is_whole, needs_making, say_remade
+from repotune.core.runs.generations import current
 from repotune.core.runs.layouts import LAYOUT_FILE, save_layout, trained_layout
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import load_corpus
@@ -43,7 +44,7 @@ def export(name: str, quantization: Quantization | None, out: Path | None) -> Ex
     """A run's files go into its own folder unless `out` says otherwise. Any other model needs `out`."""
     if Run.exists(Path(name)):
         with claimed(Path(name)):
-            run = Run.open(Path(name))
+            run = Run.open(current(name))
             quantization = quantization or run.quantization
             check_quantization(quantization)
             merge_run(run)

@@ -40,7 +40,8 @@ def follow_plan(
     progress = train(session.trainer, batches, schedule, checkpoints)
     if not devices.is_main:
         return
-    kept = progress.step if run.record.unmeasured else progress.best_step
+    # Validation says nothing about files that were held out, or that have changed.
+    kept = progress.step if run.record.unmeasured or run.record.generation > 1 else progress.best_step
     session.save_adapter(checkpoints.load(kept))
     if tally := stream.tally():
         said = "Of %d rows read, %d were overlong and cut, and %d were left out. `dataset.max_tokens` is %d."

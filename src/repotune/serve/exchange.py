@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import re
+import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Annotated, Any, TypeVar
 
@@ -12,7 +14,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from repotune.core.config.sections import Sampling
 from repotune.core.engine.completer import Completion
 from repotune.serve.service import JobSpec, Limits, Service
-from repotune.serve.worker import Caller
+from repotune.serve.worker import Caller, QueueFull
 
 MAX_BODY_BYTES = 2_000_000
 SSE, JSON_LINES = "text/event-stream", "application/x-ndjson"
@@ -95,20 +97,30 @@ async def _read_json(request: Request) -> Any:
         raise Refusal(400, "The body is not valid JSON.") from None
 
 
+def route_of(path: str) -> str:
+    """Without the `/projects/NAME` that any route may stand behind."""
+    return re.sub("^/projects/[^/]+(?=/)", "", path)
+
+
 def error_response(path: str, status: int, message: str) -> Response:
     kinds = {401: "authentication_error", 403: "permission_error", 404: "not_found_error", 503: "unavailable_error"}
     kind = kinds.get(status, "server_error" if status >= 500 else "invalid_request_error")
     error: Any = {"code": status, "message": message, "type": kind}
-    if path.startswith("/v1/"):
+    if route_of(path).startswith("/v1/"):
         error = {"message": message, "type": kind, "param": None, "code": None}
-    elif path.startswith("/api/"):
+    elif route_of(path).startswith("/api/"):
         error = message
     return JSONResponse({"error": error}, status, {"Retry-After": "1"} if status == 503 else None)
 
 
 def service_of(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
+    service: Service = request.state.service
+    return service.for_client(_client_name(request))
+
+
+def _client_name(request: Request) -> str:
+    own_name = request.headers.get("x-client-id") or request.headers.get("user-agent")
+    return f"{request.scope.get('user')} {request.client and request.client.host} {own_name}"
 
 
 def compact(value: Any) -> str:
@@ -150,9 +162,10 @@ async def stream(
 
 async def _run(request: Request, spec: JobSpec, streaming: bool) -> AsyncIterator[tuple[str, Completion, bool]]:
     """The new text, the answer so far, and whether it is the last. The job is cancelled if the connection drops."""
-    worker, own_name = service_of(request).worker, request.headers.get("x-client-id")
-    name = f"{request.client and request.client.host} {own_name or request.headers.get('user-agent')}"
-    job = worker.submit(spec.work, Caller(name, bool(own_name), spec.cursor), streaming)
+    service, started = service_of(request), time.monotonic()
+    worker, caller = service.worker, Caller(service.client, "x-client-id" in request.headers, spec.cursor)
+    with service.metrics.refused.count_exceptions(QueueFull):
+        job = worker.submit(spec.work, caller, streaming)
 
     async def watch() -> None:
         while (await request.receive())["type"] != "http.disconnect":
@@ -162,6 +175,8 @@ async def _run(request: Request, spec: JobSpec, streaming: bool) -> AsyncIterato
     watcher, sent = asyncio.create_task(watch()), 0
     try:
         async for completion, last in job.updates():
+            if last and completion.reason != "cancelled":
+                service.metrics.answered(completion.usage, time.monotonic() - started)
             yield completion.text[sent:], completion, last
             sent = max(sent, len(completion.text))
     finally:

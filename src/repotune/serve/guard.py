@@ -4,7 +4,7 @@ import hmac
 import ipaddress
 import socket
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -12,9 +12,9 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from repotune.core.progress import log
-from repotune.serve.exchange import error_response
+from repotune.serve.exchange import error_response, route_of
 
-_OPEN_PATHS = {"/", "/playground.js", "/health", "/v1/health"}  # they hold nothing of the model's
+_OPEN_PATHS = {"/", "/playground.js", "/stats", "/stats.js", "/health", "/v1/health"}  # they hold nothing private
 _SECONDS_BETWEEN_WARNINGS = 60  # an editor asks again at every key
 
 
@@ -25,8 +25,9 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, host: str, allow_hosts: Collection[str], api_key: str | None) -> None:
-        self._app, self._api_key = app, api_key
+    def __init__(self, app: ASGIApp, host: str, allow_hosts: Collection[str], keys: Mapping[str, str]) -> None:
+        """`keys` are by user. With none, no key is asked for."""
+        self._app, self._keys = app, keys
         self._names = {name.lower() for name in (*allow_hosts, host)}
         if not is_loopback(host):
             self._names.add(socket.gethostname().lower())
@@ -58,9 +59,13 @@ class Guard:
             return 403, "This Host header is not one of the server's. Add the name with --allow-host."
         if "origin" in headers and headers["origin"].lower() not in (f"http://{host}", f"https://{host}"):
             return 403, "Requests from other sites' pages are refused."
-        if self._api_key and scope["path"] not in _OPEN_PATHS:
+        if self._keys and route_of(scope["path"]) not in _OPEN_PATHS:
             scheme, _, key = headers.get("authorization", "").partition(" ")
             given = key.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")
-            if not hmac.compare_digest(given.encode("latin-1"), self._api_key.encode()):
+            users = [
+                user for user, own in self._keys.items() if hmac.compare_digest(given.encode("latin-1"), own.encode())
+            ]
+            if not users:
                 return 401, "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
+            scope["user"] = users[0]
         return None

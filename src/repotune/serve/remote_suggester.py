@@ -14,13 +14,13 @@ _SIDE_CHARACTERS, _BUFFER_CHARACTERS = 100_000, 200_000  # within the server's l
 _TIMEOUT = httpx.Timeout(120, connect=5)  # a server that is still loading makes requests wait
 
 
-def server_address(text: str) -> str:
+def server_address(text: str, flag: str = "--server") -> str:
     """As people type it: `localhost:8012` will do."""
     with suppress(httpx.InvalidURL):
         url = httpx.URL(text.strip() if "://" in text else f"http://{text.strip()}")
         if url.scheme in ("http", "https") and url.host and " " not in text.strip():
             return str(url).rstrip("/")
-    raise ConfigError(f"--server {text!r} is no address. Write it as in http://127.0.0.1:8012.")
+    raise ConfigError(f"{flag} {text!r} is no address. Write it as in http://127.0.0.1:8012.")
 
 
 class RemoteSuggester:

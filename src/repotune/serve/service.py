@@ -1,8 +1,10 @@
 """What every protocol asks for, as work for the worker: fill in at a cursor, continue a text, or answer a chat."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,13 +12,17 @@ from repotune.core.config.sections import GREEDY, PromptFormat, Sampling, ServeS
 from repotune.core.corpus.text import normalize
 from repotune.core.engine.completer import MAX_TOKENS, Completion, Options
 from repotune.core.engine.conversation import answer_room
+from repotune.core.engine.engine import Engine
 from repotune.core.engine.writer import write
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.chat import ChatFormat, Message, text_prompt
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.runs.opening import OpenModel
+from repotune.core.runs.usage import UsageLog
 from repotune.errors import ModelError
+from repotune.serve.acceptance import AcceptanceCounter
 from repotune.serve.formatted import Cursor, take_apart
+from repotune.serve.metrics import Metrics
 from repotune.serve.watcher import Watcher
 from repotune.serve.worker import Work, Worker
 
@@ -54,40 +60,76 @@ class Service:
         chat_style: PromptFormat | None = None,
         prompt_handlers: Sequence[PromptHandler] = (),
         watcher: Watcher | None = None,
+        beside: "Service | None" = None,
     ) -> None:
-        self.model, self.engine = model, model.completer.engine
-        self.threshold = model.threshold if settings.threshold is None else settings.threshold
+        """A service `beside` another, for a second repository, shares its worker and its metrics."""
+        self.model, self._settings, self.client = model, settings, ""
         self.chat_format = ChatFormat(self.engine.tokenizer, chat_style)
-        self.worker, self._reads_ahead = Worker(settings.queue), settings.read_ahead
+        self.worker: Worker = beside.worker if beside else Worker(settings.queue)
+        self.metrics: Metrics = beside.metrics if beside else Metrics(lambda: self.worker.jobs)
+        self.acceptance = AcceptanceCounter(UsageLog.of(model.run), self.metrics)
         self._prompt_handlers, self.watcher = prompt_handlers, watcher
+        self.projects: dict[str, Service] = {}
+        """By the name that their routes start with."""
+        self.closed = threading.Event()
+
+    @property
+    def engine(self) -> Engine:
+        return self.model.completer.engine
+
+    @property
+    def threshold(self) -> float:
+        return self.model.threshold if self._settings.threshold is None else self._settings.threshold
+
+    def for_client(self, client: str) -> "Service":
+        """For one request. It keeps the present model, even if another is switched to."""
+        own = copy(self)
+        own.client = client
+        return own
+
+    def switch_to(self, model: OpenModel) -> None:
+        """Requests that are under way end on the old one."""
+        if self.watcher:
+            self.watcher.switch_to(model)
+        self.model = model
 
     def close(self) -> None:
+        self.closed.set()
         self.worker.close()
-        if self.watcher:
-            self.watcher.stop()
+        for service in (self, *self.projects.values()):
+            service.acceptance.write()
+            if service.watcher:
+                service.watcher.stop()
 
     def fill(self, cursor: Cursor, limits: Limits) -> JobSpec:
         # Editors ask for 0.01 and mean greedy. Taking them at their meaning lets a suggestion be typed through.
         sampling = _sampling(limits, 0.0) if (limits.temperature or 0) >= _NEARLY_GREEDY else GREEDY
         tokens = MAX_TOKENS if limits.max_tokens is None else limits.max_tokens
-        options = Options(tokens, "block", self.threshold, sampling, limits.stop, self.model.cuts_lines)
+        options = Options(tokens, "block", self.threshold, sampling, limits.stop, self.model.cuts_lines, self.client)
+        counts = bool(tokens and self._settings.count_usage)
 
         def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
-            completer, started = self.model.completer, time.monotonic()
-            place = (cursor.prefix, cursor.suffix, self.model.corpus_path(normalize(cursor.path)))
+            model, started = self.model, time.monotonic()
+            place = (cursor.prefix, cursor.suffix, model.corpus_path(normalize(cursor.path)))
             files = [self._as_indexed(file) for file in cursor.files]
-            for completion in completer.stream(*place, options, files, cancelled):
+            if counts:
+                self.acceptance.asked(self.client, cursor)
+            for completion in model.completer.stream(*place, options, files, cancelled, every_step=True):
                 yield completion
                 if completion.text and time.monotonic() - started - completion.usage.prompt_seconds > limits.seconds:
                     break
-            if self._reads_ahead and not cancelled():
-                self.worker.in_spare_time(partial(completer.read_next_line, *place, files))
+            if counts and not cancelled():
+                self.acceptance.answered(
+                    self.client, cursor, completion, model.run.record.generation if model.run else 0
+                )
+            if self._settings.read_ahead and not cancelled():
+                self.worker.in_spare_time(partial(model.completer.read_next_line, *place, files))
 
         return JobSpec(work, cursor)
 
     def warm(self, cursor: Cursor) -> None:
         """Read a cursor's prompt in spare time, before anything is typed there."""
-        if self._reads_ahead:
+        if self._settings.read_ahead:
             work = self.fill(cursor, Limits(max_tokens=0)).work
             self.worker.in_spare_time(lambda cancelled: list(work(cancelled)))
 

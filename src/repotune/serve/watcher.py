@@ -24,6 +24,7 @@ class Watcher:
         self._model, self._tree = model, TreeIndex(paths, settings, model.completer.engine.tokenizer)
         self._stopped, self._warned = threading.Event(), set[str]()
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
+        self._installing = threading.RLock()
         self._behind = False  # whether an update has failed, so that no list of changes can be trusted
         self.ready = threading.Event()
         """Set once the first index is in use. Until then the model answers from what it had."""
@@ -31,6 +32,13 @@ class Watcher:
 
     def start(self) -> None:
         self._thread.start()
+
+    def switch_to(self, model: OpenModel) -> None:
+        """One with the same tokenizer, which takes the index over."""
+        with self._installing:
+            model.sources, self._model = self._model.sources, model
+            if self._tree.index.paths:
+                self._install()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -85,11 +93,12 @@ class Watcher:
         self.ready.set()
 
     def _install(self) -> None:
-        model, index, builder = self._model, self._tree.index, self._model.completer.builder
-        codebase = Codebase(index.documents(builder.tokenizer), index)
-        if not builder.layout.cursor_context:  # built here, so that no request has to wait for it
-            _ = codebase.retriever
-        builder.codebase, model.lookup.index, model.known_paths = codebase, index, index.paths
+        with self._installing:
+            model, index, builder = self._model, self._tree.index, self._model.completer.builder
+            codebase = Codebase(index.documents(builder.tokenizer), index)
+            if not builder.layout.cursor_context:  # built here, so that no request has to wait for it
+                _ = codebase.retriever
+            builder.codebase, model.lookup.index, model.known_paths = codebase, index, index.paths
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:

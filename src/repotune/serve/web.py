@@ -2,8 +2,9 @@
 
 import errno
 import os
+import signal
 import socket
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from importlib.resources import files
@@ -14,12 +15,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from repotune.core.config.sections import ServeSettings
+from repotune.core.engine.upstream import UpstreamError
 from repotune.core.progress import log
 from repotune.errors import ConfigError, RepotuneError
 from repotune.serve.exchange import Refusal, error_response
 from repotune.serve.guard import Guard, is_loopback
 from repotune.serve.loading_gate import LoadingGate
-from repotune.serve.protocols import llama, ollama, openai, tabby
+from repotune.serve.protocols import llama, ollama, openai, operation, tabby
 from repotune.serve.service import Service
 from repotune.serve.worker import Crashed, QueueFull
 
@@ -34,13 +36,13 @@ def serve_http(
     service: Future[Service],
     listener: socket.socket,
     settings: ServeSettings,
-    api_key: str | None,
+    keys: Mapping[str, str],
     more: Sequence[APIRouter],
 ) -> None:
-    """Until Ctrl-C, or until the service fails to load."""
+    """Until Ctrl-C or SIGTERM, or until the service fails to load."""
     host, port = listener.getsockname()[:2]
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    server = build_server(service, settings, api_key, more)
+    server = build_server(service, settings, keys, more)
 
     def announce(loaded: Future[Service]) -> None:
         if loaded.exception():
@@ -50,13 +52,14 @@ def serve_http(
             log.info("Serving %s at %s. Open that address for the playground; Ctrl-C stops.", name, address)
 
     service.add_done_callback(announce)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again once its requests have ended
     with suppress(KeyboardInterrupt):
         server.run([listener])
 
 
-def listen(settings: ServeSettings, api_key: str | None) -> socket.socket:
+def listen(settings: ServeSettings, keys: Mapping[str, str]) -> socket.socket:
     host, port = settings.host, settings.port
-    if not api_key and not is_loopback(host):
+    if not keys and not is_loopback(host):
         raise ConfigError(
             f"Others could reach the model, and the code in it, at {host}. Set --api-key (or REPOTUNE_API_KEY), or "
             "leave --host out."
@@ -76,16 +79,18 @@ def listen(settings: ServeSettings, api_key: str | None) -> socket.socket:
 
 
 def build_server(
-    service: Future[Service], settings: ServeSettings, api_key: str | None, more: Sequence[APIRouter] = ()
+    service: Future[Service], settings: ServeSettings, keys: Mapping[str, str], more: Sequence[APIRouter] = ()
 ) -> uvicorn.Server:
     app = FastAPI(openapi_url=None)
-    for router in (*PROTOCOLS, *more):
+    for router in (*PROTOCOLS, operation.router, *more):
         app.include_router(router)
     for kind in (Refusal, RepotuneError, QueueFull, Crashed, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
     app.get("/")(lambda: _asset("playground.html", "text/html"))
     app.get("/playground.js")(lambda: _asset("playground.js", "text/javascript"))
-    guarded = Guard(LoadingGate(app, service), settings.host, settings.allow_hosts, api_key)
+    app.get("/stats")(lambda: _asset("stats.html", "text/html"))
+    app.get("/stats.js")(lambda: _asset("stats.js", "text/javascript"))
+    guarded = Guard(LoadingGate(app, service), settings.host, settings.allow_hosts, keys)
     config = uvicorn.Config(
         guarded,
         log_level="error",
@@ -93,7 +98,7 @@ def build_server(
         lifespan="off",
         ws="none",
         proxy_headers=False,
-        timeout_graceful_shutdown=2,
+        timeout_graceful_shutdown=5,
     )
     return uvicorn.Server(config)
 
@@ -111,6 +116,8 @@ async def _explain(request: Request, error: Exception) -> Response:
             status, message = error.status_code, error.detail
         case QueueFull():
             status, message = 503, "The queue is full. Try again in a moment."
+        case UpstreamError():
+            status, message = 502, str(error)
         case Crashed():
             status, message = 500, "The server failed on this request. Its log says where."
         case _:

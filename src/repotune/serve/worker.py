@@ -1,4 +1,4 @@
-"""One thread that runs the engine, with a bounded queue in front of it."""
+"""One thread that advances all running jobs in turn, with a bounded queue in front of it."""
 
 import asyncio
 import threading
@@ -8,13 +8,14 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from repotune.core.engine.caches import MOST_CACHES
 from repotune.core.engine.completer import Completion
 from repotune.core.progress import log
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
 
 Work = Callable[[Callable[[], bool]], Iterator[Completion]]
-"""Takes a test for having been cancelled, and yields the answer as it grows."""
+"""Takes a test for having been cancelled, and yields the answer so far after each of the engine's steps."""
 
 SpareWork = Callable[[Callable[[], bool]], object]
 """Something for when no one is waiting. It takes a test for someone having come, and should then return."""
@@ -53,9 +54,30 @@ class Caller:
 
 class Job:
     def __init__(self, work: Work, caller: Caller, streaming: bool) -> None:
-        self.work, self.caller, self.streaming, self.cancelled = work, caller, streaming, False
+        self.caller, self.streaming, self.cancelled = caller, streaming, False
+        self._steps, self._latest = self._run(work), Completion("")
         self._loop = asyncio.get_running_loop()
         self._updates: asyncio.Queue[tuple[Completion | Exception, bool]] = asyncio.Queue()
+
+    def advance(self) -> bool:
+        """Returns whether there is more to do."""
+        try:
+            earlier, self._latest = self._latest, next(self._steps)
+        except StopIteration:
+            self.publish(self._latest, last=True)
+        except RepotuneError as error:
+            self.publish(error, last=True)
+        except Exception as error:
+            _log_crash("A request", error)
+            self.publish(Crashed(), last=True)
+        else:
+            if self.streaming and self._latest.text != earlier.text:
+                self.publish(self._latest, last=False)
+            return True
+        return False
+
+    def _run(self, work: Work) -> Iterator[Completion]:
+        yield from work(lambda: self.cancelled)
 
     def publish(self, update: Completion | Exception, last: bool) -> None:
         with suppress(RuntimeError):  # the loop has closed
@@ -75,7 +97,7 @@ class Worker:
     def __init__(self, queue_size: int) -> None:
         self._size = queue_size
         self._waiting: deque[Job] = deque()
-        self._running: Job | None = None
+        self._running: list[Job] = []
         self._spare: SpareWork | None = None
         self._changed = threading.Condition()
         self._closed = self._busy = False
@@ -85,8 +107,8 @@ class Worker:
     def submit(self, work: Work, caller: Caller, streaming: bool = False) -> Job:
         job = Job(work, caller, streaming)
         with self._changed:
-            for older in [self._running, *self._waiting]:
-                if older and caller.replaces(older.caller):
+            for older in [*self._running, *self._waiting]:
+                if caller.replaces(older.caller):
                     self.cancel(older)
             if len(self._waiting) >= self._size:
                 raise QueueFull
@@ -98,6 +120,11 @@ class Worker:
     def is_idle(self) -> bool:
         with self._changed:
             return not (self._busy or self._waiting or self._spare)
+
+    @property
+    def jobs(self) -> int:
+        """Those that run or wait."""
+        return len(self._running) + len(self._waiting)
 
     def in_spare_time(self, work: SpareWork) -> None:
         """It takes the place of any that has not begun."""
@@ -116,7 +143,7 @@ class Worker:
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            for job in filter(None, [self._running, *self._waiting]):
+            for job in [*self._running, *self._waiting]:
                 self.cancel(job)
             self._changed.notify()
         self._thread.join()
@@ -124,29 +151,18 @@ class Worker:
     def _serve(self) -> None:
         while True:
             with self._changed:
-                self._running, self._busy = None, False
-                self._changed.wait_for(lambda: self._waiting or self._spare or self._closed)
-                if self._closed:
+                self._busy = bool(self._running)
+                self._changed.wait_for(lambda: self._running or self._waiting or self._spare or self._closed)
+                if self._closed and not self._running:
                     return
-                spare, self._spare, self._busy = self._spare, None, True
-                self._running = job = self._waiting.popleft() if self._waiting else None
-            if job:
-                self._run(job)
-            elif spare:
+                if self._waiting and len(self._running) < MOST_CACHES:
+                    self._running.append(self._waiting.popleft())
+                spare, self._busy = None, True
+                if not self._running:
+                    spare, self._spare = self._spare, None
+            if spare:
                 self._run_spare(spare)
-
-    def _run(self, job: Job) -> None:
-        latest = Completion("")
-        try:
-            for latest in job.work(lambda: job.cancelled):
-                if job.streaming:
-                    job.publish(latest, last=False)
-            job.publish(latest, last=True)
-        except RepotuneError as error:
-            job.publish(error, last=True)
-        except Exception as error:
-            _log_crash("A request", error)
-            job.publish(Crashed(), last=True)
+            self._running = [job for job in self._running if job.advance()]
 
     def _run_spare(self, work: SpareWork) -> None:
         try:

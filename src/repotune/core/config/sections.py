@@ -237,6 +237,8 @@ class ServeSettings(Section):
     queue: Count = 16
     read_ahead: bool = True
     """Between keys, read the prompt that the next line will probably have."""
+    count_usage: bool = True
+    """Keep counts of the suggestions that are shown and accepted."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Files cut into tiles, which are the units in which training and evaluation go over a corpus."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
@@ -25,6 +26,7 @@ def tiles_of(documents: Sequence[Document], characters: int) -> list[Tile]:
         Tile(document, low, min(low + characters, len(document.text)))
         for document in documents
         for low in range(document.start, len(document.text), characters)
+        if not _is_boilerplate(document, low, min(low + characters, len(document.text)))
     ]
 
 
@@ -34,3 +36,8 @@ def one_pass(tiles: list[Tile], random: Random) -> list[Tile]:
     if code:
         prose = random.sample(prose, min(len(prose), int(len(code) * PROSE_SHARE / (1 - PROSE_SHARE))))
     return random.sample(code + prose, len(code) + len(prose))
+
+
+def _is_boilerplate(document: Document, low: int, high: int) -> bool:
+    after = bisect_left(document.boilerplate, (low + 1,))
+    return after > 0 and high <= document.boilerplate[after - 1][1]

@@ -56,6 +56,9 @@ class CachePool:
         self._caches.append(target)
         return target
 
+    def longest_shared(self, ids: Sequence[int]) -> int:
+        return max((shared_length(cache.ids, ids) for cache in (*self._caches, *self._parked)), default=0)
+
     def clear(self) -> None:
         self._parked.clear()
         for cache in self._caches:

@@ -8,6 +8,7 @@ from repotune.core.config.sections import GREEDY, Sampling
 from repotune.core.corpus.document import Hole
 from repotune.core.corpus.secrets.masking import MASK
 from repotune.core.corpus.text import normalize
+from repotune.core.engine.drafting import Drafter
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Generation, Reason, Request, TextGenerator, Usage, never
 from repotune.core.engine.postprocess import Scope, Surroundings, cut_short, first_stop, postprocess, sure_part
@@ -17,7 +18,7 @@ from repotune.core.prompt.window import Window
 
 MAX_TOKENS = 128
 
-_REMEMBERED = 8
+_REMEMBERED = 64
 _WORTH_READING_AHEAD = 0.2  # the chance that a guess at the rest of a line is right
 _COMPARED = 2000  # characters on each side that must be unchanged for a suggestion to be typed through
 
@@ -43,6 +44,8 @@ class Options:
     stop: tuple[str, ...] = ()
     part_of_line: bool = False
     """Whether a first line that falls below the threshold is cut to its sure part, and not dropped."""
+    client: str = ""
+    """A suggestion may come from its client's unsaved text, so no other client types through it."""
 
 
 class BatchCompleter:
@@ -82,9 +85,10 @@ class BatchCompleter:
 class Completer(BatchCompleter):
     """Completes at an editor's cursor, key by key."""
 
-    def __init__(self, engine: Engine, builder: PromptBuilder) -> None:
+    def __init__(self, engine: Engine, builder: PromptBuilder, drafter: Drafter | None = None) -> None:
+        """`drafter` takes the place of the engine's own, where several repositories share an engine."""
         super().__init__(engine, builder)
-        self.engine = engine
+        self.engine, self._drafter = engine, drafter
         self._recent: deque[tuple[tuple[object, ...], str, Completion]] = deque(maxlen=_REMEMBERED)
 
     def complete(self, prefix: str, suffix: str, path: str = "", options: Options | None = None) -> Completion:
@@ -98,8 +102,12 @@ class Completer(BatchCompleter):
         options: Options,
         editor_files: Sequence[Snippet] = (),
         cancelled: Callable[[], bool] = never,
+        every_step: bool = False,
     ) -> Iterator[Completion]:
-        """The suggestion as it grows, a line at a time. `editor_files` are context for this request alone."""
+        """The suggestion as it grows, a line at a time. `editor_files` are context for this request alone.
+
+        With `every_step` it is also given while it stays the same, so that the caller can attend to other requests.
+        """
         line_end = "\r\n" if "\r\n" in prefix or "\r\n" in suffix else "\n"
         prefix, suffix = normalize(prefix).removeprefix("\ufeff"), normalize(suffix)
         place = (path, suffix[:_COMPARED], options)
@@ -109,11 +117,11 @@ class Completer(BatchCompleter):
         hole = Hole.at_cursor(prefix, suffix, path)
         request = self.request(hole, options, self.builder.window(hole, editor_files))
         shown = ""
-        for generation in self.engine.stream(replace(request, cancelled=cancelled)):
+        for generation in self.engine.stream(replace(request, cancelled=cancelled, drafter=self._drafter)):
             completion = self.judge(generation, hole, options)[0]
             if generation.reason in ("stop", "length") and completion.text and options.sampling == GREEDY:
                 self._recent.append((place, prefix[-_COMPARED:], completion))
-            if generation.reason or completion.text != shown:
+            if every_step or generation.reason or completion.text != shown:
                 shown = completion.text
                 yield replace(completion, text=shown.replace("\n", line_end))
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
@@ -28,8 +28,27 @@ _UNINTERRUPTED_TOKENS = 1024
 _SPARE_TIME_SHARE = 0.5  # of a chunk, in reading ahead, since every key has to wait for the one under way
 
 
+@dataclass(eq=False)
+class _Slot:
+    """A request that has been added and has not ended."""
+
+    generation: Generation
+    added: float
+    cache: Cache | None = None
+    """None while it waits for one."""
+
+    @property
+    def unread(self) -> int:
+        """Of the tokens before its last."""
+        return len(self.generation.ids) - 1 - (len(self.cache.ids) if self.cache else 0)
+
+    @property
+    def is_interactive(self) -> bool:
+        return self.generation.request.cancelled is not never
+
+
 class Engine:
-    """Not thread-safe: give it one request, or one batch, at a time."""
+    """Requests may be added and cancelled between steps, and each step serves them all. It is for one thread."""
 
     def __init__(
         self,
@@ -45,6 +64,8 @@ class Engine:
         self.caches = CachePool(model.decoder, self.context, cache_megabytes)
         self.endings, self._planner, self._chunk = Endings(model.tokenizer), DraftPlanner(), 2 * _CHUNK_TOKENS[0]
         self._fixed_chunk = fixed_chunk
+        self._slots: list[_Slot] = []
+        self._steps = 0
 
     @property
     def batch_size(self) -> int:
@@ -53,30 +74,70 @@ class Engine:
     def generate(self, request: Request) -> Generation:
         return self.generate_batch([request])[0]
 
+    def add(self, request: Request) -> Generation:
+        """It grows with each `step`, until it has a `reason`."""
+        self._slots.append(_Slot(self.open(request), time.perf_counter()))
+        return self._slots[-1].generation
+
+    def cancel(self, generation: Generation) -> None:
+        """What it has read stays cached."""
+        generation.reason = generation.reason or "cancelled"
+        self._slots = [slot for slot in self._slots if slot.generation is not generation]
+
+    def step(self) -> None:
+        """One chunk of one long prompt, and the next tokens of every request whose prompt has been read."""
+        self._steps += 1
+        try:
+            self._admit()
+            if reading := next(filter(self._is_reading, self._admitted()), None):
+                assert reading.cache is not None
+                self._read_chunk(reading.cache, reading.generation.ids[:-1], self._chunk)
+            if ready := [slot for slot in self._admitted() if not self._is_reading(slot)]:
+                self._decode(ready)
+        except BaseException as error:  # their caches can no longer be trusted to match them
+            for slot in self._slots:
+                slot.generation.failure = error
+            self._slots = []
+            raise
+        self._slots = [slot for slot in self._slots if slot.generation.reason is None]
+
     def stream(self, request: Request) -> Iterator[Generation]:
-        """The same growing generation after each step. The last time, it has its `reason`."""
-        generation = self.open(request)
-        for _ in self._run([generation]):
-            yield generation
+        """The same growing generation after each step. The last time, it has its `reason`.
+
+        Several streams may be advanced in turn. They share their steps, which the first of them to ask takes.
+        """
+        generation, seen, ended = self.add(request), self._steps, False
+        try:
+            while not ended:
+                if generation.failure:
+                    raise generation.failure
+                if seen == self._steps and generation.reason is None:
+                    self.step()
+                seen, ended = self._steps, generation.reason is not None
+                yield generation
+        finally:
+            self.cancel(generation)
 
     def generate_batch(self, requests: Sequence[Request]) -> list[Generation]:
         """As many at a time as there are caches. Prompts that start alike are read once."""
         generations = [self.open(request) for request in requests]
-        for start in range(0, len(generations), self.batch_size):
-            for _ in self._run(generations[start : start + self.batch_size]):
-                pass
+        self._slots += [_Slot(generation, time.perf_counter()) for generation in generations]
+        while any(generation.reason is None for generation in generations):
+            self.step()
         return generations
 
     def logits(self, ids: Sequence[int], last: int) -> np.ndarray:
         """What the model predicts after each of the `last` ids: [last, vocabulary]."""
-        cache = self.caches.take(ids[: len(ids) - last])
+        while len(self._busy) == self.caches.size:
+            self.step()
+        cache = self.caches.take(ids[: len(ids) - last], self._busy)
         self._prefill(cache, ids[: len(ids) - last], never)
         [logits] = self.model.decoder.forward([Feed(cache, ids[len(cache.ids) :], last)])
         return logits.cpu().numpy()[:, : self.tokenizer.size]
 
     def read_ahead(self, ids: Sequence[int], cancelled: Callable[[], bool]) -> None:
         """Have a guess at a later prompt in the cache, as far as there is time."""
-        if self.model.decoder.rolls_back and self.caches.size > 1 and not cancelled():
+        if self.model.decoder.rolls_back and self.caches.size > 1 and not (self._slots or cancelled()):
             self._prefill(self.caches.take(ids, is_guess=True), ids, cancelled, _SPARE_TIME_SHARE)
 
     def nll(self, prompt: Prompt, text: str) -> float:
@@ -101,62 +162,80 @@ class Engine:
             )
         return Generation(replace(request, max_tokens=min(request.max_tokens, room)), self.tokenizer, self.endings)
 
-    def _run(self, generations: list[Generation]) -> Iterator[None]:
-        started = time.perf_counter()
-        active: list[tuple[Generation, Cache]] = []
-        for generation in generations:
-            cache = self.caches.take(generation.ids[:-1], [cache for _, cache in active])
-            generation.usage.cached_tokens = len(cache.ids)
-            # A short remainder rides along with the first step, which saves a pass over the weights.
-            rides = generation.request.max_tokens and len(generations) == 1
-            spare = LONGEST_DRAFT if rides else 0
-            if len(generation.ids) - 1 - len(cache.ids) > spare:
-                self._prefill(cache, generation.ids[:-1], generation.request.cancelled)
-            if not generation.request.max_tokens:
-                generation.reason = "length"
-            generation.usage.prompt_seconds = time.perf_counter() - started
-            active.append((generation, cache))
-        while active:
-            for generation, _ in active:
-                if generation.reason is None and generation.request.cancelled():
-                    generation.reason = "cancelled"
-            if active := [(generation, cache) for generation, cache in active if generation.reason is None]:
-                self._step(active, started)
-            active = [(generation, cache) for generation, cache in active if generation.reason is None]
-            yield
+    @property
+    def _busy(self) -> list[Cache]:
+        return [slot.cache for slot in self._slots if slot.cache is not None]
+
+    def _admitted(self) -> list[_Slot]:
+        """Those that have a cache and go on."""
+        for slot in self._slots:
+            generation = slot.generation
+            if generation.reason is None and generation.request.cancelled():
+                generation.reason = "cancelled"
+            if (
+                generation.reason is None
+                and slot.cache is not None
+                and not (generation.request.max_tokens or slot.unread)
+            ):
+                generation.reason, generation.usage.prompt_seconds = "length", time.perf_counter() - slot.added
+        return [slot for slot in self._slots if slot.cache is not None and slot.generation.reason is None]
+
+    def _admit(self) -> None:
+        """In order, but only one long prompt is read at a time, so that the next can share its start."""
+        for slot in self._slots:
+            generation, busy = slot.generation, self._busy
+            if slot.cache is not None or len(busy) == self.caches.size or generation.request.cancelled():
+                continue
+            someone_reads = any(other.cache is not None and self._is_reading(other) for other in self._slots)
+            if someone_reads and slot.unread - self.caches.longest_shared(generation.ids) > _CHUNK_TOKENS[0]:
+                continue
+            slot.cache = self.caches.take(generation.ids[:-1], busy)
+            generation.usage.cached_tokens = len(slot.cache.ids)
+            if not slot.is_interactive and (len(self._slots) > 1 or self._is_reading(slot)):
+                self._prefill(slot.cache, generation.ids[:-1], never)
+
+    def _is_reading(self, slot: _Slot) -> bool:
+        """A short remainder rides along with the first step, which saves a pass over the weights."""
+        rides = (
+            (LONGEST_DRAFT if len(self._slots) == 1 else _CHUNK_TOKENS[0]) if slot.generation.request.max_tokens else 0
+        )
+        return slot.unread > rides
 
     def _prefill(self, cache: Cache, ids: Sequence[int], cancelled: Callable[[], bool], share: float = 1) -> None:
         """`share` makes the chunks smaller."""
-        decoder = self.model.decoder
-        while (done := len(cache.ids)) < len(ids) and not cancelled():
-            size = self._fixed_chunk or (_UNINTERRUPTED_TOKENS if cancelled is never else int(share * self._chunk))
-            chunk = ids[done : done + size] if decoder.rolls_back else ids[done:]
-            started = time.perf_counter()
-            decoder.forward([Feed(cache, chunk, 0)])
-            if len(chunk) == self._chunk:
-                fitting = len(chunk) * _CHUNK_SECONDS / (time.perf_counter() - started)
-                self._chunk = int(np.clip(fitting // _CHUNK_TOKENS[0] * _CHUNK_TOKENS[0], *_CHUNK_TOKENS))
+        while len(cache.ids) < len(ids) and not cancelled():
+            self._read_chunk(cache, ids, _UNINTERRUPTED_TOKENS if cancelled is never else int(share * self._chunk))
 
-    def _step(self, active: list[tuple[Generation, Cache]], run_started: float) -> None:
+    def _read_chunk(self, cache: Cache, ids: Sequence[int], size: int) -> None:
+        decoder, done, started = self.model.decoder, len(cache.ids), time.perf_counter()
+        chunk = ids[done : done + (self._fixed_chunk or size)] if decoder.rolls_back else ids[done:]
+        decoder.forward([Feed(cache, chunk, 0)])
+        if len(chunk) == self._chunk:
+            fitting = len(chunk) * _CHUNK_SECONDS / (time.perf_counter() - started)
+            self._chunk = int(np.clip(fitting // _CHUNK_TOKENS[0] * _CHUNK_TOKENS[0], *_CHUNK_TOKENS))
+
+    def _decode(self, slots: list[_Slot]) -> None:
         """Feed what each cache lacks, with a draft behind it. A token is kept only if the model itself chose it."""
-        # A batch is wide already, so drafts would cost it more than they save.
-        draft = self._draft(active[0][0]) if len(active) == 1 else []
+        # A batch for scoring is wide already, so drafts would cost it more than they save.
+        drafts = [self._draft(slot.generation) if slot.is_interactive or len(slots) == 1 else [] for slot in slots]
         started = time.perf_counter()
-        feeds = [self._feed(generation, cache, draft) for generation, cache in active]
+        feeds = [self._feed(slot, draft) for slot, draft in zip(slots, drafts, strict=True)]
         results = [logits.cpu().numpy() for logits in self.model.decoder.forward(feeds)]
         if len(feeds) == 1 and len(feeds[0].ids) <= LONGEST_DRAFT + 1:
             self._planner.saw_step(len(feeds[0].ids), time.perf_counter() - started)
 
-        for (generation, cache), feed, rows in zip(active, feeds, results, strict=True):
-            self._verify(generation, draft, rows, feed.states)
-            usage = generation.usage
-            cache.truncate(usage.prompt_tokens + usage.written_tokens - 1)
-            elapsed = time.perf_counter() - run_started
+        for slot, draft, feed, rows in zip(slots, drafts, feeds, results, strict=True):
+            self._verify(slot.generation, draft, rows, feed.states)
+            usage = slot.generation.usage
+            feed.cache.truncate(usage.prompt_tokens + usage.written_tokens - 1)
+            elapsed = time.perf_counter() - slot.added
             if usage.steps == 1:
                 usage.prompt_seconds = elapsed
             usage.writing_seconds = elapsed - usage.prompt_seconds
 
-    def _feed(self, generation: Generation, cache: Cache, draft: list[DraftToken]) -> Feed:
+    def _feed(self, slot: _Slot, draft: list[DraftToken]) -> Feed:
+        generation, cache = slot.generation, slot.cache
+        assert cache is not None
         request, unread = generation.request, generation.ids[len(cache.ids) :]
         fed = [drafted.token for drafted in self._planner.cut(draft, len(unread))]
         drafter = request.drafter or self.drafter

@@ -74,6 +74,8 @@ class Generation:
     reason: Reason | None = None
     end_token: int | None = None
     usage: Usage = field(default_factory=Usage)
+    failure: BaseException | None = None
+    """What went wrong in a step that it shared with others."""
 
     def __post_init__(self) -> None:
         self.ids = list(self.request.prompt.ids)

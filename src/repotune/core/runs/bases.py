@@ -4,6 +4,7 @@ from pathlib import Path
 
 from repotune.core.model.device import choose_device
 from repotune.core.model.folders import locate, locate_tokenizer, model_fingerprint
+from repotune.core.runs.generations import current
 from repotune.core.runs.run import Run
 from repotune.errors import ModelError
 
@@ -18,7 +19,7 @@ def base_name(asked: str | None, device: str) -> str:
     """The name to record. A run stands for its merged model."""
     name = asked or default_base(choose_device(device).type)
     if Run.exists(Path(name)):
-        name = str(Run.open(Path(name)).model)
+        name = str(Run.open(current(name)).model)
     return str(Path(name).resolve()) if Path(name).is_dir() else name
 
 

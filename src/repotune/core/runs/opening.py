@@ -18,6 +18,7 @@ from repotune.core.prompt.families import edit_markers
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.bases import base_of
 from repotune.core.runs.damage import damage_in_model
+from repotune.core.runs.generations import servable
 from repotune.core.runs.layouts import trained_layout
 from repotune.core.runs.run import Run
 from repotune.errors import ConfigError, StorageError
@@ -57,7 +58,7 @@ class OpenModel:
     def cuts_lines(self) -> bool:
         """Whether an editor is shown the sure part of a doubtful line. The threshold must be meant for that."""
         record = self.run.record if self.run else None
-        return record is None or record.cuts_lines or not (record.evaluated or record.unmeasured)
+        return record is None or record.cuts_lines or not record.has_threshold
 
     @property
     def knows_edits(self) -> bool:
@@ -66,6 +67,12 @@ class OpenModel:
     @property
     def edit_threshold(self) -> float:
         return (self.run.record.edit_threshold if self.run else None) or UNMEASURED_EDIT_THRESHOLD
+
+    @property
+    def origin(self) -> dict[str, str | int | None]:
+        """What a client is told about where the weights come from."""
+        record = self.run.record if self.run else None
+        return {"commit": record.commit if record else None, "generation": record.generation if record else None}
 
     @property
     def index(self) -> RepoIndex | None:
@@ -80,7 +87,7 @@ def model_folder(name: str | Path) -> tuple[Path, Run | None]:
     """The folder with the weights that `name` stands for. A run whose tuning lost stands for its base."""
     if not Run.exists(Path(name)):
         return locate(name, "Give a run folder, a model folder or a hub name."), None
-    run = Run.open(Path(name))
+    run = Run.open(servable(name))
     run.check_local()
     if run.record.serves != "tuned":
         log.info("Tuning did not help in this run, so it answers with %s and retrieval.", run.record.base)

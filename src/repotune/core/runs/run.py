@@ -19,6 +19,10 @@ TRIPLES, DRAFT = "triples", "draft"
 """Folders within a run, or within any model's folder."""
 FINAL = "final"
 """The run within a run that has learned the held-out files too."""
+GENERATIONS = "generations"
+"""Holds the runs that `refresh` has made from this one."""
+REPLACED = ".replaced"
+"""Holds the run that `fit --fresh` replaces, until the new one has a model."""
 UNMEASURED = "-unmeasured"
 """Ends the name of its model."""
 READING_RULES = 2
@@ -93,6 +97,12 @@ class RunRecord(BaseModel):
     """The `READING_RULES` that its snapshot was read by."""
     under_way: bool = False
     """Whether a `fit` has started on it and not come to its end."""
+    generation: int = 1
+
+    @property
+    def has_threshold(self) -> bool:
+        """Whether `threshold` was measured, on this run or on the one that it goes on from."""
+        return bool(self.evaluated) or self.unmeasured or self.generation > 1
 
 
 @dataclass
@@ -147,10 +157,17 @@ class Run:
 
     @property
     def name(self) -> str:
-        folder = self.folder.resolve()
+        folder = self.root.resolve()
         if not self.record.unmeasured:
             return folder.name
         return (folder.parent if folder.name == FINAL else folder).name + UNMEASURED
+
+    @property
+    def root(self) -> Path:
+        """The folder that the user knows it by."""
+        is_within = self.record.generation > 1 and self.folder.resolve().parent.name == GENERATIONS
+        folder = self.folder.resolve().parents[1] if is_within else self.folder
+        return folder.parent if folder.name == REPLACED else folder
 
     @property
     def learned_edits(self) -> bool:
@@ -180,10 +197,25 @@ class Run:
 
     def clear(self) -> None:
         """Remove all that an earlier run has made here."""
-        made = [self.checkpoints, self.adapter, self.model, self.gguf, self.lookup, self.tables, self.history]
-        named = ("Modelfile", "report.json", "report.html", TRIPLES, DRAFT, FINAL)
-        for path in [*made, *(self.folder / name for name in named)]:
+        for path in self._made:
             storage.remove(path)
+
+    def set_aside(self) -> None:
+        """Keep a run that can be served in `REPLACED`. Its record is written last, and marks the copy as whole."""
+        aside = self.folder / REPLACED
+        if Run.exists(aside) or not (self.model.is_dir() or (aside / "model").is_dir()):
+            return
+        with storage.writing(aside):
+            aside.mkdir(exist_ok=True)
+            for path in filter(Path.exists, [*self._made, self.corpus]):
+                storage.rename(path, aside / path.name)
+        Run(aside, self.record).update()
+
+    @property
+    def _made(self) -> list[Path]:
+        made = [self.checkpoints, self.adapter, self.model, self.gguf, self.lookup, self.tables, self.history]
+        named = ("Modelfile", "report.json", "report.html", TRIPLES, DRAFT, FINAL, GENERATIONS)
+        return [*made, *(self.folder / name for name in named)]
 
     def check_local(self) -> None:
         if self.record.left_remote:

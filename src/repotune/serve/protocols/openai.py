@@ -59,7 +59,7 @@ class _Chat(_OpenAIOptions):
 async def models(request: Request) -> dict[str, Any]:
     opened = service_of(request).model
     model = {"id": opened.name, "object": "model", "created": 0, "owned_by": "repotune", "edits": opened.knows_edits}
-    return {"object": "list", "data": [model]}
+    return {"object": "list", "data": [model | opened.origin]}
 
 
 async def completions(request: Request) -> Response:

@@ -70,7 +70,9 @@ async def server_setting() -> dict[str, bool]:
 
 @router.post("/v1/events")
 async def events(request: Request) -> Response:
-    await read_body(request, _Event)
+    if (await read_body(request, _Event)).type == "select":
+        service = service_of(request)
+        service.acceptance.selected(service.client)
     return Response()
 
 

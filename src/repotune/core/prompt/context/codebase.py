@@ -18,6 +18,10 @@ class Codebase:
     def retriever(self) -> Retriever:
         return Retriever(self._documents)
 
+    @property
+    def paths(self) -> set[str]:
+        return {document.path for document in self._documents}
+
     def index(self, tokenizer: Tokenizer) -> RepoIndex:
         """Built once, since a base and the models that are tuned from it give text the same ids."""
         if self._index is None:

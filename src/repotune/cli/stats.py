@@ -1,0 +1,48 @@
+"""`repotune stats`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from repotune.cli import options
+from repotune.cli.printing import table
+from repotune.errors import ConfigError
+
+_ROWS = 14
+
+
+def stats(
+    run: Annotated[
+        Path | None, typer.Argument(metavar="[RUN]", help="A run folder. By default, models that have none.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show how many suggestions were accepted in editors, and how much typing that saved."""
+    from repotune.core.runs.run import Run
+    from repotune.core.runs.usage import UsageLog, usage_tables
+
+    if run and not Run.exists(run):
+        raise ConfigError(f"{run} is not a run folder. Name one that `repotune fit` wrote, or none.")
+    tables = usage_tables(UsageLog.of(Run.open(run) if run else None).read())
+    if as_json:
+        print(json.dumps(tables, indent=1))
+    elif not tables["day"]:
+        print("No suggestion has been shown yet. `repotune serve` and `repotune lsp` count them.")
+    else:
+        print(*(_text(name, rows[-_ROWS:] if name == "day" else rows) for name, rows in tables.items()), sep="\n\n")
+
+
+def _text(name: str, rows: list[dict[str, int]]) -> str:
+    cells = (
+        (
+            row[name] or "base",
+            row["shown"],
+            row["accepted"],
+            f"{row['accepted'] / max(1, row['shown']):.0%}",
+            row["characters"],
+        )
+        for row in rows
+    )
+    return table([(name, "shown", "accepted", "share", "characters saved"), *cells])
