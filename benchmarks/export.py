@@ -1,7 +1,7 @@
 """Does the exported file keep its gain in the real llama-server, and end its answers by itself?
 
 The base has no FIM training, so it is sent the prefix alone, and is stopped at the line's end. The export is sent what
-llama.vim sends, and all that it writes is its answer.
+llama.vim sends, and is run by the command that `fit` prints.
 
 python benchmarks/export.py runs/smolagents-342a8ea0 --llama-server path/to/llama-server
 """
@@ -75,7 +75,7 @@ def main() -> None:
         gains = [ours - theirs for ours, theirs in zip(own, right["the base in llama-server"], strict=True)]
         gain = bootstrap(gains, [hole.path for hole in holes])
         print(f"{name}: {fmean(own):.1%} of {len(holes)}, {gain.difference:+.1%} ({gain.low:+.1%} to {gain.high:+.1%})")
-    print(f"{fmean(reply['stop_type'] == 'eos' for reply in replies):.1%} of the export's answers ended by themselves")
+    print(f"{fmean(reply['stop_type'] != 'limit' for reply in replies):.1%} of the export's answers ended in time")
 
 
 if __name__ == "__main__":

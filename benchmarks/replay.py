@@ -128,14 +128,17 @@ def peer(arguments: argparse.Namespace, flags: str) -> Iterator[Callable[[tuple[
     with started([*command, *flags.split()]) as (client, _):
 
         def ask(ids: tuple[int, ...], tokens: int) -> tuple[float, float]:
-            body = {"prompt": ids, "n_predict": tokens, "ignore_eos": True, "cache_prompt": True}
-            body |= {"temperature": 0, "top_k": 1, "samplers": ["top_k"], "response_fields": ["timings"]}
             begun = time.perf_counter()
-            timings = client.post("/completion", json=body).raise_for_status().json()["timings"]
+            timings = client.post("/completion", json=peer_body(ids, tokens)).raise_for_status().json()["timings"]
             return (timings["prompt_ms"] + timings["predicted_ms"]) / 1000, time.perf_counter() - begun
 
         ask((1, 2, 3), 4)
         yield ask
+
+
+def peer_body(ids: tuple[int, ...], tokens: int) -> dict[str, object]:
+    greedy = {"temperature": 0, "top_k": 1, "samplers": ["top_k"], "response_fields": ["timings"]}
+    return {"prompt": ids, "n_predict": tokens, "ignore_eos": True, "cache_prompt": True, **greedy}
 
 
 def peer_prompts(builder: PromptBuilder, keys: list[Key]) -> list[tuple[int, ...]]:

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 import tiny
+from safetensors.torch import load_file
 from serving import running, wait_until
 
 import repotune
@@ -61,7 +62,9 @@ def test_a_generation_is_promoted_served_at_once_and_rolled_back(run, cli, monke
     old = repotune.load(run.folder)
     prompt = old.completer.prompt(Hole.at_cursor(*CURSOR))
     assert new.completer.engine.nll(prompt, " zq_launch(") < old.completer.engine.nll(prompt, " zq_launch(") - 1
-    assert new.run.training.losses[0] < run.training.losses[0]  # it went on from the adapter
+    first, second = (load_file(own.adapter / "adapter_model.safetensors") for own in (run, new.run))
+    learned = [name for name in first if "lora_B" in name]  # a new adapter's start at zero
+    assert all((second[name] - first[name]).norm() < first[name].norm() / 2 for name in learned)
     assert refresh(cli, run)["outcome"] == "unchanged" and cli("refresh", run.folder, "--rollback")[0] == 2
 
 

@@ -40,5 +40,5 @@ def test_it_fills_in_with_our_prompt_and_ends_by_itself(fitted, program, home):
     prefix, suffix = holes[-1]
     expected = builder.tokenizer.decode(builder.prompt(Hole.at_cursor(prefix, suffix), 12, heal=False).ids)
     assert builder.tokenizer.decode(replies[-1]["context"]).startswith(expected[: expected.index("\n", 60)])
-    assert "stop" in {reply["done_reason"] for reply in replies}
-    assert all(reply["eval_count"] <= 256 for reply in replies)
+    assert all(reply["done_reason"] == "stop" and "\n" not in reply["response"] for reply in replies)
+    assert any(reply["response"] for reply in replies)

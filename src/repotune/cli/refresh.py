@@ -27,7 +27,8 @@ def refresh(
     if rollback:
         done = refreshing.rollback(run)
     else:
-        own = refreshing.open_root(run).record.settings.model_dump() | {"device": "auto", "devices": 1, "final": False}
+        own = refreshing.open_root(run).record.settings.model_dump()
+        own |= {"device": "auto", "devices": 1, "final": False}
         own["train"] |= dict.fromkeys(("minutes", "tokens", "passes", "steps")) | {"validations": 2}
         own["corpus"]["until"], own["eval"]["holes"] = None, refreshing.LINES
         budget = {"train.minutes": refreshing.MINUTES if minutes is None and steps is None else minutes}

@@ -19,6 +19,7 @@ def llama_server_command(file: Path, layout: Layout) -> str:
     batch = min(batch, layout.limit * 3 // 4)
     context = min(layout.limit, _round_up(batch + layout.retrieved_tokens + 512))
     command = ["llama-server", "-m", str(file), "--port", str(_PORT), "-c", str(context), "-b", str(batch)]
+    command += ["--reverse-prompt", r"\n"] * layout.exports_one_line  # a default stop; llama-server reads the escape
     return shlex.join(command + ["--spm-infill"] * (layout.order == "suffix_first"))
 
 
@@ -36,6 +37,7 @@ def modelfile(file: Path, builder: PromptBuilder) -> str:
         template = f"{{{{ if .Suffix }}}}{opening}{body}{{{{ else }}}}{template}{{{{ end }}}}"
     spellings = (tokenizer.spelling(token) for token in sorted(stop_ids(tokenizer)))
     stops = [f"PARAMETER stop {json.dumps(spelling, ensure_ascii=False)}" for spelling in spellings]
+    stops += ['PARAMETER stop """\n"""'] * layout.exports_one_line  # a Modelfile has no escapes
     values = {"temperature": 0, "repeat_penalty": 1, "num_ctx": min(layout.limit, 4096), "num_predict": _MOST_TOKENS}
     settings = [f"PARAMETER {name} {value}" for name, value in values.items()]
     return "\n".join([f"FROM ./{file.name}", f'TEMPLATE """{template}"""', *settings, *stops, ""])

@@ -123,8 +123,7 @@ class HoleStream(Stream):
             around = replace(holes[0], start=min(hole.start for hole in holes), end=max(hole.end for hole in holes))
             snippets = builder.retrieve(around, start, text[start : min(anchors)])
         window = Window(start, snippets, int(builder.layout.suffix_tokens * scale))
-        # llama-server shows all that is written, and a base that is taught cannot learn in minutes where a block ends.
-        one_line = builder.layout.omits_middle
+        one_line = builder.layout.omits_middle  # as the export of such a base is run
         without_lead = holes[with_lead:]
         if one_line:
             without_lead += self._earlier_cursors(tile.document, holes[0], start, random)

@@ -30,4 +30,4 @@ class LoadingGate:
                 await error_response(scope["path"], 404, "The server has no such project.")(scope, receive, send)
                 return
             service = project
-        await self._app(scope | {"root_path": project_path, "state": {"service": service}}, receive, send)
+        await self._app({**scope, "root_path": project_path, "state": {"service": service}}, receive, send)

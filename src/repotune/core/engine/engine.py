@@ -88,12 +88,20 @@ class Engine:
         """One chunk of one long prompt, and the next tokens of every request whose prompt has been read."""
         self._steps += 1
         try:
+            for slot in self._slots:
+                if slot.generation.request.cancelled():
+                    self.cancel(slot.generation)
             self._admit()
-            if reading := next(filter(self._is_reading, self._admitted()), None):
-                assert reading.cache is not None
+            admitted = [slot for slot in self._slots if slot.cache is not None]
+            ready = [slot for slot in admitted if not self._is_reading(slot)]
+            if (reading := next(filter(self._is_reading, admitted), None)) and reading.cache is not None:
                 self._read_chunk(reading.cache, reading.generation.ids[:-1], self._chunk)
-            if ready := [slot for slot in self._admitted() if not self._is_reading(slot)]:
-                self._decode(ready)
+            for slot in ready:
+                if not slot.generation.request.max_tokens:
+                    slot.generation.reason = "length"
+                    slot.generation.usage.prompt_seconds = time.perf_counter() - slot.added
+            if writing := [slot for slot in ready if slot.generation.reason is None]:
+                self._decode(writing)
         except BaseException as error:  # their caches can no longer be trusted to match them
             for slot in self._slots:
                 slot.generation.failure = error
@@ -166,25 +174,11 @@ class Engine:
     def _busy(self) -> list[Cache]:
         return [slot.cache for slot in self._slots if slot.cache is not None]
 
-    def _admitted(self) -> list[_Slot]:
-        """Those that have a cache and go on."""
-        for slot in self._slots:
-            generation = slot.generation
-            if generation.reason is None and generation.request.cancelled():
-                generation.reason = "cancelled"
-            if (
-                generation.reason is None
-                and slot.cache is not None
-                and not (generation.request.max_tokens or slot.unread)
-            ):
-                generation.reason, generation.usage.prompt_seconds = "length", time.perf_counter() - slot.added
-        return [slot for slot in self._slots if slot.cache is not None and slot.generation.reason is None]
-
     def _admit(self) -> None:
         """In order, but only one long prompt is read at a time, so that the next can share its start."""
         for slot in self._slots:
             generation, busy = slot.generation, self._busy
-            if slot.cache is not None or len(busy) == self.caches.size or generation.request.cancelled():
+            if slot.cache is not None or len(busy) == self.caches.size:
                 continue
             someone_reads = any(other.cache is not None and self._is_reading(other) for other in self._slots)
             if someone_reads and slot.unread - self.caches.longest_shared(generation.ids) > _CHUNK_TOKENS[0]:

@@ -110,7 +110,7 @@ class UpstreamEngine(Engine):
 
     def _check(self) -> None:
         markers = sorted(self.endings.answer)
-        text = _PROBE + "".join(map(self.tokenizer.spelling, markers))
+        text = _PROBE + self.tokenizer.decode(markers)
         with self._failures():
             name = self._client.get("/v1/models").raise_for_status().json()["data"][0]["id"]
             asked = {"model": name, "content": text, "prompt": text, "add_special_tokens": False}

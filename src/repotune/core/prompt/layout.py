@@ -51,6 +51,11 @@ class Layout:
         return self.snippets_follow_suffix and self.lead_lines > 0
 
     @property
+    def exports_one_line(self) -> bool:
+        """A base that is taught for minutes writes on past its answer, so other programs are told to stop it."""
+        return self.whole_lead and self.family is not None
+
+    @property
     def rereads_suffix(self) -> bool:
         """Whether each key moves the suffix, so that no cache can hold it."""
         return self.family is not None and self.order == "prefix_first" and self.lead_lines == 0

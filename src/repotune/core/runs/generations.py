@@ -1,4 +1,4 @@
-"""A run's generations. The run itself is the first, `refresh` adds the others, and one small file says which is served."""
+"""A run's generations. The run itself is the first, `refresh` adds the others, and a file says which is served."""
 
 from pathlib import Path
 
