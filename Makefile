@@ -21,7 +21,7 @@ $(INSTALLED): pyproject.toml setup.py constraints.txt $(wildcard $(NATIVE)/*.[ch
 # Learns one of our own dependencies, since its source is at hand once they are installed.
 demo: install
 	$(BIN)/repotune fit "$$($(BIN)/python -c 'import huggingface_hub; print(huggingface_hub.__path__[0])')" \
-		--base HuggingFaceTB/SmolLM2-135M --minutes 3 --out runs/demo
+		--base HuggingFaceTB/SmolLM2-135M --minutes 2.5 --out runs/demo
 
 test: install
 	$(BIN)/ruff check .

@@ -18,6 +18,7 @@ from repotune.app.serving import open_service
 from repotune.core.runs.run import Run, claimed
 from repotune.evaluate.page import render_page
 from repotune.evaluate.report import RunReport
+from repotune.evaluate.summary import export_warning
 from repotune.evaluate.systems import LocalSystems
 
 CURSOR = ("def load_user(order, limit=3):\n    total = database.fetch(order, user_1)\n    if total is", "\n")
@@ -217,8 +218,11 @@ def test_an_export_that_is_worse_than_the_base_is_not_recommended(repo, base, cl
     code, out, _ = cli("fit", repo, "--base", base, "--steps", "1", "--holes", "8", "--out", tmp_path)
     report = json.loads((tmp_path / "report.json").read_text())
     assert report["summary"].startswith("Use `repotune serve`, and not model.gguf")
-    assert report["systems"]["exported"]["ran_on"] > 0.5 > report["systems"]["tuned"]["ran_on"]
+    assert report["systems"]["exported"]["exact_match"] < report["systems"]["base"]["exact_match"]
     assert (code, report["export"]["recommended"], "llama-server -m" in out) == (0, False, False)
+    base = RunReport.from_json(report).systems["base"]
+    assert export_warning({"base": base, "exported": replace(base, ran_on=0)}) is None
+    assert "50% of its answers never ended" in export_warning({"base": base, "exported": replace(base, ran_on=0.5)})
 
 
 def test_all_systems_of_a_verdict_have_the_first_ones_precision(fitted, monkeypatch):

@@ -26,5 +26,5 @@ def test_a_fit_says_how_long_it_takes_and_scores_what_there_is_time_for(repo, ba
     monkeypatch.setattr(Timetable, "seconds_to_score", lambda *_: 0)
     command = ("fit", repo, "--base", base, "--minutes", "5", "--steps", "2", "--out", tmp_path)
     code, out, err = cli(*command)
-    assert code == 0 and "Expect about 6.5 minutes: 5 of training" in err and "of 24 held-out lines" in out
+    assert code == 0 and "Expect about 6.5 minutes: 5 of training" in err and "of 20 held-out lines" in out
     assert "finished already" in cli(*command)[2]

@@ -1,15 +1,16 @@
 from collections import Counter
 from itertools import chain
 
+import numpy as np
 import pytest
 import tiny
 from scripted import believing
 
 from repotune.core.corpus.document import Document, Hole
 from repotune.core.corpus.languages import Languages
-from repotune.evaluate.holes import choose_holes
+from repotune.evaluate.holes import choose_holes, spread
 from repotune.evaluate.scoring import Answer, answer_holes, summarize
-from repotune.evaluate.verdict import compare
+from repotune.evaluate.verdict import bootstrap, compare
 
 
 def answers(right, file_of=lambda number: number % 20):
@@ -32,6 +33,13 @@ def test_a_gain_that_lies_in_one_file_is_not_believed():
     assert compare(ours, theirs).outcome == "inconclusive"
 
 
+@pytest.mark.parametrize("files", [5, 8, 20])
+def test_chance_passes_for_a_difference_once_in_twenty_however_few_the_files(files):
+    noise = np.random.default_rng(0).normal(0, 0.1, (600, files))
+    intervals = [bootstrap(gains, list(map(str, range(files)))) for gains in noise]
+    assert 0.03 < np.mean([interval.low > 0 or interval.high < 0 for interval in intervals]) < 0.08
+
+
 def test_holes_are_fixed_distinct_and_spread_over_files():
     documents = [
         Document(f"{number}.py", "python", tiny.source(number, 200 if number == 0 else 6)) for number in range(25)
@@ -44,6 +52,9 @@ def test_holes_are_fixed_distinct_and_spread_over_files():
     assert all(hole.middle.strip() for hole in headline)
     assert max(Counter(hole.path for hole in headline).values()) <= 12
     assert len({hole.kind for hole in holes}) == 7
+    dealt = spread(clusters)
+    assert Counter(chain(*dealt)) == Counter(holes)
+    assert len({hole.path for hole in chain(*dealt[:5]) if hole.kind == "rest_of_line"}) == 20
 
 
 def test_scores():

@@ -98,7 +98,7 @@ def _check_refreshable(root: Run, served: Run) -> None:
         raise ConfigError(f"{root.folder} was made from another run. Refresh the one that `fit --out` named.")
     if not root.finished:
         raise StorageError(f"{root.folder} is not finished. Run the same `repotune fit` again first.")
-    if record.settings.backend != "local" or not load_corpus(served.corpus).part("train"):
+    if not wiring.can_refresh(record.settings) or not load_corpus(served.corpus).part("train"):
         raise ConfigError("Only a run that learned a repository on the local backend can be refreshed. Fit again.")
     if damaged := damage_in_adapter(served.adapter):
         raise StorageError(f"{damaged} is damaged or missing. Restore it, roll back, or fit again.")

@@ -47,6 +47,11 @@ def open_backend(settings: Settings, consent: Consent) -> Backend:
     raise ConfigError(f"This repotune has no {settings.backend} backend. Choose --backend local.")
 
 
+def can_refresh(settings: Settings) -> bool:
+    """Only the local backend goes on from an adapter."""
+    return settings.backend == "local"
+
+
 def read_sources(
     paths: Sequence[Path], settings: Settings, resumed: Run | None = None
 ) -> tuple[list[TrainingSource], list[Path]]:

@@ -12,7 +12,7 @@ from repotune.core.engine.completer import BatchCompleter
 from repotune.core.progress import log
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.errors import CorpusError
-from repotune.evaluate.holes import HEADLINE, choose_holes
+from repotune.evaluate.holes import HEADLINE, choose_holes, spread
 from repotune.evaluate.passes import LinePass, whole_line
 from repotune.evaluate.scoring import Answer, answer_holes
 from repotune.evaluate.slices import with_nothing_below
@@ -20,7 +20,7 @@ from repotune.evaluate.slices import with_nothing_below
 _HOLES_PER_MINUTE, _FEWEST_HOLES, _MOST_HOLES = 40, 40, 500
 # Shares of the time for the first system. What it gets through in them is what every system is asked.
 _VALIDATION_SHARE, _TEST_SHARE = 0.04, 0.23
-_FEWEST_CLUSTERS = 6  # in a hurry
+_FEWEST_CLUSTERS = 5  # in a hurry
 _FEWEST_VALIDATION_LINES, _VALIDATION_LINES_PER_HOLE = 16, 0.25
 
 
@@ -68,7 +68,7 @@ class EvalSet:
     def hurry(self, seconds: float) -> None:
         """Ask only as many holes as fit. Time alone ends the scoring, never a result, so the interval stays valid."""
         if seconds < self._seconds:
-            self._seconds, self._hurried = seconds, True
+            self._seconds, self._hurried, self.clusters = seconds, True, spread(self.clusters)
 
     def describe(self) -> str:
         lines = sum(hole.kind == HEADLINE for cluster in self.clusters for hole in cluster)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import zip_longest
 from random import Random
 
 from repotune.core.config.sections import Kind
@@ -91,3 +92,12 @@ def choose_holes(
         if len(used) == before:
             break
     return clusters
+
+
+def spread(clusters: Sequence[Sequence[Hole]]) -> list[list[Hole]]:
+    """The same holes, dealt so that the first few lines are each from another file."""
+    lines = ([hole for hole in cluster if hole.kind == HEADLINE] for cluster in clusters)
+    dealt = [hole for turn in zip_longest(*lines) for hole in turn if hole]
+    others = [hole for cluster in clusters for hole in cluster if hole.kind != HEADLINE]
+    starts = range(0, len(dealt), _HEADLINE_PER_CLUSTER)
+    return [dealt[start : start + _HEADLINE_PER_CLUSTER] + others[n : n + 1] for n, start in enumerate(starts)]

@@ -1,5 +1,6 @@
 """Paired intervals, and the verdict that follows from them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -48,10 +49,18 @@ def bootstrap(differences: Sequence[float], groups: Sequence[str]) -> Interval:
     gains, (files, units) = np.array(differences, float), np.unique(groups, return_inverse=True)
     if len(files) < FEWEST_FILES:
         units = np.arange(len(gains))
+    reach = max(1.0, float(np.abs(gains).max()))
     if len(gains) < FEWEST_FILES:
-        reach = max(1.0, float(np.abs(gains).max()))
         return Interval(float(gains.mean()), -reach, reach)
     sums, counts = np.bincount(units, gains), np.bincount(units)
     drawn = np.random.default_rng(0).integers(len(sums), size=(_RESAMPLES, len(sums)))
     low, high = np.quantile(sums[drawn].sum(1) / counts[drawn].sum(1), [0.025, 0.975])
-    return Interval(float(gains.mean()), float(low), float(high))
+    mean, widening = float(gains.mean()), _widening(len(sums))
+    low, high = np.clip(mean + widening * (np.array([low, high]) - mean), -reach, reach)
+    return Interval(mean, float(low), float(high))
+
+
+def _widening(groups: int) -> float:
+    """A bootstrap of few groups is too narrow. This is Bessel's correction, times Student's t over the normal's."""
+    freedom = groups - 1
+    return math.sqrt(groups / freedom) * (1 + 1.21 / freedom + 1.44 / freedom**2 + 1.3 / freedom**3)

@@ -18,7 +18,7 @@ _MOST_CLIENTS, _SECONDS_BETWEEN_WRITES = 1000, 10
 
 
 @dataclass(frozen=True)
-class _Showing:
+class _Pending:
     before: str
     text: str
     kind: UsageCount
@@ -27,7 +27,7 @@ class _Showing:
 class AcceptanceCounter:
     def __init__(self, usage: UsageLog, metrics: Metrics) -> None:
         self._usage, self._metrics, self._languages = usage, metrics, Languages()
-        self._showing: dict[str, _Showing] = {}  # by client
+        self._showing: dict[str, _Pending] = {}  # by client
         self._unwritten: list[UsageCount] = []
         self._lock, self._warned = threading.RLock(), False
 
@@ -51,7 +51,7 @@ class AcceptanceCounter:
             kind = UsageCount(date.today().isoformat(), language, generation, int(completion.confidence * STEPS))
             if len(self._showing) >= _MOST_CLIENTS:
                 del self._showing[next(iter(self._showing))]
-            self._showing[client] = _Showing(normalize(cursor.prefix[-_ANCHOR:]) or "\n", text, kind)
+            self._showing[client] = _Pending(normalize(cursor.prefix[-_ANCHOR:]) or "\n", text, kind)
             self._metrics.shown.inc()
             self._count(replace(kind, shown=1))
 
@@ -76,7 +76,7 @@ class AcceptanceCounter:
                 log.warning("Suggestions are not being counted. %s", error)
             self._warned = True
 
-    def _accept(self, showing: _Showing) -> None:
+    def _accept(self, showing: _Pending) -> None:
         if len(showing.text) > 1:  # a last character may as well have been typed
             self._metrics.accepted.inc()
             self._count(replace(showing.kind, accepted=1, characters=len(showing.text) - 1))

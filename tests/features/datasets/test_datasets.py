@@ -182,10 +182,10 @@ def test_a_bad_row_is_named_before_any_work(base, tmp_path, row, said):
 
 
 def test_a_folder_stands_for_its_data_files_under_the_ignore_rules_unless_it_holds_code(tmp_path):
-    files = {"a.jsonl": "{}", "build/b.jsonl": "{}", ".gitignore": "build/", "x.sol": "contract X {}"}
+    files = {"a.jsonl": "{}", "build/b.jsonl": "{}", ".gitignore": "build/", "x.txt": "contract X {}"}
     tiny.write_files(tmp_path, files | {"runs/a/.gitignore": "*", "runs/a/corpus.json.gz": ""})
     assert data_files_of(tmp_path, CorpusSettings()) == [tmp_path / "a.jsonl"]
-    assert data_files_of(tmp_path, CorpusSettings(languages={"solidity": {"extensions": ".sol"}})) == []
+    assert data_files_of(tmp_path, CorpusSettings(languages={"contracts": {"extensions": ".txt"}})) == []
     assert stream([hole(0) | {"file_name": "keys/.env"}]).examples(0) == []
 
 

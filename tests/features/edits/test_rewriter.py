@@ -68,11 +68,18 @@ def test_the_baseline_repeats_the_last_replacement(old, new, region, expected):
         ("run(a)\n", "run(a, fast=True)\n", "x = run(b[0], g(c))\n", "x = run(b[0], g(c), fast=True)\n"),
         ("a: Optional[int]\n", "a: int | None\n", "b: Optional[list[str]]\n", "b: list[str] | None\n"),
         ("go()\n", "go()\nlog()\n", "if a:\n    go()\n", "if a:\n    go()\n    log()\n"),
+        ('fail(3, "x")\n', 'Error{code: 3, text: "x"}\n', "fail(n, f(a, b))\n", "Error{code: n, text: f(a, b)}\n"),
+        ("a.size = 1\n", "a.size = 1\nlog(a)\n", "  b.size = 1\n", "  b.size = 1\n  log(b)\n"),
     ],
 )
 def test_an_older_edit_is_replayed_around_other_text_and_only_once(old, new, region, expected):
     history = [Change(old, new), Change("other\n", "else\n")]
-    assert expected in replays(history, region) and not replays(history, expected)
+    assert replays(history, region)[0].text == expected and not replays(history, expected)
+
+
+def test_a_replay_that_finishes_a_rename_outranks_a_newer_one_that_breaks_brackets():
+    history = [Change("use(old)\n", "use(new)\n"), Change("x = wrap(1)\n", "x = 1\n")]
+    assert [replay.text for replay in replays(history, "f(old)\nwrap(\n")][:2] == ["f(new)\nwrap(\n", "f(old)\n\n"]
 
 
 def test_a_replay_neither_empties_a_region_nor_only_spaces_it():

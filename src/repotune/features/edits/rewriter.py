@@ -25,7 +25,7 @@ LEAST_CONFIDENCE = 0.01
 _LINES = (12, 6, 3, 1, 0)  # on each side of the cursor; the most that fit are rewritten
 _LONGEST_MATCH, _FOUND_AGAIN = 12, 3
 _MOST_REPLAYS, _TAIL = 3, 4
-_REPLAY_CREDIT = 10.0  # in log odds; a briefly trained model leans far too much towards copying
+_REPLAY_CREDIT = 12.0  # in log odds; a briefly trained model leans far too much towards copying
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,10 @@ class Rewriter:
         if cancelled():
             return None
         copying, others, chances = self._read_unchanged(prompt)
-        for text in replays(context.history, context.region)[:_MOST_REPLAYS]:
-            if not cancelled() and (odds := self._odds(prompt, copying, text) + _REPLAY_CREDIT) >= least:
-                best, least = _Candidate(text, odds), odds
+        for replay in replays(context.history, context.region)[:_MOST_REPLAYS]:
+            credit = _REPLAY_CREDIT + replay.odds
+            if not cancelled() and (odds := self._odds(prompt, copying, replay.text) + credit) >= least:
+                best, least = _Candidate(replay.text, odds), odds
                 break  # among replays, their order is a better guide than their odds
         turns = np.where(np.arange(len(copying)) < prompt.given, -np.inf, chances - copying)
         place = int(turns.argmax())

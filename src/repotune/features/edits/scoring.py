@@ -16,8 +16,9 @@ from repotune.evaluate.report import EditComparison, EditScores
 from repotune.evaluate.verdict import bootstrap
 from repotune.features.edits.changes import EditContext
 from repotune.features.edits.history import Commit
-from repotune.features.edits.replays import replacement, replays
+from repotune.features.edits.replays import replays
 from repotune.features.edits.rewriter import LEAST_CONFIDENCE, Rewriter
+from repotune.features.edits.rules import replacement
 from repotune.features.edits.steps import CommitSteps, EditCase
 from repotune.features.edits.synthetic import SyntheticCommits
 
@@ -91,7 +92,7 @@ def repeat_last(context: EditContext) -> str:
 
 def first_replay(context: EditContext) -> str:
     """What the rules that give the model its candidates would do without it."""
-    return next(iter(replays(context.history, context.region)), context.region)
+    return next((replay.text for replay in replays(context.history, context.region)), context.region)
 
 
 def score_edits(ours: Sequence[Rewrite], languages: Languages) -> EditComparison | None:

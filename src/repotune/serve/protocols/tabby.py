@@ -21,7 +21,7 @@ router = APIRouter()
 _ANCHOR_LINES = 4
 
 
-class _Piece(Body):
+class _SentSnippet(Body):
     filepath: str = ""
     body: str = ""
 
@@ -31,14 +31,14 @@ class _Segments(Body):
     suffix: str = ""
     filepath: str = ""
     clipboard: str = ""
-    declarations: tuple[_Piece, ...] = ()
-    relevant_snippets_from_changed_files: tuple[_Piece, ...] = ()
-    relevant_snippets_from_recently_opened_files: tuple[_Piece, ...] = ()
+    declarations: tuple[_SentSnippet, ...] = ()
+    relevant_snippets_from_changed_files: tuple[_SentSnippet, ...] = ()
+    relevant_snippets_from_recently_opened_files: tuple[_SentSnippet, ...] = ()
 
     def snippets(self) -> tuple[Snippet, ...]:
         """The most telling last, where other editors put the newest."""
         nearby = (*self.relevant_snippets_from_changed_files, *self.relevant_snippets_from_recently_opened_files)
-        pieces = (*self.declarations, *nearby, _Piece(filepath="clipboard", body=self.clipboard))
+        pieces = (*self.declarations, *nearby, _SentSnippet(filepath="clipboard", body=self.clipboard))
         return tuple(Snippet(piece.filepath, piece.body) for piece in reversed(pieces) if piece.body.strip())
 
 

@@ -1,0 +1,175 @@
+"""The rules that one edit suggests, each of which makes it again in another text."""
+
+import re
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
+from functools import lru_cache, partial, reduce
+from textwrap import dedent, indent
+from typing import Literal
+
+from repotune.core.corpus.diffs import lines_of
+from repotune.features.edits.changes import WORDS, Change
+
+Rule = Callable[[str], str]
+Block = tuple[int, int, int, int]  # where changed words start and end in the old text, and in the new
+Kind = Literal["whole", "part", "template", "analogy"]
+
+_MOST_BLOCKS = 6  # of changed words, in a template
+_INSIDE = r"(?:[^()\[\]]|[(\[](?:[^()\[\]]|[(\[][^()\[\]]*[)\]])*[)\]])"  # a character, or brackets two deep
+
+
+def replacement(change: Change) -> Rule:
+    """All that the change replaced, wherever a text has the same words. An insertion is tied to the word before it."""
+    old, new, blocks = _aligned(change)
+    if not blocks:
+        return str
+    repeated = len({("".join(old[a:b]), "".join(new[c:d])) for a, b, c, d in blocks}) == 1
+    (start, _, low, _), (_, end, _, high) = blocks[0], blocks[0 if repeated else -1]
+    return _swap(old, new, (start, end, low, high))
+
+
+@lru_cache(64)
+def rules_of(change: Change) -> dict[Kind, list[Rule]]:
+    literal = _literal_rules(change)
+    return {
+        "whole": literal[:1],
+        "part": literal[1:],
+        "template": _template(*_aligned(change)),
+        "analogy": [partial(_by_analogy, change)] if re.search(r"\w", change.old) else [],
+    }
+
+
+def _literal_rules(change: Change) -> list[Rule]:
+    (above, *removed), (same, *added) = (lines_of(side) or [""] for side in (change.old, change.new))
+    if above == same and not (added and removed):
+        return [partial(_lines_again, above, "".join(added)) if added else partial(_drop_lines, removed)]
+    old, new, blocks = _aligned(change)
+    pieces = [_swap(old, new, block) for block in blocks]
+    together = [lambda text: reduce(lambda edited, rule: rule(edited), pieces, text)]
+    return [replacement(change), *_wrappers(old, new, blocks), *together, *pieces]
+
+
+def _aligned(change: Change) -> tuple[list[str], list[str], list[Block]]:
+    old, new = WORDS.findall(change.old), WORDS.findall(change.new)
+    return (
+        old,
+        new,
+        [opcode[1:] for opcode in SequenceMatcher(None, old, new, False).get_opcodes() if opcode[0] != "equal"],
+    )
+
+
+def _with_a_word(old: list[str], block: Block) -> Block:
+    """Grown to the left until it holds one."""
+    start, end, low, high = block
+    while start and low and not re.search(r"\w", "".join(old[start:end])):
+        start, low = start - 1, low - 1
+    return start, end, low, high
+
+
+def _swap(old: list[str], new: list[str], block: Block) -> Rule:
+    start, end, low, high = _with_a_word(old, block)
+    before, after = "".join(old[start:end]), "".join(new[low:high])
+    if not before.strip():
+        return str
+    # A place that has been edited already is matched whole, and so stays as it is.
+    either = "|".join(map(_whole_words, [after] * (before in after) + [before]))
+    return partial(re.sub, either, lambda _: after)
+
+
+def _wrappers(old: list[str], new: list[str], blocks: list[Block]) -> Iterator[Rule]:
+    """Changes around whatever stands in brackets: one more argument for a callee, or `Optional[x]` to `x | None`."""
+    for number, (start, end, low, high) in enumerate(blocks):
+        gone, come, head = "".join(old[start:end]), "".join(new[low:high]), "".join(old[:start])
+        if not gone and old[end : end + 1] == [")"] and (call := re.search(rf"(\w+\(){_INSIDE}*$", head)):
+            pattern = rf"{_whole_words(call[1])}{_INSIDE}+(?<!{re.escape(come)})(?<![\s,])(?=\))"
+            yield partial(re.sub, pattern, partial(_around, 0, "", come))
+        for later in blocks[number + 1 :] if re.search(r"\w[(\[]$", gone) else ():
+            closing = "".join(old[later[0] : later[1]])
+            if closing in (")", "]") and re.fullmatch(f"{_INSIDE}+", "".join(old[end : later[0]])):
+                pattern = f"{_whole_words(gone)}({_INSIDE}+){re.escape(closing)}"
+                yield partial(re.sub, pattern, partial(_around, 1, come, "".join(new[later[2] : later[3]])))
+
+
+def _around(group: int, opening: str, closing: str, match: re.Match[str]) -> str:
+    return opening + match[group] + closing
+
+
+def _template(old: list[str], new: list[str], blocks: list[Block]) -> list[Rule]:
+    """All the changed words, with any text where the edit kept some: `fail(▮, ▮)` to `Error{code: ▮, text: ▮}`."""
+    if not 2 <= len(blocks) <= _MOST_BLOCKS:
+        return []
+    pattern, added, done = "", [], None
+    for start, end, low, high in [_with_a_word(old, blocks[0]), *blocks[1:]]:
+        if start == end and done is not None:  # an insertion is tied to what follows it
+            end, high = end + 1, high + 1
+        if not (gone := "".join(old[start:end])):
+            return []
+        if done is None:
+            pattern = _whole_words(gone)
+        else:
+            kept = "".join(old[done:start])
+            free = re.search(r"\w", kept) and "\n" not in kept and re.fullmatch(f"{_INSIDE}+", kept)
+            gap = rf"(?:(?!\n){_INSIDE})+?" if free else re.escape(kept)
+            pattern += f"(?>({gap}){_whole_words(gone)})"  # atomic, or the time would grow as a power of the line
+        added.append("".join(new[low:high]))
+        done = end
+    return [partial(re.sub, pattern, partial(_between, added))]
+
+
+def _between(added: list[str], match: re.Match[str]) -> str:
+    return "".join(text + kept for text, kept in zip(added, [*match.groups(), ""], strict=True))
+
+
+def _by_analogy(change: Change, text: str) -> str:
+    """Lines that are the old ones but for some names become the new ones, with those names."""
+    lines, size, result, at = lines_of(text), len(lines_of(change.old)), "", 0
+    old_indent = _indent_of(change.old)
+    while at < len(lines):
+        part = "".join(lines[at : at + size])
+        if (names := _renaming(change, part)) is not None:
+            made = "".join(names.get(word, word) for word in WORDS.findall(change.new))
+            made = re.sub(rf"(?m)^{old_indent}(?=.*\S)", _indent_of(part), made)
+            if len(made) <= len(part) or not "".join(lines[at:]).startswith(made):  # else it is made already
+                result, at = result + made, at + size
+                continue
+        result, at = result + lines[at], at + 1
+    return result
+
+
+def _renaming(change: Change, text: str) -> dict[str, str] | None:
+    """What turns the change's old words into the text's, if that is at most half of its names, and it kept those."""
+    old, own = ([word for word in WORDS.findall(side) if word.strip()] for side in (change.old, text))
+    names = dict(zip(old, own, strict=False))
+    if [names.get(word) for word in old] != own:
+        return None
+    renamed = {word: other for word, other in names.items() if word != other}
+    if not all(re.match(r"\w", word) for pair in renamed.items() for word in pair):
+        return None
+    most = max(1, len(set(re.findall(r"\w+", change.old))) // 2) if len(old) > 2 else 0
+    new = set(WORDS.findall(change.new))
+    is_its_result = not (new - set(old)).isdisjoint(renamed.values())
+    return renamed if len(renamed) <= most and renamed.keys() <= new and not is_its_result else None
+
+
+def _indent_of(text: str) -> str:
+    return text[: len(text) - len(text.lstrip(" \t"))]
+
+
+def _lines_again(above: str, added: str, text: str) -> str:
+    """Under each line like the one that they were put under, and as far in."""
+    lines, result = lines_of(text), ""
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        result += line
+        if above.strip() and line.strip() == above.strip() and following.strip() != added.partition("\n")[0].strip():
+            result += indent(dedent(above + added), line[: len(line) - len(line.lstrip())]).partition("\n")[2]
+    return result
+
+
+def _drop_lines(removed: list[str], text: str) -> str:
+    if not any(re.search(r"\w", line) for line in removed):
+        return text
+    return re.sub("(?m)" + "".join(rf"^[ \t]*{re.escape(line.strip())}\n" for line in removed), "", text)
+
+
+def _whole_words(text: str) -> str:
+    return r"(?<!\w)" * bool(re.match(r"\w", text)) + re.escape(text) + r"(?!\w)" * bool(re.match(r"\w", text[-1]))
