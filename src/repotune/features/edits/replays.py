@@ -43,7 +43,7 @@ class Replay:
 
 
 @dataclass(frozen=True)
-class _Origin:
+class _Derivation:
     age: int
     kind: str
     change: Change
@@ -56,21 +56,21 @@ def replays(history: Sequence[Change], region: str) -> list[Replay]:
     return sorted(found, key=lambda replay: -replay.odds)
 
 
-def _versions(recent: Sequence[Change], region: str) -> dict[str, list[_Origin]]:
+def _versions(recent: Sequence[Change], region: str) -> dict[str, list[_Derivation]]:
     """Each with the edits that lead to it. `recent` has the newest first."""
-    origins, together = dict[str, list[_Origin]](), region
+    origins, together = dict[str, list[_Derivation]](), region
     for age, change in enumerate(recent):
         for kind, rules in rules_of(change).items():
             for rule in rules:
-                origins.setdefault(rule(region), []).append(_Origin(age, kind, change))
+                origins.setdefault(rule(region), []).append(_Derivation(age, kind, change))
         together = rules_of(change)["whole"][0](together)
     if recent:
-        origins.setdefault(together, []).append(_Origin(len(recent), "together", recent[0]))
+        origins.setdefault(together, []).append(_Derivation(len(recent), "together", recent[0]))
     unspaced = "".join(region.split())
     return {text: own for text, own in origins.items() if "".join(text.split()) != unspaced and text.endswith("\n")}
 
 
-def _features(region: str, text: str, origins: Sequence[_Origin], recent: Sequence[Change]) -> dict[str, float]:
+def _features(region: str, text: str, origins: Sequence[_Derivation], recent: Sequence[Change]) -> dict[str, float]:
     made, ages, kinds = changes_between(region, text), {own.age for own in origins}, {own.kind for own in origins}
     models = {own.change for own in origins if own.kind != "together"} or set(recent)
     moved = _moved_words(Change(region, text))
