@@ -29,7 +29,7 @@ from repotune.core.runs.usage import UsageLog, threshold_from_use
 from repotune.core.train.devices import Devices
 from repotune.errors import ConfigError, StorageError
 from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.holes import HEADLINE
+from repotune.evaluate.holes import headline_holes
 from repotune.evaluate.passes import LinePass, whole_line
 from repotune.evaluate.systems import LocalSystems
 from repotune.export.exporting import export_run, merge_run
@@ -56,14 +56,8 @@ class Refreshed:
     new_loss: float | None = None
 
 
-def open_root(folder: Path) -> Run:
-    if not Run.exists(folder):
-        raise ConfigError(f"{folder} is not a run folder. Name one that `repotune fit` wrote.")
-    return Run.open(folder)
-
-
 def rollback(folder: Path) -> Refreshed:
-    open_root(folder)
+    Run.named(folder)
     with claimed(folder):
         served = roll_back(folder)
     return Refreshed("rolled_back", served, f"{folder} serves generation {served} again.")
@@ -164,7 +158,7 @@ def _held_out_loss(run: Run, eval_set: EvalSet, settings: Settings) -> float:
     """Nats a line, of the system that the run serves, with today's files to retrieve from."""
     systems = LocalSystems.of(run, settings.runtime)
     completer = systems.completer("tuned" if run.record.serves == "tuned" else "base", eval_set.codebase)
-    lines = [whole_line(hole) for cluster in eval_set.clusters for hole in cluster if hole.kind == HEADLINE]
+    lines = [whole_line(hole) for hole in headline_holes(*eval_set.clusters)]
     losses: list[float] = []
     with bar(f"Scoring generation {run.record.generation}", len(lines)) as advance:
         for line in lines:

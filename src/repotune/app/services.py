@@ -41,7 +41,7 @@ class Served:
 
     @classmethod
     def run(cls, folder: Path) -> "Served":
-        return cls(str(folder), [source for source in map(Path, Run.open(folder).record.sources) if source.is_dir()])
+        return cls(str(folder), Run.open(folder).repositories)
 
 
 def load_service(served: Served, settings: Settings, beside: Service | None = None) -> Service:
@@ -92,10 +92,12 @@ def _follow_generations(
     seen = service.model.run.folder if service.model.run else None
     while not closed.wait(_SECONDS_BETWEEN_LOOKS):
         try:
-            wanted = current(served.name)
-            if wanted == seen or not Run.open(wanted).record.has_threshold or Run.open(wanted).record.under_way:
+            if (wanted := current(served.name)) == seen:
                 continue
+            record = Run.open(wanted).record
         except RepotuneError:  # as while the run is being replaced
+            continue
+        if record.under_way or not record.has_threshold:
             continue
         seen = wanted
         try:

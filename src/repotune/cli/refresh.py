@@ -23,11 +23,12 @@ def refresh(
     from repotune.app import refreshing
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
+    from repotune.core.runs.run import Run
 
     if rollback:
         done = refreshing.rollback(run)
     else:
-        own = refreshing.open_root(run).record.settings.model_dump()
+        own = Run.named(run).record.settings.model_dump()
         own |= {"device": "auto", "devices": 1, "final": False}
         own["train"] |= dict.fromkeys(("minutes", "tokens", "passes", "steps")) | {"validations": 2}
         own["corpus"]["until"], own["eval"]["holes"] = None, refreshing.LINES

@@ -52,10 +52,8 @@ def _served(folder: Path | None) -> list[str]:
 
     if folder is None:
         return []
-    if not Run.exists(folder):
-        raise ConfigError(f"{folder} is not a run folder. Name one that `repotune fit` wrote, or none.")
-    repositories = (source for source in Run.open(folder).record.sources if Path(source).is_dir())
-    return [str(folder.resolve()), *(word for source in repositories for word in ("--repo", source))]
+    repositories = Run.named(folder, optional=True).repositories
+    return [str(folder.resolve()), *(word for source in repositories for word in ("--repo", str(source)))]
 
 
 def _filled(template: str, command: list[str], url: str, key: str | None) -> str:

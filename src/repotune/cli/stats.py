@@ -8,7 +8,6 @@ import typer
 
 from repotune.cli import options
 from repotune.cli.printing import table
-from repotune.errors import ConfigError
 
 _ROWS = 14
 
@@ -23,9 +22,7 @@ def stats(
     from repotune.core.runs.run import Run
     from repotune.core.runs.usage import UsageLog, usage_tables
 
-    if run and not Run.exists(run):
-        raise ConfigError(f"{run} is not a run folder. Name one that `repotune fit` wrote, or none.")
-    tables = usage_tables(UsageLog.of(Run.open(run) if run else None).read())
+    tables = usage_tables(UsageLog.of(Run.named(run, optional=True) if run else None).read())
     if as_json:
         print(json.dumps(tables, indent=1))
     elif not tables["day"]:

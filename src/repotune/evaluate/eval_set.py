@@ -12,7 +12,7 @@ from repotune.core.engine.completer import BatchCompleter
 from repotune.core.progress import log
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.errors import CorpusError
-from repotune.evaluate.holes import HEADLINE, choose_holes, spread
+from repotune.evaluate.holes import choose_holes, headline_holes, spread
 from repotune.evaluate.passes import LinePass, whole_line
 from repotune.evaluate.scoring import Answer, answer_holes
 from repotune.evaluate.slices import with_nothing_below
@@ -71,7 +71,7 @@ class EvalSet:
             self._seconds, self._hurried, self.clusters = seconds, True, spread(self.clusters)
 
     def describe(self) -> str:
-        lines = sum(hole.kind == HEADLINE for cluster in self.clusters for hole in cluster)
+        lines = len(headline_holes(*self.clusters))
         if self._hurried:
             return f"Scoring as many of {lines} held-out lines as there is time for. --holes fixes the number."
         return f"Scoring each system on {lines} held-out lines. --holes sets how many."
@@ -87,7 +87,7 @@ class EvalSet:
     @cached_property
     def _validation_lines(self) -> list[Hole]:
         clusters = self.draw("validation", max(_FEWEST_VALIDATION_LINES, int(self.count * _VALIDATION_LINES_PER_HOLE)))
-        return [whole_line(hole) for cluster in clusters for hole in cluster if hole.kind == HEADLINE]
+        return [whole_line(hole) for hole in headline_holes(*clusters)]
 
     def score(
         self, name: str, completer: BatchCompleter, after_pass: Callable[[LinePass], object] = lambda line: None
@@ -111,4 +111,4 @@ class EvalSet:
 
     def headline(self, count: int) -> list[Hole]:
         """One hole from each of the first clusters."""
-        return [next(hole for hole in cluster if hole.kind == HEADLINE) for cluster in self.clusters[:count]]
+        return [headline_holes(cluster)[0] for cluster in self.clusters[:count]]

@@ -1,7 +1,5 @@
 """The exported file as llama-server and Ollama run it, which is with none of our help."""
 
-from dataclasses import replace
-
 from repotune.core.corpus.document import Hole
 from repotune.core.engine.completer import Completer, Completion, Options
 from repotune.core.engine.generation import Generation
@@ -14,5 +12,5 @@ class LlamaServerCompleter(Completer):
 
     def judge(self, generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
         text = generation.text.partition("\n")[0] if self.builder.layout.exports_one_line else generation.text
-        completion = Completion(text, generation.probability(len(text)), generation.reason or "stop")
-        return replace(completion, usage=generation.usage), text != generation.text
+        confidence, reason = generation.probability(len(text)), generation.reason or "stop"
+        return Completion(text, confidence, reason, usage=generation.usage), text != generation.text

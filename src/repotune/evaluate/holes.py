@@ -94,10 +94,13 @@ def choose_holes(
     return clusters
 
 
+def headline_holes(*clusters: Sequence[Hole]) -> list[Hole]:
+    return [hole for cluster in clusters for hole in cluster if hole.kind == HEADLINE]
+
+
 def spread(clusters: Sequence[Sequence[Hole]]) -> list[list[Hole]]:
     """The same holes, dealt so that the first few lines are each from another file."""
-    lines = ([hole for hole in cluster if hole.kind == HEADLINE] for cluster in clusters)
-    dealt = [hole for turn in zip_longest(*lines) for hole in turn if hole]
+    dealt = [hole for turn in zip_longest(*map(headline_holes, clusters)) for hole in turn if hole]
     others = [hole for cluster in clusters for hole in cluster if hole.kind != HEADLINE]
     starts = range(0, len(dealt), _HEADLINE_PER_CLUSTER)
     return [dealt[start : start + _HEADLINE_PER_CLUSTER] + others[n : n + 1] for n, start in enumerate(starts)]

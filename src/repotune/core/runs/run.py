@@ -13,7 +13,7 @@ from repotune.core.config.sections import PromptFormat, Quantization
 from repotune.core.config.settings import Settings
 from repotune.core.progress import log
 from repotune.core.prompt.layout import Layout
-from repotune.errors import ModelError, StorageError
+from repotune.errors import ConfigError, ModelError, StorageError
 
 TRIPLES, DRAFT = "triples", "draft"
 """Folders within a run, or within any model's folder."""
@@ -115,6 +115,14 @@ class Run:
         return (folder / "run.json").is_file()
 
     @classmethod
+    def named(cls, folder: Path, optional: bool = False) -> "Run":
+        """The run that the user gave a command, which may be `optional` there."""
+        if not cls.exists(folder):
+            or_none = ", or none" if optional else ""
+            raise ConfigError(f"{folder} is not a run folder. Name one that `repotune fit` wrote{or_none}.")
+        return cls.open(folder)
+
+    @classmethod
     def is_ours(cls, folder: Path) -> bool:
         """Whether repotune wrote its `run.json`, even one that has been cut short. Other programs use that name too."""
         if not cls.exists(folder):
@@ -168,6 +176,11 @@ class Run:
         is_within = self.record.generation > 1 and self.folder.resolve().parent.name == GENERATIONS
         folder = self.folder.resolve().parents[1] if is_within else self.folder
         return folder.parent if folder.name == REPLACED else folder
+
+    @property
+    def repositories(self) -> list[Path]:
+        """Those of its sources that are folders today."""
+        return [source for source in map(Path, self.record.sources) if source.is_dir()]
 
     @property
     def learned_edits(self) -> bool:

@@ -51,13 +51,22 @@ class _Derivation:
 
 def replays(history: Sequence[Change], region: str) -> list[Replay]:
     """Other versions of the region, the likeliest first."""
-    recent = [change for change in history[: -_CHANGES - 1 : -1] if len(change.old + change.new) <= _LONGEST]
+    recent = _recent(history)
     found = (Replay(text, _features(region, text, own, recent)) for text, own in _versions(recent, region).items())
     return sorted(found, key=lambda replay: -replay.odds)
 
 
+def has_replay(history: Sequence[Change], region: str) -> bool:
+    return bool(_versions(_recent(history), region))
+
+
+def _recent(history: Sequence[Change]) -> list[Change]:
+    """The newest first."""
+    return [change for change in history[: -_CHANGES - 1 : -1] if len(change.old + change.new) <= _LONGEST]
+
+
 def _versions(recent: Sequence[Change], region: str) -> dict[str, list[_Derivation]]:
-    """Each with the edits that lead to it. `recent` has the newest first."""
+    """Each with the edits that lead to it."""
     origins, together = dict[str, list[_Derivation]](), region
     for age, change in enumerate(recent):
         for kind, rules in rules_of(change).items():

@@ -10,7 +10,7 @@ from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
 from repotune.features.edits.history import Commit
 from repotune.features.edits.prompt import EditBuilder
-from repotune.features.edits.replays import replays
+from repotune.features.edits.replays import has_replay
 from repotune.features.edits.steps import CommitSteps, EditCase
 from repotune.features.edits.synthetic import SyntheticCommits
 from repotune.finetune.packing import Example
@@ -91,7 +91,7 @@ def edit_examples(commit: Commit, builder: EditBuilder, random: Random, context_
 def _tempting(steps: CommitSteps, step: int, random: Random, first: int) -> EditCase | None:
     """A quiet case, if possible one where an earlier edit could be made again."""
     drawn = list(filter(None, (steps.draw(step, False, random, first) for _ in range(3))))
-    return max(drawn, key=lambda edit: bool(replays(edit.context.history, edit.context.region)), default=None)
+    return max(drawn, key=lambda edit: has_replay(edit.context.history, edit.context.region), default=None)
 
 
 def _edit_example(
