@@ -1,5 +1,8 @@
 """`repotune complete`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -25,9 +28,22 @@ def complete(
     settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
     file, prefix, suffix = read_cursor(place, settings.corpus.encodings)
 
-    from repotune.app.loading import open_model
+    with _without_collecting():
+        from repotune.app.loading import open_model
 
-    completion = open_model(model, settings).complete(
+        opened = open_model(model, settings)
+    completion = opened.complete(
         prefix, suffix, path=file.resolve(), max_tokens=max_tokens, single_line=single_line, silent_when_unsure=silent
     )
     print(completion.text)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """What is imported and loaded all stays. Searching it for garbage, meanwhile and at exit, only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

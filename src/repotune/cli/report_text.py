@@ -31,10 +31,11 @@ def report_text(report: Report) -> str:
 
 
 def samples_text(report: RunReport, count: int = 3) -> str:
-    """The first held-out line of a few files on which the plain base answered otherwise, whoever was right."""
+    """Lines of a few files on which the plain base answered otherwise. Those where either was right come first."""
+    pairs = [(hole, hole.answers[report.serves], hole.answers["base"]) for hole in report.holes]
     firsts: dict[str, ScoredHole] = {}
-    for hole in report.holes:
-        if hole.kind == HEADLINE and hole.answers[report.serves].text.strip() != hole.answers["base"].text.strip():
+    for hole, now, base in sorted(pairs, key=lambda pair: pair[1].exact_match == pair[2].exact_match):
+        if hole.kind == HEADLINE and now.text.strip() != base.text.strip():
             firsts.setdefault(hole.path, hole)
     lines = []
     for hole in list(firsts.values())[:count]:

@@ -44,7 +44,7 @@ def first_plan(
         taught=base.taught,
         steps=0,
         batch_tokens=train.batch_tokens or choose_batch_tokens(corpus_tokens, on_cpu, devices.count),
-        learning_rate=train.learning_rate or (2e-4 if gentle else 1e-3),
+        learning_rate=train.learning_rate or (2e-4 if gentle else 6e-4),
         context_weight=(0.0 if gentle else 1.0) if train.context_weight is None else train.context_weight,
         dtype=session.dtype,
         longest=session.longest,

@@ -36,7 +36,11 @@ def builder(**changes):
         (
             {"whole_lead": True, "cursor_context": True},
             "<|repo_name|>myproject\n<|file_sep|>filename\n<|fim_suffix|>\nc<|file_sep|>b.py\nother\n"
-            "<|fim_prefix|>a\nb = ",
+            "<|file_sep|>a.py\n<|fim_prefix|>a\nb = ",
+        ),
+        (
+            {"order": "prefix_first", "lead_lines": 1, "cursor_context": True},
+            OPENING.replace("filename", "a.py") + "<|fim_prefix|>a\n<|fim_suffix|>\nc<|fim_middle|>b = ",
         ),
         ({"family": None}, "\n# b.py\nother\n\n# a.py\na\nb = "),
     ],

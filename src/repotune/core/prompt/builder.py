@@ -2,7 +2,7 @@
 
     [REPO name] [FILE path snippet]... [FILE path] [BOS]  PRE prefix SUF suffix  MID lead     prefix first
     [REPO name] [FILE path snippet]... [FILE path] [BOS]  SUF suffix PRE prefix  MID lead     suffix first
-    [REPO name] [FILE path] [BOS]  SUF suffix [FILE path snippet]... PRE lead                 all of the prefix as lead
+    [REPO name] [FILE name] [BOS]  SUF suffix [FILE path snippet]... [FILE path] PRE lead     all of the prefix as lead
     [BOS] [# path snippet]... [# path]  prefix                                                no markers
 
 Laid out `as_in_llama_server`, the ids are exactly those that llama-server builds for `/infill`.
@@ -98,9 +98,10 @@ class PromptBuilder:
         offset = max(0, end - self.layout.prefix_tokens * MAX_CHARACTERS_PER_TOKEN - 1)
         start, query = self._find_window(hole.text[offset:end])
         window = Window(offset + start, self.retrieve(hole, offset + start, query, editor_files))
-        if self.layout.blend and self.codebase:
-            return replace(window, counter=self._context_at(hole, editor_files).counter)
-        return window
+        if self.codebase is None or not (self.layout.blend or self.layout.follows_cursor):
+            return window
+        context = self._context_at(hole, editor_files)
+        return replace(window, path=context.path, counter=context.counter if self.layout.blend else None)
 
     def retrieve(self, hole: Hole, start: int, query: str, editor_files: Sequence[Snippet] = ()) -> tuple[Snippet, ...]:
         """For a window from `start`, the best first. `query` is used only by a layout without cursor context."""
@@ -180,11 +181,15 @@ class PromptBuilder:
                 snippets.append((header, text))
                 room -= len(header) + len(text)
         snippets.reverse()
+        path = hole.path or window.path or FILE_NAME
         if self.markers is None:
-            return _Pieces(snippets, self._header(hole.path or FILE_NAME, "") if snippets else [], [], [], [])
+            return _Pieces(snippets, self._header(path, "") if snippets else [], [], [], [])
         prefix = self._encode(hole.text[window.start : line_start(hole.text, anchor)])
         suffix = self._encode(hole.text[hole.end : hole.end + self.layout.suffix_tokens * MAX_CHARACTERS_PER_TOKEN])
-        header = self._header(FILE_NAME, "")  # with a lead too, so that both layouts share a prefix in training
+        if self.layout.cursor_context and snippets:  # the true path names the package, and often the class
+            header = self._header(path, "")
+        else:
+            header = [] if self.layout.snippets_follow_suffix else self._header(FILE_NAME, "")
         return _Pieces(
             snippets, header, list(prefix), list(suffix[: self.layout.suffix_tokens][: window.suffix_tokens]), []
         )
@@ -204,6 +209,8 @@ class PromptBuilder:
         markers, opening = self.markers, []
         if markers and markers.repository is not None:
             opening = [markers.repository, *self._encode(REPOSITORY_NAME)]
+        if self.layout.snippets_follow_suffix:  # up to the suffix's end, the ids are then llama-server's
+            opening += self._header(FILE_NAME, "")
         middle = [markers.middle] if markers and markers.middle is not None and not self.layout.omits_middle else []
         room -= len(bos) + len(middle) + (2 if markers else 0)
         if room < 0:
@@ -220,9 +227,10 @@ class PromptBuilder:
             before = [([markers.prefix], False), (pieces.prefix, True)]
             # Behind the prefix, each hole has a suffix of its own, and learning them all would cost more than it gave.
             after = [([markers.suffix], False), (pieces.suffix, self.layout.order == "suffix_first")]
+            named = [*snippets, (pieces.header, False)]
             if self.layout.snippets_follow_suffix:
-                after, snippets = after + snippets, []
-            runs = [(opening, False), *snippets, (pieces.header, False)]
+                after, named = after + named, []
+            runs = [(opening, False), *named]
             runs.insert(0 if self._opens_with_bos else len(runs), (bos, False))
             runs += before + after if self.layout.order == "prefix_first" else after + before
             runs += [(middle, False), (pieces.lead, True)]

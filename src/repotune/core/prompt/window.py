@@ -28,6 +28,8 @@ class Window:
     """Fewer than the layout allows."""
     counter: NgramCounter | None = field(default=None, compare=False)
     """Counts in the code around, for a layout that blends them in."""
+    path: str = ""
+    """The file that the text was recognised as, for an editor that does not name it."""
 
 
 def find_anchor(text: str, cursor: int, lead_lines: int) -> int:

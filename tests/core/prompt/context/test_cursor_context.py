@@ -57,6 +57,13 @@ def test_the_saved_copy_is_known_by_its_text_when_the_editor_gives_no_path():
     assert NEXT in snippets({"other.py": ABOVE + NEXT}, above, path="")[0].text
 
 
+def test_a_file_that_is_known_by_its_text_gets_the_prompt_that_its_path_would_give():
+    above = tiny.source(9, 6) + ABOVE
+    asked = builder(FILLER | {"own.py": above + NEXT})
+    named, unnamed = (asked.prompt(Hole.at_cursor(above, "\n", path), 8).ids for path in ("own.py", ""))
+    assert named == unnamed and "<|file_sep|>own.py\n<|fim_prefix|>" in TOKENIZER.decode(named)
+
+
 def test_what_an_editor_sends_competes_on_merit_and_a_buffer_replaces_its_saved_file():
     sent = [Snippet("useful.py", ABOVE + NEXT), Snippet("newest.py", tiny.source(7))]
     assert snippets({}, sent=sent)[0].path == "useful.py"

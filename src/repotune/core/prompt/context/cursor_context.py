@@ -12,6 +12,7 @@ from repotune.core.prompt.tokenizer import Tokenizer
 class CursorContext:
     def __init__(self, tokenizer: Tokenizer, reach: Reach) -> None:
         self._tokenizer, self._reach, self._places = tokenizer, reach, similar_places(reach)
+        self.path = reach.path
 
     @cached_property
     def snippets(self) -> list[Snippet]:

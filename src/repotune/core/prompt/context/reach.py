@@ -5,8 +5,10 @@ It follows from the lines above and below the cursor's own, so it stays the same
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+
+import numpy as np
 
 from repotune.core.corpus.document import Hole, line_end, line_start
 from repotune.core.prompt.context.buffers import readable
@@ -49,6 +51,7 @@ class ReachFinder:
         others = []
         if index:
             path = path or _saved_as(sides, index)
+            sides = [replace(side, paths=np.array([path])) for side in sides]
             others += index.apart_from(path, tuple(file.path for file in editor_files if file.whole))
         if editor_files:
             others.append(self._editor_part(editor_files))
