@@ -6,10 +6,12 @@ python benchmarks/context.py runs/smolagents-342a8ea0 runs/go-sdk-bcbfe0c runs/r
 """
 
 import argparse
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
+from unittest.mock import patch
 
 from repotune.app.evaluating import fresh_eval_set
 from repotune.core.config.sections import Runtime
@@ -19,6 +21,7 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.engine.completer import Completer
 from repotune.core.progress import bar, show_notes
 from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.context import cursor_context
 from repotune.core.runs.opening import UNMEASURED_THRESHOLD
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
@@ -31,7 +34,8 @@ from repotune.evaluate.slices import Names, holds_a_word
 from repotune.evaluate.systems import LocalSystems
 from repotune.evaluate.verdict import paired_interval
 
-FULL = "with the blend"
+FULL = "with signatures"
+WITHOUT_SIGNATURES = ("snippets by the cursor", "with the blend")
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,13 @@ class Result:
 
 
 def untuned_systems(completer: Completer, eval_set: EvalSet) -> dict[str, Completer]:
-    """They share an engine, so the last one finds its prompts cached."""
+    """They share an engine, so the last ones find most of their prompts cached."""
     tokenizer, layout = completer.engine.tokenizer, replace(completer.builder.layout, blend=False)
     builders = {
         "base": PromptBuilder(tokenizer, layout),
         "snippets by the window": PromptBuilder(tokenizer, replace(layout, cursor_context=False), eval_set.codebase),
         "snippets by the cursor": PromptBuilder(tokenizer, layout, eval_set.codebase),
+        "with the blend": completer.builder,
         FULL: completer.builder,
     }
     return {name: Completer(completer.engine, builder) for name, builder in builders.items()}
@@ -64,7 +69,8 @@ def ask(systems: dict[str, Completer], eval_set: EvalSet) -> dict[str, Result]:
             if name in (FULL, "tuned"):
                 results[name].typed.append(TypedLine.of(line))
 
-        results[name].answers.extend(answer_holes(name, systems[name], [holes], languages, after_pass=replay)[0])
+        with patch.object(cursor_context, "MOST_SIGNATURES", 0) if name in WITHOUT_SIGNATURES else nullcontext():
+            results[name].answers.extend(answer_holes(name, systems[name], [holes], languages, after_pass=replay)[0])
 
     with bar("Asking", len(eval_set.clusters)) as advance:
         for number, cluster in enumerate(eval_set.clusters, 1):

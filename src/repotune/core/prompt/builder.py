@@ -114,9 +114,7 @@ class PromptBuilder:
         below = line_end(hole.text, hole.end)
         in_view = hole.text[start : line_start(hole.text, hole.start)]
         in_view += hole.text[below : below + int(self.layout.suffix_tokens * _FEWEST_CHARACTERS_PER_TOKEN)]
-        return tuple(
-            snippet for snippet in self._context_at(hole, editor_files).snippets if snippet.text not in in_view
-        )
+        return self._context_at(hole, editor_files).snippets(in_view)
 
     def _context_at(self, hole: Hole, editor_files: Sequence[Snippet]) -> CursorContext:
         index = self.codebase.index(self.tokenizer) if self.codebase else None

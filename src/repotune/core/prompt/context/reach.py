@@ -28,6 +28,8 @@ class Reach:
     above: Segment
     below: Segment
     others: tuple[Part, ...]
+    text_above: str
+    text_below: str
 
 
 class ReachFinder:
@@ -55,7 +57,7 @@ class ReachFinder:
             others += index.apart_from(path, tuple(file.path for file in editor_files if file.whole))
         if editor_files:
             others.append(self._editor_part(editor_files))
-        return Reach(path, sides[0], sides[1], tuple(others))
+        return Reach(path, sides[0], sides[1], tuple(others), above, below)
 
     def _index_editor_files(self, files: tuple[Snippet, ...]) -> Part:
         encoded = [self._encode_editor_file(file.text) for file in files]

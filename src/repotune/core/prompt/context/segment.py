@@ -85,6 +85,19 @@ class Segment:
         """With the token before them, which may hold the first one's indent."""
         return self.tokens[max(0, self.line_starts[first] - 1) : self.line_starts[stop]]
 
+    def text_of(self, tokenizer: Tokenizer, first: int, stop: int) -> str:
+        """Of unbroken lines."""
+        before, *tokens = self.line_tokens(first, stop).tolist()
+        indent = "" if before == GAP else tokenizer.decode([before]).rpartition("\n")[2]
+        return (indent + tokenizer.decode(tokens)).rstrip() + "\n"
+
+    def path_of(self, line: int) -> str:
+        return str(self.paths[self.file_of(self.line_starts[line])])
+
+    def is_unbroken(self, line: int) -> bool:
+        """False for a line with a masked secret, and for the gap between two files."""
+        return GAP not in self.line_tokens(line, line + 1)[1:]
+
     @cached_property
     def numbers(self) -> dict[str, int]:
         """Of the files, by path."""

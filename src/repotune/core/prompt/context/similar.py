@@ -12,7 +12,7 @@ import numpy as np
 
 from repotune.core.prompt.context.part import Part
 from repotune.core.prompt.context.reach import Reach
-from repotune.core.prompt.context.segment import GAP, Segment
+from repotune.core.prompt.context.segment import Segment
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.tokenizer import Tokenizer
 
@@ -38,14 +38,11 @@ class SimilarPlace:
         """The lines around it, up to the ends of its file or to a line with a masked secret."""
         segment, last = self.segment, len(self.segment.line_starts) - 1
         first = stop = self.line
-        while first > max(0, self.line - _LINES_ABOVE) and _unbroken(segment, first - 1):
+        while first > max(0, self.line - _LINES_ABOVE) and segment.is_unbroken(first - 1):
             first -= 1
-        while stop < min(last, self.line + _LINES_ON) and _unbroken(segment, stop):
+        while stop < min(last, self.line + _LINES_ON) and segment.is_unbroken(stop):
             stop += 1
-        before, *tokens = segment.line_tokens(first, stop).tolist()
-        indent = "" if before == GAP else tokenizer.decode([before]).rpartition("\n")[2]
-        path = str(segment.paths[segment.file_of(segment.line_starts[self.line])])
-        return Snippet(path, (indent + tokenizer.decode(tokens)).rstrip() + "\n")
+        return Snippet(segment.path_of(self.line), segment.text_of(tokenizer, first, stop))
 
 
 def similar_places(reach: Reach) -> list[SimilarPlace]:
@@ -63,7 +60,7 @@ def similar_places(reach: Reach) -> list[SimilarPlace]:
     places: dict[tuple[int, ...], SimilarPlace] = {}
     for place in sorted(found, key=lambda place: -place.score):
         near = (other for other in places.values() if other.segment is place.segment)
-        if _unbroken(place.segment, place.line) and all(abs(other.line - place.line) > _LINES_ABOVE for other in near):
+        if place.segment.is_unbroken(place.line) and all(abs(other.line - place.line) > _LINES_ABOVE for other in near):
             _, *between_breaks, _ = place.segment.line_tokens(place.line, place.line + 1).tolist()
             places.setdefault(tuple(between_breaks), place)
     return list(places.values())[:_MOST_PLACES]
@@ -107,8 +104,3 @@ def _matched_lines(part: Part, terms: list[range], rarities: list[float]) -> tup
     term_numbers = np.repeat(np.arange(len(terms)), [len(ranks) for ranks in terms])
     pairs = np.unique(part.segment.line_of(part.places(terms)) * len(terms) + term_numbers)
     return pairs // len(terms), np.array(rarities)[pairs % len(terms)]
-
-
-def _unbroken(segment: Segment, line: int) -> bool:
-    """False for a line with a masked secret, and for the gap between two files."""
-    return GAP not in segment.line_tokens(line, line + 1)[1:]
