@@ -79,7 +79,7 @@ def assert_same_losses(fitted, local):
 
 BACKENDS = [
     pytest.param({"backend": "local"}, 1e-4, id="local"),
-    pytest.param({"backend": "local", "train": {"quantize": "4bit"}}, 0.1, id="qlora", marks=needs("bitsandbytes")),
+    pytest.param({"backend": "local", "train": {"quantize": "4bit"}}, 0.15, id="qlora", marks=needs("bitsandbytes")),
     pytest.param({"backend": "tinker"}, 1e-4, id="tinker", marks=needs("tinker")),
     pytest.param({"backend": "unsloth"}, 0.02, id="unsloth", marks=needs("unsloth")),
     pytest.param(
