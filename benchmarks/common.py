@@ -3,7 +3,7 @@
 import resource
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ def peak_bytes(usage: resource.struct_rusage) -> int:
 
 
 @contextmanager
-def trained(repository: Path, settings: "Settings") -> Iterator["Run"]:
+def trained(repositories: Sequence[Path], settings: "Settings") -> Iterator["Run"]:
     """A temporary run that has its adapter, and is neither merged nor scored."""
     from repotune.app import wiring
     from repotune.app.start import open_run
@@ -29,7 +29,7 @@ def trained(repository: Path, settings: "Settings") -> Iterator["Run"]:
     from repotune.finetune.backend import refuse
 
     with tempfile.TemporaryDirectory() as folder, ExitStack() as held:
-        sources, paths = wiring.read_sources([repository], settings)
+        sources, paths = wiring.read_sources(repositories, settings)
         run = open_run(Path(folder), sources, paths, settings, wiring.open_backend(settings, refuse), True, held)
         run_stage(tune, run, refuse)
         yield Run.open(run.folder)

@@ -23,7 +23,7 @@ def main() -> None:
     for passes in arguments.passes:
         chosen = {"base": arguments.base, "corpus.include": arguments.include, "train.passes": passes}
         settings = read_settings(Settings, None, chosen | {"corpus.validation_share": 0.25})
-        with trained(arguments.repository, settings) as run:
+        with trained([arguments.repository], settings) as run:
             size = sum(len(document.text) for document in load_corpus(run.corpus).part("train"))
         curve = ", ".join(f"{loss:.3f}" for _, loss in run.training.validations)
         print(f"{size:,} characters, {passes} passes, {run.plan.steps} steps: {curve}", flush=True)

@@ -7,6 +7,7 @@ from repotune.core.model.native import training as kernel
 from repotune.core.model.native.library import BUILDS, usable_builds
 from repotune.core.model.pretrained import prepare_base
 from repotune.core.train.devices import Devices
+from repotune.core.train.int8 import Int8Matrix
 from repotune.core.train.trainer import OptimizerOptions, TorchTrainer
 from repotune.finetune.lora.adapter import Adapter
 from repotune.finetune.lora.attention import batched
@@ -85,6 +86,15 @@ def build(request, monkeypatch):
 def test_each_build_of_the_kernel_gives_it(tmp_path, build):
     for examples in (FORKS, MIDDLES_ONLY):
         assert_as_separate(adapter_for(tmp_path), examples)
+
+
+def test_no_weights_and_activations_overflow_the_int8_product(build):
+    random = torch.Generator().manual_seed(0)
+    signs = torch.cat([torch.ones(1, 64), -torch.ones(1, 64), torch.randn(62, 64, generator=random).sign()])
+    sizes = torch.rand(64, 64, generator=random) ** torch.arange(64)[:, None]  # from all alike to a few large ones
+    for state in (signs, signs * sizes, signs * (torch.arange(64) % 32 < 2)):
+        error = Int8Matrix(signs).forward(state) - state @ signs.T
+        assert (error.abs() < 0.1 * state.abs().sum(1, keepdim=True)).all()
 
 
 @pytest.mark.parametrize("as_on_a_gpu", [False, True])

@@ -49,7 +49,7 @@ DECODERS = [
         lambda model: GraphDecoder(eager(model, torch.device("cuda"))), 1e-4, id="graphs", marks=pytest.mark.gpu
     ),
     pytest.param(HfDecoder, 1e-5, id="hf"),
-    *(pytest.param(native(build), 0.04, id=build) for build in BUILDS),
+    *(pytest.param(native(build), 0.05, id=build) for build in BUILDS),
 ]
 
 

@@ -59,7 +59,7 @@ class Int8Head:
 
 
 def _packed(matrix: torch.Tensor) -> torch.Tensor:
-    return packed(kernel.library().kernel_pack_for_training, matrix.detach())
+    return packed(kernel.library(), matrix.detach())
 
 
 def _product(matrix: torch.Tensor, columns: int, state: torch.Tensor, total: torch.Tensor | None) -> torch.Tensor:

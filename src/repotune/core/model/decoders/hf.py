@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from repotune.core.model.decoders.protocol import Feed
-from repotune.core.model.device import dtype_name
+from repotune.core.model.device import dtype_name, without_cudnn_attention
 from repotune.core.model.folders import context_limit
 
 
@@ -48,7 +48,8 @@ class HfDecoder:
 
     @torch.no_grad()
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
-        return [self._forward(feed) for feed in feeds]
+        with without_cudnn_attention():
+            return [self._forward(feed) for feed in feeds]
 
     def _forward(self, feed: Feed) -> torch.Tensor:
         from transformers import DynamicCache

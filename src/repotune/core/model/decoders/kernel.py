@@ -104,5 +104,5 @@ class KernelDecoder:
         return self._held[-1].data_ptr()
 
     def _packed(self, matrix: torch.Tensor) -> int:
-        self._held.append(packed(self._library.kernel_pack_for_decoding, matrix))
+        self._held.append(packed(self._library, matrix))
         return self._held[-1].data_ptr()

@@ -29,7 +29,7 @@ int kernel_panel(void) { return PANEL; }
 
 int kernel_threaded(void) { return THREADED; }
 
-void kernel_pack_for_decoding(const float *matrix, int rows, int columns, Weights *to, int threads) {
+void kernel_pack(const float *matrix, int rows, int columns, Weights *to, int threads) {
     pack(matrix, rows, columns, to, threads);
 }
 

@@ -1,7 +1,7 @@
 /* All that differs between the kernel's builds. builds.toml lists them.
  *
- * dot4 adds to each lane the dot product of its four weights with four activations, which lie within LEVELS of zero.
- * Weights are stored plus OFFSET, and each sum starts from minus what that adds.
+ * dot4 adds to each lane the dot product of its four weights with four activations. Weights are stored plus OFFSET, and
+ * each sum starts from minus what that adds. `whole` widens the sums of RUN activations to 32 bits.
  */
 #include <stdint.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #if defined __aarch64__
 #include <arm_neon.h>
 #define LANES 4
-#define TOKENS 6 /* rows of a product's tile: as many as the registers hold */
+#define TOKENS 6 /* rows of a product's tile: about as many as the registers hold */
 #elif defined __AVX512BW__
 #include <immintrin.h>
 #define LANES 16
@@ -19,7 +19,11 @@
 #else
 #include <immintrin.h>
 #define LANES 8
+#ifdef __AVXVNNI__
 #define TOKENS 3
+#else
+#define TOKENS 4
+#endif
 #endif
 
 typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
@@ -29,7 +33,6 @@ typedef uint16_t half;
 #ifdef __aarch64__
 
 #define OFFSET 0
-#define LEVELS 127
 INLINE ints dot4(ints sum, ints w, ints x) { return (ints)vdotq_s32((int32x4_t)sum, (int8x16_t)w, (int8x16_t)x); }
 INLINE floats widen(const half *from) { return (floats)vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from))); }
 INLINE half narrow(float value) { return vget_lane_u16(vreinterpret_u16_f16(vcvt_f16_f32(vdupq_n_f32(value))), 0); }
@@ -43,52 +46,50 @@ INLINE unsigned lanes_set(ints mask) { return vaddvq_s32((int32x4_t)(mask & (int
 typedef __m512i bytes;
 INLINE floats widen(const half *from) { return (floats)_mm512_cvtph_ps(_mm256_loadu_si256((const void *)from)); }
 INLINE unsigned lanes_set(ints mask) { return _mm512_movepi32_mask((bytes)mask); }
-INLINE bytes with_signs(bytes a, bytes signs) { return _mm512_mask_sub_epi8(a, _mm512_movepi8_mask(signs), (bytes){0}, a); }
 #else
 #define X86(name) _mm256_##name
 typedef __m256i bytes;
 INLINE floats widen(const half *from) { return (floats)_mm256_cvtph_ps(_mm_loadu_si128((const void *)from)); }
 INLINE unsigned lanes_set(ints mask) { return _mm256_movemask_ps((__m256)mask); }
-INLINE bytes with_signs(bytes a, bytes signs) { return _mm256_sign_epi8(a, signs); }
 #endif
 
 INLINE half narrow(float value) { return _cvtss_sh(value, 0); }
 
-/* x86 wants one side unsigned. Without VNNI it adds pairs of products in 16 bits, which two whole bytes overflow. */
-INLINE ints in_pairs(bytes plain, bytes with_sign) {
-    return (ints)X86(madd_epi16)(X86(maddubs_epi16)(plain, with_sign), X86(set1_epi16)(1));
-}
+#define OFFSET 128 /* x86 wants one side unsigned */
 
 #if defined __AVX512VNNI__
-#define OFFSET 128
-#define LEVELS 127
 INLINE ints dot4(ints sum, ints w, ints x) { return (ints)_mm512_dpbusd_epi32((bytes)sum, (bytes)w, (bytes)x); }
 #elif defined __AVXVNNI__
-#define OFFSET 128
-#define LEVELS 127
 INLINE ints dot4(ints sum, ints w, ints x) { return (ints)_mm256_dpbusd_avx_epi32((bytes)sum, (bytes)w, (bytes)x); }
-#elif defined TRAINING /* which can spare a bit of each activation */
-#define OFFSET 128
-#define LEVELS 63
+#else
+/* Each lane is two sums of 16 bits, one for each pair of the four. Widening them only after a run of activations
+ * saves nearly half of the multiplications. They may wrap around on the way, and `top_of` in vectors.h makes them end
+ * within range. The longer the run, the coarser the activations: only training can afford a whole block. */
+#define SHORT_SUMS
+#ifdef TRAINING
+#define RUN 32
+#else
+#define RUN 16
+#endif
 INLINE ints dot4(ints sum, ints w, ints x) {
-    sum += in_pairs((bytes)w, (bytes)x);
+    sum = (ints)X86(add_epi16)((bytes)sum, X86(maddubs_epi16)((bytes)w, (bytes)x));
     __asm__("" : "+v"(sum)); /* or gcc would reorder the sums, and run out of registers */
     return sum;
 }
-#else /* one side hands its signs to the other */
-#define OFFSET 0
-#define LEVELS 127
-INLINE ints dot4(ints sum, ints w, ints x) {
-    sum += in_pairs(X86(abs_epi8)((bytes)w), with_signs((bytes)x, (bytes)w));
-    __asm__("" : "+v"(sum));
-    return sum;
-}
+INLINE ints whole(ints sum) { return (ints)X86(madd_epi16)((bytes)sum, X86(set1_epi16)(1)); }
+INLINE ints negated(ints sum) { return (ints)X86(sub_epi16)((bytes){0}, (bytes)sum); }
 #endif
 
 /* Products of tiny attention weights would be subnormal, which is a hundred times slower. */
 #define FLUSHING \
     for (unsigned before = _mm_getcsr(), go = (_mm_setcsr(before | 0x8040), 1); go; go = 0, _mm_setcsr(before))
 
+#endif
+
+#ifndef SHORT_SUMS
+#define RUN 32
+INLINE ints whole(ints sum) { return sum; }
+INLINE ints negated(ints sum) { return -sum; }
 #endif
 
 #ifdef _OPENMP

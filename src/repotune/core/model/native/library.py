@@ -4,7 +4,6 @@ import ctypes
 import os
 import platform
 import tomllib
-from collections.abc import Callable
 from ctypes import c_void_p
 from functools import cache
 from importlib.util import find_spec
@@ -39,7 +38,7 @@ def _open(name: str) -> ctypes.CDLL | str:
         library = ctypes.CDLL(spec.origin)
     except OSError as error:
         return f"it cannot be loaded ({error}). {_COMPILE}"
-    return library if hasattr(library, "kernel_attend_sampled") else f"it was compiled from older source. {_COMPILE}"
+    return library if hasattr(library, "kernel_pack") else f"it was compiled from older source. {_COMPILE}"
 
 
 def usable_builds() -> dict[str, ctypes.CDLL]:
@@ -67,13 +66,14 @@ def can_run(config: ModelConfig) -> bool:
     return bool(usable_builds()) and config.hidden % BLOCK == 0 and config.head_size % BLOCK == 0
 
 
-def packed(pack: Callable[..., object], matrix: torch.Tensor) -> torch.Tensor:
-    """In 8 bits, by one of a build's `kernel_pack_` functions, with zeros up to whole blocks of rows and columns."""
+def packed(library: ctypes.CDLL, matrix: torch.Tensor) -> torch.Tensor:
+    """In 8 bits, as this build reads them, with zeros up to whole blocks of rows and columns."""
     rows, columns = map(whole_blocks, matrix.shape)
     blocks = torch.empty(rows, columns // BLOCK * (BLOCK + 2), dtype=torch.uint8)
     for start in range(0, rows, 4096):  # a slice at a time, so that no float32 copy of the head is ever whole
         part = padded(matrix[start : start + 4096]).float().contiguous()
-        pack(c_void_p(part.data_ptr()), len(part), columns, c_void_p(blocks[start].data_ptr()), torch.get_num_threads())
+        source, target = c_void_p(part.data_ptr()), c_void_p(blocks[start].data_ptr())
+        library.kernel_pack(source, len(part), columns, target, torch.get_num_threads())
     return blocks
 
 

@@ -9,10 +9,6 @@
 #define TOKENS_AT_ONCE 192 /* whose blocks stay in the second-level cache while the panels pass */
 #define DEPTH_AT_ONCE 24   /* blocks of a panel that stay in the first while the tokens pass */
 
-void kernel_pack_for_training(const float *matrix, int rows, int columns, Weights *to, int threads) {
-    pack(matrix, rows, columns, to, threads);
-}
-
 int kernel_sample_floats(void) { return sizeof(Sample) / sizeof(float); }
 
 /* y[tokens][rows] is, or gains, x[tokens][columns] times the transpose of w[rows][columns]. */
