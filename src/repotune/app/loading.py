@@ -18,6 +18,7 @@ from repotune.core.engine.upstream import Upstream, UpstreamEngine
 from repotune.core.model.checkpoint import load_checkpoint
 from repotune.core.model.device import choose_device
 from repotune.core.model.loading import load_model
+from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.context.stored import load_index
@@ -52,6 +53,7 @@ def open_model(name: str | Path, settings: Settings, context: int = 0) -> Loaded
 def open_upstream(name: str, upstream: Upstream) -> LoadedModel:
     """A run's prompts and retrieval, for weights that another server holds."""
     run = Run.open(current(name))
+    log.info("The upstream must hold generation %d: %s, or %s.", run.record.generation, run.model, run.gguf)
     tokenizer, layout = Tokenizer.load(run.adapter), run.plan.layout
     codebase, lookup = _own_code(run, tokenizer)
     layout = replace(layout, blend=False, limit=min(layout.limit, layout.context_tokens + ROOM))

@@ -136,15 +136,30 @@ def test_a_few_files_stay_cached_within_the_memory_limit(model):
     assert [cached(seed) for seed in (0, 1, 0, 1, 2, 1, 0)] == [False, False, True, True, False, True, False]
 
 
-def test_a_prompt_that_leaves_the_working_caches_is_parked_and_guesses_push_none_out(model):
-    engine = Engine(model, cache_megabytes=2)  # two working caches of 512 tokens, and room to park 1,024
-    requests = [Request(prompt(seed, 300), 8) for seed in range(5)]
-    first = [engine.generate(request) for request in requests[:4]]
+def test_guesses_push_no_prompt_out_but_the_last_guess(model):
+    engine = Engine(model, cache_megabytes=2)  # four caches of 512 tokens
+    requests = [Request(prompt(seed, 300), 8) for seed in range(3)]
+    first = [engine.generate(request) for request in requests]
     for seed in range(10, 20):
         engine.read_ahead(prompt(seed, 300).ids, lambda: False)
-    again = [engine.generate(request) for request in requests[3::-1]][::-1]
+    again = [engine.generate(request) for request in requests]
     assert [generation.tokens for generation in again] == [generation.tokens for generation in first]
-    assert [generation.usage.cached_tokens for generation in again] == [299] * 4
+    assert [generation.usage.cached_tokens for generation in again] == [299] * 3
+
+
+def test_short_requests_take_little_memory_so_more_of_them_run_at_once(model):
+    engine = Engine(model, cache_megabytes=1)  # 1,024 tokens
+    requests = [Request(prompt(seed, 20), 30) for seed in range(6)]
+    generations = [engine.add(request) for request in requests]
+    engine.step()
+    assert [generation.usage.steps for generation in generations] == [1, 1, 1, 1, 0, 0]
+    long = Request(
+        Prompt(requests[0].prompt.ids + prompt(9, 400).ids), 30
+    )  # it outgrows the cache that it goes on from
+    generations += engine.generate_batch([long])
+    assert [generation.tokens for generation in generations] == [
+        Engine(model).generate(request).tokens for request in (*requests, long)
+    ]
 
 
 @pytest.mark.parametrize("checks", range(8))

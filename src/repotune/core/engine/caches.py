@@ -1,74 +1,78 @@
-"""A few KV caches, so that a request starts from the longest prefix that any earlier one computed."""
+"""KV caches, so that a request starts from the longest prefix that any earlier one computed."""
 
+import math
 from collections.abc import Collection, Sequence
 
 from repotune.core.config.sections import CACHE_MEGABYTES
 from repotune.core.model.decoders.protocol import Cache, Decoder
 from repotune.core.prompt.sharing import shared_length
 
-MOST_CACHES = 8
+MOST_RUNNING = 8
 
+_MOST_CACHES = 32
 _WORTH_KEEPING = 128  # tokens
-_WORKING_SHARE = 0.6  # of the memory
+_GROWTH, _SIZE_STEP = 128, 256  # tokens to spare, so that a cache suits the requests that follow
 
 
 class CachePool:
-    """A working cache has room for the longest prompt. One that must leave it is parked in a cache of its size."""
+    """Each cache is about as large as its request. When the memory is full, the least recently used gives way."""
 
-    def __init__(self, decoder: Decoder, capacity: int, megabytes: int = CACHE_MEGABYTES) -> None:
-        """There is always one cache, even if that alone takes more than `megabytes`."""
-        self._decoder, self._capacity = decoder, capacity
-        tokens = (megabytes << 20) // decoder.cache_bytes_per_token
-        fitting = tokens // capacity
-        self.size = max(1, min(MOST_CACHES, fitting, max(2, int(fitting * _WORKING_SHARE))))
-        self._parking_tokens = tokens - self.size * capacity
-        # Both have the least recently used first.
-        self._caches: list[Cache] = []
-        self._parked: list[Cache] = []
+    def __init__(self, decoder: Decoder, longest: int, megabytes: int = CACHE_MEGABYTES) -> None:
+        """There is always room for `longest` tokens, even if that alone takes more than `megabytes`."""
+        self._decoder, self._longest = decoder, longest
+        self._budget = max(longest, (megabytes << 20) // decoder.cache_bytes_per_token)
+        self.size = min(MOST_RUNNING, self._budget // longest)
+        """How many requests can run at once, however long they are."""
+        self._capacities: dict[Cache, int] = {}  # the least recently used first
         self._guess: Cache | None = None
 
-    def take(self, ids: Sequence[int], busy: Collection[Cache] = (), is_guess: bool = False) -> Cache:
-        """A cache that is not `busy`, holding as much of the start of `ids` as any cache had.
+    def has_room(self, length: int, busy: Collection[Cache]) -> bool:
+        """For one more request, which may grow to `length` tokens."""
+        taken = sum(self._capacities[cache] for cache in busy)
+        return len(busy) < MOST_RUNNING and taken + self._capacity_for(length) <= self._budget
 
-        A guess at a later prompt takes the place of the last guess, and is never parked.
-        """
-        shared = {cache: shared_length(cache.ids, ids) for cache in (*self._caches, *self._parked)}
+    def take(self, ids: Sequence[int], length: int, busy: Collection[Cache] = ()) -> Cache:
+        """A cache for `length` tokens that is not `busy`, holding as much of the start of `ids` as any cache had."""
+        shared = {cache: shared_length(cache.ids, ids) for cache in self._capacities}
         source = max(shared, key=lambda cache: (shared[cache], -len(cache.ids)), default=None)
-        free = [cache for cache in self._caches if cache not in busy]
-        continued = source is not None and len(source.ids) - shared[source] < _WORTH_KEEPING
-        if source is not None and continued and source in free:
-            target = source
-        elif is_guess and self._guess is not None and self._guess in free:
-            target = self._guess
-        elif len(self._caches) < self.size:
-            self._caches.append(target := self._decoder.new_cache(self._capacity))
-        else:
-            self._park(target := free[0])
+        is_spent = source is not None and len(source.ids) - shared[source] < _WORTH_KEEPING
+        target = self._vacant(length, busy, source if is_spent and source not in busy else None)
         if source is target:
             target.truncate(shared[target])
         elif source is not None:
             target.copy_from(source, shared[source])
-            if continued and source in self._parked:
-                self._parked.remove(source)
-        if is_guess or target is self._guess:
-            self._guess = target if is_guess else None
-        self._caches.remove(target)
-        self._caches.append(target)
+        if target is self._guess:
+            self._guess = None
         return target
 
+    def take_for_guess(self, ids: Sequence[int]) -> Cache:
+        """For a guess at a later prompt. The last guess is the first to give way."""
+        if self._guess in self._capacities:
+            self._capacities = {self._guess: self._capacities[self._guess]} | self._capacities
+        self._guess = self.take(ids, len(ids))
+        return self._guess
+
     def longest_shared(self, ids: Sequence[int]) -> int:
-        return max((shared_length(cache.ids, ids) for cache in (*self._caches, *self._parked)), default=0)
+        return max((shared_length(cache.ids, ids) for cache in self._capacities), default=0)
 
     def clear(self) -> None:
-        self._parked.clear()
-        for cache in self._caches:
+        for cache in self._capacities:
             cache.truncate(0)
 
-    def _park(self, cache: Cache) -> None:
-        length = len(cache.ids)
-        if cache is self._guess or not _WORTH_KEEPING <= length <= self._parking_tokens:
-            return
-        while sum(len(parked.ids) for parked in self._parked) + length > self._parking_tokens:
-            del self._parked[0]
-        self._parked.append(self._decoder.new_cache(length))
-        self._parked[-1].copy_from(cache, length)
+    def _vacant(self, length: int, busy: Collection[Cache], spent: Cache | None) -> Cache:
+        """One that has to go is used again if it is large enough. `spent` has to go in any case."""
+        capacity = self._capacity_for(length)
+        free = [cache for cache in self._capacities if cache not in busy and cache is not spent]
+        while spent is not None or self._is_full(capacity):
+            old, spent = spent or free.pop(0), None
+            if (old_capacity := self._capacities.pop(old)) >= length:
+                self._capacities[old] = old_capacity
+                return old
+        self._capacities[new := self._decoder.new_cache(capacity)] = capacity
+        return new
+
+    def _is_full(self, capacity: int) -> bool:
+        return len(self._capacities) == _MOST_CACHES or sum(self._capacities.values()) + capacity > self._budget
+
+    def _capacity_for(self, length: int) -> int:
+        return min(self._longest, math.ceil((length + _GROWTH) / _SIZE_STEP) * _SIZE_STEP)

@@ -71,6 +71,10 @@ class Engine:
     def batch_size(self) -> int:
         return self.caches.size
 
+    @property
+    def can_read_ahead(self) -> bool:
+        return self.model.decoder.rolls_back and self.caches.size > 1
+
     def generate(self, request: Request) -> Generation:
         return self.generate_batch([request])[0]
 
@@ -127,7 +131,7 @@ class Engine:
             self.cancel(generation)
 
     def generate_batch(self, requests: Sequence[Request]) -> list[Generation]:
-        """As many at a time as there are caches. Prompts that start alike are read once."""
+        """As many at a time as the caches have room for. Prompts that start alike are read once."""
         generations = [self.open(request) for request in requests]
         self._slots += [_Slot(generation, time.perf_counter()) for generation in generations]
         while any(generation.reason is None for generation in generations):
@@ -136,17 +140,17 @@ class Engine:
 
     def logits(self, ids: Sequence[int], last: int) -> np.ndarray:
         """What the model predicts after each of the `last` ids: [last, vocabulary]."""
-        while len(self._busy) == self.caches.size:
+        while not self.caches.has_room(len(ids), self._busy):
             self.step()
-        cache = self.caches.take(ids[: len(ids) - last], self._busy)
+        cache = self.caches.take(ids[: len(ids) - last], len(ids), self._busy)
         self._prefill(cache, ids[: len(ids) - last], never)
         [logits] = self.model.decoder.forward([Feed(cache, ids[len(cache.ids) :], last)])
         return logits.cpu().numpy()[:, : self.tokenizer.size]
 
     def read_ahead(self, ids: Sequence[int], cancelled: Callable[[], bool]) -> None:
         """Have a guess at a later prompt in the cache, as far as there is time."""
-        if self.model.decoder.rolls_back and self.caches.size > 1 and not (self._slots or cancelled()):
-            self._prefill(self.caches.take(ids, is_guess=True), ids, cancelled, _SPARE_TIME_SHARE)
+        if self.can_read_ahead and not (self._slots or cancelled()):
+            self._prefill(self.caches.take_for_guess(ids), ids, cancelled, _SPARE_TIME_SHARE)
 
     def nll(self, prompt: Prompt, text: str) -> float:
         targets = prompt.answer_ids(self.tokenizer, text)[: self.context - len(prompt.ids)]
@@ -178,12 +182,14 @@ class Engine:
         """In order, but only one long prompt is read at a time, so that the next can share its start."""
         for slot in self._slots:
             generation, busy = slot.generation, self._busy
-            if slot.cache is not None or len(busy) == self.caches.size:
+            if slot.cache is not None:
                 continue
+            if not self.caches.has_room(length := len(generation.ids) + generation.request.max_tokens, busy):
+                return
             someone_reads = any(other.cache is not None and self._is_reading(other) for other in self._slots)
             if someone_reads and slot.unread - self.caches.longest_shared(generation.ids) > _CHUNK_TOKENS[0]:
                 continue
-            slot.cache = self.caches.take(generation.ids[:-1], busy)
+            slot.cache = self.caches.take(generation.ids[:-1], length, busy)
             generation.usage.cached_tokens = len(slot.cache.ids)
             if not slot.is_interactive and (len(self._slots) > 1 or self._is_reading(slot)):
                 self._prefill(slot.cache, generation.ids[:-1], never)
@@ -206,7 +212,7 @@ class Engine:
         decoder.forward([Feed(cache, chunk, 0)])
         if len(chunk) == self._chunk:
             fitting = len(chunk) * _CHUNK_SECONDS / (time.perf_counter() - started)
-            self._chunk = int(np.clip(fitting // _CHUNK_TOKENS[0] * _CHUNK_TOKENS[0], *_CHUNK_TOKENS))
+            self._chunk = int(np.clip(round(fitting / _CHUNK_TOKENS[0]) * _CHUNK_TOKENS[0], *_CHUNK_TOKENS))
 
     def _decode(self, slots: list[_Slot]) -> None:
         """Feed what each cache lacks, with a draft behind it. A token is kept only if the model itself chose it."""

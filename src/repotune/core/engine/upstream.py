@@ -10,6 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NoReturn
 
 import httpx
+import numpy as np
 import torch
 
 from repotune.core.engine.engine import Engine
@@ -21,7 +22,8 @@ from repotune.errors import ModelError
 
 _PROBE = "def total_2(items):\n\treturn sum(item.price for item in items)  # 12,345 € 雪\n"
 _ALTERNATIVES = 20  # the most that vLLM gives by default
-_POLL_SECONDS = 0.002
+_POLL_SECONDS = 0.002  # for all the answers under way together
+_MOST_REQUESTS = 64
 
 
 class UpstreamError(ModelError):
@@ -48,14 +50,16 @@ class _Piece:
         given = choice.get("logprobs") or {}
         if content := given.get("content"):  # llama-server's form
             logs = [token["logprob"] for token in content]
-            others = {other["token"]: other["logprob"] for other in content[0]["top_logprobs"]}
+            others: dict[str, float] = {}
+            for other in content[0]["top_logprobs"]:  # all its control tokens have the same, empty text
+                others[other["token"]] = np.logaddexp(others.get(other["token"], -math.inf), other["logprob"])
         else:
             logs, others = given.get("token_logprobs") or [], (given.get("top_logprobs") or [{}])[0]
         return cls(choice["text"], sum(logs), others, choice.get("finish_reason"))
 
     def log_total(self, counts: Callable[[str], bool]) -> float:
         """Of this piece and of the alternatives that count."""
-        logs = {text: log for text, log in self.alternatives.items() if counts(text)} | {self.text: self.log_chance}
+        logs = {self.text: self.log_chance} | {text: log for text, log in self.alternatives.items() if counts(text)}
         return math.log(max(1e-300, sum(map(math.exp, logs.values()))))
 
 
@@ -78,10 +82,14 @@ class UpstreamEngine(Engine):
     def __init__(self, upstream: Upstream, tokenizer: Tokenizer, context: int) -> None:
         super().__init__(Model(_Elsewhere(context), tokenizer, torch.empty(0, 0)), context=context)
         headers = {"Authorization": f"Bearer {upstream.key}"} if upstream.key else {}
-        self._upstream, self._model_name = upstream, ""
+        self._upstream, self._model_name, self._under_way = upstream, "", 0
         address = upstream.address.removesuffix("/v1")
         self._client = httpx.Client(base_url=address, headers=headers, timeout=upstream.patience, trust_env=False)
         self._check()
+
+    @property
+    def batch_size(self) -> int:
+        return _MOST_REQUESTS
 
     def stream(self, request: Request) -> Iterator[Generation]:
         """It never waits for long, so that one thread can follow many answers."""
@@ -98,14 +106,16 @@ class UpstreamEngine(Engine):
                 arrivals.put(error)
 
         threading.Thread(target=fetch, name="upstream", daemon=True).start()
+        self._under_way += 1
         try:
             while generation.reason is None:
                 with suppress(Empty):
-                    _take(arrivals.get(timeout=_POLL_SECONDS), generation)
+                    _take(arrivals.get(timeout=_POLL_SECONDS / self._under_way), generation)
                 if generation.reason is None and request.cancelled():
                     generation.reason = "cancelled"
                 yield generation
         finally:
+            self._under_way -= 1
             stopped.set()
 
     def _check(self) -> None:
@@ -131,16 +141,20 @@ class UpstreamEngine(Engine):
             token, log_chance = self._healed(request, ids, allowed)
             ids.append(token)
             yield token, log_chance
+        log_chance = 0.0
         for piece in self._pieces(request, ids, max(1, request.max_tokens)) if not stopped.is_set() else ():
             if stopped.is_set():  # leaving closes the connection, which ends the work there
                 return
             # The ways to end a line split their probability, though they all agree about this line.
-            log_chance = piece.log_total(_ends_line) if _ends_line(piece.text) else piece.log_chance
-            for token in self.tokenizer.encode(piece.text):
+            log_chance += piece.log_total(self._ends_line) if self._ends_line(piece.text) else piece.log_chance
+            ending = [min(self.endings.answer)] * (piece.finish == "stop")
+            for token in self.tokenizer.encode(piece.text) + ending:
                 yield token, log_chance
                 log_chance = 0.0
-            if piece.finish == "stop":
-                yield min(self.endings.answer), 0.0
+
+    def _ends_line(self, text: str) -> bool:
+        """llama-server gives an end token no text, and vLLM spells it among the alternatives."""
+        return not text or text.lstrip(" \t\r").startswith("\n") or self.tokenizer.id_of(text) in self.endings.answer
 
     def _healed(self, request: Request, ids: list[int], allowed: list[int]) -> tuple[int, float]:
         """One of the tokens that write the typed text again, by a bias that outweighs all others."""
@@ -186,7 +200,3 @@ def _take(arrival: tuple[int, float] | Exception | None, generation: Generation)
         generation.reason = "length"
     else:
         generation.append(*arrival)
-
-
-def _ends_line(text: str) -> bool:
-    return text.lstrip(" \t\r").startswith("\n")
