@@ -1,6 +1,7 @@
 # Untested: no container has been built from this. From the repository's root:
 #   docker build -f deploy/Dockerfile -t repotune .
-#   docker run -p 8012:8012 -v /srv/repotune:/srv/repotune repotune /srv/repotune/runs/app --repo /srv/repotune/app
+#   docker run -p 8012:8012 -v /srv/repotune:/srv/repotune repotune \
+#     /srv/repotune/runs/app --repo /srv/repotune/app --allow-host "$(hostname)"
 FROM python:3.12 AS build
 COPY . /source
 RUN python -m venv /opt/repotune && /opt/repotune/bin/pip install --no-cache-dir '/source[languages]'

@@ -70,3 +70,12 @@ def test_the_check_catches_a_decoder_that_is_wrong(cli, monkeypatch):
     monkeypatch.setattr(KernelDecoder, "forward", lambda *given: [rows.roll(1, -1) for rows in forward(*given)])
     code, out, _ = cli("doctor", "--check", "--device", "cpu")
     assert code == 1 and "training  ok" in out and "decoding  FAILED" in out
+
+
+def test_weights_that_do_not_fit_the_device_are_named_before_the_first_step(repo, base, cli, tmp_path, monkeypatch):
+    def no_room(*_):
+        raise RuntimeError("CUDA out of memory")
+
+    monkeypatch.setattr("peft.PeftModel.to", no_room)
+    code, _, error = cli("fit", repo, "--base", base, "--steps", 1, "--out", tmp_path)
+    assert code == 2 and "do not fit cpu" in error and "--quantize 4bit" in error

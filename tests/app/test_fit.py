@@ -220,9 +220,24 @@ def test_an_export_that_is_worse_than_the_base_is_not_recommended(repo, base, cl
     assert report["summary"].startswith("Use `repotune serve`, and not model.gguf")
     assert report["systems"]["exported"]["exact_match"] < report["systems"]["base"]["exact_match"]
     assert (code, report["export"]["recommended"], "llama-server -m" in out) == (0, False, False)
-    base = RunReport.from_json(report).systems["base"]
-    assert export_warning({"base": base, "exported": replace(base, ran_on=0)}) is None
-    assert "50% of its answers never ended" in export_warning({"base": base, "exported": replace(base, ran_on=0.5)})
+    parsed = RunReport.from_json(report)
+
+    def warning(**scores):
+        exported = replace(parsed.systems["base"], **{"ran_on": 0} | scores)
+        return export_warning(replace(parsed, systems=parsed.systems | {"exported": exported}))
+
+    assert warning() is None and "10% of its answers never ended" in warning(ran_on=0.1)
+    asked = [hole.answers["base"].exact_match for hole in parsed.holes if hole.kind == "rest_of_line"]
+    at_those, one_each = sum(asked) / len(asked), parsed.systems["base"].n
+    assert warning(cursors=one_each, exact_match=at_those) is None
+    assert warning(cursors=one_each, exact_match=at_those - 0.01)
+    assert "not model.gguf" in cli("export", tmp_path)[2]
+
+
+def test_a_float_model_that_does_not_fit_costs_only_the_agreement(fitted, repo, cli, monkeypatch, tmp_path):
+    monkeypatch.setattr("repotune.evaluate.drift.free_memory", lambda device: 0)
+    report = json.loads(cli("eval", shutil.copytree(fitted.folder, tmp_path / "run"), "--holes", 2, "--json")[1])
+    assert report["export"]["agreement"] is None and "does not fit" in " ".join(report["caveats"])
 
 
 def test_all_systems_of_a_verdict_have_the_first_ones_precision(fitted, monkeypatch):

@@ -9,8 +9,10 @@ from serving import running, wait_until
 import repotune
 from repotune.app import refreshing
 from repotune.app.serving import open_service
+from repotune.core.config.sections import TrainSettings
 from repotune.core.corpus.document import Corpus, Document, Hole
 from repotune.core.corpus.languages import Languages
+from repotune.core.runs.registry import register, run_for
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
 from repotune.core.runs.succession import changed_parts, split_as_before
@@ -23,7 +25,7 @@ CURSOR = ("def ship_99(crate):\n    return", "\n")
 @pytest.fixture
 def run(fitted, repo, tmp_path):
     """A copy, on a copy of the repository."""
-    made = Run.open(shutil.copytree(fitted.folder, tmp_path / "app"))
+    made = Run.open(shutil.copytree(fitted.folder, tmp_path / "app", ignore=shutil.ignore_patterns("usage.sqlite")))
     made.update(sources=[str(shutil.copytree(repo, tmp_path / "code"))])
     return made
 
@@ -105,6 +107,34 @@ def test_files_keep_their_sides_and_only_new_lines_get_holes():
     [changed] = changed_parts(placed, before)
     [(start, end)] = changed.boilerplate
     assert start == 0 and changed.text[end:].endswith(HABIT) and changed.text[end:].count("\n") == HABIT.count("\n") + 2
+
+
+@pytest.mark.parametrize("added", ["", "x = 1\n"])
+def test_a_moved_file_keeps_its_side(added):
+    sides = ["train", "test", "validation"]
+    before = Corpus(tuple(Document(f"src/{n}", "python", tiny.source(n), split=side) for n, side in enumerate(sides)))
+    today = Corpus(tuple(Document(f"lib/{n}", "python", tiny.source(n) + added) for n in range(3)))
+    assert [document.split for document in split_as_before(today, before, Languages()).documents] == sides
+
+
+def test_a_running_server_takes_up_a_fresh_fit_whose_counts_start_at_nothing(run, cli):
+    UsageLog.of(run).add(UsageCount("2026-01-01", "python", number, 4, 10, 5, 70) for number in (1, 2))
+    service = open_service(str(run.folder), [], repotune.Settings())
+    with running(service):
+        first, settings = service.model, run.record.settings.model_copy(update={"train": TrainSettings(steps=1)})
+        repotune.fit(run.record.sources, settings, out=run.folder, fresh=True)
+        wait_until(lambda: service.model is not first)
+        assert service.model.run.plan.steps == 1
+    assert cli("stats", run.folder)[1].splitlines()[-1].split() == ["earlier", "fits", "20", "10", "50%", "140"]
+
+
+def test_a_projects_run_is_found_from_around_it_and_while_it_is_replaced(run, tmp_path):
+    register(run)
+    assert run_for(tmp_path) is None
+    (tmp_path / ".git").mkdir()
+    run.set_aside()
+    run.update(evaluated=None)
+    assert run_for(tmp_path).folder == run.folder
 
 
 def test_in_a_file_that_is_split_within_itself_the_cuts_stay_at_their_lines():

@@ -10,7 +10,6 @@ from serving import running, service_for, wait_until
 
 import repotune
 from repotune.app.services import Served, load_service
-from repotune.core.engine.completer import Options
 from repotune.core.engine.upstream import Upstream, UpstreamEngine, UpstreamError
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.serve.keys import read_keys
@@ -36,7 +35,18 @@ def test_no_user_types_through_anothers_suggestion():
         assert client.get("/metrics").status_code == client.get("/usage").status_code == 401
 
 
-def test_acceptance_is_read_from_the_next_request_and_shown(cli, page):
+def test_a_plugins_prefetch_is_no_acceptance(monkeypatch):
+    monkeypatch.setattr("repotune.serve.acceptance.monotonic", lambda: now)
+    with running(service_for(believing(LINE))) as client:
+        accepted = []
+        for now, prefix in ((0, "total"), (0.01, LINE), (2, LINE)):  # noqa: B007
+            ask(client, prefix)
+            accepted.append(client.get("/usage").json()["generation"][0]["accepted"])
+    assert accepted == [0, 0, 1]
+
+
+def test_acceptance_is_read_from_the_next_request_and_shown(cli, page, monkeypatch):
+    monkeypatch.setattr("repotune.serve.acceptance._QUICKEST_ACCEPTANCE", 0)
     with running(service_for(believing(LINE)), KEYS) as client:
         for prefix in ("total", "total =", LINE):  # two keys, and then Tab
             ask(client, prefix)
@@ -91,8 +101,11 @@ def test_llama_server_as_the_upstream(fitted, base, program):
         with pytest.raises(UpstreamError, match="another tokenizer"):
             UpstreamEngine(upstream, tiny.new_tokenizer(tiny.MARKERS[::-1]), 512)
         service = load_service(Served(str(fitted.folder), upstream=upstream), repotune.Settings(serve={"threshold": 0}))
-        *_, answer = service.model.completer.stream(above + "    if total is No", "\n        pass\n", "", Options())
-        assert answer.text == "ne:" and 0.5 < answer.confidence < 1
+        local = repotune.load(fitted.folder).completer
+        local.builder.layout = service.model.completer.builder.layout
+        cursor = (above + "    if total is No", "\n        pass\n")
+        answer, expected = (completer.complete(*cursor) for completer in (service.model.completer, local))
+        assert answer.text == "ne:" and answer.confidence == pytest.approx(expected.confidence, abs=0.1)
     with running(service) as client:
         assert (ask(client, above).status_code, "does not answer" in ask(client, above).text) == (502, True)
 

@@ -81,6 +81,17 @@ def test_a_newer_request_cancels_only_its_own_clients_older_one(newer, headers, 
         assert newer["input_prefix"] + second.result().json()["content"] + newer["input_suffix"].split("\n")[0] == LINE
 
 
+@pytest.mark.parametrize("typed", [0, 2])
+def test_a_warm_up_that_arrives_late_does_not_cancel_the_request(typed):
+    with gated() as (client, pool, gate, worker):
+        asked = pool.submit(client.post, "/infill", json=body(2), headers={"X-Client-Id": "a"})
+        wait_until(lambda: gate.steps)
+        pool.submit(client.post, "/infill", json=body(typed, n_predict=0), headers={"X-Client-Id": "a"})
+        wait_until(lambda: worker._waiting)
+        gate.opened.set()
+        assert asked.result().json()["content"] == LINE[2:]
+
+
 def test_a_full_queue_answers_503_at_once_and_the_rest_get_their_own_answers():
     with gated(queue=2) as (client, pool, gate, worker):
         replies = {}

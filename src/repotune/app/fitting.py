@@ -1,7 +1,7 @@
 """`fit`: the stages in order. Each is skipped if the run folder shows that it is done."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,10 @@ from repotune.core.runs.damage import needs_making
 from repotune.core.runs.registry import register
 from repotune.core.runs.run import REPLACED, Run, check_usable
 from repotune.core.runs.snapshot import load_corpus
+from repotune.core.runs.usage import UsageLog
 from repotune.core.train.devices import check_devices, launched_count
 from repotune.core.train.launching import joined
-from repotune.errors import ConfigError
+from repotune.errors import ConfigError, StorageError
 from repotune.evaluate.eval_set import EvalSet, holes_for
 from repotune.evaluate.page import render_page
 from repotune.evaluate.report import FORMAT, RunReport
@@ -99,7 +100,10 @@ def _finish(run: Run, eval_set: EvalSet | None, backend: Backend, consent: Conse
     if local:
         merge_run(run)
         export_run(run)
-    storage.remove(run.folder / REPLACED)
+    if (run.folder / REPLACED).exists():
+        with suppress(StorageError):  # `stats` says what is wrong with that file
+            UsageLog.of(run).start_afresh()
+        storage.remove(run.folder / REPLACED)
     if eval_set and local:
         eval_set.hurry(timetable.seconds_to_score(run.training.seconds))
     _update_report(run, eval_set, backend)

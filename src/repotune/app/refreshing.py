@@ -151,7 +151,8 @@ def _judge(root: Path, old: Run, new: Run, eval_set: EvalSet) -> Refreshed:
     export_run(new)
     storage.remove(new.checkpoints)
     promote(root, generation := new.record.generation)
-    return Refreshed("promoted", generation, f"{said}, so generation {generation} is served now.", before, after)
+    summary = f"{said}, so generation {generation} is served now. Its files are in {new.folder}."
+    return Refreshed("promoted", generation, summary, before, after)
 
 
 def _held_out_loss(run: Run, eval_set: EvalSet, settings: Settings) -> float:

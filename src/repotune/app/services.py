@@ -45,7 +45,8 @@ class Served:
 
 
 def load_service(served: Served, settings: Settings, beside: Service | None = None) -> Service:
-    service = _service(_open(served, settings), served.repositories, settings, beside)
+    model = _open(served, settings)
+    service = _service(model, served.repositories, _corpus_rules(model.run, settings.corpus), settings, beside)
     if not (beside or served.upstream) and choose_device(settings.device).type == "cpu" and (why := why_no_kernel()):
         log.warning("Suggestions will be slow without the CPU kernel: %s.", why)
     sharing = []
@@ -53,7 +54,9 @@ def load_service(served: Served, settings: Settings, beside: Service | None = No
         if Run.exists(path):
             service.projects[name] = load_service(Served.run(path), settings, service)
         else:
-            service.projects[name] = _service(_with_own_index(service.model), [path], settings, service)
+            service.projects[name] = _service(
+                _with_own_index(service.model), [path], settings.corpus, settings, service
+            )
             sharing.append(service.projects[name])
     if service.model.run and not served.upstream:
         arguments = (served, settings, service, sharing, (beside or service).closed)
@@ -69,8 +72,10 @@ def _open(served: Served, settings: Settings) -> OpenModel:
     return model
 
 
-def _service(model: OpenModel, repositories: Sequence[Path], settings: Settings, beside: Service | None) -> Service:
-    watcher = Watcher(model, repositories, _corpus_rules(model.run, settings.corpus)) if repositories else None
+def _service(
+    model: OpenModel, repositories: Sequence[Path], rules: CorpusSettings, settings: Settings, beside: Service | None
+) -> Service:
+    watcher = Watcher(model, repositories, rules) if repositories else None
     if watcher:
         watcher.start()
     handlers = [extension.handle_prompt for extension in wiring.server_extensions()]
@@ -89,17 +94,15 @@ def _follow_generations(
     served: Served, settings: Settings, service: Service, sharing: Sequence[Service], closed: threading.Event
 ) -> None:
     """A generation that fails to load is tried once, and the old one goes on."""
-    seen = service.model.run.folder if service.model.run else None
+    seen = _identity(service.model.run) if service.model.run else None
     while not closed.wait(_SECONDS_BETWEEN_LOOKS):
         try:
-            if (wanted := current(served.name)) == seen:
-                continue
-            record = Run.open(wanted).record
+            run = Run.open(wanted := current(served.name))
         except RepotuneError:  # as while the run is being replaced
             continue
-        if record.under_way or not record.has_threshold:
+        if run.record.under_way or not run.record.has_threshold or _identity(run) == seen:
             continue
-        seen = wanted
+        seen = _identity(run)
         try:
             with ThreadPoolExecutor(1) as loader:  # whose end takes its OpenMP threads along
                 model = loader.submit(_open, served, settings).result()
@@ -112,6 +115,11 @@ def _follow_generations(
             other.switch_to(_with_own_index(model))
         service.switch_to(model)
         log.info("Serving generation %s of %s.", model.origin["generation"], model.name)
+
+
+def _identity(run: Run) -> object:
+    """`fit --fresh` makes another model in the same folder."""
+    return run.folder, run.record.training
 
 
 def _corpus_rules(run: Run | None, asked: CorpusSettings) -> CorpusSettings:

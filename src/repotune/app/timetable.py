@@ -20,7 +20,8 @@ class Timetable:
         return math.inf if not minutes or self._settings.eval.holes else max(_LEAST_SECONDS, _SHARE * minutes * 60)
 
     def announce(self) -> None:
-        settings = self._settings
+        """The time counts from here, so that a download does not use it up."""
+        settings, self._started = self._settings, monotonic()
         if not settings.train.minutes or math.isinf(self._allowance):
             return
         extras = {"--edits": settings.edits.learn, "--final": settings.final, "--draft": settings.draft.in_fit}

@@ -32,9 +32,11 @@ def stats(
 
 
 def _text(name: str, rows: list[dict[str, int]]) -> str:
+    from repotune.core.runs.usage import EARLIER
+
     cells = (
         (
-            row[name] or "base",
+            {0: "base", EARLIER: "earlier fits"}.get(row[name], row[name]),
             row["shown"],
             row["accepted"],
             f"{row['accepted'] / max(1, row['shown']):.0%}",

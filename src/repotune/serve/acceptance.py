@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass, replace
 from datetime import date
+from time import monotonic
 
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.text import normalize
@@ -15,6 +16,7 @@ from repotune.serve.metrics import Metrics
 
 _ANCHOR = 80  # characters before a suggestion, by which its place is known again
 _MOST_CLIENTS, _SECONDS_BETWEEN_WRITES = 1000, 10
+_QUICKEST_ACCEPTANCE = 0.25  # seconds; no one reads a suggestion sooner
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class _Pending:
     before: str
     text: str
     kind: UsageCount
+    sent: float
 
 
 class AcceptanceCounter:
@@ -31,16 +34,24 @@ class AcceptanceCounter:
         self._unwritten: list[UsageCount] = []
         self._lock, self._warned = threading.RLock(), False
 
-    def asked(self, client: str, cursor: Cursor) -> None:
-        """If all that was left of the last suggestion has come since the last request, it was accepted."""
+    def asked(self, client: str, cursor: Cursor) -> bool:
+        """If all that was left of the last suggestion has come since the last request, it was accepted.
+
+        False for a prefetch: llama.vim and llama.vscode ask at once what would follow it, and hide the answer.
+        """
         with self._lock:
-            if (showing := self._showing.pop(client, None)) is None:
-                return
+            if (showing := self._showing.get(client)) is None:
+                return True
             _, found, typed = normalize(cursor.prefix[-4000:]).rpartition(showing.before)
-            if found and typed.startswith(showing.text):
+            is_whole = bool(found) and typed.startswith(showing.text)
+            if is_whole and monotonic() - showing.sent < _QUICKEST_ACCEPTANCE:
+                return False
+            del self._showing[client]
+            if is_whole:
                 self._accept(showing)
             elif found and showing.text.startswith(typed):
                 self._showing[client] = replace(showing, before=showing.before + typed, text=showing.text[len(typed) :])
+            return True
 
     def answered(self, client: str, cursor: Cursor, completion: Completion, generation: int) -> None:
         with self._lock:
@@ -51,7 +62,7 @@ class AcceptanceCounter:
             kind = UsageCount(date.today().isoformat(), language, generation, int(completion.confidence * STEPS))
             if len(self._showing) >= _MOST_CLIENTS:
                 del self._showing[next(iter(self._showing))]
-            self._showing[client] = _Pending(normalize(cursor.prefix[-_ANCHOR:]) or "\n", text, kind)
+            self._showing[client] = _Pending(normalize(cursor.prefix[-_ANCHOR:]) or "\n", text, kind, monotonic())
             self._metrics.shown.inc()
             self._count(replace(kind, shown=1))
 

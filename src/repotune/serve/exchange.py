@@ -163,7 +163,8 @@ async def stream(
 async def _run(request: Request, spec: JobSpec, streaming: bool) -> AsyncIterator[tuple[str, Completion, bool]]:
     """The new text, the answer so far, and whether it is the last. The job is cancelled if the connection drops."""
     service, started = service_of(request), time.monotonic()
-    worker, caller = service.worker, Caller(service.client, "x-client-id" in request.headers, spec.cursor)
+    caller = Caller(service.client, "x-client-id" in request.headers, spec.cursor, spec.is_warm_up)
+    worker = service.worker
     with service.metrics.refused.count_exceptions(QueueFull):
         job = worker.submit(spec.work, caller, streaming)
 

@@ -10,6 +10,7 @@ from functools import partial
 
 from repotune.core.config.sections import GREEDY, PromptFormat, Sampling, ServeSettings
 from repotune.core.corpus.text import normalize
+from repotune.core.engine.caches import MOST_RUNNING
 from repotune.core.engine.completer import MAX_TOKENS, Completion, Options
 from repotune.core.engine.conversation import answer_room
 from repotune.core.engine.engine import Engine
@@ -46,6 +47,7 @@ class Limits:
 class JobSpec:
     work: Work
     cursor: Cursor | None = None
+    is_warm_up: bool = False
 
 
 PromptHandler = Callable[["Service", str], JobSpec | None]
@@ -65,7 +67,9 @@ class Service:
         """A service `beside` another, for a second repository, shares its worker and its metrics."""
         self.model, self._settings, self.client = model, settings, ""
         self.chat_format = ChatFormat(self.engine.tokenizer, chat_style)
-        self.worker: Worker = beside.worker if beside else Worker(settings.queue)
+        self.worker: Worker = (
+            beside.worker if beside else Worker(settings.queue, max(MOST_RUNNING, self.engine.batch_size))
+        )
         self.metrics: Metrics = beside.metrics if beside else Metrics(lambda: self.worker.jobs)
         self.acceptance = AcceptanceCounter(UsageLog.of(model.run), self.metrics)
         self._prompt_handlers, self.watcher = prompt_handlers, watcher
@@ -106,14 +110,12 @@ class Service:
         sampling = _sampling(limits, 0.0) if (limits.temperature or 0) >= _NEARLY_GREEDY else GREEDY
         tokens = MAX_TOKENS if limits.max_tokens is None else limits.max_tokens
         options = Options(tokens, "block", self.threshold, sampling, limits.stop, self.model.cuts_lines, self.client)
-        counts = bool(tokens and self._settings.count_usage)
 
         def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
             model, started = self.model, time.monotonic()
             place = (cursor.prefix, cursor.suffix, model.corpus_path(normalize(cursor.path)))
             files = [self._as_indexed(file) for file in cursor.files]
-            if counts:
-                self.acceptance.asked(self.client, cursor)
+            counts = bool(tokens and self._settings.count_usage) and self.acceptance.asked(self.client, cursor)
             for completion in model.completer.stream(*place, options, files, cancelled, every_step=True):
                 yield completion
                 if completion.text and time.monotonic() - started - completion.usage.prompt_seconds > limits.seconds:
@@ -122,10 +124,10 @@ class Service:
                 self.acceptance.answered(
                     self.client, cursor, completion, model.run.record.generation if model.run else 0
                 )
-            if self._settings.read_ahead and not cancelled():
+            if self._settings.read_ahead and self.engine.can_read_ahead and not cancelled():
                 self.worker.in_spare_time(partial(model.completer.read_next_line, *place, files))
 
-        return JobSpec(work, cursor)
+        return JobSpec(work, cursor, is_warm_up=not tokens)
 
     def warm(self, cursor: Cursor) -> None:
         """Read a cursor's prompt in spare time, before anything is typed there."""

@@ -1,6 +1,7 @@
 // The statistics page: one table each by day, language and generation.
 "use strict";
 
+const GENERATION_NAMES = new Map([[0, "base"], [-1, "earlier fits"]]);
 const [tables, statusLine, keyField] = ["tables", "status", "key"].map((id) => document.getElementById(id));
 
 function addRow(table, tag, texts) {
@@ -11,7 +12,8 @@ function tableOf([name, rows]) {
   const table = document.createElement("table");
   addRow(table, "th", [name, "shown", "accepted", "share", "characters saved"]);
   for (const { shown, accepted, characters, [name]: value } of rows) {
-    addRow(table, "td", [value || "base", shown, accepted, `${Math.round((100 * accepted) / (shown || 1))}%`, characters]);
+    const label = GENERATION_NAMES.get(value) ?? value;
+    addRow(table, "td", [label, shown, accepted, `${Math.round((100 * accepted) / (shown || 1))}%`, characters]);
   }
   return table;
 }

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from repotune.core.engine.caches import MOST_CACHES
+from repotune.core.engine.caches import MOST_RUNNING
 from repotune.core.engine.completer import Completion
 from repotune.core.progress import log
 from repotune.errors import RepotuneError
@@ -20,6 +20,7 @@ Work = Callable[[Callable[[], bool]], Iterator[Completion]]
 SpareWork = Callable[[Callable[[], bool]], object]
 """Something for when no one is waiting. It takes a test for someone having come, and should then return."""
 
+_QUIET_SECONDS = 0.015  # before spare work, since requests come in bursts and each would wait for one of its steps
 _KEYSTROKES = 64  # the most characters by which a later request can differ and still be the same typing
 
 
@@ -37,9 +38,12 @@ class Caller:
     named_itself: bool
     """If not, `name` is only an address and a program, which several editors can share."""
     cursor: Cursor | None = None
+    is_warm_up: bool = False
 
     def replaces(self, older: "Caller") -> bool:
         if self.name != older.name or self.named_itself != older.named_itself:
+            return False
+        if self.is_warm_up and not older.is_warm_up:  # the two may have been sent the other way round
             return False
         if self.named_itself:
             return True
@@ -94,8 +98,8 @@ class Job:
 
 
 class Worker:
-    def __init__(self, queue_size: int) -> None:
-        self._size = queue_size
+    def __init__(self, queue_size: int, most_running: int = MOST_RUNNING) -> None:
+        self._size, self._most_running = queue_size, most_running
         self._waiting: deque[Job] = deque()
         self._running: list[Job] = []
         self._spare: SpareWork | None = None
@@ -153,9 +157,11 @@ class Worker:
             with self._changed:
                 self._busy = bool(self._running)
                 self._changed.wait_for(lambda: self._running or self._waiting or self._spare or self._closed)
+                if not self._running:
+                    self._changed.wait_for(lambda: self._waiting or self._closed, _QUIET_SECONDS)
                 if self._closed and not self._running:
                     return
-                if self._waiting and len(self._running) < MOST_CACHES:
+                if self._waiting and len(self._running) < self._most_running:
                     self._running.append(self._waiting.popleft())
                 spare, self._busy = None, True
                 if not self._running:

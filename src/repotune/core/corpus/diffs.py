@@ -1,6 +1,6 @@
 """Two versions of a text, line by line: the hunks between them, and the lines that tell a text from others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -57,3 +57,18 @@ def _alike(one: str, other: str) -> bool:
 
 def telling_lines(content: str) -> set[str]:
     return {bare for line in content.split("\n") if len(bare := line.strip()) >= _TELLING_LINE}
+
+
+def earlier_paths(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
+    """For texts by path: where each of `after` was. A new path takes the vanished file with most of its long lines."""
+    vanished = {path: telling_lines(text) for path, text in before.items() if path not in after}
+    unchanged = {before[path]: path for path in vanished}
+
+    def earlier(path: str, text: str) -> str | None:
+        if path in before or text in unchanged:
+            return path if path in before else unchanged[text]
+        own = telling_lines(text)
+        shared = {old: len(own & lines) for old, lines in vanished.items()}
+        return max((old for old, count in shared.items() if 2 * count > len(own)), key=shared.__getitem__, default=None)
+
+    return {path: old for path, text in after.items() if (old := earlier(path, text)) is not None}

@@ -9,7 +9,7 @@ import platformdirs
 
 from repotune.core import storage
 from repotune.core.progress import log
-from repotune.core.runs.run import Run
+from repotune.core.runs.run import REPLACED, Run
 from repotune.errors import StorageError
 
 
@@ -24,14 +24,21 @@ def register(run: Run) -> None:
 
 
 def run_for(workspace: Path) -> Run | None:
-    """The newest finished run of this folder, or of one around it. Its own `runs/` is looked in too."""
-    found = []
+    """The newest finished run of this folder, of one around it, or of a part of its git repository.
+
+    Its own `runs/` is looked in too.
+    """
+    found, workspace = [], workspace.resolve()
+
+    def is_related(source: Path) -> bool:
+        return workspace.is_relative_to(source) or (source.is_relative_to(workspace) and (workspace / ".git").exists())
+
     for folder in (*_registered(), *workspace.glob("runs/*")):
         with suppress(StorageError, OSError):
-            run = Run.open(folder)
-            learned = any(map(workspace.resolve().is_relative_to, run.record.sources))
-            if learned and run.record.evaluated and not run.record.left_remote:
-                found.append(((folder / "report.json").stat().st_mtime, run))
+            finished = Run.open(folder / REPLACED if Run.exists(folder / REPLACED) else folder)
+            record = finished.record
+            if any(map(is_related, map(Path, record.sources))) and record.evaluated and not record.left_remote:
+                found.append(((finished.folder / "report.json").stat().st_mtime, Run.open(folder)))
     return max(found, key=lambda dated: dated[0])[1] if found else None
 
 

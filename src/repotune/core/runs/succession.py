@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import accumulate
 
-from repotune.core.corpus.diffs import hunks_between, lines_of
+from repotune.core.corpus.diffs import earlier_paths, hunks_between, lines_of
 from repotune.core.corpus.document import Corpus, Document, Span
 from repotune.core.corpus.languages import Languages
 from repotune.core.runs.learned import without_learned
@@ -12,8 +12,10 @@ _LINES_AROUND = 2
 
 
 def split_as_before(today: Corpus, before: Corpus, languages: Languages) -> Corpus:
-    """A file keeps its side, unless it has become a copy of one that was learned. A new file has today's."""
-    old = {document.path: document for document in before.documents}
+    """A file keeps its side, even if moved, unless it has become a copy of a learned one. A new file has today's."""
+    by_path = {document.path: document for document in before.documents}
+    texts = ({document.path: document.text for document in corpus.documents} for corpus in (before, today))
+    old = {path: by_path[earlier] for path, earlier in earlier_paths(*texts).items()}
 
     def kept(document: Document) -> Document:
         if (earlier := old.get(document.path)) is None:

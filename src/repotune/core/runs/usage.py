@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -16,6 +16,8 @@ from repotune.errors import StorageError
 
 STEPS = 20
 """Confidence is counted in so many steps."""
+EARLIER = -1
+"""The generation of all that a fresh fit has replaced."""
 
 _ENOUGH_SHOWN = 50  # at one step of confidence
 _TOO_FEW_ACCEPTED, _PLENTY_ACCEPTED = 0.1, 0.3
@@ -52,6 +54,13 @@ class UsageLog:
     def add(self, counts: Iterable[UsageCount]) -> None:
         with self._open() as database:
             database.executemany(_ADD, map(astuple, counts))
+
+    def start_afresh(self) -> None:
+        """A fresh fit numbers its generations from 1 again, and must not take over the counts of the old ones."""
+        if counts := self.read():
+            with self._open() as database:
+                database.execute("DELETE FROM counts_v1")
+                database.executemany(_ADD, (astuple(replace(count, generation=EARLIER)) for count in counts))
 
     def read(self) -> list[UsageCount]:
         if not self.file.exists():

@@ -64,7 +64,7 @@ async def infill(request: Request) -> Response:
     cursor = Cursor(body.input_prefix + body.prompt, body.input_suffix, body.path, files)
     spec = service_of(request).fill(cursor, body.wishes())
     if body.n_predict == 0 and not cursor.prefix:  # a warm-up without a cursor would only push a useful cache out
-        spec = JobSpec(lambda _: iter([Completion("", reason="length")]))
+        spec = JobSpec(lambda _: iter([Completion("", reason="length")]), is_warm_up=True)
     if body.is_from_vscode and not body.stream:
         spec = _against_trimming(spec, body.input_suffix.partition("\n")[0].removesuffix("\r"))
     return await _reply(request, body, spec)
