@@ -70,7 +70,7 @@ def describe(cases: Cases, weights: dict[str, float]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", nargs="+", metavar="PATH@COMMIT")
-    parser.add_argument("--edits", type=int, default=800, help="of each")
+    parser.add_argument("--edits", type=int, default=1600, help="of each")
     arguments = parser.parse_args()
     sets = {name: cases_of(*name.rsplit("@", 1), arguments.edits) for name in arguments.repositories}
     for name, cases in sets.items():

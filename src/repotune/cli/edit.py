@@ -36,4 +36,4 @@ def edit(
     if region == context.region:
         print("No edit to suggest here.", file=sys.stderr)
     else:
-        sys.stdout.buffer.write(patch_for(file, context.text, context.rewritten(region)))
+        sys.stdout.buffer.write(patch_for(file, context.text, context.rewritten(region), settings.corpus.encodings))

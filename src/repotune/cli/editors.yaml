@@ -6,7 +6,10 @@ neovim:
     vim.lsp.config("repotune", {
       cmd = { $command },
       cmd_env = { REPOTUNE_API_KEY = $key },
-      root_markers = { ".git" },
+      -- A file outside any repository goes to the working folder's server, so that no second model loads.
+      root_dir = function(buffer, use)
+        use(vim.fs.root(buffer, ".git") or vim.fs.root(vim.fn.getcwd(), ".git") or vim.fn.getcwd())
+      end,
     })
     vim.lsp.enable("repotune")
     vim.lsp.inline_completion.enable()

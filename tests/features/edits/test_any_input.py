@@ -13,7 +13,7 @@ from serving import running, service_for
 
 from repotune.core.corpus.diffs import Hunk, applied, hunks_between, lines_of
 from repotune.core.corpus.text import normalize
-from repotune.errors import ModelError
+from repotune.errors import CorpusError, ModelError
 from repotune.features.edits.changes import EditContext
 from repotune.features.edits.hunks import bounded_hunks
 from repotune.features.edits.patch import patch_for
@@ -95,6 +95,16 @@ def test_git_applies_a_patch_and_the_file_keeps_its_form(tmp_path_factory, old, 
         assert normalize(edited).replace("\n", ending) == edited
     if new and new[-1]:
         assert edited.endswith(("\n", "\r")) == text.endswith(ending)
+
+
+def test_a_patch_keeps_a_legacy_encoding(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    before, after = (f"{name} = 1  # le café a été créé\n" for name in ("a", "b"))
+    (file := Path("a.py")).write_text(before, "cp1252")
+    subprocess.run(["git", "apply"], input=patch_for(file, before, after), check=True)
+    assert file.read_text("cp1252") == after
+    with pytest.raises(CorpusError, match=r"Save a\.py as UTF-8"):
+        patch_for(file, after, "雪 = 1\n")
 
 
 @settings(max_examples=300)

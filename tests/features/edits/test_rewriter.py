@@ -77,6 +77,20 @@ def test_an_older_edit_is_replayed_around_other_text_and_only_once(old, new, reg
     assert replays(history, region)[0].text == expected and not replays(history, expected)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "region", "expected"),
+    [
+        ("step = 0\n", "number = 0\n", "plan(step=step)  # one step\n", "plan(step=number)  # one step\n"),
+        ("match kind:\n", "match self.kind:\n", "if kind == other.kind:\n", "if self.kind == other.kind:\n"),
+        ("from a import Duck, Model\n", "from a import Model, Web\n", "use(Duck())\n", "use(Web())\n"),
+        ("Handler[Session]\n", "Handler[*Session]\n", "plain[Session](a[0])\n", "plain[*Session](a[0])\n"),
+        ("a = 1\nretry_count = 0\n", "a = 1\n", "run()\nretry_count += 1\n", "run()\n"),
+    ],
+)
+def test_an_edit_is_replayed_where_its_name_has_another_role(old, new, region, expected):
+    assert expected in [replay.text for replay in replays([Change(old, new)], region)[:3]]
+
+
 def test_a_replay_that_finishes_a_rename_outranks_a_newer_one_that_breaks_brackets():
     history = [Change("use(old)\n", "use(new)\n"), Change("x = wrap(1)\n", "x = 1\n")]
     assert [replay.text for replay in replays(history, "f(old)\nwrap(\n")][:2] == ["f(new)\nwrap(\n", "f(old)\n\n"]

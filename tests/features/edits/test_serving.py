@@ -120,8 +120,9 @@ def test_the_language_server_tracks_edits_and_offers_the_rewrite():
                 connection.shutdown(socket.SHUT_RDWR)
 
         threading.Thread(target=serve, daemon=True).start()
-        before, [action] = asyncio.run(asyncio.wait_for(talk(listener.getsockname()[1]), 60))
+        before, actions = asyncio.run(asyncio.wait_for(talk(listener.getsockname()[1]), 60))
     service.close()
+    [action] = (action for action in actions if action.title.startswith("Next edit"))
     [edit] = action.edit.changes[uri]
     assert not before and action.title == "Next edit, line 2: print(count)"
     assert (edit.range.start.line, edit.range.end.line, edit.new_text) == (1, 2, "print(count)\r\n")

@@ -3,26 +3,34 @@
 import codecs
 import os
 import re
+from collections.abc import Sequence
 from difflib import diff_bytes, unified_diff
 from pathlib import Path
 
 from repotune.core.corpus.diffs import lines_of
+from repotune.core.corpus.text import ENCODINGS, decode_naming
+from repotune.errors import CorpusError
 from repotune.features.edits.hunks import bounded_hunks
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _NEEDS_QUOTING = re.compile(rb'[\x00-\x1f"\\]')
 
 
-def patch_for(file: Path, before: str, after: str) -> bytes:
-    """For `git apply` or `patch -p1`, in the current folder. New lines are UTF-8, with the file's own line ends."""
+def patch_for(file: Path, before: str, after: str, encodings: Sequence[str] = ENCODINGS) -> bytes:
+    """For `git apply` or `patch -p1`, in the current folder. New lines have the file's own encoding and line ends."""
     data = file.read_bytes()
     if b"\0" in data:  # UTF-16, which no diff can be applied to, so this one is for reading
         data = before.encode()
-    old, new = _diff_lines(data), _diff_lines(_edited(data, before, after))
+    encoding = decode_naming(data.removeprefix(codecs.BOM_UTF8), encodings)[1]
+    try:
+        edited = _edited(data, before, after, encoding)
+    except UnicodeEncodeError:
+        raise CorpusError(f"The edit has a character that {encoding} lacks. Save {file} as UTF-8.") from None
+    old, new = _diff_lines(data), _diff_lines(edited)
     return b"".join(diff_bytes(unified_diff, old, new, _header(b"a/", file), _header(b"b/", file)))
 
 
-def _edited(data: bytes, before: str, after: str) -> bytes:
+def _edited(data: bytes, before: str, after: str, encoding: str) -> bytes:
     """Lines that stay keep their bytes. So do a BOM and the lack of a last line end."""
     bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
     lines = data.removeprefix(bom).splitlines(keepends=True) or [b""]
@@ -32,7 +40,7 @@ def _edited(data: bytes, before: str, after: str) -> bytes:
     if unended:
         lines[-1] += ending
     for hunk in reversed(list(bounded_hunks(lines_of(before), lines_of(after)))):
-        lines[hunk.start : hunk.end] = [line.encode().replace(b"\n", ending) for line in hunk.new]
+        lines[hunk.start : hunk.end] = [line.encode(encoding).replace(b"\n", ending) for line in hunk.new]
     if unended and lines:
         lines[-1] = lines[-1].rstrip(b"\r\n") or lines[-1]  # an empty line is nothing but its end
     return bom + b"".join(lines)

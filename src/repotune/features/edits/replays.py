@@ -4,11 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import fmean
 
 from rapidfuzz.distance import Indel
 
 from repotune.features.edits.changes import WORDS, Change, changes_between
+from repotune.features.edits.renames import ROLES, rename, renamed_by
 from repotune.features.edits.rules import rules_of
 
 _CHANGES, _LONGEST = 24, 600  # how many are replayed, and their most characters
@@ -16,18 +18,22 @@ _LAST_FEW = 6
 
 # A softmax over the replays and "none of them". benchmarks/replay_ranking.py fits it.
 WEIGHTS = {
-    "bias": -4.2,
-    "votes": 0.7,
+    "bias": -5.3,
+    "derivations": 0.5,
     "age": -0.6,
-    "template": 0.5,
-    "analogy": 1.2,
-    "together": 1.1,
-    "old_alike": 0.7,
-    "new_alike": 0.4,
-    "hunks": -1.2,
-    "unbalances": -0.9,
-    "same_words": 1.0,
-    "retires_names": 0.8,
+    "template": 1.0,
+    "analogy": 0.8,
+    "uses": 0.8,
+    "together": 0.8,
+    "old_alike": 1.3,
+    "new_alike": 0.9,
+    "hunks": -0.8,
+    "words": -0.5,
+    "longest_lost_word": 0.5,
+    "share_repeated": 2.4,
+    "unbalances": -0.7,
+    "leaves_retired_name": -0.8,
+    "undoes": -1.8,
 }
 
 
@@ -74,13 +80,15 @@ def _versions(recent: Sequence[Change], region: str) -> dict[str, list[_Derivati
                 origins.setdefault(rule(region), []).append(_Derivation(age, kind, change))
         together = rules_of(change)["whole"][0](together)
     if recent:
-        origins.setdefault(together, []).append(_Derivation(len(recent), "together", recent[0]))
+        names = {old: new for change in reversed(recent) for old, new in renamed_by(change).items()}
+        for text in (together, *(rename(names, role, region) for role in ROLES)):
+            origins.setdefault(text, []).append(_Derivation(len(recent), "together", recent[0]))
     unspaced = "".join(region.split())
     return {text: own for text, own in origins.items() if "".join(text.split()) != unspaced and text.endswith("\n")}
 
 
 def _features(region: str, text: str, origins: Sequence[_Derivation], recent: Sequence[Change]) -> dict[str, float]:
-    made, ages, kinds = changes_between(region, text), {own.age for own in origins}, {own.kind for own in origins}
+    made, kinds = changes_between(region, text), {own.kind for own in origins}
     models = {own.change for own in origins if own.kind != "together"} or set(recent)
     moved = _moved_words(Change(region, text))
     retired = {word for change in recent[:_LAST_FEW] for word in _lost_names(change)}
@@ -96,18 +104,22 @@ def _features(region: str, text: str, origins: Sequence[_Derivation], recent: Se
 
     return {
         "bias": 1.0,
-        "votes": math.log(len(ages)),
-        "age": math.log(1 + min(ages)),
-        **{kind: float(kind in kinds) for kind in ("template", "analogy", "together")},
+        "derivations": math.log(len(origins)),
+        "age": math.log(1 + min(own.age for own in origins)),
+        **{kind: float(kind in kinds) for kind in ("template", "analogy", "uses", "together")},
         "old_alike": likeness("old"),
         "new_alike": likeness("new"),
         "hunks": math.log(len(made)),
+        "words": math.log(1 + len(moved)),
+        "longest_lost_word": math.log(max((len(word) for word in moved if word[0] == "-"), default=1)),
+        "share_repeated": max(len(moved & words) / max(1, len(words)) for words in map(_moved_words, models)),
         "unbalances": float(_open_brackets(text) != _open_brackets(region)),
-        "same_words": max(len(moved & words) / max(1, len(moved | words)) for words in map(_moved_words, models)),
-        "retires_names": min(2, len(retired & _lost_names(Change(region, text)))),
+        "leaves_retired_name": float(not retired.isdisjoint(WORDS.findall(text))),
+        "undoes": float(any(own.old.strip() == change.new.strip() for own in made for change in recent)),
     }
 
 
+@lru_cache(256)
 def _moved_words(change: Change) -> set[str]:
     """As `-word` and `+word`."""
     old, new = (Counter(word for word in WORDS.findall(side) if word.strip()) for side in (change.old, change.new))

@@ -4,16 +4,18 @@ import re
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache, partial, reduce
-from textwrap import dedent, indent
 from typing import Literal
 
 from repotune.core.corpus.diffs import lines_of
 from repotune.features.edits.changes import WORDS, Change
+from repotune.features.edits.line_rules import by_analogy, drop_lines, drop_lines_with, lines_again
+from repotune.features.edits.renames import ROLES, rename, renamed_by
 
 Rule = Callable[[str], str]
 Block = tuple[int, int, int, int]  # where changed words start and end in the old text, and in the new
-Kind = Literal["whole", "part", "template", "analogy"]
+Kind = Literal["whole", "part", "template", "analogy", "rename", "context", "uses"]
 
+_CONTEXTS = ((0, 1), (0, 2), (1, 0), (2, 0), (1, 1))  # words before and after
 _MOST_BLOCKS = 6  # of changed words, in a template
 _INSIDE = r"(?:[^()\[\]]|[(\[](?:[^()\[\]]|[(\[][^()\[\]]*[)\]])*[)\]])"  # a character, or brackets two deep
 
@@ -35,14 +37,34 @@ def rules_of(change: Change) -> dict[Kind, list[Rule]]:
         "whole": literal[:1],
         "part": literal[1:],
         "template": _template(*_aligned(change)),
-        "analogy": [partial(_by_analogy, change)] if re.search(r"\w", change.old) else [],
+        "analogy": [partial(by_analogy, change)] if re.search(r"\w", change.old) else [],
+        "rename": [partial(rename, renamed_by(change), role) for role in ROLES],
+        "context": list(_in_context(*_aligned(change))),
+        "uses": _drop_uses(change),
     }
+
+
+def _drop_uses(change: Change) -> list[Rule]:
+    """Once lines have gone, so may those that have their longest name."""
+    names = [word for word in WORDS.findall(change.old.removeprefix(change.new)) if word.isidentifier()]
+    return [partial(drop_lines_with, max(names, key=len))] if names and change.old.startswith(change.new) else []
+
+
+def _in_context(old: list[str], new: list[str], blocks: list[Block]) -> Iterator[Rule]:
+    """Each changed stretch with some of the words before or after it, which tell it from its look-alikes."""
+    for start, end, low, high in blocks[:_MOST_BLOCKS]:
+        if "\n" in "".join(old[start:end] + new[low:high]):  # whole lines have their own rules
+            continue
+        for before, after in _CONTEXTS:
+            same_before = before <= min(start, low) and old[start - before : start] == new[low - before : low]
+            if same_before and old[end : end + after] == new[high : high + after]:
+                yield _swap(old, new, (start - before, end + after, low - before, high + after))
 
 
 def _literal_rules(change: Change) -> list[Rule]:
     (above, *removed), (same, *added) = (lines_of(side) or [""] for side in (change.old, change.new))
     if above == same and not (added and removed):
-        return [partial(_lines_again, above, "".join(added)) if added else partial(_drop_lines, removed)]
+        return [partial(lines_again, above, "".join(added)) if added else partial(drop_lines, removed)]
     old, new, blocks = _aligned(change)
     pieces = [_swap(old, new, block) for block in blocks]
     together = [lambda text: reduce(lambda edited, rule: rule(edited), pieces, text)]
@@ -118,57 +140,6 @@ def _template(old: list[str], new: list[str], blocks: list[Block]) -> list[Rule]
 
 def _between(added: list[str], match: re.Match[str]) -> str:
     return "".join(text + kept for text, kept in zip(added, [*match.groups(), ""], strict=True))
-
-
-def _by_analogy(change: Change, text: str) -> str:
-    """Lines that are the old ones but for some names become the new ones, with those names."""
-    lines, size, result, at = lines_of(text), len(lines_of(change.old)), "", 0
-    old_indent = _indent_of(change.old)
-    while at < len(lines):
-        part = "".join(lines[at : at + size])
-        if (names := _renaming(change, part)) is not None:
-            made = "".join(names.get(word, word) for word in WORDS.findall(change.new))
-            made = re.sub(rf"(?m)^{old_indent}(?=.*\S)", _indent_of(part), made)
-            if len(made) <= len(part) or not "".join(lines[at:]).startswith(made):  # else it is made already
-                result, at = result + made, at + size
-                continue
-        result, at = result + lines[at], at + 1
-    return result
-
-
-def _renaming(change: Change, text: str) -> dict[str, str] | None:
-    """What turns the change's old words into the text's, if that is at most half of its names, and it kept those."""
-    old, own = ([word for word in WORDS.findall(side) if word.strip()] for side in (change.old, text))
-    names = dict(zip(old, own, strict=False))
-    if [names.get(word) for word in old] != own:
-        return None
-    renamed = {word: other for word, other in names.items() if word != other}
-    if not all(re.match(r"\w", word) for pair in renamed.items() for word in pair):
-        return None
-    most = max(1, len(set(re.findall(r"\w+", change.old))) // 2) if len(old) > 2 else 0
-    new = set(WORDS.findall(change.new))
-    is_its_result = not (new - set(old)).isdisjoint(renamed.values())
-    return renamed if len(renamed) <= most and renamed.keys() <= new and not is_its_result else None
-
-
-def _indent_of(text: str) -> str:
-    return text[: len(text) - len(text.lstrip(" \t"))]
-
-
-def _lines_again(above: str, added: str, text: str) -> str:
-    """Under each line like the one that they were put under, and as far in."""
-    lines, result = lines_of(text), ""
-    for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        result += line
-        if above.strip() and line.strip() == above.strip() and following.strip() != added.partition("\n")[0].strip():
-            result += indent(dedent(above + added), line[: len(line) - len(line.lstrip())]).partition("\n")[2]
-    return result
-
-
-def _drop_lines(removed: list[str], text: str) -> str:
-    if not any(re.search(r"\w", line) for line in removed):
-        return text
-    return re.sub("(?m)" + "".join(rf"^[ \t]*{re.escape(line.strip())}\n" for line in removed), "", text)
 
 
 def _whole_words(text: str) -> str:
