@@ -1,18 +1,19 @@
 """What is settled before the first step: the layout, the rate, and the examples to validate on."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import torch
 
 from repotune.core.config.sections import PromptSettings, Runtime, TrainSettings
 from repotune.core.engine.assembly import ROOM, make_completer
+from repotune.core.engine.completer import Completer
 from repotune.core.model.device import choose_device
 from repotune.core.model.folders import context_limit, read_hf_config
 from repotune.core.model.loading import load_model
 from repotune.core.model.pretrained import stored_family
 from repotune.core.progress import log
-from repotune.core.prompt.layout import Layout, choose_layout
+from repotune.core.prompt.layout import choose_layout
 from repotune.core.runs.run import Plan
 from repotune.errors import CorpusError
 from repotune.evaluate.eval_set import EvalSet
@@ -21,7 +22,7 @@ from repotune.finetune.budget import choose_batch_tokens, validation_batches
 from repotune.finetune.packing import Pack
 from repotune.finetune.source import Streams
 
-_LEAD_TRIAL_HOLES = 24
+_LEAD_TRIAL_HOLES, _FEWEST_LEAD_TRIALS = 24, 8
 
 
 def longest_example(prompt: PromptSettings, asked: int | None, context: int, device: torch.device) -> int:
@@ -59,12 +60,21 @@ def lead_hurts(base: Path, name: str, prompt: PromptSettings, eval_set: EvalSet,
     layout = choose_layout(prompt, family, True, context_limit(read_hf_config(base)), device.type == "cpu")
     model = load_model(base, device, runtime.dtype)
     holes = [hole for cluster in eval_set.draw("validation", _LEAD_TRIAL_HOLES) for hole in cluster if hole.middle]
+    with_lead = make_completer(model, layout)
+    sides = (with_lead, Completer(with_lead.engine, with_lead.builder.without_lead()))
+    # In turn, so that the second finds the start of its prompt cached.
+    losses = ([side.engine.nll(side.prompt(hole), hole.middle) for side in sides] for hole in holes)
+    return is_clearly_better_without(losses)
 
-    def nll(layout: Layout) -> float:
-        completer = make_completer(model, layout)
-        return sum(completer.engine.nll(completer.prompt(hole), hole.middle) for hole in holes)
 
-    return nll(replace(layout, lead_lines=0)) < 0.97 * nll(layout)  # the lead makes typing much faster
+def is_clearly_better_without(losses: Iterable[Sequence[float]]) -> bool:
+    """Each pair is with the lead and without it. The lead makes typing much faster, so it wins a tie, and early."""
+    with_lead = without = 0.0
+    for count, pair in enumerate(losses, 1):
+        with_lead, without = with_lead + pair[0], without + pair[1]
+        if count >= _FEWEST_LEAD_TRIALS and with_lead <= without:
+            return False
+    return without < 0.97 * with_lead
 
 
 def validation_packs(streams: Streams, plan: Plan) -> list[Pack]:

@@ -18,7 +18,7 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.prompt.context.buffers import EditorBuffers
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.context.cursor_context import CursorContext
-from repotune.core.prompt.context.reach import ReachFinder
+from repotune.core.prompt.context.reach import REMEMBERED_LINES, ReachFinder
 from repotune.core.prompt.context.snippets import ContextProvider, Snippet
 from repotune.core.prompt.families import FAMILIES, markers_of
 from repotune.core.prompt.healing import back_up
@@ -81,7 +81,8 @@ class PromptBuilder:
         # While someone types, all but the lead stays the same from one request to the next.
         self._encode = lru_cache(256)(lambda text: tuple(tokenizer.encode(text)))
         self._find_window = lru_cache(16)(lambda text: find_window(tokenizer, text, len(text), layout.prefix_tokens))
-        self._reaches, self._context = ReachFinder(tokenizer), lru_cache(16)(partial(CursorContext, tokenizer))
+        self._reaches = ReachFinder(tokenizer)
+        self._context = lru_cache(REMEMBERED_LINES)(partial(CursorContext, tokenizer))
 
     def without_lead(self) -> "PromptBuilder":
         return PromptBuilder(self.tokenizer, replace(self.layout, lead_lines=0), self.codebase)

@@ -63,6 +63,8 @@ class Adapter:
         self.checkpointing, self._staged = False, staged
         if self.config:  # a config's attention dropout is a setting of pretraining, and the tree leaves it out
             tree.teach_layers(model, self.config)
+        else:  # as `without_cudnn_attention`, but it must also hold when checkpointing repeats a layer
+            torch.backends.cuda.enable_cudnn_sdp(False)
 
     def wrap(self, model: Any, options: dict[str, Any], seed: int) -> Any:
         from peft import LoraConfig, get_peft_model

@@ -19,6 +19,8 @@ from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.tokenizer import Tokenizer
 
 _OWN_CHARACTERS = 24_000  # on each side of the cursor
+_PERHAPS_CUT = 8000  # some editors send only so many characters, so their first line shortens with each key
+REMEMBERED_LINES = 32  # the present one and the next, for each of a team's typists
 _PROBE_TOKENS, _PROBES = 32, 12
 
 
@@ -35,13 +37,16 @@ class Reach:
 class ReachFinder:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self._reach, self._editor_part = lru_cache(16)(self._build), lru_cache(4)(self._index_editor_files)
+        self._reach = lru_cache(REMEMBERED_LINES)(self._build)
+        self._editor_part = lru_cache(8)(self._index_editor_files)
         self._encode_editor_file = lru_cache(128)(lambda text: next(encode_files(tokenizer, [text])))
 
     def find(self, hole: Hole, index: RepoIndex | None, editor_files: Sequence[Snippet] = ()) -> Reach:
         """Nothing from the start of the hole's first line to the end of its last is read."""
         start, end = line_start(hole.text, hole.start), line_end(hole.text, hole.end) + 1
         above = hole.text[max(0, start - _OWN_CHARACTERS) : start]
+        if len(above) > _PERHAPS_CUT:
+            above = above.partition("\n")[2]
         return self._reach(
             hole.path, above, hole.text[end : end + _OWN_CHARACTERS], index, tuple(readable(editor_files))
         )

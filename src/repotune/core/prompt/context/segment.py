@@ -98,6 +98,11 @@ class Segment:
         """False for a line with a masked secret, and for the gap between two files."""
         return GAP not in self.line_tokens(line, line + 1)[1:]
 
+    def unbroken_end(self, first: int, most: int) -> int:
+        """Where the run of unbroken lines from `first` stops, after `most` of them at the latest."""
+        stop = min(len(self.line_starts) - 1, first + most)
+        return next((line for line in range(first, stop) if not self.is_unbroken(line)), stop)
+
     @cached_property
     def numbers(self) -> dict[str, int]:
         """Of the files, by path."""

@@ -13,7 +13,6 @@ import numpy as np
 
 from repotune.core.prompt.context.part import Part
 from repotune.core.prompt.context.reach import Reach
-from repotune.core.prompt.context.segment import Segment
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.tokenizer import Tokenizer
 
@@ -38,7 +37,8 @@ def signatures(tokenizer: Tokenizer, reach: Reach) -> Iterator[Snippet]:
         found = [(part.segment, line) for part in reach.others for line in _defining_lines(tokenizer, part, name)]
         if 0 < len(found) <= _MOST_DEFINITIONS:
             segment, line = found[0]
-            if (outline := _outline(_lines_from(tokenizer, segment, line))).strip():
+            definition = segment.text_of(tokenizer, line, segment.unbroken_end(line, _LINES_READ))
+            if (outline := _outline(definition.splitlines())).strip():
                 yield Snippet(segment.path_of(line), outline)
 
 
@@ -64,13 +64,6 @@ def _defining_lines(tokenizer: Tokenizer, part: Part, name: str) -> list[int]:
 def _last_tokens_of_words(tokenizer: Tokenizer) -> list[int]:
     words = _FUNCTION_WORDS + _TYPE_WORDS
     return [tokenizer.encode(space + word)[-1] for word in words for space in ("", " ")]
-
-
-def _lines_from(tokenizer: Tokenizer, segment: Segment, first: int) -> list[str]:
-    stop, last = first + 1, min(len(segment.line_starts) - 1, first + _LINES_READ)
-    while stop < last and segment.is_unbroken(stop):
-        stop += 1
-    return segment.text_of(tokenizer, first, stop).splitlines()
 
 
 def _outline(lines: Sequence[str]) -> str:

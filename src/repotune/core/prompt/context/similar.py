@@ -36,12 +36,10 @@ class SimilarPlace:
 
     def snippet(self, tokenizer: Tokenizer) -> Snippet:
         """The lines around it, up to the ends of its file or to a line with a masked secret."""
-        segment, last = self.segment, len(self.segment.line_starts) - 1
-        first = stop = self.line
+        segment, first = self.segment, self.line
         while first > max(0, self.line - _LINES_ABOVE) and segment.is_unbroken(first - 1):
             first -= 1
-        while stop < min(last, self.line + _LINES_ON) and segment.is_unbroken(stop):
-            stop += 1
+        stop = segment.unbroken_end(self.line, _LINES_ON)
         return Snippet(segment.path_of(self.line), segment.text_of(tokenizer, first, stop))
 
 
