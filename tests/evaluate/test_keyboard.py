@@ -45,6 +45,11 @@ def test_a_token_that_holds_the_line_break_too_is_no_loss():
     made = LinePass.over(Completer(engine, builder), hole)
     assert made.loss() < 0.01 < sum(prediction.nll for prediction in made.predictions())
 
+    last, closing = len(made.tokens) - 1, engine.endings.closing(made.tokens[-1])
+    made.logits[last:] = -30
+    made.logits[last, [made.tokens[-1], closing[0]]], made.logits[-1, tokenizer.encode("\n")] = (1, 0), 0
+    assert TypedLine.of(made).keys[0].chances[-1] == pytest.approx(1, abs=0.01)
+
 
 def test_one_pass_tells_what_the_engine_suggests_at_each_key(base):
     layout = Layout(None, "prefix_first", 1, 96, 0, 96, 512, cursor_context=True, blend=True)

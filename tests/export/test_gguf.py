@@ -120,6 +120,12 @@ def test_spare_rows_pad_the_token_list(tmp_path):
     assert (len(tokens), tokens[302], tokens[303]) == (320, "<|fim_middle|>", "[PAD303]")
 
 
+@pytest.mark.parametrize(("template", "kept"), [("{{ messages }}", True), ("<think>{{ messages }}", False)])
+def test_no_chat_template_outbids_the_modelfiles_in_ollama(tmp_path, template, kept):
+    folder = tiny.model_folder(tmp_path, tokenizer=tiny.new_tokenizer(tiny.MARKERS, chat_template=template))
+    assert ("tokenizer.chat_template" in gguf.GGUFReader(export(folder)).fields) == kept
+
+
 def test_what_gguf_cannot_hold_has_a_reason(tmp_path):
     assert "pattern" in why_no_gguf(tiny.model_folder(tmp_path / "a", tokenizer=tiny.new_tokenizer(pattern="custom")))
     assert "gpt2" in why_no_gguf(tiny.model_folder(tmp_path / "b", "gpt2"))

@@ -11,6 +11,7 @@ from repotune.core.config.sections import Precision
 from repotune.core.corpus.document import Corpus, Document
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.sampler import log_probability
+from repotune.core.model.device import free_memory
 from repotune.core.model.folders import weight_bytes
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.report import DriftSection, RunReport
@@ -22,6 +23,7 @@ _PASSAGES, _PASSAGE_TOKENS = 6, 256
 
 _AGREEMENT_PROMPTS = 12
 _LARGEST_IN_FLOAT32 = 2_000_000_000  # bytes as stored
+_MOST_OF_MEMORY = 0.8
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class ExportScorer:
     def add_to(self, report: RunReport) -> RunReport:
         if report.export.missing:
             return report.with_caveats(f"There is no GGUF file: {report.export.missing}.")
-        if warning := export_warning(report.systems):
+        if warning := export_warning(report):
             unfit = replace(report.export, recommended=False)
             report = replace(report, summary=f"{warning} {report.summary}", export=unfit)
         completer = self.systems.completer("exported", None)
@@ -54,7 +56,13 @@ class ExportScorer:
         prompts = [completer.prompt(hole).ids for hole in holes]
         quantized = top_tokens(completer.engine, prompts)
         del completer
-        exact: Precision = "bfloat16" if weight_bytes(self.systems.base) > _LARGEST_IN_FLOAT32 else "float32"
+        self.systems.release()
+        stored = weight_bytes(self.systems.base)
+        exact: Precision = "bfloat16" if stored > _LARGEST_IN_FLOAT32 else "float32"
+        if stored * (2 if exact == "float32" else 1) > _MOST_OF_MEMORY * free_memory(self.systems.device):
+            return report.with_caveats(
+                "The float model does not fit this device, so the export is not compared with it."
+            )
         floating = top_tokens(Engine(self.systems.load("tuned", exact)), prompts)
         agreement = float((quantized == floating).mean())
         return replace(report, export=replace(report.export, agreement=agreement, positions=len(floating)))

@@ -52,7 +52,8 @@ class LinePass:
         logits, endings = self._processed(place, typed, blend), self.engine.endings
         choice = int(logits.argmax())
         ends = not typed and choice in endings.line
-        probability = math.exp(log_probability(logits, endings.line_array if ends else choice))
+        alike = endings.line_array if ends else closing if choice in (closing := endings.closing(choice)) else choice
+        probability = math.exp(log_probability(logits, alike))
         piece = None if ends else self.engine.tokenizer.to_bytes([choice])
         if place == len(self.tokens):
             return Prediction(ends, piece, probability, -log_probability(logits, endings.line_array))
@@ -62,15 +63,23 @@ class LinePass:
 
     def predictions(self, blend: bool = True) -> list[Prediction]:
         """From the hole's own cursor, for each token and then for the line's end."""
-        return [self.predict(place, self._owed(place), blend) for place in range(len(self.tokens) + 1)]
+        *tokens, end = (self.predict(place, self._owed(place), blend) for place in range(len(self.tokens) + 1))
+        if tokens and tokens[-1].right and end.right:
+            closed = math.exp(self._as_one(blend)) / tokens[-1].probability
+            end = replace(end, probability=end.probability + closed)
+        return [*tokens, end]
 
     def loss(self, blend: bool = True) -> float:
-        """Of the whole line. Some tokenizers can also write its last piece and its break as one token."""
-        last, losses = len(self.tokens) - 1, [prediction.nll for prediction in self.predictions(blend)]
+        """Of the whole line."""
+        losses = [prediction.nll for prediction in self.predictions(blend)]
+        return sum(losses[:-2]) - float(np.logaddexp(-sum(losses[-2:]), self._as_one(blend)))
+
+    def _as_one(self, blend: bool) -> float:
+        """The log-probability of the line's last piece and its break as one token, which some tokenizers have."""
+        last = len(self.tokens) - 1
         if not self.tokens or not len(closing := self.engine.endings.closing(self.tokens[last])):
-            return sum(losses)
-        as_one = log_probability(self._processed(last, self._owed(last), blend), closing)
-        return sum(losses[:last]) - float(np.logaddexp(-sum(losses[last:]), as_one))
+            return -math.inf
+        return log_probability(self._processed(last, self._owed(last), blend), closing)
 
     def _owed(self, place: int) -> bytes:
         """What healing has taken back, and the tokens before `place` have not yet written again."""

@@ -1,13 +1,15 @@
 """The report's opening, in words: first what a programmer would notice, and then what the verdict rests on."""
 
 from collections.abc import Mapping
+from statistics import fmean
 
-from repotune.evaluate.report import BASELINE, SystemScores
+from repotune.evaluate.holes import HEADLINE
+from repotune.evaluate.report import BASELINE, Report, SystemScores
 from repotune.evaluate.verdict import Interval, Verdict
 
 OPENINGS = {"better": "Tuning helped", "worse": "Tuning hurt", "inconclusive": "No clear difference"}
 
-_MOST_RUNNING_ON = 0.1
+_MOST_RUNNING_ON = 0.05
 
 
 def summarize_in_words(systems: Mapping[str, SystemScores], whole_gain: Verdict | None, where: str) -> str:
@@ -31,12 +33,14 @@ def summarize_in_words(systems: Mapping[str, SystemScores], whole_gain: Verdict 
     return " ".join(sentences)
 
 
-def export_warning(systems: Mapping[str, SystemScores]) -> str | None:
-    exported, base = systems["exported"], systems["base"]
+def export_warning(report: Report) -> str | None:
+    exported, base = report.systems["exported"], report.systems["base"].exact_match
+    if exported.cursors == exported.n:  # it was asked at one cursor a line, so the base is taken at the same ones
+        base = fmean(hole.answers["base"].exact_match for hole in report.holes if hole.kind == HEADLINE)
     if exported.ran_on > _MOST_RUNNING_ON:
         fault = f"{exported.ran_on:.0%} of its answers never ended"
-    elif exported.exact_match < base.exact_match:
-        fault = f"it finished {exported.exact_match:.0%} of lines exactly, and the untuned base {base.exact_match:.0%}"
+    elif exported.exact_match < base:
+        fault = f"it finished {exported.exact_match:.0%} of lines exactly, and the untuned base {base:.0%}"
     else:
         return None
     return f"Use `repotune serve`, and not model.gguf: run as llama-server and Ollama run it, {fault}."

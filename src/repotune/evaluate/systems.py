@@ -65,13 +65,16 @@ class LocalSystems:
 
     def load(self, model: ModelName, dtype: Precision | None = None) -> Model:
         if (model, dtype) not in self._loaded:
-            if self._loaded:
-                self._loaded.clear()
-                release_memory()
+            self.release()
             self._loaded[model, dtype] = loaded = self._read(model, dtype or self._dtype)
             if dtype is None and self._dtype == "auto" and loaded.decoder.precision in get_args(Precision):
                 self._dtype = cast(Precision, loaded.decoder.precision)  # whatever memory is free by the next one
         return self._loaded[model, dtype]
+
+    def release(self) -> None:
+        if self._loaded:
+            self._loaded.clear()
+            release_memory()
 
     def _read(self, model: ModelName, dtype: Precision) -> Model:
         if self._run and model == "exported":

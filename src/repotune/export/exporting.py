@@ -1,5 +1,6 @@
 """The export stage: the merged model, the lookup index, the GGUF file and its Modelfile."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -54,6 +55,8 @@ def export(name: str, quantization: Quantization | None, out: Path | None) -> Ex
             exported = _write(run.model, run.folder, quantization, run.plan.layout, run.name)
             if run.record.exported != quantization and not run.record.unmeasured and run.corpus.exists():
                 log.info("The report does not cover this file yet. `repotune eval %s` scores it.", name)
+            elif _is_not_recommended(run):
+                log.warning("The run's report advises `repotune serve`, and not model.gguf. Its summary says why.")
             run.update(exported=quantization, gguf_missing=None)
             return exported
     folder = locate(name)
@@ -63,6 +66,11 @@ def export(name: str, quantization: Quantization | None, out: Path | None) -> Ex
     cpu = torch.device("cpu")
     layout = trained_layout(folder) or untuned_layout(load_model(folder, cpu), name, cpu)
     return _write(folder, out, quantization or "Q8_0", layout, name)
+
+
+def _is_not_recommended(run: Run) -> bool:
+    report = run.folder / "report.json"
+    return is_whole(report) and json.loads(report.read_bytes()).get("export", {}).get("recommended") is False
 
 
 def merge_run(run: Run) -> None:

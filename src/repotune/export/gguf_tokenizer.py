@@ -49,7 +49,9 @@ def write_tokenizer(writer: gguf.GGUFWriter, tokenizer: Tokenizer, rows: int, ma
     writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
     writer.add_add_bos_token(tokenizer.adds_bos)
     writer.add_add_eos_token(False)
-    if isinstance(template := tokenizer.config.get("chat_template"), str):
+    template = tokenizer.config.get("chat_template")
+    # Ollama would prefer one that thinks to the Modelfile's, and then has no place for a suffix.
+    if isinstance(template, str) and not (markers and "<think>" in template):
         writer.add_chat_template(template)
 
     ends = list(dict.fromkeys([*([markers.end] if markers else []), *tokenizer.end_ids]))

@@ -68,7 +68,7 @@ class TorchTrainer(Generic[Piece]):
         if self._deepspeed and (optimizing.name == "muon" or task.dtype == torch.float16):
             raise ConfigError("The deepspeed strategy takes neither Muon nor float16. Choose ddp or fsdp.")
         if devices.strategy != "fsdp":  # FSDP moves one layer at a time, so that the whole need not fit
-            task.module.to(devices.device)
+            _move(task.module, devices.device)
         self._optimizers = _optimizers(self.parameters, optimizing, devices.device)
         self._objective = devices.prepare(_Objective(task), list(self._optimizers.values()), optimizing.clip)
         self._scaler = torch.amp.GradScaler(devices.device.type, enabled=task.dtype == torch.float16)
@@ -192,3 +192,15 @@ def _laid_out(tensor: torch.Tensor, like: Any) -> torch.Tensor:
     from torch.distributed.tensor import distribute_tensor
 
     return distribute_tensor(tensor, like.device_mesh, like.placements)
+
+
+def _move(module: torch.nn.Module, device: torch.device) -> None:
+    try:
+        module.to(device)
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise TrainingError(
+            f"The model's weights alone do not fit {device}. Choose a smaller model, or give `fit` --quantize 4bit. "
+            "`repotune doctor` says what fits."
+        ) from error
