@@ -78,7 +78,17 @@ CLOSE = {
     "Muon, not AdamW": WIDE["Muon, not AdamW"],
     "another seed": {"seed": (0, 1)},
 }
-ROUNDS = {"wide": (WIDE, [1, 1, 0, 1, 1, 1, 0, 0, 0, 1, 0]), "close": (CLOSE, [1, 1, 1, 0, 1, 0, 0])}
+# For a --base with FIM training.
+NATIVE = {
+    "rate 6e-4, not 2e-4": {"train.learning_rate": (2e-4, 6e-4)},
+    "weight on context 1, not 0": {"train.context_weight": (0.0, 1.0)},
+    "twice the tokens": CLOSE["twice the tokens"],
+}
+ROUNDS = {
+    "wide": (WIDE, [1, 1, 0, 1, 1, 1, 0, 0, 0, 1, 0]),
+    "close": (CLOSE, [1, 1, 1, 0, 1, 0, 0]),
+    "native": (NATIVE, [1, 1, 0]),
+}
 PASSAGE_LINES = 5
 
 
@@ -101,7 +111,7 @@ def trial(arguments: argparse.Namespace, job: tuple[Path, int]) -> dict:
     fixed = {"base": arguments.base, "device": "cpu", "train.validations": 1}
     fixed["train.tokens"], markers = int(arguments.tokens * chosen.pop("budget")), chosen.pop("markers")
     settings = read_settings(Settings, None, fixed | chosen)
-    with mock.patch("repotune.finetune.backends.local.prepare_base", markers), trained(repository, settings) as run:
+    with mock.patch("repotune.finetune.backends.local.prepare_base", markers), trained([repository], settings) as run:
         merge_run(run)
         eval_set, device = (
             open_eval_set(load_corpus(run.corpus), settings.model_copy(update={"seed": 0})),

@@ -6,7 +6,9 @@ llama.vim sends, and is run by the command that `fit` prints.
 python benchmarks/export.py runs/smolagents-342a8ea0 --llama-server path/to/llama-server
 """
 
+import os
 import shlex
+import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -39,9 +41,23 @@ def infill_body(hole: Hole) -> dict[str, str]:
     return {"input_prefix": "\n".join(above), "prompt": hole.text[line : hole.start], "input_suffix": "\n".join(below)}
 
 
+def in_ollama(program: str, run: Run, holes: list[Hole]) -> list[dict]:
+    """With the run's Modelfile, and no options. Ollama cuts nothing to size, so it gets the lines near the cursor."""
+    port = replay.free_port()
+    with tempfile.TemporaryDirectory() as home:
+        environment = os.environ | {"HOME": home, "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
+        with replay.listening([program, "serve"], port, "/", environment) as (client, _):
+            create = [program, "create", "export", "-f", run.folder / "Modelfile"]
+            subprocess.run(create, env=environment, check=True, capture_output=True)
+            asked = {"model": "export", "stream": False}
+            bodies = (asked | {"prompt": hole.prefix[-1200:], "suffix": hole.suffix[:400]} for hole in holes)
+            return [client.post("/api/generate", json=body).raise_for_status().json() for body in bodies]
+
+
 def main() -> None:
     parser = replay.parser(__doc__)
     parser.add_argument("--lines", type=int, default=40)
+    parser.add_argument("--ollama", help="the program, to count the answers that end there too")
     arguments = parser.parse_args()
     run, random = Run.open(arguments.run), Random(0)
     eval_set = EvalSet(load_corpus(run.corpus), Languages(), 4 * arguments.lines, seed=1)
@@ -76,6 +92,9 @@ def main() -> None:
         gain = bootstrap(gains, [hole.path for hole in holes])
         print(f"{name}: {fmean(own):.1%} of {len(holes)}, {gain.difference:+.1%} ({gain.low:+.1%} to {gain.high:+.1%})")
     print(f"{fmean(reply['stop_type'] != 'limit' for reply in replies):.1%} of the export's answers ended in time")
+    if arguments.ollama:
+        ended = [reply["done_reason"] == "stop" for reply in in_ollama(arguments.ollama, run, holes[::CURSORS_A_LINE])]
+        print(f"{sum(ended)} of {len(ended)} ended in Ollama")
 
 
 if __name__ == "__main__":

@@ -102,21 +102,27 @@ def free_port() -> int:
 def started(command: list[object]) -> Iterator[tuple[httpx.Client, int]]:
     """A server on a free loopback port, and its process id."""
     port = free_port()
-    process = subprocess.Popen(
-        [*map(str, command), "--host", "127.0.0.1", "--port", str(port)], stderr=subprocess.DEVNULL
-    )
+    with listening([*command, "--host", "127.0.0.1", "--port", port], port, "/health") as server:
+        yield server
+
+
+@contextmanager
+def listening(
+    command: list[object], port: int, health: str, environment: dict[str, str] | None = None
+) -> Iterator[tuple[httpx.Client, int]]:
+    process = subprocess.Popen([*map(str, command)], env=environment, stderr=subprocess.DEVNULL)
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
             while True:
                 if process.poll() is not None:
                     raise SystemExit(f"This did not start: {command}")
                 with suppress(httpx.TransportError):
-                    if client.get("/health").status_code == 200:
+                    if client.get(health).status_code == 200:
                         break
                 time.sleep(0.1)
             yield client, process.pid
     finally:
-        process.kill()
+        process.terminate()
         process.wait()
 
 
