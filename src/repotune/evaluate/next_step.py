@@ -31,6 +31,6 @@ def _train_longer(report: RunReport) -> str | None:
         return None
     minutes = math.ceil(training.seconds / 60 / training.passes)
     return (
-        f"Training saw {training.passes:.0%} of the code and was still improving. To see all of it, fit again with "
-        f"--minutes {minutes} and another --out."
+        f"Training saw {training.passes:.0%} of the code, and its loss was still falling. To see whether more "
+        f"helps, fit again with --minutes {minutes} and another --out."
     )

@@ -153,9 +153,8 @@ def test_short_requests_take_little_memory_so_more_of_them_run_at_once(model):
     generations = [engine.add(request) for request in requests]
     engine.step()
     assert [generation.usage.steps for generation in generations] == [1, 1, 1, 1, 0, 0]
-    long = Request(
-        Prompt(requests[0].prompt.ids + prompt(9, 400).ids), 30
-    )  # it outgrows the cache that it goes on from
+    # It outgrows the cache that it goes on from.
+    long = Request(Prompt(requests[0].prompt.ids + prompt(9, 400).ids), 30)
     generations += engine.generate_batch([long])
     assert [generation.tokens for generation in generations] == [
         Engine(model).generate(request).tokens for request in (*requests, long)

@@ -63,13 +63,19 @@ class CachePool:
         """One that has to go is used again if it is large enough. `spent` has to go in any case."""
         capacity = self._capacity_for(length)
         free = [cache for cache in self._capacities if cache not in busy and cache is not spent]
-        while spent is not None or self._is_full(capacity):
-            old, spent = spent or free.pop(0), None
-            if (old_capacity := self._capacities.pop(old)) >= length:
-                self._capacities[old] = old_capacity
-                return old
+        if spent is not None and self._renew_or_drop(spent, length):
+            return spent
+        while self._is_full(capacity):
+            if self._renew_or_drop(oldest := free.pop(0), length):
+                return oldest
         self._capacities[new := self._decoder.new_cache(capacity)] = capacity
         return new
+
+    def _renew_or_drop(self, cache: Cache, length: int) -> bool:
+        """Whether it has room for `length` tokens. It is then the most recently used."""
+        if (capacity := self._capacities.pop(cache)) >= length:
+            self._capacities[cache] = capacity
+        return capacity >= length
 
     def _is_full(self, capacity: int) -> bool:
         return len(self._capacities) == _MOST_CACHES or sum(self._capacities.values()) + capacity > self._budget

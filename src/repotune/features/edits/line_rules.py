@@ -48,7 +48,7 @@ def lines_again(above: str, added: str, text: str) -> str:
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         result += line
         if above.strip() and line.strip() == above.strip() and following.strip() != added.partition("\n")[0].strip():
-            result += indent(dedent(above + added), line[: len(line) - len(line.lstrip())]).partition("\n")[2]
+            result += indent(dedent(above + added), _indent_of(line)).partition("\n")[2]
     return result
 
 

@@ -32,14 +32,14 @@ def replacement(change: Change) -> Rule:
 
 @lru_cache(64)
 def rules_of(change: Change) -> dict[Kind, list[Rule]]:
-    literal = _literal_rules(change)
+    literal, aligned = _literal_rules(change), _aligned(change)
     return {
         "whole": literal[:1],
         "part": literal[1:],
-        "template": _template(*_aligned(change)),
+        "template": _template(*aligned),
         "analogy": [partial(by_analogy, change)] if re.search(r"\w", change.old) else [],
         "rename": [partial(rename, renamed_by(change), role) for role in ROLES],
-        "context": list(_in_context(*_aligned(change))),
+        "context": list(_in_context(*aligned)),
         "uses": _drop_uses(change),
     }
 
@@ -71,13 +71,11 @@ def _literal_rules(change: Change) -> list[Rule]:
     return [replacement(change), *_wrappers(old, new, blocks), *together, *pieces]
 
 
+@lru_cache(1)  # each kind of rule asks in turn
 def _aligned(change: Change) -> tuple[list[str], list[str], list[Block]]:
     old, new = WORDS.findall(change.old), WORDS.findall(change.new)
-    return (
-        old,
-        new,
-        [opcode[1:] for opcode in SequenceMatcher(None, old, new, False).get_opcodes() if opcode[0] != "equal"],
-    )
+    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return old, new, [opcode[1:] for opcode in opcodes if opcode[0] != "equal"]
 
 
 def _with_a_word(old: list[str], block: Block) -> Block:
