@@ -44,9 +44,9 @@ def cursors_typing(function: Hole) -> Iterator[Hole]:
             yield Hole.at_cursor(function.prefix + function.middle[:typed], function.suffix, function.path)
 
 
-def type_functions(command: list[object], functions: list[Hole], pace: float) -> list[replay.Key]:
+def type_functions(run: Path, functions: list[Hole], pace: float, *flags: object) -> list[replay.Key]:
     keys = []
-    with replay.started(command) as (client, _):
+    with replay.serving(run, *flags) as client:
         for cursor in (cursor for function in functions for cursor in cursors_typing(function)):
             pressed = time.perf_counter()
             timings = client.post("/infill", json=replay.infill_body(cursor)).raise_for_status().json()["timings"]
@@ -77,11 +77,11 @@ def main() -> None:
     functions = held_out_functions(arguments.run, arguments.functions)
     with tempfile.TemporaryDirectory() as scratch:
         (config := Path(scratch, "plain.yaml")).write_text("serve.read_ahead: false")
-        plain = type_functions([*replay.serve(arguments.run), "-c", config], functions, pace=0)
+        plain = type_functions(arguments.run, functions, 0, "-c", config)
         describe("without reading ahead", plain)
         for order in replay.ORDERS:
             run = replay.relaid(arguments.run, order, scratch)
-            describe(order, keys := type_functions(replay.serve(run), functions, arguments.pace))
+            describe(order, keys := type_functions(run, functions, arguments.pace))
             keys, theirs = [key for key in keys if key.tokens], {}
             prompts = replay.peer_prompts(repotune.load(run, device="cpu").completer.builder, keys)
             for name in arguments.speculation:

@@ -4,6 +4,7 @@ import argparse
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -51,17 +52,22 @@ def parser(description: str) -> argparse.ArgumentParser:
     return made
 
 
-def relaid(run: Path, order: str, within: str) -> Path:
-    """The same weights as a run with this order, and its default lengths."""
-    folder = Path(within, order)
+def linked(run: Path, folder: Path) -> Run:
+    """The same model in a new folder, so that replayed keys stay out of the run's statistics."""
     folder.mkdir()
     for name in ("model", "corpus.json.gz", "lookup.npz"):
         (folder / name).symlink_to(run.resolve() / name)
-    own = Run.open(run)
+    (copy := Run(folder, Run.open(run).record)).update(serves="tuned")
+    return copy
+
+
+def relaid(run: Path, order: str, within: str) -> Path:
+    """The same weights as a run with this order, and its default lengths."""
+    copy = linked(run, Path(within, order))
     suffix_tokens = choose_layout(PromptSettings(order=order), None, False, 8192, on_cpu=True).suffix_tokens
-    layout = replace(own.plan.layout, order=order, suffix_tokens=suffix_tokens)
-    Run(folder, own.record).update(plan=own.plan.model_copy(update={"layout": layout}), serves="tuned")
-    return folder
+    layout = replace(copy.plan.layout, order=order, suffix_tokens=suffix_tokens)
+    copy.update(plan=copy.plan.model_copy(update={"layout": layout}))
+    return copy.folder
 
 
 def held_out_lines(run: Path, split: Split = "test") -> list[Hole]:
@@ -84,8 +90,12 @@ def cut_out(line: Hole) -> Hole:
     return Hole.at_cursor(line.prefix, line.text[end:], line.path)
 
 
-def serve(run: Path) -> list[object]:
-    return [sys.executable, "-m", "repotune", "serve", run, "--device", "cpu"]
+@contextmanager
+def serving(run: Path, *flags: object) -> Iterator[httpx.Client]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = linked(run, Path(scratch, "run")).folder
+        with started([sys.executable, "-m", "repotune", "serve", folder, "--device", "cpu", *flags]) as (client, _):
+            yield client
 
 
 def infill_body(cursor: Hole) -> dict[str, str]:

@@ -39,7 +39,7 @@ def main() -> None:
     by_file = {line.path: line for line in replay.held_out_lines(arguments.run) if 20 < len(line.middle) < 60}
     two_lines = [replace(line, end=line_end(line.text, line.end + 1)) for line in [*by_file.values()][:TYPISTS]]
 
-    with replay.started(replay.serve(arguments.run)) as (client, _):
+    with replay.serving(arguments.run) as client:
 
         def ours(number: int) -> list[replay.Key]:
             keys = []
