@@ -2,12 +2,16 @@ import signal
 import subprocess
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 
 import httpx
 import pytest
 import tiny
 from scripted import believing
 from serving import running, service_for, wait_until
+
+from repotune import Settings
+from repotune.app.loading import open_model
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
@@ -32,6 +36,14 @@ def test_a_repository_is_served_with_no_run_until_it_is_stopped(undecided, tmp_p
             process.send_signal(stop)
         assert process.wait(60) == 0
         assert "Watching 1 file" in process.stderr.read()
+
+
+def test_a_base_heeds_the_prompt_settings_and_a_run_keeps_its_lengths(undecided, fitted):
+    asked = Settings(prompt={"prefix_tokens": 24, "suffix_tokens": 0, "blend": False})
+    plain, bare = (open_model(undecided, settings).completer.builder.layout for settings in (Settings(), asked))
+    assert (bare.prefix_tokens, bare.blend) == (24, False) and plain.prefix_tokens > 24 and plain.blend
+    own, tuned = (open_model(fitted.folder, settings).completer.builder.layout for settings in (Settings(), asked))
+    assert tuned == replace(own, blend=False) and own.prefix_tokens != 24
 
 
 def test_while_the_model_loads_health_says_so_and_other_requests_wait():

@@ -28,7 +28,7 @@ def run_benchmark(name: str, file: Path, execute: bool, settings: Settings) -> d
             merge_run(run := Run.open(current(name)))
         local = LocalSystems.of(run, settings.runtime)
     else:
-        local = LocalSystems(locate(name), name, settings.runtime)
+        local = LocalSystems(locate(name), name, settings.runtime, prompt=settings.prompt)
     models: list[ModelName] = [model for model in ("base", "tuned") if model in local.models]
     outcomes = {model: solve(model, local.completer(model, None), problems, execute) for model in models}
     functions, gains = [problem.function for problem in problems], {}

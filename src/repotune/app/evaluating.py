@@ -38,7 +38,8 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
             eval_set = fresh_eval_set(paths, settings, since)
         else:
             eval_set = open_eval_set(without_learned_by(name, scan(paths, settings.corpus), languages), settings)
-        return CompletionScorer(LocalSystems(locate(name), name, settings.runtime), eval_set).add_to(Report())
+        systems = LocalSystems(locate(name), name, settings.runtime, prompt=settings.prompt)
+        return CompletionScorer(systems, eval_set).add_to(Report())
     with claimed(Path(name)):
         run = Run.open(current(name))
         learned = _learned(run)

@@ -41,8 +41,9 @@ def open_model(name: str | Path, settings: Settings, context: int = 0) -> Loaded
     device, (folder, run) = choose_device(settings.device), model_folder(name)
     model = load_model(folder, device, settings.dtype)
     codebase, lookup = _own_code(run, model.tokenizer)
-    layout, drafter = layout_for(name, model, run, device), wiring.choose_drafter(name, folder, model, lookup, settings)
-    if run and not run.record.blend:
+    layout = layout_for(name, model, run, device, settings.prompt)
+    drafter = wiring.choose_drafter(name, folder, model, lookup, settings)
+    if settings.prompt.blend is False or (run and not run.record.blend):
         layout = replace(layout, blend=False)
     completer = make_completer(model, layout, codebase, drafter, context, settings.cache_megabytes)
     if run is None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol, cast, get_args
 
-from repotune.core.config.sections import Precision, Runtime
+from repotune.core.config.sections import Precision, PromptSettings, Runtime
 from repotune.core.engine.assembly import make_completer, untuned_layout
 from repotune.core.engine.completer import BatchCompleter, Completer
 from repotune.core.engine.drafting import Drafter
@@ -44,8 +44,11 @@ class LocalSystems:
 
     caveats: tuple[str, ...] = ()
 
-    def __init__(self, base: Path, base_name: str, runtime: Runtime, run: Run | None = None) -> None:
-        self.base, self._base_name, self._run = base, base_name, run
+    def __init__(
+        self, base: Path, base_name: str, runtime: Runtime, run: Run | None = None, prompt: PromptSettings | None = None
+    ) -> None:
+        """`prompt` is for a base without a run."""
+        self.base, self._base_name, self._run, self._prompt = base, base_name, run, prompt or PromptSettings()
         self.device, self._dtype = choose_device(runtime.device), runtime.dtype
         self._loaded: dict[tuple[ModelName, Precision | None], Model] = {}
 
@@ -93,5 +96,6 @@ class LocalSystems:
     def _layout(self, model: ModelName) -> Layout:
         trained = self._run.plan.layout if self._run else None
         if trained is None or model == "base":
-            return untuned_layout(self.load(model), self._base_name, self.device, trained, trained_layout(self.base))
+            own = trained_layout(self.base)
+            return untuned_layout(self.load(model), self._base_name, self.device, trained, own, self._prompt)
         return trained.as_in_llama_server() if model == "exported" else trained

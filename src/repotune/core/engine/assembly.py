@@ -17,6 +17,8 @@ from repotune.core.prompt.layout import Layout, choose_layout
 
 ROOM = 768  # tokens beyond a layout's lengths, for the cursor's own lines and the answer
 
+_DEFAULTS = PromptSettings()
+
 
 def make_completer(
     model: Model,
@@ -34,11 +36,17 @@ def make_completer(
 
 
 def untuned_layout(
-    model: Model, name: str, device: torch.device, like: Layout | None = None, trained: Layout | None = None
+    model: Model,
+    name: str,
+    device: torch.device,
+    like: Layout | None = None,
+    trained: Layout | None = None,
+    asked: PromptSettings = _DEFAULTS,
 ) -> Layout:
     """A model at its best as it comes: with its own markers if it was trained on any, else with the prefix alone.
 
     `like` gives the lengths of a run made from it. `trained` is the layout that came with its weights, if one did.
+    With neither, `asked` gives the lengths and the kind of retrieval.
     """
     if trained and like is None:
         return trained
@@ -46,8 +54,10 @@ def untuned_layout(
         lengths = ("prefix_tokens", "suffix_tokens", "retrieved_tokens", "limit")
         return replace(trained, **{length: getattr(like, length) for length in lengths})
     family = trained_family(model.tokenizer, model.embeddings, name)
-    limit = min(model.trained_length or model.decoder.limit, DEFAULT_CONTEXT)
-    layout = like or choose_layout(PromptSettings(), family, True, limit, device.type == "cpu")
+    limit = model.trained_length or model.decoder.limit
+    if not (asked.prefix_tokens or asked.suffix_tokens or asked.retrieved_tokens):
+        limit = min(limit, DEFAULT_CONTEXT)
+    layout = like or choose_layout(asked.model_copy(update={"order": None}), family, True, limit, device.type == "cpu")
     if family is None:
         return layout.prefix_only()
     lead = min(1, layout.lead_lines)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from repotune.core.config.sections import PromptFormat
+from repotune.core.config.sections import PromptFormat, PromptSettings
 from repotune.core.corpus.roots import path_in_corpus
 from repotune.core.engine.assembly import untuned_layout
 from repotune.core.engine.completer import MAX_TOKENS, Completer, Completion, Options
@@ -113,9 +113,10 @@ def chat_style(run: Run | None, asked: PromptFormat | None) -> PromptFormat | No
     return asked or (run.chat_style if run else None)
 
 
-def layout_for(name: str | Path, model: Model, run: Run | None, device: torch.device) -> Layout:
+def layout_for(name: str | Path, model: Model, run: Run | None, device: torch.device, asked: PromptSettings) -> Layout:
+    """A run keeps the layout that it was trained with, whatever is `asked`."""
     if run is None:
-        return untuned_layout(model, str(name), device, trained=trained_layout(locate(name)))
+        return untuned_layout(model, str(name), device, trained=trained_layout(locate(name)), asked=asked)
     if run.record.serves == "tuned":
         return run.plan.layout
     return untuned_layout(model, run.record.base, device, run.plan.layout, trained_layout(base_of(run)))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from repotune.core import storage
-from repotune.core.config.sections import CorpusSettings, DraftSettings, PromptFormat, Runtime
+from repotune.core.config.sections import CorpusSettings, DraftSettings, PromptFormat, PromptSettings, Runtime
 from repotune.core.corpus.scan import scan
 from repotune.core.engine.engine import Engine
 from repotune.core.model.device import choose_device
@@ -110,7 +110,8 @@ def _source(
         chat = ChatFormat(model.tokenizer, chat_style(run, inputs.chat_style), inputs.think)
         return lambda: passages.from_records(files, chat, model.decoder.limit, draft)
     corpus = load_corpus(run.corpus) if run and not inputs.repositories else scan(inputs.repositories, inputs.corpus)
-    builder = PromptBuilder(model.tokenizer, layout_for(name, model, run, choose_device(runtime.device)))
+    layout = layout_for(name, model, run, choose_device(runtime.device), PromptSettings())
+    builder = PromptBuilder(model.tokenizer, layout)
     return lambda: passages.from_repository(corpus.part("train"), builder, draft, runtime.seed)
 
 
