@@ -27,8 +27,8 @@ from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.holes import HEADLINE, choose_holes
-from repotune.evaluate.passes import LinePass, whole_line
+from repotune.evaluate.holes import HEADLINE, choose_holes, whole_line
+from repotune.evaluate.passes import LinePass
 from repotune.evaluate.systems import LocalSystems
 
 _HIDDEN, _EPOCHS, _BATCH, _RATE, _WEIGHT_DECAY = 32, 12, 256, 3e-3, 0.05

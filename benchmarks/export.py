@@ -25,7 +25,7 @@ from repotune.core.engine.completer import Options
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
 from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.passes import whole_line
+from repotune.evaluate.holes import whole_line
 from repotune.evaluate.systems import LocalSystems
 from repotune.evaluate.verdict import bootstrap
 from repotune.export.gguf_file import write_gguf

@@ -21,8 +21,9 @@ from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.folders import locate
 from repotune.core.runs.opening import UNMEASURED_THRESHOLD
 from repotune.evaluate.eval_set import EvalSet
+from repotune.evaluate.holes import whole_line
 from repotune.evaluate.keyboard import TypedLine, replay_typing
-from repotune.evaluate.passes import LinePass, whole_line
+from repotune.evaluate.passes import LinePass
 from repotune.evaluate.systems import LocalSystems
 
 

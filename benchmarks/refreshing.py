@@ -76,7 +76,7 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     parser.add_argument("--out", type=Path, required=True, help="a folder for the run that is refreshed")
     parser.add_argument("--weeks", type=int, default=13)
-    parser.add_argument("--lines", type=int, default=160)
+    parser.add_argument("--lines", type=int, default=500)
     arguments = parser.parse_args()
     show_notes()
     new_fit = Run.open(arguments.run)

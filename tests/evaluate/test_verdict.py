@@ -6,9 +6,9 @@ import pytest
 import tiny
 from scripted import believing
 
-from repotune.core.corpus.document import Document, Hole
+from repotune.core.corpus.document import Corpus, Document, Hole
 from repotune.core.corpus.languages import Languages
-from repotune.evaluate.holes import choose_holes, spread
+from repotune.evaluate.holes import choose_holes, choose_passages, spread
 from repotune.evaluate.scoring import Answer, answer_holes, summarize
 from repotune.evaluate.verdict import bootstrap, compare
 
@@ -63,3 +63,15 @@ def test_scores():
     assert (scores.n, scores.exact_match, scores.edit_similarity) == (2, 0.5, pytest.approx((1 + 3 / 5) / 2))
     assert scores.parse_rate == 0  # only the second file parsed to begin with
     assert scores.middle_perplexity > 2
+
+
+def test_passages_are_whole_lines_of_the_held_out_part_and_files_take_turns():
+    texts = ["".join(tiny.source(10 * file + part) for part in range(10)) for file in range(6)]
+    cuts = [text.index("\n", len(text) // 2) + 1 for text in texts]
+    corpus = Corpus(tuple(Document(f"{n}.py", "python", texts[n], cuts=(cut, cut)) for n, cut in enumerate(cuts)))
+    passages = choose_passages(corpus.part("test"), Languages(), 6, 0)
+    assert sorted(passage.path for passage in passages) == [f"{n}.py" for n in range(6)]
+    for passage in passages:
+        assert passage.start >= cuts[int(passage.path[0])] and passage.suffix.startswith("\n")
+        assert not passage.prefix.rpartition("\n")[2].strip()
+        assert 490 < len(passage.middle) < 600 or not passage.suffix.strip()

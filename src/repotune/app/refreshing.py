@@ -4,7 +4,6 @@ import shutil
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 
 from safetensors.torch import load_file
 
@@ -29,8 +28,7 @@ from repotune.core.runs.usage import UsageLog, threshold_from_use
 from repotune.core.train.devices import Devices
 from repotune.errors import ConfigError, StorageError
 from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.holes import headline_holes
-from repotune.evaluate.passes import LinePass, whole_line
+from repotune.evaluate.holes import choose_passages
 from repotune.evaluate.systems import LocalSystems
 from repotune.export.exporting import export_run, merge_run
 from repotune.finetune.backend import Consent, refuse
@@ -40,7 +38,7 @@ from repotune.finetune.source import open_streams
 from repotune.finetune.stream import MixedStream
 from repotune.finetune.tuning import follow_plan
 
-MINUTES, LINES = 2, 48
+MINUTES, PASSAGES = 2, 24
 _REPLAY_SHARE = 1 / 3  # of the windows come from all training files, so that those are not forgotten
 _RATE_SHARE = 0.3  # of the first generation's
 
@@ -142,7 +140,7 @@ def _learn(old_folder: Path, folder: Path, devices: Devices, consent: Consent) -
 
 def _judge(root: Path, old: Run, new: Run, eval_set: EvalSet) -> Refreshed:
     before, after = (_held_out_loss(run, eval_set, new.record.settings) for run in (old, new))
-    said = f"On held-out lines the loss went from {before:.3f} to {after:.3f}"
+    said = f"On held-out code the loss went from {before:.3f} to {after:.3f}"
     if after > before:
         lineage = Lineage.read(root)
         lineage.model_copy(update={"declined": new.record.fingerprints["corpus"]}).write(root)
@@ -156,13 +154,14 @@ def _judge(root: Path, old: Run, new: Run, eval_set: EvalSet) -> Refreshed:
 
 
 def _held_out_loss(run: Run, eval_set: EvalSet, settings: Settings) -> float:
-    """Nats a line, of the system that the run serves, with today's files to retrieve from."""
+    """Nats a token, of the system that the run serves, with today's files to retrieve from."""
     systems = LocalSystems.of(run, settings.runtime)
     completer = systems.completer("tuned" if run.record.serves == "tuned" else "base", eval_set.codebase)
-    lines = [whole_line(hole) for hole in headline_holes(*eval_set.clusters)]
-    losses: list[float] = []
-    with bar(f"Scoring generation {run.record.generation}", len(lines)) as advance:
-        for line in lines:
-            losses.append(LinePass.over(completer, line).loss(run.record.blend))
-            advance(len(losses), "")
-    return fmean(losses)
+    passages = choose_passages(eval_set.corpus.part("test"), eval_set.languages, eval_set.count, eval_set.seed)
+    loss, tokens = 0.0, 0
+    with bar(f"Scoring generation {run.record.generation}", len(passages)) as advance:
+        for number, passage in enumerate(passages, 1):
+            loss += completer.engine.nll(completer.prompt(passage), passage.middle)
+            tokens += len(completer.engine.tokenizer.encode(passage.middle))
+            advance(number, "")
+    return loss / tokens

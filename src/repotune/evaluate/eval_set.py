@@ -12,8 +12,8 @@ from repotune.core.engine.completer import BatchCompleter
 from repotune.core.progress import log
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.errors import CorpusError
-from repotune.evaluate.holes import choose_holes, headline_holes, spread
-from repotune.evaluate.passes import LinePass, whole_line
+from repotune.evaluate.holes import choose_holes, headline_holes, spread, whole_line
+from repotune.evaluate.passes import LinePass
 from repotune.evaluate.scoring import Answer, answer_holes
 from repotune.evaluate.slices import with_nothing_below
 

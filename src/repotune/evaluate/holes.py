@@ -1,12 +1,13 @@
 """The held-out holes. They follow from the corpus and the seed alone, so no model has a say in them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import zip_longest
 from random import Random
 
 from repotune.core.config.sections import Kind
-from repotune.core.corpus.document import Document, Hole, line_start
+from repotune.core.corpus.document import Document, Hole, line_end, line_start
 from repotune.core.corpus.holes import HoleFinder
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.tiles import Tile, tiles_of
@@ -18,6 +19,7 @@ LONGEST_MIDDLE = 200  # characters
 _OTHER_KINDS: tuple[Kind, ...] = ("node", "lines", "mid_word", "siblings", "empty", "span")
 _HEADLINE_PER_CLUSTER = 4
 _CLUSTER_CHARACTERS = 900
+_PASSAGE_CHARACTERS = 500
 _MOST_PROSE = 0.1
 
 
@@ -94,6 +96,16 @@ def choose_holes(
     return clusters
 
 
+def choose_passages(documents: Sequence[Document], languages: Languages, count: int, seed: int) -> list[Hole]:
+    """Runs of whole lines, each from another cluster. Their loss varies far less than that of as many single lines."""
+    passages = []
+    for cluster in choose_holes(documents, languages, count * _HEADLINE_PER_CLUSTER, seed)[:count]:
+        first = whole_line(headline_holes(cluster)[0])
+        text = first.text[first.start : line_end(first.text, first.start + _PASSAGE_CHARACTERS)].rstrip()
+        passages.append(replace(first, end=first.start + len(text), kind="lines"))
+    return passages
+
+
 def headline_holes(*clusters: Sequence[Hole]) -> list[Hole]:
     return [hole for cluster in clusters for hole in cluster if hole.kind == HEADLINE]
 
@@ -104,3 +116,9 @@ def spread(clusters: Sequence[Sequence[Hole]]) -> list[list[Hole]]:
     others = [hole for cluster in clusters for hole in cluster if hole.kind != HEADLINE]
     starts = range(0, len(dealt), _HEADLINE_PER_CLUSTER)
     return [dealt[start : start + _HEADLINE_PER_CLUSTER] + others[n : n + 1] for n, start in enumerate(starts)]
+
+
+def whole_line(hole: Hole) -> Hole:
+    """The hole's line from its indent."""
+    line = hole.text[line_start(hole.text, hole.start) : hole.end]
+    return replace(hole, start=hole.end - len(line.lstrip()))

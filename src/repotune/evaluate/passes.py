@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from repotune.core.corpus.document import Hole, line_start
+from repotune.core.corpus.document import Hole
 from repotune.core.engine.completer import Completer
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import processors_for
@@ -89,9 +89,3 @@ class LinePass:
         engine, prompt = self.engine, Prompt((*self.prompt.ids, *self.tokens[:place]), typed)
         processors = processors_for(prompt, self.counter if blend else None, engine.tokenizer, engine.endings)
         return process(processors, self.logits[place], prompt.ids)
-
-
-def whole_line(hole: Hole) -> Hole:
-    """The hole's line from its indent."""
-    line = hole.text[line_start(hole.text, hole.start) : hole.end]
-    return replace(hole, start=hole.end - len(line.lstrip()))

@@ -13,8 +13,8 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.engine.completer import BatchCompleter, Completer, Completion, Options
 from repotune.core.progress import bar
 from repotune.evaluate.cursors import right_by_cursor
-from repotune.evaluate.holes import HEADLINE
-from repotune.evaluate.passes import LinePass, whole_line
+from repotune.evaluate.holes import HEADLINE, whole_line
+from repotune.evaluate.passes import LinePass
 
 MAX_TOKENS = 96
 
