@@ -32,7 +32,8 @@ def replacement(change: Change) -> Rule:
 
 @lru_cache(64)
 def rules_of(change: Change) -> dict[Kind, list[Rule]]:
-    literal, aligned = _literal_rules(change), _aligned(change)
+    aligned = _aligned(change)
+    literal = _literal_rules(change, *aligned)
     return {
         "whole": literal[:1],
         "part": literal[1:],
@@ -61,17 +62,15 @@ def _in_context(old: list[str], new: list[str], blocks: list[Block]) -> Iterator
                 yield _swap(old, new, (start - before, end + after, low - before, high + after))
 
 
-def _literal_rules(change: Change) -> list[Rule]:
+def _literal_rules(change: Change, old: list[str], new: list[str], blocks: list[Block]) -> list[Rule]:
     (above, *removed), (same, *added) = (lines_of(side) or [""] for side in (change.old, change.new))
     if above == same and not (added and removed):
         return [partial(lines_again, above, "".join(added)) if added else partial(drop_lines, removed)]
-    old, new, blocks = _aligned(change)
     pieces = [_swap(old, new, block) for block in blocks]
     together = [lambda text: reduce(lambda edited, rule: rule(edited), pieces, text)]
     return [replacement(change), *_wrappers(old, new, blocks), *together, *pieces]
 
 
-@lru_cache(1)  # each kind of rule asks in turn
 def _aligned(change: Change) -> tuple[list[str], list[str], list[Block]]:
     old, new = WORDS.findall(change.old), WORDS.findall(change.new)
     opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
