@@ -1,9 +1,12 @@
 import asyncio
+from concurrent.futures import Future
 
 import pytest
 import tiny
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
+from scripted import believing
+from serving import running, service_for
 
 from repotune.serve.protocols.lsp import offset_of
 
@@ -61,3 +64,33 @@ def test_a_real_client_gets_suggestions_for_what_it_has_typed(fitted, inline):
     assert [item.insert_text for item in ghost] == ["ne:"]
     edits = [(item.text_edit.new_text, item.text_edit.range.start.character) for item in menu]
     assert edits == ([] if inline else [("None:", 16)])
+
+
+def test_the_end_of_loading_does_not_hide_why_a_request_got_nothing():
+    service, loading = service_for(believing("x")), Future()
+    secrets = types.TextDocumentItem("file:///project/.env", "sh", 1, "A=1")
+    asked = types.CompletionParams(types.TextDocumentIdentifier(secrets.uri), types.Position(0, 3))
+
+    async def talk(address):
+        client, progress = LanguageClient("test", "1"), asyncio.Queue()
+        client.feature(types.WINDOW_WORK_DONE_PROGRESS_CREATE)(lambda params: None)
+        client.feature(types.PROGRESS)(lambda params: progress.put_nowait(params.value))
+        await client.start_io(*tiny.command("lsp", "--server", address))
+        window = types.WindowClientCapabilities(work_done_progress=True)
+        await client.initialize_async(types.InitializeParams(types.ClientCapabilities(window=window)))
+        client.initialized(types.InitializedParams())
+        client.text_document_did_open(types.DidOpenTextDocumentParams(secrets))
+        await client.text_document_completion_async(asked)
+        await progress.get()
+        assert progress.empty()
+        loading.set_result(service)
+        ended = await progress.get()
+        why = await client.workspace_execute_command_async(types.ExecuteCommandParams("repotune.why"))
+        await client.shutdown_async(None)
+        client.exit(None)
+        await client.stop()
+        return ended["message"], why
+
+    with running(service, loading=loading) as server:
+        ended, why = asyncio.run(asyncio.wait_for(talk(server.base_url), 60))
+    assert ended.startswith("Ready") and "holds credentials" in why

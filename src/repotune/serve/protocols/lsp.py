@@ -55,7 +55,8 @@ class EditorServer(LanguageServer):
             "repotune", version("repotune"), types.TextDocumentSyncKind.Full, protocol_cls=_AnsweringProtocol
         )
         self._open_suggester, self._repositories = open_suggester, repositories
-        self.status = "The model is still loading."
+        self.readiness = "The model is still loading."
+        self.last_outcome: str | None = None
         """What became of the last request, in a sentence."""
         self.feature(_MALFORMED)(_refuse)
         self.feature(types.INITIALIZED)(_load)
@@ -90,14 +91,14 @@ class EditorServer(LanguageServer):
     async def suggest(self, uri: str, position: types.Position) -> tuple[str, str]:
         """The text before the cursor, and the suggestion."""
         if (cursor := self.cursor_at(uri, position)) is None:
-            self.status = self.why_left_alone(uri) or "The editor has not sent this file's text."
+            self.last_outcome = self.why_left_alone(uri) or "The editor has not sent this file's text."
             return "", ""
         try:
             suggestion = await self.suggester.suggest(cursor)
         except RepotuneError as error:  # as an error, an editor would show it at every key
-            self.status = str(error)
+            self.last_outcome = str(error)
             return "", ""
-        self.status = suggestion.why_silent or "The last request got a suggestion."
+        self.last_outcome = suggestion.why_silent or "The last request got a suggestion."
         return cursor.prefix, suggestion.text
 
     def cursor_at(self, uri: str, position: types.Position) -> Cursor | None:
@@ -128,18 +129,19 @@ async def _load(server: EditorServer, params: types.InitializedParams) -> None:
             await progress.create_async(_LOADING)
         progress.begin(_LOADING, types.WorkDoneProgressBegin("Loading the model"))
     try:
-        server.status = f"Ready, with {await suggester.ready()}."
+        server.readiness = f"Ready, with {await suggester.ready()}."
     except RepotuneError as error:
-        server.status = str(error)
+        server.readiness = str(error)
         server.window_show_message(types.ShowMessageParams(types.MessageType.Error, f"repotune: {error}"))
     finally:
         if shows_progress:
-            progress.end(_LOADING, types.WorkDoneProgressEnd(message=server.status))
+            progress.end(_LOADING, types.WorkDoneProgressEnd(message=server.readiness))
 
 
 def _say_why(server: EditorServer, *arguments: object) -> str:
-    server.window_show_message(types.ShowMessageParams(types.MessageType.Info, f"repotune: {server.status}"))
-    return server.status
+    why = server.last_outcome or server.readiness
+    server.window_show_message(types.ShowMessageParams(types.MessageType.Info, f"repotune: {why}"))
+    return why
 
 
 def _refuse(server: EditorServer, method: object) -> None:
