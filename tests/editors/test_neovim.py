@@ -38,7 +38,8 @@ def neovim(program, home):
             held.callback(editor.command, "qall!")
             editor.command(f"edit {editor.funcs.fnameescape(str(file))}")
             if "vim.lsp.enable" in configuration:
-                wait_until(lambda: editor.exec_lua("return #vim.lsp.get_clients({ bufnr = 0 })"))
+                # Neovim listens for keys a moment after the client has attached, and asks nothing for earlier ones.
+                wait_until(lambda: editor.api.get_autocmds({"event": "InsertEnter", "buffer": 0}))
             return editor
 
         yield start
