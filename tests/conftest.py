@@ -32,7 +32,7 @@ QUICK = {
     "dtype": "float32",
     "prompt": {"prefix_tokens": 96, "suffix_tokens": 48, "retrieved_tokens": 128},
     "train": {"steps": 4, "batch_tokens": 400, "learning_rate": 3e-3},
-    "eval": {"holes": 8},
+    "eval": {"holes": 4},
 }
 
 
@@ -41,6 +41,14 @@ def own_cache(tmp_path_factory):
     """So that no index, and no list of runs, is left in the user's."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def few_validation_lines():
+    """A fit of a few steps would spend most of its time on them. One in its own process reads the usual 16."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("repotune.evaluate.eval_set._FEWEST_VALIDATION_LINES", 5)
+        yield
 
 
 @pytest.fixture(autouse=True, scope="module")

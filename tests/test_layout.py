@@ -91,7 +91,7 @@ def test_the_product_fits_and_serves_without_a_feature(removed, repo, base, quic
         shutil.rmtree(package / "features" / feature)
         wiring = Unwire(feature).visit(wiring)
     (package / "app/wiring.py").write_text(ast.unparse(wiring))
-    settings = yaml.safe_dump(quick(base=str(base)).model_dump(mode="json"))
+    settings = yaml.safe_dump(quick(base=str(base), eval={"holes": 1}).model_dump(mode="json"))
     path = os.pathsep.join([str(tmp_path), str(Path(__file__).parent)])
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": path}, "text": True}
     file, verdict, status = subprocess.check_output([sys.executable, "-c", USE, repo, settings], **options).split()

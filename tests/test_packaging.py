@@ -12,7 +12,10 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
-def test_a_wheel_built_from_a_git_url_fits_outside_the_checkout(repo, base, tmp_path):
+def test_a_wheel_built_from_a_git_url_fits_outside_the_checkout(repo, base, tmp_path, monkeypatch):
+    # Optimising the kernels takes over a minute. The last -O counts, and CFLAGS would come before setup.py's own.
+    monkeypatch.setenv("CC", """sh -c 'exec cc "$@" -O0' cc""")
+
     def pip(*arguments):
         subprocess.run([sys.executable, "-m", "pip", *arguments, "--quiet", "--no-deps"], check=True)
 
@@ -23,6 +26,6 @@ def test_a_wheel_built_from_a_git_url_fits_outside_the_checkout(repo, base, tmp_
     assert where.decode().startswith(str(tmp_path))
     assert (tmp_path / "site/repotune/serve/playground.js").is_file()
     assert bool(list(tmp_path.glob("site/repotune/core/model/native/_kernel_*"))) == bool(usable_builds())
-    done = tiny.run_command("fit", repo, "--base", base, "--steps", "2", "--holes", "4", **outside)
+    done = tiny.run_command("fit", repo, "--base", base, "--steps", "2", "--holes", "1", **outside)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "runs" / repo.name / "report.html").is_file()

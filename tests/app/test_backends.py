@@ -68,7 +68,7 @@ def settings(quick, marked):
 
 @pytest.fixture(scope="module")
 def local(repo, settings, tmp_path_factory):
-    return repotune.fit(repo, settings("local"), out=tmp_path_factory.mktemp("local"))
+    return repotune.fit(repo, settings("local", eval={"holes": 8}), out=tmp_path_factory.mktemp("local"))
 
 
 def assert_same_losses(fitted, local):
@@ -274,7 +274,7 @@ class TestTinker:
                 raise ConfigError(notice)
             assert "The model will stay there, since `tinker.merge` is off" in notice
 
-        remote = settings(tinker={"merge": False}, out=tmp_path)
+        remote = settings(tinker={"merge": False}, eval={"holes": 8}, out=tmp_path)
         with pytest.raises(ConfigError, match="sends held-out code") as refused:
             fitting.fit([repo], remote, consent=only_training)
         assert not service.calls["asample"]

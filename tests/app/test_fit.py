@@ -93,7 +93,8 @@ def test_the_report_shows_in_a_browser_offline_and_code_stays_text(fitted, page,
 
 @pytest.mark.parametrize(("dtype", "optimizer"), [("float32", "adamw"), ("int8", "muon")])
 def test_a_killed_fit_resumes_to_the_same_weights(repo, base, quick, tmp_path, dtype, optimizer):
-    settings = quick(base=str(base), dtype=dtype, train={"steps": 48, "dropout": 0.1, "optimizer": optimizer})
+    train = {"steps": 48, "dropout": 0.1, "optimizer": optimizer}
+    settings = quick(base=str(base), dtype=dtype, train=train, eval={"holes": 1})
     (tmp_path / "c.yaml").write_text(yaml.safe_dump(settings.model_dump(mode="json")))
     arguments = ["fit", repo, "-c", tmp_path / "c.yaml", "--out", tmp_path / "killed"]
     with subprocess.Popen(tiny.command(*arguments), stderr=subprocess.DEVNULL) as process:

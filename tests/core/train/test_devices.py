@@ -31,7 +31,7 @@ def alone(scratch, tmp_path_factory):
 @pytest.fixture(scope="module")
 def fit_settings(quick):
     # Prefix first, so that windows go in stages. Some steps have a single one.
-    return quick(prompt={"order": "prefix_first"}, train={"batch_tokens": 1300, "steps": 6}, eval={"holes": 4})
+    return quick(prompt={"order": "prefix_first"}, train={"batch_tokens": 1300, "steps": 6}, eval={"holes": 1})
 
 
 @pytest.fixture(scope="module")
