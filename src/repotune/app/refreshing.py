@@ -14,11 +14,12 @@ from repotune.app.start import commit_of
 from repotune.app.training import run_stage, start_session, stream_setup
 from repotune.core import storage
 from repotune.core.config.settings import Settings
-from repotune.core.corpus.document import Corpus
+from repotune.core.corpus.document import Corpus, Hole
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
 from repotune.core.model.device import release_memory
 from repotune.core.progress import bar, log
+from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.runs.damage import damage_in_adapter
 from repotune.core.runs.generations import Lineage, current, folder_of, promote, remove_unused, roll_back
 from repotune.core.runs.run import READING_RULES, Run, claimed
@@ -139,7 +140,8 @@ def _learn(old_folder: Path, folder: Path, devices: Devices, consent: Consent) -
 
 
 def _judge(root: Path, old: Run, new: Run, eval_set: EvalSet) -> Refreshed:
-    before, after = (_held_out_loss(run, eval_set, new.record.settings) for run in (old, new))
+    passages = choose_passages(eval_set.corpus.part("test"), eval_set.languages, eval_set.count, eval_set.seed)
+    before, after = (_held_out_loss(run, passages, eval_set.codebase, new.record.settings) for run in (old, new))
     said = f"On held-out code the loss went from {before:.3f} to {after:.3f}"
     if after > before:
         lineage = Lineage.read(root)
@@ -153,11 +155,10 @@ def _judge(root: Path, old: Run, new: Run, eval_set: EvalSet) -> Refreshed:
     return Refreshed("promoted", generation, summary, before, after)
 
 
-def _held_out_loss(run: Run, eval_set: EvalSet, settings: Settings) -> float:
+def _held_out_loss(run: Run, passages: list[Hole], codebase: Codebase, settings: Settings) -> float:
     """Nats a token, of the system that the run serves, with today's files to retrieve from."""
     systems = LocalSystems.of(run, settings.runtime)
-    completer = systems.completer("tuned" if run.record.serves == "tuned" else "base", eval_set.codebase)
-    passages = choose_passages(eval_set.corpus.part("test"), eval_set.languages, eval_set.count, eval_set.seed)
+    completer = systems.completer("tuned" if run.record.serves == "tuned" else "base", codebase)
     loss, tokens = 0.0, 0
     with bar(f"Scoring generation {run.record.generation}", len(passages)) as advance:
         for number, passage in enumerate(passages, 1):
