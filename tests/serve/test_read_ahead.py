@@ -1,5 +1,8 @@
 """Between keys, the server reads the prompt that the next line will have."""
 
+import asyncio
+from concurrent.futures import Future
+
 import pytest
 import tiny
 from serving import running, wait_until
@@ -7,6 +10,7 @@ from serving import running, wait_until
 import repotune
 from repotune.app.serving import open_service
 from repotune.serve.formatted import Cursor
+from repotune.serve.local_suggester import LocalSuggester
 
 ABOVE = tiny.source(50, 2) + "\n\ndef load_user(order, limit=3):\n    total = database.fetch(order, user_1)\n"
 BELOW = "\n\n\n" + tiny.source(51, 1)
@@ -41,3 +45,16 @@ def test_a_cursor_that_has_moved_is_read_before_the_first_key(fitted, warmed):
             service.warm(Cursor(ABOVE + "    ", BELOW))
             finish_spare_work(service)
         assert (ask(client, service, "    i")[1] < 10) == warmed
+
+
+def test_a_file_that_opens_while_the_model_loads_is_read_once_it_has(fitted):
+    service, loading = open_service(str(fitted.folder), [], repotune.Settings()), Future()
+
+    async def open_file():
+        asyncio.get_running_loop().call_soon(loading.set_result, service)
+        await LocalSuggester(loading).warm(Cursor(ABOVE + "    ", BELOW))
+
+    with running(service) as client:
+        asyncio.run(open_file())
+        finish_spare_work(service)
+        assert ask(client, service, "    i")[1] < 10

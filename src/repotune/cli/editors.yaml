@@ -34,7 +34,7 @@ neovim:
       for _, client in clients() do client:exec_cmd({ title = "Why", command = "repotune.why" }) end
     end, {})
     -- This has the prompt read before you start to type.
-    vim.api.nvim_create_autocmd({ "BufEnter", "CursorHold", "InsertEnter" }, { callback = function()
+    vim.api.nvim_create_autocmd({ "LspAttach", "BufEnter", "CursorHold", "InsertEnter" }, { callback = function()
       for _, client in clients() do
         client:notify("repotune/cursorMoved", vim.lsp.util.make_position_params(0, client.offset_encoding))
       end

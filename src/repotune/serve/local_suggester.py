@@ -2,8 +2,10 @@
 
 import asyncio
 from concurrent.futures import Future
+from contextlib import suppress
 
 from repotune.core.engine.completer import Completion
+from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
 from repotune.serve.service import JobSpec, Limits, Service
 from repotune.serve.suggester import Suggestion
@@ -29,8 +31,8 @@ class LocalSuggester:
         return Suggestion(completion.text, service.why_silent(completion))
 
     async def warm(self, cursor: Cursor) -> None:
-        if service := self.service:
-            service.warm(cursor)
+        with suppress(RepotuneError):  # `ready` reports a model that did not load
+            (await self.loaded()).warm(cursor)
 
     async def run(self, spec: JobSpec, background: bool = False) -> Completion:
         """A job in the `background` gives way to any other, since a suggestion comes first."""
