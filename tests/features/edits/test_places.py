@@ -48,6 +48,7 @@ def next_place(places, files):
         ("a.f90", "subroutine ship(a)\nend subroutine\n", "program p\ncall ship(1)\nend program\n"),
         ("a.sql", "CREATE TABLE ship (a INT);\n", "SELECT a FROM ship;\n"),
         ("a.css", "@keyframes ship { to { top: 0; } }\n", "p { animation: ship 1s; }\n"),
+        ("a.html", '<input id="ship">\n', '<label for="ship">Ship</label>\n'),
         ("a.ps1", "function ship($a) { $a }\n", "ship 1\n"),
     ],
 )

@@ -25,6 +25,7 @@ _QUERIES = dict.fromkeys(("javascript", "typescript", "tsx", "vue", "svelte"), _
     "css": '(declaration (property_name) @name (#match? @name "^--")) (keyframes_name) @name',
     "elixir": """(call target: (identifier) @word (arguments . (call target: (identifier) @name))
                  (#any-of? @word "def" "defp" "defmacro"))""",
+    "html": '(attribute (attribute_name) @key (quoted_attribute_value (attribute_value) @name) (#eq? @key "id"))',
     "powershell": "(function_statement (function_name) @name)",
     "python": "(module (expression_statement (assignment left: (identifier) @name)))",
     "sql": "[{}]".format(
@@ -33,6 +34,9 @@ _QUERIES = dict.fromkeys(("javascript", "typescript", "tsx", "vue", "svelte"), _
     "terraform": "(config_file (body (block (string_lit (template_literal) @name) . (block_start))))",
     "verilog": "[(module_ansi_header name: (_) @name) (module_nonansi_header name: (_) @name)]",
 }
+_REFERENCE_TO_ID = re.compile(
+    r"""\s(?:href=["']#|(?:for|form|list|popovertarget|aria-(?:controls|describedby|labelledby))=["'])([^"']+)"""
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,8 @@ def uses(name: str, text: str, language: str, languages: Languages) -> list[Span
     """Outside strings and comments, and not where something of that name is defined."""
     if (tree := languages.parse(language, text)) is None:
         return []
+    if language == "html":
+        return [match.span(1) for match in _REFERENCE_TO_ID.finditer(text) if match[1] == name]
     found, defining = [], {name.start_byte for name in _defined_names(tree, language)}
     for match in re.finditer(rf"(?<!\w){re.escape(name)}(?!\w)", text):
         start = len(text[: match.start()].encode())
