@@ -31,10 +31,11 @@ def report_text(report: Report) -> str:
 
 
 def samples_text(report: RunReport, count: int = 3) -> str:
-    """Lines of a few files on which the plain base answered otherwise. Those where either was right come first."""
+    """Lines of a few files on which the plain base answered otherwise: the longest of those where one was right."""
     pairs = [(hole, hole.answers[report.serves], hole.answers["base"]) for hole in report.holes]
+    pairs.sort(key=lambda pair: (pair[1].exact_match == pair[2].exact_match, -len(pair[0].middle)))
     firsts: dict[str, ScoredHole] = {}
-    for hole, now, base in sorted(pairs, key=lambda pair: pair[1].exact_match == pair[2].exact_match):
+    for hole, now, base in pairs:
         if hole.kind == HEADLINE and now.text.strip() != base.text.strip():
             firsts.setdefault(hole.path, hole)
     lines = []
