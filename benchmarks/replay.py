@@ -120,7 +120,9 @@ def started(command: list[object]) -> Iterator[tuple[httpx.Client, int]]:
 def listening(
     command: list[object], port: int, health: str, environment: dict[str, str] | None = None
 ) -> Iterator[tuple[httpx.Client, int]]:
-    process = subprocess.Popen([*map(str, command)], env=environment, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [*map(str, command)], env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
             while True:
