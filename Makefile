@@ -2,13 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 NATIVE := src/repotune/core/model/native
+# The workers take whole files, in the order that tests/conftest.py gives them.
+TWO_WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 CONDA := micromamba create --quiet --yes --channel conda-forge
 
 # `make tools` puts the programs that tests drive here. They come last, so that the user's own win.
 export PATH := $(PATH):$(CURDIR)/.tools/bin:$(CURDIR)/.tools/ollama/bin:$(CURDIR)/.tools/tabby/node_modules/.bin
 
-.PHONY: install demo test format tools editors floors
+.PHONY: install demo test types pytest format tools editors floors
 
 install: $(INSTALLED)
 
@@ -26,9 +28,16 @@ demo: install
 test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(MAKE) --no-print-directory --jobs 2 types pytest
+
+types: install
+	$(BIN)/mypy
+
+# Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would otherwise compile the package anew.
+pytest: install
+	$(BIN)/python -m compileall -q src tests
+	$(BIN)/pytest $(TWO_WORKERS)
 
 format: install
 	$(BIN)/ruff format .
@@ -59,4 +68,4 @@ floors: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/floors
 	$(BIN)/uv pip install --quiet --python .tools/floors --resolution lowest-direct --editable '.[languages]'
 	$(BIN)/uv pip install --quiet --python .tools/floors --editable '.[dev]' pip
-	.tools/floors/bin/pytest --numprocesses 2 --dist loadfile $(TESTS)
+	.tools/floors/bin/pytest $(TWO_WORKERS) $(TESTS)

@@ -9,20 +9,35 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError
 
 NATIVE = Path("src/repotune/core/model/native")
-MACHINE = {"arm64": "aarch64"}.get(platform.machine(), platform.machine())  # Windows says AMD64, and gets none
+# macOS has its own name for ARM. Windows says AMD64, which matches no build, so it gets no kernel.
+MACHINE = "aarch64" if platform.machine() == "arm64" else platform.machine()
+
+
+def flags_to_try() -> list[tuple[list[str], list[str]]]:
+    """Return the flags for compiling and for linking: with OpenMP, and failing that for one thread."""
+    if platform.system() != "Darwin":
+        return [(["-fopenmp"], ["-fopenmp"]), (["-fopenmp-simd"], [])]
+    # python.org's Python would build for both kinds of Mac, and each kind rejects the other's instructions.
+    one_machine = ["-arch", platform.machine()]
+    # Apple's clang has no OpenMP library, and a second one beside torch's aborts the process. So none is linked, and
+    # library.py supplies torch's.
+    threaded = ([*one_machine, "-Xpreprocessor", "-fopenmp"], [*one_machine, "-undefined", "dynamic_lookup"])
+    return [threaded, ([*one_machine, "-fopenmp-simd"], one_machine)]
 
 
 class BuildWithOptionalOpenMP(build_ext):
-    """Apple's clang has none. The kernel then runs on one thread."""
-
     def build_extension(self, extension: Extension) -> None:
         flags = extension.extra_compile_args
-        try:
-            extension.extra_compile_args, extension.extra_link_args = [*flags, "-fopenmp"], ["-fopenmp"]
-            super().build_extension(extension)
-        except CCompilerError:
-            extension.extra_compile_args, extension.extra_link_args = [*flags, "-fopenmp-simd"], []
-            super().build_extension(extension)
+        attempts = flags_to_try()
+        for number, (compiling, linking) in enumerate(attempts, 1):
+            extension.extra_compile_args = [*flags, *compiling]
+            extension.extra_link_args = linking
+            try:
+                super().build_extension(extension)
+                return
+            except CCompilerError:
+                if number == len(attempts):
+                    raise
 
 
 def kernel(name: str, flags: str) -> Extension:

@@ -1,4 +1,4 @@
-"""What do context from the cursor, the blend and training each add, on lines that were written after a commit?
+"""What do snippets, the blend and training each add, on lines that were written after a commit?
 
 Each run was fitted with that commit as --until.
 
@@ -6,119 +6,118 @@ python benchmarks/context.py runs/smolagents-342a8ea0 runs/go-sdk-bcbfe0c runs/r
 """
 
 import argparse
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
-from unittest.mock import patch
 
-from repotune.app.evaluating import fresh_eval_set
+from headline import fit_of, fresh_set, gain
+
 from repotune.core.config.sections import Runtime
-from repotune.core.config.settings import Settings
 from repotune.core.corpus.document import Hole
 from repotune.core.corpus.languages import Languages
 from repotune.core.engine.completer import Completer
 from repotune.core.progress import bar, show_notes
 from repotune.core.prompt.builder import PromptBuilder
-from repotune.core.prompt.context import cursor_context
-from repotune.core.runs.opening import UNMEASURED_THRESHOLD
-from repotune.core.runs.run import Run
-from repotune.core.runs.snapshot import load_corpus
+from repotune.core.runs.generation import RunGeneration
+from repotune.core.runs.open_model import DEFAULT_THRESHOLD
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.holes import headline_holes
 from repotune.evaluate.keyboard import TypedLine, replay_typing
 from repotune.evaluate.passes import LinePass
+from repotune.evaluate.report import BASELINE
 from repotune.evaluate.scoring import Answer, answer_holes
 from repotune.evaluate.slices import Names, holds_a_word
 from repotune.evaluate.systems import LocalSystems
-from repotune.evaluate.verdict import paired_interval
 
-FULL = "with signatures"
-WITHOUT_SIGNATURES = ("snippets by the cursor", "with the blend")
+TYPING_SYSTEMS = (BASELINE, "tuned")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Result:
-    """One system's, on the lines of one repository."""
+    """One system's answers to the lines of one repository."""
 
-    answers: list[Answer]
-    typed: list[TypedLine]
     names: Names
+    answers: list[Answer] = field(default_factory=list)
+    typed: list[TypedLine] = field(default_factory=list)
+
+    def ask(self, name: str, completer: Completer, hole: Hole, languages: Languages) -> None:
+        def record_typing(line: LinePass) -> None:
+            if name in TYPING_SYSTEMS:
+                self.typed.append(TypedLine.of(line))
+
+        self.answers += answer_holes(name, completer, [[hole]], languages, record_typing)
 
 
-def untuned_systems(completer: Completer, eval_set: EvalSet) -> dict[str, Completer]:
-    """They share an engine, so the last ones find most of their prompts cached."""
-    tokenizer, layout = completer.engine.tokenizer, replace(completer.builder.layout, blend=False)
-    builders = {
-        "base": PromptBuilder(tokenizer, layout),
-        "snippets by the window": PromptBuilder(tokenizer, replace(layout, cursor_context=False), eval_set.codebase),
-        "snippets by the cursor": PromptBuilder(tokenizer, layout, eval_set.codebase),
-        "with the blend": completer.builder,
-        FULL: completer.builder,
-    }
-    return {name: Completer(completer.engine, builder) for name, builder in builders.items()}
+def untuned_systems(with_retrieval: Completer, ablation: bool) -> dict[str, Completer]:
+    """The systems share an engine, so the last one finds its prompts cached."""
+    engine = with_retrieval.engine
+    builder = with_retrieval.builder
+    without_blend = replace(builder.layout, blend=False)
+    systems = {"base": Completer(engine, PromptBuilder(engine.tokenizer, without_blend))}
+    if ablation:
+        systems["snippets alone"] = Completer(engine, PromptBuilder(engine.tokenizer, without_blend, builder.codebase))
+    systems[BASELINE] = with_retrieval
+    return systems
 
 
-def ask(systems: dict[str, Completer], eval_set: EvalSet) -> dict[str, Result]:
-    names, languages = Names(eval_set.corpus.documents), Languages()
-    results = {name: Result([], [], names) for name in systems}
-
-    def answer(name: str, holes: list[Hole]) -> None:
-        def replay(line: LinePass) -> None:
-            if name in (FULL, "tuned"):
-                results[name].typed.append(TypedLine.of(line))
-
-        with patch.object(cursor_context, "MOST_SIGNATURES", 0) if name in WITHOUT_SIGNATURES else nullcontext():
-            results[name].answers.extend(answer_holes(name, systems[name], [holes], languages, after_pass=replay)[0])
-
-    with bar("Asking", len(eval_set.clusters)) as advance:
-        for number, cluster in enumerate(eval_set.clusters, 1):
-            for hole in headline_holes(cluster):
-                for name in systems:
-                    answer(name, [hole])
+def ask_all(systems: dict[str, Completer], eval_set: EvalSet) -> dict[str, Result]:
+    names = Names(eval_set.corpus.documents)
+    results = {name: Result(names) for name in systems}
+    holes = headline_holes(*eval_set.clusters)
+    with bar("Asking", len(holes)) as advance:
+        for number, hole in enumerate(holes, 1):
+            for name, completer in systems.items():
+                results[name].ask(name, completer, hole, eval_set.languages)
             advance(number, "")
     return results
 
 
-def measure(run: Run, lines: int, ablation: bool) -> dict[str, Result]:
-    repositories, since = [*map(Path, run.record.sources)], run.record.settings.corpus.until
-    if since is None:
-        raise SystemExit(f"{run.folder} was fitted without --until, so no line is newer than it.")
-    eval_set = fresh_eval_set(repositories, Settings(eval={"holes": lines}), since, load_corpus(run.corpus))
-    local = LocalSystems.of(run, Runtime())
-    untuned = untuned_systems(local.completer("base", eval_set.codebase), eval_set)
-    results = ask(untuned if ablation else {name: untuned[name] for name in ("base", FULL)}, eval_set)
-    return results | ask({"tuned": local.completer("tuned", eval_set.codebase)}, eval_set)
+def measure(generation: RunGeneration, num_lines: int, ablation: bool) -> dict[str, Result]:
+    eval_set = fresh_set(generation, num_lines)
+    local = LocalSystems.of(generation, Runtime())
+    untuned = ask_all(untuned_systems(local.completer("base", eval_set.codebase), ablation), eval_set)
+    tuned = ask_all({"tuned": local.completer("tuned", eval_set.codebase)}, eval_set)
+    return untuned | tuned
 
 
-def gain(ours: list[Answer], theirs: list[Answer]) -> str:
-    interval = paired_interval(ours, theirs, "share_exact")
-    return f"{100 * interval.difference:+.1f} ({100 * interval.low:+.1f} to {100 * interval.high:+.1f})"
+def all_answers(results: list[Result]) -> list[Answer]:
+    return [answer for result in results for answer in result.answers]
 
 
-def share_exact(answers: list[Answer], slices: list[Answer]) -> str:
-    """Over the cursors that each answer keeps in a slice. All the cursors of a line together weigh one."""
-    pairs = zip(answers, slices, strict=True)
-    cursors = [(right, 1 / len(answer.cursors)) for answer, kept in pairs for right in kept.cursors.values()]
-    return f"{fmean(*zip(*cursors, strict=True)):.1%} of {len(cursors)}" if cursors else "none"
+def exact_match(results: list[Result], in_slice: Callable[[Names, Hole], bool]) -> str:
+    """Return the exact match over the cursors of a slice. All the cursors of a line together weigh one."""
+    outcomes = []
+    weights = []
+    for result in results:
+        for answer in result.answers:
+            for start, is_right in answer.cursors.items():
+                if in_slice(result.names, replace(answer.hole, start=start)):
+                    outcomes.append(is_right)
+                    weights.append(1 / len(answer.cursors))
+    if not outcomes:
+        return "none"
+    return f"{fmean(outcomes, weights):.1%} of {len(outcomes)}"
 
 
 def show(title: str, repositories: list[dict[str, Result]]) -> None:
     systems = {name: [results[name] for results in repositories] for name in repositories[0]}
-    answers = {name: list(chain(*(result.answers for result in own))) for name, own in systems.items()}
-    print(f"{title}: {len(answers['base'])} lines in {len({answer.hole.path for answer in answers['base']})} files")
+    base_answers = all_answers(systems["base"])
+    num_files = len({answer.hole.path for answer in base_answers})
+    print(f"{title}: {len(base_answers)} lines in {num_files} files")
     print("Exact match, of so many cursors: all, with a word, with a name from another file")
-    for name, own in systems.items():
-        named = [(answer, result.names) for result in own for answer in result.answers]
-        with_a_word = [answer.within(holds_a_word) for answer in answers[name]]
-        from_afar = [answer.within(names.needs_another_file) for answer, names in named]
-        shares = "  ".join(share_exact(answers[name], part) for part in (answers[name], with_a_word, from_afar))
-        invented = fmean(names.invents(answer) for answer, names in named)
-        print(f"{name:24} {shares}  made-up names {invented:.1%}  over base {gain(answers[name], answers['base'])}")
-    print(f"what training adds: {gain(answers['tuned'], answers[FULL])}")
-    for name in (FULL, "tuned"):
-        typing = replay_typing(list(chain(*(result.typed for result in systems[name]))), UNMEASURED_THRESHOLD)
+    for name, results in systems.items():
+        shares = [
+            exact_match(results, lambda names, hole: True),
+            exact_match(results, lambda names, hole: holds_a_word(hole)),
+            exact_match(results, Names.needs_another_file),
+        ]
+        invented = fmean(result.names.invents(answer) for result in results for answer in result.answers)
+        over_base = gain(all_answers(results), base_answers)
+        print(f"{name:16}", *shares, f"made-up names {invented:.1%}", f"over base {over_base}", sep="  ")
+    print(f"what training adds: {gain(all_answers(systems['tuned']), all_answers(systems[BASELINE]))}")
+    for name in TYPING_SYSTEMS:
+        typing = replay_typing([line for result in systems[name] for line in result.typed], DEFAULT_THRESHOLD)
         right = f"{typing.share_right:.1%} of {typing.shown} shown are right"
         print(f"{name}: saves {typing.share_saved:.1%}, and {right}", flush=True)
 
@@ -130,12 +129,13 @@ def main() -> None:
     parser.add_argument("--ablation", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
     show_notes()
-    measured = []
-    for run in map(Run.open, arguments.runs):
-        measured.append(measure(run, arguments.lines, arguments.ablation))
-        show(run.name, measured[-1:])
-    if len(measured) > 1:
-        show("All together", measured)
+    repositories = []
+    for generation in map(fit_of, arguments.runs):
+        results = measure(generation, arguments.lines, arguments.ablation)
+        show(generation.run_name, [results])
+        repositories.append(results)
+    if len(repositories) > 1:
+        show("All together", repositories)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ import shutil
 import sysconfig
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
@@ -24,47 +26,62 @@ from repotune.core.prompt.context.reach import ReachFinder
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.serve.tree_index import TreeIndex
 
+FOLDERS = 50
+SEARCHED_FILES = 100
+MIN_SEARCHED_BYTES = 5000
+COUNTED_TOKENS = 10  # before each cursor
+COUNTED_CHARACTERS = 400  # more than the longest n-gram spans
 
-def copy_lines(target: Path, wanted: int) -> list[Path]:
-    """Python files of the installed packages."""
-    packages, copies, lines = Path(sysconfig.get_path("purelib")), [], 0
-    files = sorted(packages.rglob("*.py"))
+
+def copy_installed_code(target: Path, wanted_lines: int) -> list[Path]:
+    """Copy Python files of the installed packages, and return the copies."""
+    files = sorted(Path(sysconfig.get_path("purelib")).rglob("*.py"))
+    copies = []
+    num_lines = 0
     for number, file in enumerate(Random(0).sample(files, len(files))):
-        (folder := target / str(number % 50)).mkdir(exist_ok=True)
-        copies.append(Path(shutil.copy(file, folder / f"file_{number}.py")))
-        if (lines := lines + file.read_bytes().count(b"\n")) >= wanted:
+        copy = target / str(number % FOLDERS) / f"file_{number}.py"
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copy(file, copy)
+        copies.append(copy)
+        num_lines += file.read_bytes().count(b"\n")
+        if num_lines >= wanted_lines:
             break
-    print(f"{lines:,} lines in {len(copies):,} files")
+    print(f"{num_lines:,} lines in {len(copies):,} files")
     return copies
 
 
-def timed(title: str, work):
-    started, result = time.perf_counter(), work()
+@contextmanager
+def timed(title: str) -> Iterator[None]:
+    started = time.perf_counter()
+    yield
     print(f"{title}: {time.perf_counter() - started:.2f} s")
-    return result
 
 
-def opened(root: Path, tokenizer: Tokenizer) -> TreeIndex:
+def open_index(root: Path, tokenizer: Tokenizer) -> TreeIndex:
     tree = TreeIndex([root], CorpusSettings(), tokenizer)
     tree.open()
     return tree
 
 
-def search(tree: TreeIndex, tokenizer: Tokenizer, root: Path, files: list[Path]) -> None:
-    finder, by_line, by_token = ReachFinder(tokenizer), [], []
-    for file in [file for file in files if file.stat().st_size > 5000][:100]:
+def time_searches(tree: TreeIndex, tokenizer: Tokenizer, root: Path, files: list[Path]) -> None:
+    finder = ReachFinder(tokenizer)
+    line_seconds = []
+    token_seconds = []
+    long_files = [file for file in files if file.stat().st_size > MIN_SEARCHED_BYTES]
+    for file in long_files[:SEARCHED_FILES]:
         text = file.read_text(errors="replace")
-        hole = Hole(text, len(text) // 2, len(text) // 2, file.relative_to(root).as_posix())
+        cursor = len(text) // 2
+        hole = Hole(text, cursor, cursor, file.relative_to(root).as_posix())
         started = time.perf_counter()
         counter = CursorContext(tokenizer, finder.find(hole, tree.index)).counter
-        by_line.append(time.perf_counter() - started)
-        ids = tokenizer.encode(hole.prefix[-400:])
-        for end in range(len(ids) - 10, len(ids)):
+        line_seconds.append(time.perf_counter() - started)
+        ids = tokenizer.encode(hole.prefix[-COUNTED_CHARACTERS:])
+        for end in range(len(ids) - COUNTED_TOKENS, len(ids)):
             started = time.perf_counter()
             counter.followers(ids[:end], 0)
-            by_token.append(time.perf_counter() - started)
-    print(f"a line's search, median: {1000 * np.median(by_line):.0f} ms")
-    print(f"a token's counts, median: {1000 * np.median(by_token):.2f} ms")
+            token_seconds.append(time.perf_counter() - started)
+    print(f"a line's search, median: {1000 * np.median(line_seconds):.0f} ms")
+    print(f"a token's counts, median: {1000 * np.median(token_seconds):.2f} ms")
 
 
 def main() -> None:
@@ -73,14 +90,18 @@ def main() -> None:
     arguments = parser.parse_args()
     tokenizer = Tokenizer.load(locate_tokenizer(BASE))
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
-        root, os.environ["XDG_CACHE_HOME"] = Path(folder).resolve(), cache
-        files = copy_lines(root, arguments.lines)
-        timed("build", lambda: opened(root, tokenizer))
+        os.environ["XDG_CACHE_HOME"] = cache
+        root = Path(folder).resolve()
+        files = copy_installed_code(root, arguments.lines)
+        with timed("build"):
+            open_index(root, tokenizer)
         print(f"peak memory of the process: {peak_bytes(resource.getrusage(resource.RUSAGE_SELF)) / 1e9:.2f} GB")
-        tree = timed("reopen", lambda: opened(root, tokenizer))
-        search(tree, tokenizer, root, files)
+        with timed("reopen"):
+            tree = open_index(root, tokenizer)
+        time_searches(tree, tokenizer, root, files)
         files[0].write_text("def just_saved():\n    pass\n")
-        timed("update after a save", lambda: tree.refresh(files[:1]))
+        with timed("update after a save"):
+            tree.refresh(files[:1])
 
 
 if __name__ == "__main__":

@@ -7,65 +7,92 @@ It writes as many tokens as we did, and has all the time that it needs between k
 python benchmarks/latency.py runs/smolagents-342a8ea0 --llama-server path/to/llama-server
 """
 
+import argparse
 import re
 import tempfile
 import time
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 import numpy as np
 import replay
+from headline import fit_of
 
 import repotune
+from repotune.core.config.sections import FimOrder, PromptSettings
 from repotune.core.corpus.document import Hole
-from repotune.core.runs.run import Run
+from repotune.core.prompt.formats import fim_format
+from repotune.core.prompt.layout import Layout, choose_layout
+from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.snapshot import load_corpus
 
 FUNCTION = re.compile(r"^( *)(?:def|func|(?:pub )?fn) .*\n(?:\1[ \t]+\S.*\n){4,12}(?:\1}\n)?(?=\n\n?(?!\1[ \t]))", re.M)
 MOST_KEYS = 300
+MIN_CHARACTERS_ABOVE = 3000  # enough to fill a prompt
+ORDERS: tuple[FimOrder, ...] = ("suffix_first", "prefix_first")
+QUANTILES = {"median": 0.5, "95th percentile": 0.95}
 
 
-def held_out_functions(run: Path, count: int) -> list[Hole]:
-    """With enough code above them to fill a prompt."""
-    found = [
-        Hole(document.text, match.start(), match.end() - 1, document.path)
-        for document in load_corpus(Run.open(run).corpus).part("test")
-        for match in FUNCTION.finditer(document.text)
-        if document.code and match.start() > 3000 and len(re.sub(r"\n\s+", "\n", match[0])) <= MOST_KEYS
-    ]
-    return Random(0).sample(found, min(count, len(found)))
+def held_out_functions(generation: RunGeneration, count: int) -> list[Hole]:
+    documents = [document for document in load_corpus(generation.corpus).part("test") if document.code]
+    functions = []
+    for document in documents:
+        for match in FUNCTION.finditer(document.text):
+            num_keys = len(re.sub(r"\n\s+", "\n", match[0]))
+            if match.start() > MIN_CHARACTERS_ABOVE and num_keys <= MOST_KEYS:
+                functions.append(Hole(document.text, match.start(), match.end() - 1, document.path))
+    if not functions:
+        raise SystemExit(f"The test files of {generation.run_folder} have no short function with enough code above it.")
+    return Random(0).sample(functions, min(count, len(functions)))
 
 
-def cursors_typing(function: Hole) -> Iterator[Hole]:
-    """After each key. The editor indents a new line by itself."""
-    for line in re.finditer(r"(?m)^[ \t]*(.*)", function.middle):
-        for typed in range(line.start(1), line.end() + 1):
-            yield Hole.at_cursor(function.prefix + function.middle[:typed], function.suffix, function.path)
+def in_order(layout: Layout, order: FimOrder) -> Layout:
+    """Return the layout in this order, with the order's default suffix. Only its speed means anything."""
+    defaults = choose_layout(PromptSettings(order=order), None, False, layout.limit, on_cpu=True)
+    prompt_format = layout.format if layout.format.order == order else fim_format(order)
+    return replace(layout, format=prompt_format, suffix_tokens=defaults.suffix_tokens)
 
 
-def type_functions(run: Path, functions: list[Hole], pace: float, *flags: object) -> list[replay.Key]:
+def type_functions(run: Path, functions: list[Hole], pace_seconds: float, *flags: object) -> list[replay.Key]:
     keys = []
     with replay.serving(run, *flags) as client:
-        for cursor in (cursor for function in functions for cursor in cursors_typing(function)):
-            pressed = time.perf_counter()
-            timings = client.post("/infill", json=replay.infill_body(cursor)).raise_for_status().json()["timings"]
-            keys.append(replay.Key(cursor, timings["predicted_n"], time.perf_counter() - pressed))
-            time.sleep(max(0, pace - keys[-1].seconds))
+        for function in functions:
+            for cursor in replay.cursors_typing(function):
+                key = replay.press(client, cursor)
+                keys.append(key)
+                time.sleep(max(0, pace_seconds - key.seconds))
     return keys
 
 
 def describe(title: str, keys: list[replay.Key]) -> None:
-    new_lines = [key for key in keys if not key.cursor.prefix.rpartition("\n")[2].strip()]
-    parts = {
+    groups = {
         "all keys": keys,
-        "that the model answers": [key for key in keys if key.tokens],
-        "on a new line": new_lines,
+        "that the model answers": [key for key in keys if key.written_tokens],
+        "on a new line": [key for key in keys if not key.cursor.prefix.rpartition("\n")[2].strip()],
     }
     print(title)
-    for name, part in parts.items():
-        median, tail = np.quantile([key.seconds * 1000 for key in part], [0.5, 0.95])
-        print(f"  {len(part)} {name}: median {median:.0f} ms, 95th percentile {tail:.0f} ms", flush=True)
+    for name, group in groups.items():
+        median, tail = np.quantile([key.seconds * 1000 for key in group], [0.5, 0.95])
+        print(f"  {len(group)} {name}: median {median:.0f} ms, 95th percentile {tail:.0f} ms", flush=True)
+
+
+def compare_with_peer(arguments: argparse.Namespace, run: Path, gguf: Path, keys: list[replay.Key]) -> None:
+    """Each figure is set against the peer's best setting for that figure."""
+    prompts = replay.peer_prompts(repotune.load(run, device="cpu").completer.builder, keys)
+    peer_seconds = {}
+    for speculation in arguments.speculation:
+        with replay.peer(arguments.llama_server, gguf, speculation) as client:
+            timings = [replay.ask_peer(client, ids, key.written_tokens) for ids, key in zip(prompts, keys, strict=True)]
+        peer_seconds[speculation] = [timing.wall_seconds for timing in timings]
+
+    median_tokens = np.median([key.written_tokens for key in keys])
+    print(f"beside llama-server: {len(keys)} keys, {median_tokens:.0f} tokens a suggestion")
+    for name, quantile in QUANTILES.items():
+        ours = np.quantile([key.seconds for key in keys], quantile)
+        theirs, setting = min((np.quantile(seconds, quantile), setting) for setting, seconds in peer_seconds.items())
+        waits = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms"
+        print(f"  {name}: {waits} ({setting}), {theirs / ours:.2f}x", flush=True)
 
 
 def main() -> None:
@@ -74,20 +101,19 @@ def main() -> None:
     parser.add_argument("--pace", type=float, default=0.15, help="seconds from key to key")
     parser.add_argument("--speculation", nargs="+", default=["none", "simple 12/48"], choices=replay.SPECULATION)
     arguments = parser.parse_args()
-    functions = held_out_functions(arguments.run, arguments.functions)
-    with tempfile.TemporaryDirectory() as scratch:
-        (config := Path(scratch, "plain.yaml")).write_text("serve.read_ahead: false")
-        plain = type_functions(arguments.run, functions, 0, "-c", config)
-        describe("without reading ahead", plain)
-        for order in replay.ORDERS:
-            run = replay.relaid(arguments.run, order, scratch)
-            describe(order, keys := type_functions(run, functions, arguments.pace))
-            keys, theirs = [key for key in keys if key.tokens], {}
-            prompts = replay.peer_prompts(repotune.load(run, device="cpu").completer.builder, keys)
-            for name in arguments.speculation:
-                with replay.peer(arguments, replay.SPECULATION[name]) as ask:
-                    theirs[name] = [ask(ids, key.tokens)[1] for ids, key in zip(prompts, keys, strict=True)]
-            replay.compare("beside llama-server", keys, theirs)
+    generation = fit_of(arguments.run)
+    layout = generation.plan.layout
+    functions = held_out_functions(generation, arguments.functions)
+
+    with tempfile.TemporaryDirectory() as scratch, replay.scratch_run(generation, layout) as run:
+        config = Path(scratch, "plain.yaml")
+        config.write_text("serve.read_ahead: false")
+        describe("without reading ahead", type_functions(run, functions, 0, "-c", config))
+    for order in ORDERS:
+        with replay.scratch_run(generation, in_order(layout, order)) as run:
+            keys = type_functions(run, functions, arguments.pace)
+            describe(order, keys)
+            compare_with_peer(arguments, run, generation.gguf, [key for key in keys if key.written_tokens])
 
 
 if __name__ == "__main__":

@@ -33,8 +33,12 @@ def main() -> None:
 
 
 def score(file: Path) -> None:
-    positives, negatives, misses, alarms = 0, 0, [], []
-    cases, languages = yaml.safe_load(file.read_bytes()), Languages()
+    positives = 0
+    negatives = 0
+    misses = []
+    alarms = []
+    cases = yaml.safe_load(file.read_bytes())
+    languages = Languages()
     for name, block in cases.items():
         for case in block.strip().split("\n\n"):
             text, secret_offsets = unmark(case + "\n")
@@ -59,7 +63,9 @@ def score(file: Path) -> None:
 
 
 def unmark(case: str) -> tuple[str, set[int]]:
-    text, offsets = "", set()
+    """Return a case without its ⟦ and ⟧, and the offsets of the characters that stood between them."""
+    text = ""
+    offsets = set()
     for index, piece in enumerate(re.split("[⟦⟧]", case)):
         if index % 2:
             offsets |= set(range(len(text), len(text) + len(piece)))
@@ -68,12 +74,13 @@ def unmark(case: str) -> tuple[str, set[int]]:
 
 
 def search(folder: Path) -> None:
-    settings, languages = CorpusSettings(), Languages()
+    settings = CorpusSettings()
+    languages = Languages()
     files = [entry for entry in walk(folder.resolve(), "", settings) if isinstance(entry, Found)]
     read = [read_document(file, settings, languages) for file in files]
     documents = [document for document in read if isinstance(document, Document)]
     started = time.process_time()
-    redactions = mask_secrets(documents)[1]
+    _, redactions = mask_secrets(documents)
     seconds = time.process_time() - started
     megabytes = sum(len(document.text) for document in documents) / 1e6
     print(f"{folder}: {megabytes:.1f} MB at {megabytes / seconds:.1f} MB/s, {len(redactions)} masks")

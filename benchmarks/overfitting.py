@@ -1,4 +1,4 @@
-"""How soon does a small repository overfit? The validation loss through whole runs of several lengths.
+"""How soon does a small repository overfit? This prints the validation loss through whole runs of several lengths.
 
 python benchmarks/overfitting.py smolagents/examples --include '/*.py'
 """
@@ -8,9 +8,11 @@ from pathlib import Path
 
 from common import BASE, trained
 
-from repotune.core.config.reading import read_settings
+from repotune.core.config.sections import CorpusSettings, TrainSettings
 from repotune.core.config.settings import Settings
 from repotune.core.runs.snapshot import load_corpus
+
+VALIDATION_SHARE = 0.25  # the usual share of a small repository would be too little to measure on
 
 
 def main() -> None:
@@ -20,13 +22,13 @@ def main() -> None:
     parser.add_argument("--base", default=BASE)
     parser.add_argument("--passes", type=int, nargs="+", default=[1, 2, 4, 8, 16])
     arguments = parser.parse_args()
+    corpus_settings = CorpusSettings(include=arguments.include, validation_share=VALIDATION_SHARE)
     for passes in arguments.passes:
-        chosen = {"base": arguments.base, "corpus.include": arguments.include, "train.passes": passes}
-        settings = read_settings(Settings, None, chosen | {"corpus.validation_share": 0.25})
-        with trained([arguments.repository], settings) as run:
-            size = sum(len(document.text) for document in load_corpus(run.corpus).part("train"))
-        curve = ", ".join(f"{loss:.3f}" for _, loss in run.training.validations)
-        print(f"{size:,} characters, {passes} passes, {run.plan.steps} steps: {curve}", flush=True)
+        settings = Settings(base=arguments.base, corpus=corpus_settings, train=TrainSettings(passes=passes))
+        with trained([arguments.repository], settings) as generation:
+            num_characters = sum(len(document.text) for document in load_corpus(generation.corpus).part("train"))
+        curve = ", ".join(f"{loss:.3f}" for _, loss in generation.training.validations)
+        print(f"{num_characters:,} characters, {passes} passes, {generation.plan.steps} steps: {curve}", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from common import BASE, trained
 
+from repotune.core.config.sections import TrainSettings
 from repotune.core.config.settings import Settings
 
 
@@ -18,10 +19,11 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=24)
     arguments = parser.parse_args()
     for dtype in ("int8", "float32"):
-        train = {"steps": arguments.steps, "validations": 1}
-        with trained([arguments.repository], Settings(base=arguments.base, dtype=dtype, train=train)) as run:
-            losses = " to ".join(f"{loss:.3f}" for _, loss in run.training.validations)
-        print(f"{dtype}: {run.training.seconds:.0f} s, validation loss from {losses}", flush=True)
+        train = TrainSettings(steps=arguments.steps, validations=1)
+        with trained([arguments.repository], Settings(base=arguments.base, dtype=dtype, train=train)) as generation:
+            training = generation.training
+        losses = " to ".join(f"{loss:.3f}" for _, loss in training.validations)
+        print(f"{dtype}: {training.seconds:.0f} s, validation loss from {losses}", flush=True)
 
 
 if __name__ == "__main__":

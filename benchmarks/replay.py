@@ -1,30 +1,33 @@
-"""What the benchmarks of serving share: the keys to replay, and llama-server as the peer."""
+"""What the benchmarks of serving share: the keys to replay, our server, and llama-server as the peer."""
 
 import argparse
+import re
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import httpx
-import numpy as np
 import torch
 
-from repotune.core.config.sections import PromptSettings
-from repotune.core.corpus.document import Hole, Split, line_end, line_start
+from repotune.core.corpus.document import Hole, Split, line_end
 from repotune.core.corpus.languages import Languages
+from repotune.core.engine.completer import MAX_TOKENS
 from repotune.core.prompt.builder import PromptBuilder
-from repotune.core.prompt.layout import choose_layout
-from repotune.core.runs.run import Run
+from repotune.core.prompt.context.snippets import Snippet
+from repotune.core.prompt.layout import Layout
+from repotune.core.runs.assessment import Assessment
+from repotune.core.runs.decision import decide
+from repotune.core.runs.generation import RunGeneration
+from repotune.core.runs.run import Pointer, claimed
 from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.holes import HEADLINE, choose_holes
+from repotune.evaluate.holes import choose_holes, headline_holes, whole_line
 
-ORDERS = ("suffix_first", "prefix_first")
 SPECULATION = {
     "none": "",
     "simple 12/48": "--spec-type ngram-simple",
@@ -34,15 +37,34 @@ SPECULATION = {
     "mod 4/1/8": "--spec-type ngram-mod --spec-ngram-mod-n-match 4 --spec-ngram-mod-n-min 1 --spec-ngram-mod-n-max 8",
     "cache": "--spec-type ngram-cache",
 }
+"""The flags for each of llama-server's ways to draft."""
+
+SLOT_TOKENS = 2048
+
+_DRAWN_LINES = 800
+_MIN_CHARACTERS_ABOVE = 4000
+_MIN_CHARACTERS_BELOW = 2000
+_CUT_LINES = 8
+# llama.vim sends about this much.
+_SENT_PREFIX_CHARACTERS = 12_000
+_SENT_SUFFIX_CHARACTERS = 3000
 
 
 @dataclass(frozen=True)
 class Key:
-    """A key press. It has no `tokens` if the last suggestion was typed through."""
+    """A key press, and what its suggestion took."""
 
     cursor: Hole
-    tokens: int
+    written_tokens: int
+    """This is 0 if the last suggestion was typed through."""
     seconds: float
+
+
+@dataclass(frozen=True)
+class PeerTiming:
+    server_seconds: float
+    """The time by llama-server's own clock, which leaves out HTTP."""
+    wall_seconds: float
 
 
 def parser(description: str) -> argparse.ArgumentParser:
@@ -52,55 +74,67 @@ def parser(description: str) -> argparse.ArgumentParser:
     return made
 
 
-def linked(run: Path, folder: Path) -> Run:
-    """The same model in a new folder, so that replayed keys stay out of the run's statistics."""
-    folder.mkdir()
-    for name in ("model", "corpus.json.gz", "lookup.npz"):
-        (folder / name).symlink_to(run.resolve() / name)
-    (copy := Run(folder, Run.open(run).record)).update(serves="tuned")
-    return copy
-
-
-def relaid(run: Path, order: str, within: str) -> Path:
-    """The same weights as a run with this order, and its default lengths."""
-    copy = linked(run, Path(within, order))
-    suffix_tokens = choose_layout(PromptSettings(order=order), None, False, 8192, on_cpu=True).suffix_tokens
-    layout = replace(copy.plan.layout, order=order, suffix_tokens=suffix_tokens)
-    copy.update(plan=copy.plan.model_copy(update={"layout": layout}))
-    return copy.folder
-
-
-def held_out_lines(run: Path, split: Split = "test") -> list[Hole]:
-    """Lines of test files, from their indent to their end, with enough text on both sides to fill a prompt."""
-    documents = [document for document in load_corpus(Run.open(run).corpus).part(split) if document.code]
+def held_out_lines(generation: RunGeneration, split: Split = "test") -> list[Hole]:
+    """Return lines from their indent to their end, with enough text on both sides to fill a prompt."""
+    documents = [document for document in load_corpus(generation.corpus).part(split) if document.code]
     lines = []
-    for cluster in choose_holes(documents, Languages(), 800, seed=1):
-        hole = next(hole for hole in cluster if hole.kind == HEADLINE)
-        text = hole.text[line_start(hole.text, hole.start) : hole.end].lstrip()
-        if hole.start > 4000 and len(hole.suffix) > 2000:
-            lines.append(replace(hole, start=hole.end - len(text)))
+    for cluster in choose_holes(documents, Languages(), _DRAWN_LINES, seed=1):
+        hole = headline_holes(cluster)[0]
+        if hole.start > _MIN_CHARACTERS_ABOVE and len(hole.suffix) > _MIN_CHARACTERS_BELOW:
+            lines.append(whole_line(hole))
+    if not lines:
+        raise SystemExit(f"No {split} file of {generation.run_folder} is long enough to fill a prompt.")
     return lines
 
 
 def cut_out(line: Hole) -> Hole:
-    """A cursor where this line and the seven after it stood."""
+    """Return a cursor where this line and the next few stood."""
     end = line.end
-    for _ in range(7):
+    for _ in range(_CUT_LINES - 1):
         end = line_end(line.text, end + 1)
     return Hole.at_cursor(line.prefix, line.text[end:], line.path)
 
 
+def cursors_typing(hole: Hole) -> Iterator[Hole]:
+    """Yield the cursor after each key that types the hole's middle. The editor indents a new line by itself."""
+    for line in re.finditer(r"(?m)^[ \t]*(.*)", hole.middle):
+        for num_typed in range(line.start(1), line.end() + 1):
+            yield Hole.at_cursor(hole.prefix + hole.middle[:num_typed], hole.suffix, hole.path)
+
+
+@contextmanager
+def scratch_run(generation: RunGeneration, layout: Layout) -> Iterator[Path]:
+    """Yield a temporary run that serves the tuned weights, so that replayed keys stay out of the real run's counts."""
+    record = generation.record.model_copy(update={"plan": generation.plan.model_copy(update={"layout": layout})})
+    options = (generation.assessment or Assessment()).tuned
+    with tempfile.TemporaryDirectory() as scratch:
+        with claimed(Path(scratch, "run")) as run:
+            pending = run.begin(record)
+            for source in (generation.model, generation.corpus, generation.lookup):
+                (pending.folder / source.name).symlink_to(source.resolve())
+            pending.assess(Assessment(tuned=options))
+            run.accept(pending)
+            choice = decide(run.candidates)
+            run.point(Pointer(choice=choice, published=choice))  # so that no file is copied to the top of the run
+        yield run.folder
+
+
 @contextmanager
 def serving(run: Path, *flags: object) -> Iterator[httpx.Client]:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = linked(run, Path(scratch, "run")).folder
-        with started([sys.executable, "-m", "repotune", "serve", folder, "--device", "cpu", *flags]) as (client, _):
-            yield client
+    with started([sys.executable, "-m", "repotune", "serve", run, "--device", "cpu", *flags]) as client:
+        yield client
 
 
-def infill_body(cursor: Hole) -> dict[str, str]:
-    """About as much as llama.vim sends."""
-    return {"input_prefix": cursor.prefix[-12_000:], "input_suffix": cursor.suffix[:3000], "path": cursor.path}
+def press(client: httpx.Client, cursor: Hole, headers: dict[str, str] | None = None) -> Key:
+    """Ask our server for a suggestion, as llama.vim does."""
+    body = {
+        "input_prefix": cursor.prefix[-_SENT_PREFIX_CHARACTERS:],
+        "input_suffix": cursor.suffix[:_SENT_SUFFIX_CHARACTERS],
+        "path": cursor.path,
+    }
+    pressed = time.perf_counter()
+    reply = client.post("/infill", json=body, headers=headers).raise_for_status().json()
+    return Key(cursor, reply["timings"]["predicted_n"], time.perf_counter() - pressed)
 
 
 def free_port() -> int:
@@ -109,68 +143,76 @@ def free_port() -> int:
 
 
 @contextmanager
-def started(command: list[object]) -> Iterator[tuple[httpx.Client, int]]:
-    """A server on a free loopback port, and its process id."""
+def started(command: Sequence[object]) -> Iterator[httpx.Client]:
+    """Start a server on a free loopback port, and yield a client for it."""
     port = free_port()
-    with listening([*command, "--host", "127.0.0.1", "--port", port], port, "/health") as server:
-        yield server
+    with listening([*command, "--host", "127.0.0.1", "--port", port], port, "/health") as client:
+        yield client
 
 
 @contextmanager
 def listening(
-    command: list[object], port: int, health: str, environment: dict[str, str] | None = None
-) -> Iterator[tuple[httpx.Client, int]]:
-    process = subprocess.Popen(
-        [*map(str, command)], env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+    command: Sequence[object], port: int, health_path: str, environment: dict[str, str] | None = None
+) -> Iterator[httpx.Client]:
+    words = [str(word) for word in command]
+    process = subprocess.Popen(words, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
-            while True:
+            while not _is_healthy(client, health_path):
                 if process.poll() is not None:
-                    raise SystemExit(f"This did not start: {command}")
-                with suppress(httpx.TransportError):
-                    if client.get(health).status_code == 200:
-                        break
+                    raise SystemExit(f"This did not start: {' '.join(words)}")
                 time.sleep(0.1)
-            yield client, process.pid
+            yield client
     finally:
         process.terminate()
         process.wait()
 
 
+def _is_healthy(client: httpx.Client, health_path: str) -> bool:
+    with suppress(httpx.TransportError):
+        return client.get(health_path).status_code == 200
+    return False
+
+
 @contextmanager
-def peer(arguments: argparse.Namespace, flags: str) -> Iterator[Callable[[tuple[int, ...], int], tuple[float, float]]]:
-    """Yields a function that has llama-server write so many tokens. It returns the server's seconds, and the wall's."""
-    threads = torch.get_num_threads()
-    command = [arguments.llama_server, "-m", arguments.run / "model.gguf", "-t", threads, "-c", 2048, "-np", 1]
-    with started([*command, *flags.split()]) as (client, _):
-
-        def ask(ids: tuple[int, ...], tokens: int) -> tuple[float, float]:
-            begun = time.perf_counter()
-            timings = client.post("/completion", json=peer_body(ids, tokens)).raise_for_status().json()["timings"]
-            return (timings["prompt_ms"] + timings["predicted_ms"]) / 1000, time.perf_counter() - begun
-
-        ask((1, 2, 3), 4)
-        yield ask
+def peer(program: str, gguf: Path, speculation: str, num_slots: int = 1) -> Iterator[httpx.Client]:
+    """Start llama-server with as many threads as we have, and warm it up."""
+    command = [program, "-m", gguf, "-t", torch.get_num_threads(), "-c", SLOT_TOKENS * num_slots, "-np", num_slots]
+    with started([*command, *SPECULATION[speculation].split()]) as client:
+        ask_peer(client, (1, 2, 3), 4)
+        yield client
 
 
-def peer_body(ids: tuple[int, ...], tokens: int) -> dict[str, object]:
-    greedy = {"temperature": 0, "top_k": 1, "samplers": ["top_k"], "response_fields": ["timings"]}
-    return {"prompt": ids, "n_predict": tokens, "ignore_eos": True, "cache_prompt": True, **greedy}
+def ask_peer(client: httpx.Client, ids: tuple[int, ...], num_tokens: int, slot: int = 0) -> PeerTiming:
+    """Have llama-server write exactly `num_tokens`, greedily and with its prompt cache."""
+    body = {
+        "prompt": ids,
+        "n_predict": num_tokens,
+        "id_slot": slot,
+        "ignore_eos": True,
+        "cache_prompt": True,
+        "temperature": 0,
+        "top_k": 1,
+        "samplers": ["top_k"],
+        "response_fields": ["timings"],
+    }
+    begun = time.perf_counter()
+    timings = client.post("/completion", json=body).raise_for_status().json()["timings"]
+    wall_seconds = time.perf_counter() - begun
+    return PeerTiming((timings["prompt_ms"] + timings["predicted_ms"]) / 1000, wall_seconds)
 
 
-def peer_prompts(builder: PromptBuilder, keys: list[Key]) -> list[tuple[int, ...]]:
-    """The ids that `/infill` would build from our own window, with as many tokens of snippets."""
-    bare = PromptBuilder(builder.tokenizer, builder.layout.as_in_llama_server(), builder.codebase)
-    return [bare.prompt(key.cursor, 128, heal=False).ids for key in keys]
+def peer_prompts(builder: PromptBuilder, keys: Sequence[Key]) -> list[tuple[int, ...]]:
+    """Return the ids that `/infill` would build from our own window, with as many tokens of snippets.
 
-
-def compare(title: str, keys: list[Key], theirs: dict[str, list[float]]) -> None:
-    """Against the peer's best setting for each figure."""
-    print(f"{title}: {len(keys)} keys, {np.median([key.tokens for key in keys]):.0f} tokens a suggestion")
-    for name, share in (("median", 0.5), ("95th percentile", 0.95)):
-        ours = np.quantile([key.seconds for key in keys], share)
-        best, setting = min((np.quantile(seconds, share), setting) for setting, seconds in theirs.items())
-        print(
-            f"  {name}: {ours * 1000:.0f} ms against {best * 1000:.0f} ms ({setting}), {best / ours:.2f}x", flush=True
-        )
+    Our snippets change with each line. The peer keeps a window's first ones, since its cache would lose all after them.
+    """
+    peer_builder = PromptBuilder(builder.tokenizer, builder.layout.as_in_llama_server(), builder.codebase)
+    first_snippets: dict[tuple[str, int], tuple[Snippet, ...]] = {}
+    prompts = []
+    for key in keys:
+        window = peer_builder.window(key.cursor)
+        snippets = first_snippets.setdefault((key.cursor.path, window.start), window.snippets)
+        prompt = peer_builder.prompt(key.cursor, MAX_TOKENS, replace(window, snippets=snippets), heal=False)
+        prompts.append(prompt.ids)
+    return prompts

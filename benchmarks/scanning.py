@@ -7,6 +7,7 @@ python benchmarks/scanning.py
 
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import sysconfig
@@ -17,9 +18,13 @@ from random import Random
 
 from common import peak_bytes
 
+MAX_FILE_BYTES = 300_000
+SAMPLE_BYTES = (5_000_000, 50_000_000)
+HELP_RUNS = 5
+
 
 def run(*arguments: str) -> tuple[float, float]:
-    """The whole command's seconds and peak megabytes."""
+    """Run a repotune command, and return its seconds and peak megabytes."""
     started = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-m", "repotune", *arguments], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -29,16 +34,21 @@ def run(*arguments: str) -> tuple[float, float]:
 
 
 def main() -> None:
-    files = [file for file in sorted(Path(sysconfig.get_path("purelib")).rglob("*.py")) if file.stat().st_size < 3e5]
+    installed = sorted(Path(sysconfig.get_path("purelib")).rglob("*.py"))
+    files = [file for file in installed if file.stat().st_size < MAX_FILE_BYTES]
     Random(0).shuffle(files)
     with tempfile.TemporaryDirectory() as folder:
-        size = 0
-        for wanted in (5e6, 5e7):
-            while size < wanted and files:
-                size += Path(shutil.copy(files.pop(), f"{folder}/{len(files)}.py")).stat().st_size
+        copied_bytes = 0
+        for wanted_bytes in SAMPLE_BYTES:
+            while copied_bytes < wanted_bytes and files:
+                file = files.pop()
+                shutil.copy(file, f"{folder}/{len(files)}.py")
+                copied_bytes += file.stat().st_size
             seconds, peak = run("scan", folder, "--json")
-            print(f"{size / 1e6:.0f} MB: {seconds:.1f} s in all, {size / 1e6 / seconds:.1f} MB/s, {peak:.0f} MB peak")
-    print(f"--help: {sorted(run('--help')[0] for _ in range(5))[2]:.2f} s")
+            megabytes = copied_bytes / 1e6
+            print(f"{megabytes:.0f} MB: {seconds:.1f} s in all, {megabytes / seconds:.1f} MB/s, {peak:.0f} MB peak")
+    help_seconds = statistics.median(run("--help")[0] for _ in range(HELP_RUNS))
+    print(f"--help: {help_seconds:.2f} s")
 
 
 if __name__ == "__main__":

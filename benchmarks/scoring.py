@@ -5,18 +5,47 @@ python benchmarks/scoring.py runs/smolagents-342a8ea0
 
 import argparse
 import time
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from headline import fit_of, held_out_set
+
 from repotune.core.config.sections import Runtime
+from repotune.core.corpus.document import Hole
 from repotune.core.corpus.languages import Languages
-from repotune.core.engine.completer import BatchCompleter, Options
-from repotune.core.runs.run import Run
-from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.holes import HEADLINE
-from repotune.evaluate.scoring import MAX_TOKENS, answer_holes
+from repotune.core.engine.completer import BatchCompleter, Completer, Options
+from repotune.evaluate.holes import headline_holes
+from repotune.evaluate.scoring import MAX_TOKENS, Answer, answer_holes, summarize
 from repotune.evaluate.systems import LocalSystems
+
+
+@dataclass
+class TimedScorer:
+    name: str
+    completer: BatchCompleter
+    answers: list[Answer] = field(default_factory=list)
+    seconds: float = 0.0
+
+    def score(self, lines: list[Hole], languages: Languages) -> None:
+        started = time.perf_counter()
+        self.answers += answer_holes(self.name, self.completer, [lines], languages)
+        self.seconds += time.perf_counter() - started
+
+    @property
+    def holes_per_second(self) -> float:
+        return summarize(self.answers).cursors / self.seconds
+
+
+def agreements(completer: Completer, answers: list[Answer]) -> list[bool]:
+    """Return, for each cursor that a pass has scored, whether a generated answer scores the same."""
+    agreeing = []
+    for answer in answers:
+        for start, is_right in answer.cursors.items():
+            hole = replace(answer.hole, start=start)
+            [completion] = completer.complete_holes([(hole, Options(MAX_TOKENS, "line"))])
+            generated_is_right = completion.text.strip() == hole.middle.strip()
+            agreeing.append(is_right == generated_is_right)
+    return agreeing
 
 
 def main() -> None:
@@ -24,28 +53,22 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     parser.add_argument("--lines", type=int, default=24)
     arguments = parser.parse_args()
-    run, languages = Run.open(arguments.run), Languages()
-    eval_set = EvalSet(load_corpus(run.corpus), languages, arguments.lines, seed=0)
-    fast = LocalSystems.of(run, Runtime()).completer("tuned", eval_set.codebase)
-    fast.complete("import os\n", "")
-    scorers = {"generating": BatchCompleter(fast.engine, fast.builder), "one pass": fast}
-    seconds, holes, agreeing = dict.fromkeys(scorers, 0.0), dict.fromkeys(scorers, 0), 0
-    for cluster in eval_set.clusters:
-        lines = [hole for hole in cluster if hole.kind == HEADLINE]
-        for name, scorer in scorers.items():
-            fast.forget()
-            started = time.perf_counter()
-            [answers] = answer_holes(name, scorer, [lines], languages)
-            seconds[name] += time.perf_counter() - started
-            holes[name] += sum(len(answer.cursors) or 1 for answer in answers)
-        for answer in answers:
-            for start, right in answer.cursors.items():
-                hole = replace(answer.hole, start=start)
-                [completion] = fast.complete_holes([(hole, Options(MAX_TOKENS, "line"))])
-                agreeing += right == (completion.text.strip() == hole.middle.strip())
-    rates = {name: holes[name] / seconds[name] for name in scorers}
-    print(*(f"{name}: {rate:.1f} holes a second" for name, rate in rates.items()), sep="\n")
-    print(f"{rates['one pass'] / rates['generating']:.1f}x. Generation agrees at {agreeing} of {holes['one pass']}")
+    generation = fit_of(arguments.run)
+    eval_set = held_out_set(generation, arguments.lines)
+    completer = LocalSystems.of(generation, Runtime()).completer("tuned", eval_set.codebase)
+    completer.complete("import os\n", "")  # a warm-up
+    generating = TimedScorer("generating", BatchCompleter(completer.engine, completer.builder))
+    one_pass = TimedScorer("one pass", completer)
+    for cluster in eval_set.clusters:  # in turns, since a machine's speed drifts
+        for scorer in (generating, one_pass):
+            completer.forget()
+            scorer.score(headline_holes(cluster), eval_set.languages)
+
+    for scorer in (generating, one_pass):
+        print(f"{scorer.name}: {scorer.holes_per_second:.1f} holes a second", flush=True)
+    ratio = one_pass.holes_per_second / generating.holes_per_second
+    agreeing = agreements(completer, one_pass.answers)
+    print(f"{ratio:.1f}x. Generation agrees at {agreeing.count(True)} of {len(agreeing)}")
 
 
 if __name__ == "__main__":

@@ -23,53 +23,73 @@ from repotune.core.corpus.document import Skip
 from repotune.core.corpus.languages import Languages
 from repotune.features.pretrain.dataset import Dataset, clean
 
-BATCH = 512
+BATCH_TEXTS = 512
+COPIES = 10
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("code")
     parser.add_argument("tokenizer", type=Path)
-    parser.add_argument("--megabytes", type=float, default=12, help="of the small corpus")
+    parser.add_argument("--megabytes", type=float, default=12, help="the size of the small corpus")
     arguments = parser.parse_args()
-    texts, size, languages = [], 0, Languages()
     with tempfile.TemporaryDirectory() as scratch:
-        small, large = Path(scratch, "small"), Path(scratch, "large")
-        small.mkdir()
-        for item in Dataset([arguments.code], ["*.py"]).items(seed=0):
-            if not isinstance(document := clean(item, languages), Skip):
-                texts.append(document.text)
-                size += (small / f"{len(texts)}.py").write_bytes(item.file.read_bytes())
-            if size > arguments.megabytes * 1e6:
-                break
-        for copy in range(10):  # the same files again, so that only the amount differs
+        small = Path(scratch, "small")
+        large = Path(scratch, "large")
+        texts, small_bytes = copy_sample(arguments.code, small, arguments.megabytes * 1e6)
+        for copy in range(COPIES):  # the same files again, so that only the amount differs
             shutil.copytree(small, large / str(copy))
-        peaks = [shard(corpus, arguments.tokenizer) for corpus in (small, large)]
+        _, small_peak = shard(small, arguments.tokenizer)
+        seconds, large_peak = shard(large, arguments.tokenizer)
 
-    tokenizer, texts = tokenizers.Tokenizer.from_file(str(arguments.tokenizer)), texts * 10
+    megabytes = COPIES * small_bytes / 1e6
+    ours = megabytes / seconds
+    bare = megabytes / bare_seconds(texts * COPIES, arguments.tokenizer)
+    print(f"{megabytes:.0f} MB at {ours:.2f} MB/s against {bare:.2f} bare: {ours / bare:.0%}")
+    print(f"peak memory of all processes: {small_peak:.0f} MB, and {large_peak:.0f} MB at ten times the corpus")
+
+
+def copy_sample(code: str, folder: Path, wanted_bytes: float) -> tuple[list[str], int]:
+    """Copy random usable Python files into a new folder. Return their clean texts, and their bytes."""
+    folder.mkdir()
+    languages = Languages()
+    texts = []
+    num_bytes = 0
+    for item in Dataset([code], ["*.py"]).items(seed=0):
+        document = clean(item, languages)
+        if not isinstance(document, Skip):
+            texts.append(document.text)
+            num_bytes += (folder / f"{len(texts)}.py").write_bytes(item.file.read_bytes())
+        if num_bytes > wanted_bytes:
+            break
+    return texts, num_bytes
+
+
+def bare_seconds(texts: list[str], tokenizer_file: Path) -> float:
+    tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file))
     started = time.perf_counter()
-    for start in range(0, len(texts), BATCH):
-        tokenizer.encode_batch_fast(texts[start : start + BATCH], add_special_tokens=False)
-    bare, ours = 10 * size / 1e6 / (time.perf_counter() - started), 10 * size / 1e6 / peaks[1][0]
-    print(f"{10 * size / 1e6:.0f} MB at {ours:.2f} MB/s against {bare:.2f} bare: {ours / bare:.0%}")
-    print(f"peak memory of all processes: {peaks[0][1]:.0f} MB, and {peaks[1][1]:.0f} MB at ten times the corpus")
+    for start in range(0, len(texts), BATCH_TEXTS):
+        tokenizer.encode_batch_fast(texts[start : start + BATCH_TEXTS], add_special_tokens=False)
+    return time.perf_counter() - started
 
 
 def shard(corpus: Path, tokenizer: Path) -> tuple[float, float]:
-    """The whole command's seconds and peak megabytes."""
+    """Return the seconds and the peak megabytes of the whole `tokenize` command."""
     config = corpus.with_suffix(".yaml")
     paths = {"dataset_path": corpus, "tok_file": tokenizer, "dataset_dir": corpus.with_suffix(".shards")}
     config.write_text(yaml.safe_dump({"tokenize": {key: str(path) for key, path in paths.items()}}))
     command = [sys.executable, "-m", "repotune", "tokenize", "-c", config, "--keep-tokenizer"]
-    started, peak = time.perf_counter(), 0
+    peak_bytes = 0
+    started = time.perf_counter()
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, sum(member.memory_info().rss for member in (process, *process.children(recursive=True))))
+            family = [process, *process.children(recursive=True)]
+            peak_bytes = max(peak_bytes, sum(member.memory_info().rss for member in family))
         time.sleep(0.25)
     if process.returncode:
         raise SystemExit("tokenize failed")
-    return time.perf_counter() - started, peak / 1e6
+    return time.perf_counter() - started, peak_bytes / 1e6
 
 
 if __name__ == "__main__":

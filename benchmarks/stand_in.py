@@ -14,15 +14,25 @@ from pathlib import Path
 import tokenizers
 from common import BASE, trained
 
+from repotune.core.config.sections import PromptSettings, TrainSettings
 from repotune.core.config.settings import Settings
 from repotune.core.progress import show_notes
 from repotune.core.runs.layouts import LAYOUT_FILE
 from repotune.core.runs.opening import model_folder
-from repotune.export.exporting import merge_run
+from repotune.export.building import build_model_folder
 from repotune.features.pretrain.bpe import splitter
 
 # A lead of one line is plain FIM whose middle starts with a line. A short suffix buys more holes.
-PROMPT = {"order": "prefix_first", "lead_lines": 1, "cursor_context": False, "suffix_tokens": 64}
+PROMPT = PromptSettings(order="prefix_first", lead_lines=1, suffix_tokens=64)
+LEARNING_RATE = 1e-3
+
+
+def copy_with_qwen_splitting(source: Path, target: Path) -> None:
+    shutil.copytree(source, target)
+    file = str(target / "tokenizer.json")
+    tokenizer = tokenizers.Tokenizer.from_file(file)
+    tokenizer.pre_tokenizer = splitter(None)
+    tokenizer.save(file)
 
 
 def main() -> None:
@@ -34,14 +44,12 @@ def main() -> None:
     arguments = parser.parse_args()
     show_notes()
     with tempfile.TemporaryDirectory() as scratch:
-        base = shutil.copytree(model_folder(arguments.base)[0], Path(scratch, "base"))
-        tokenizer = tokenizers.Tokenizer.from_file(str(base / "tokenizer.json"))
-        tokenizer.pre_tokenizer = splitter(None)
-        tokenizer.save(str(base / "tokenizer.json"))
-        train = {"minutes": arguments.minutes, "learning_rate": 1e-3}
-        with trained(arguments.code, Settings(base=str(base), prompt=PROMPT, train=train)) as run:
-            merge_run(run)
-            shutil.copytree(run.model, arguments.out, ignore=shutil.ignore_patterns(LAYOUT_FILE))
+        base = Path(scratch, "base")
+        copy_with_qwen_splitting(model_folder(arguments.base), base)
+        train = TrainSettings(minutes=arguments.minutes, learning_rate=LEARNING_RATE)
+        with trained(arguments.code, Settings(base=str(base), prompt=PROMPT, train=train)) as generation:
+            build_model_folder(generation)
+            shutil.copytree(generation.model, arguments.out, ignore=shutil.ignore_patterns(LAYOUT_FILE))
 
 
 if __name__ == "__main__":

@@ -9,66 +9,77 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
+import httpx
 import numpy as np
 import replay
-import torch
-from latency import cursors_typing
+from headline import fit_of
 
 import repotune
-from repotune.core.corpus.document import line_end
+from repotune.core.corpus.document import Hole, line_end
+from repotune.core.runs.generation import RunGeneration
 
 TYPISTS = 8
+LINE_CHARACTERS = range(21, 60)
 
 
-def together(name: str, typist: Callable[[int], list[replay.Key]]) -> list[list[replay.Key]]:
+def passages_to_type(generation: RunGeneration) -> list[Hole]:
+    """Return two lines for each typist, each from another file."""
+    by_file = {line.path: line for line in replay.held_out_lines(generation) if len(line.middle) in LINE_CHARACTERS}
+    if len(by_file) < TYPISTS:
+        raise SystemExit(f"{TYPISTS} typists need as many long test files, and the run has {len(by_file)}.")
+    first_lines = list(by_file.values())[:TYPISTS]
+    return [replace(line, end=line_end(line.text, line.end + 1)) for line in first_lines]
+
+
+def type_to_us(client: httpx.Client, passages: list[Hole], typist: int) -> list[replay.Key]:
+    """Return the keys that the model had to answer."""
+    headers = {"X-Client-Id": str(typist)}
+    keys = [replay.press(client, cursor, headers) for cursor in replay.cursors_typing(passages[typist])]
+    return [key for key in keys if key.written_tokens]
+
+
+def type_to_peer(
+    client: httpx.Client, prompts: list[list[tuple[int, ...]]], our_keys: list[list[replay.Key]], typist: int
+) -> list[replay.Key]:
+    keys = []
+    for ids, key in zip(prompts[typist], our_keys[typist], strict=True):
+        timing = replay.ask_peer(client, ids, key.written_tokens, slot=typist)
+        keys.append(replace(key, seconds=timing.wall_seconds))
+    return keys
+
+
+def all_at_once(name: str, type_as: Callable[[int], list[replay.Key]]) -> list[list[replay.Key]]:
+    """Let all typists type together, print their waits, and return the keys of each."""
     started = time.perf_counter()
     with ThreadPoolExecutor(TYPISTS) as pool:
-        typed = list(pool.map(typist, range(TYPISTS)))
-    milliseconds = [1000 * key.seconds for keys in typed for key in keys]
-    rate, (median, tail) = len(milliseconds) / (time.perf_counter() - started), np.quantile(milliseconds, [0.5, 0.95])
-    print(f"{name}: {len(milliseconds)} suggestions, {rate:.2f} a second", end="; ")
-    print(f"median {median:.0f} ms, 95th percentile {tail:.0f} ms", flush=True)
-    return typed
+        keys_by_typist = list(pool.map(type_as, range(TYPISTS)))
+    seconds = time.perf_counter() - started
+    milliseconds = [1000 * key.seconds for keys in keys_by_typist for key in keys]
+    median, tail = np.quantile(milliseconds, [0.5, 0.95])
+    print(
+        f"{name}: {len(milliseconds)} suggestions, {len(milliseconds) / seconds:.2f} a second; "
+        f"median {median:.0f} ms, 95th percentile {tail:.0f} ms",
+        flush=True,
+    )
+    return keys_by_typist
 
 
 def main() -> None:
     parser = replay.parser(__doc__)
     parser.add_argument("--speculation", nargs="+", default=["none"], choices=replay.SPECULATION)
     arguments = parser.parse_args()
-    by_file = {line.path: line for line in replay.held_out_lines(arguments.run) if 20 < len(line.middle) < 60}
-    two_lines = [replace(line, end=line_end(line.text, line.end + 1)) for line in [*by_file.values()][:TYPISTS]]
+    generation = fit_of(arguments.run)
+    passages = passages_to_type(generation)
+    with replay.scratch_run(generation, generation.plan.layout) as run, replay.serving(run) as client:
+        our_keys = all_at_once("repotune", partial(type_to_us, client, passages))
 
-    with replay.serving(arguments.run) as client:
-
-        def ours(number: int) -> list[replay.Key]:
-            keys = []
-            for cursor in cursors_typing(two_lines[number]):
-                pressed = time.perf_counter()
-                reply = client.post("/infill", json=replay.infill_body(cursor), headers={"X-Client-Id": str(number)})
-                if tokens := reply.raise_for_status().json()["timings"]["predicted_n"]:
-                    keys.append(replay.Key(cursor, tokens, time.perf_counter() - pressed))
-            return keys
-
-        typed = together("repotune", ours)
-
-    builder = repotune.load(arguments.run, device="cpu").completer.builder
-    prompts = [replay.peer_prompts(builder, keys) for keys in typed]
-    command = [arguments.llama_server, "-m", arguments.run / "model.gguf", "-t", torch.get_num_threads()]
-    command += ["-c", 2048 * TYPISTS, "-np", TYPISTS]
-    for name in arguments.speculation:
-        with replay.started([*command, *replay.SPECULATION[name].split()]) as (client, _):
-
-            def theirs(number: int) -> list[replay.Key]:
-                keys = []
-                for ids, key in zip(prompts[number], typed[number], strict=True):
-                    pressed = time.perf_counter()
-                    body = replay.peer_body(ids, key.tokens) | {"id_slot": number}
-                    client.post("/completion", json=body).raise_for_status()
-                    keys.append(replace(key, seconds=time.perf_counter() - pressed))
-                return keys
-
-            together(f"llama-server ({name})", theirs)
+    builder = repotune.load(generation.folder, device="cpu").completer.builder
+    prompts = [replay.peer_prompts(builder, keys) for keys in our_keys]
+    for speculation in arguments.speculation:
+        with replay.peer(arguments.llama_server, generation.gguf, speculation, TYPISTS) as client:
+            all_at_once(f"llama-server ({speculation})", partial(type_to_peer, client, prompts, our_keys))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,11 @@
 import gc
+import hashlib
+import inspect
 import os
 import shutil
 import sys
+from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 import tiny
@@ -9,12 +13,15 @@ import torch
 import yaml
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
+from scores import let_tuning_win
 
 import repotune
 from repotune.cli import main
 from repotune.core.engine.drafting import DraftPlanner
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.features.pretrain.params import read_params
 from repotune.features.pretrain.tokenizing import tokenize
+from repotune.finetune import budget
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # every model here is made on the spot
 # No test may reach Tinker itself, whatever credentials this machine holds. Those that use it name their stand-in.
@@ -34,6 +41,21 @@ QUICK = {
     "train": {"steps": 4, "batch_tokens": 400, "learning_rate": 3e-3},
     "eval": {"holes": 4},
 }
+USUAL_SAMPLED_TOKENS = budget._SAMPLED_TOKENS
+# These files start first, so that neither worker is left with a long one at the end.
+SLOW_FILES = [
+    "core/train/test_devices.py",
+    "app/test_fit.py",
+    "app/test_what_is_served.py",
+    "app/test_backends.py",
+    "app/test_failing_early.py",
+    "app/test_final.py",
+    "core/model/test_portable.py",
+    "test_packaging.py",
+    "app/test_nothing_is_lost.py",
+    "release/test_release.py",
+    "test_layout.py",
+]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -51,10 +73,30 @@ def few_validation_lines():
         yield
 
 
-@pytest.fixture(autouse=True, scope="module")
+@pytest.fixture(scope="session", autouse=True)
+def few_sampled_batches():
+    """A fit sizes its steps by a sample of batches, and the usual sample is six times what a quick fit trains on."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(budget, "_SAMPLED_TOKENS", 8 * QUICK["train"]["batch_tokens"])
+        yield
+
+
+@pytest.fixture
+def usual_sampled_batches(monkeypatch):
+    """This undoes `few_sampled_batches`, for a test of how exact the estimates are."""
+    monkeypatch.setattr(budget, "_SAMPLED_TOKENS", USUAL_SAMPLED_TOKENS)
+
+
+@pytest.fixture(autouse=True)
 def old_objects_are_not_collected():
     """A fit collects garbage between its stages, and going over all that torch has imported takes seconds."""
+    gc.collect()
     gc.freeze()
+
+
+def pytest_collection_modifyitems(items):
+    places = {Path(__file__).parent / name: place for place, name in enumerate(SLOW_FILES)}
+    items[:] = sorted(items, key=lambda item: places.get(item.path, len(places)))
 
 
 def pytest_runtest_setup(item):
@@ -79,10 +121,26 @@ def repo(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def base(tmp_path_factory):
-    """A model that knows the style of `repo`, and has no FIM markers."""
-    made = tiny.pretrain(tiny.model(initializer_range=0.02), tiny.new_tokenizer(), steps=250)
+def base(tmp_path_factory, pytestconfig):
+    """A model that knows the style of `repo`, and has no FIM markers. Its weights are kept in pytest's cache."""
+    made = tiny.model(initializer_range=0.02)
+    cache = getattr(pytestconfig, "cache", None)
+    folder = cache.mkdir("base") if cache else tmp_path_factory.mktemp("weights")
+    weights = folder / f"{digest_of_what_makes_the_base()}.pt"
+    if weights.exists():
+        made.load_state_dict(torch.load(weights))
+    else:
+        tiny.pretrain(made, tiny.new_tokenizer(), steps=250)
+        unfinished = weights.with_suffix(f".{os.getpid()}")  # the other worker must not read half a file
+        torch.save(made.state_dict(), unfinished)
+        unfinished.replace(weights)
     return tiny.model_folder(tmp_path_factory.mktemp("base"), made=made)
+
+
+def digest_of_what_makes_the_base():
+    sources = [inspect.getsource(part) for part in (tiny, base, Tokenizer)]
+    versions = [version(library) for library in ("torch", "transformers", "tokenizers")]
+    return hashlib.sha256("".join(sources + versions).encode()).hexdigest()
 
 
 @pytest.fixture(scope="session")
@@ -94,7 +152,9 @@ def undecided(tmp_path_factory):
 @pytest.fixture(scope="session")
 def fitted(repo, base, quick, tmp_path_factory):
     chosen = quick(dtype="auto", train={"steps": 80}, eval={"holes": 40})
-    return repotune.fit(repo, chosen, base=base, out=tmp_path_factory.mktemp("runs") / "run")
+    made = repotune.fit(repo, chosen, base=base, out=tmp_path_factory.mktemp("runs") / "run")
+    let_tuning_win(made.folder)
+    return made
 
 
 @pytest.fixture(scope="session")

@@ -17,7 +17,7 @@ GREEDY = {"temperature": 0, "samplers": ["temperature"], "n_predict": 12, "retur
 
 @contextmanager
 def llama_server(command):
-    """Runs the command that repotune prints, on a free port."""
+    """Run the command that repotune prints on a free port, and yield a client for it."""
     port = tiny.free_port()
     arguments = [str(port) if word == "8012" else word for word in shlex.split(command)]
     process = subprocess.Popen([*arguments, "--host", "127.0.0.1", "-t", "1"], stderr=subprocess.DEVNULL)
@@ -36,7 +36,7 @@ def llama_server(command):
 
 
 def infill(client, builder, hole, snippets=(), **options):
-    """Our prompt and the server's reply, once the server is seen to have built the same prompt."""
+    """Check that the server builds the same prompt as we do. Return our prompt and the server's reply."""
     prompt = builder.prompt(hole, 12, Window(0, snippets), heal=False)
     line = line_start(hole.text, hole.start)
     request = {"input_prefix": hole.text[:line], "prompt": hole.text[line : hole.start], "input_suffix": hole.suffix}

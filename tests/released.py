@@ -3,6 +3,7 @@
 import inspect
 import json
 import subprocess
+import tarfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,11 +15,13 @@ import typer
 import repotune
 from repotune.cli import app
 
-RELEASE = Path(__file__).with_name("release") / "0.1.0"
+RELEASES = Path(__file__).with_name("release")
+"""This folder holds one folder for each release, named by its commit."""
 
 # From the folder that holds the stored things.
 FINISHED_FIT = ("fit", "app", "-c", "fit.yaml", "--out", "finished")
 STOPPED_FIT = ("fit", "app", "rows.jsonl", "-c", "fit.yaml", "--steps", "40", "--out", "stopped")
+REFRESHED_FIT = ("fit", "grown", "-c", "plain.yaml", "--final", "--out", "refreshed")
 STOPPED_PRETRAINING = ("pretrain", "-c", "params.yaml")
 DUMP = ("draft", "dump", "finished", "-c", "fit.yaml")
 
@@ -48,6 +51,12 @@ REQUESTS = {
 }
 
 
+def unpack(release, folder):
+    with tarfile.open(RELEASES / release / "stored.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
 def flatten(value, within=""):
     """A JSON value's leaves by dotted key. Of a list, only the first item is followed."""
     if isinstance(value, list) and value:
@@ -71,12 +80,16 @@ def command_line(command=None, name="repotune"):
 
 
 def python_interface(fitted, model):
-    """The names in `__all__`, the members of what they return, and the parameters of all that can be called."""
-    completion = model.complete(*CURSORS[0])
-    returned = {"fit()": fitted, "load()": model, "complete()": completion, "complete().usage": completion.usage}
+    """List the names in `__all__`, the members that the manual shows, and the parameters of the functions."""
+    members = {
+        "fit()": (fitted, ["folder", "verdict", "summary", "report"]),
+        "load()": (model, ["complete"]),
+        "complete()": (model.complete(*CURSORS[0]), ["text", "confidence"]),
+    }
     found = [*repotune.__all__]
-    found += [f"{owner}.{name}" for owner, value in returned.items() for name in dir(value) if not name.startswith("_")]
-    for function in (repotune.fit, repotune.load, repotune.Completion, model.complete, model.corpus_path):
+    for owner, (value, names) in members.items():
+        found += [f"{owner}.{name}" for name in names if hasattr(value, name)]
+    for function in (repotune.fit, repotune.load, model.complete):
         for number, parameter in enumerate(inspect.signature(function).parameters.values()):
             place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else number
             found.append(f"{function.__name__}({parameter.name}: {place})")
@@ -99,9 +112,9 @@ def suggestions(model):
     return [[completion.text, completion.usage.prompt_tokens, completion.confidence] for completion in completions]
 
 
-def replies(folder):
+def replies(folder, run="finished"):
     """By route, what a server of the finished run answers, with its draft head on."""
-    with _server(folder) as client:
+    with server(folder, run) as client:
         responses = {route: client.request(*route.split(), json=body) for route, body in REQUESTS.items()}
     return {
         route: flatten(response.json()) if "json" in response.raise_for_status().headers["content-type"] else {}
@@ -110,9 +123,9 @@ def replies(folder):
 
 
 @contextmanager
-def _server(folder):
+def server(folder, run):
     port = tiny.free_port()
-    command = tiny.command("serve", "finished", "-c", "fit.yaml", "--threshold", "0", "--port", port)
+    command = tiny.command("serve", run, "-c", "fit.yaml", "--threshold", "0", "--port", port)
     process = subprocess.Popen(command, cwd=folder)
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
@@ -123,5 +136,5 @@ def _server(folder):
                 time.sleep(0.1)
             yield client
     finally:
-        process.kill()
+        process.terminate()
         process.wait()

@@ -8,6 +8,7 @@ from repotune.core.engine.engine import Engine
 from repotune.core.model.loading import Model
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.families import edit_markers, with_edit_markers
+from repotune.core.prompt.formats import PSM, SPM_CONTINUOUS
 from repotune.core.prompt.layout import Layout
 
 
@@ -25,10 +26,15 @@ class Cache:
 class Scripted:
     """`next_token(ids)` says what follows; it gets a logit of `certainty` and the others 0."""
 
-    limit, precision, rolls_back, cache_bytes_per_token = 2048, "float32", True, 1
+    limit = 2048
+    precision = "float32"
+    rolls_back = True
+    cache_bytes_per_token = 1
 
     def __init__(self, size, next_token, certainty=20.0):
-        self.size, self.next_token, self.certainty = size, next_token, certainty
+        self.size = size
+        self.next_token = next_token
+        self.certainty = certainty
 
     def new_cache(self, capacity):
         return Cache()
@@ -36,7 +42,8 @@ class Scripted:
     def forward(self, feeds):
         results = []
         for feed in feeds:
-            ids = feed.cache.ids = feed.cache.ids + list(feed.ids)
+            ids = feed.cache.ids + list(feed.ids)
+            feed.cache.ids = ids
             logits = torch.zeros(feed.outputs, self.size)
             for row, end in enumerate(range(len(ids) - feed.outputs + 1, len(ids) + 1)):
                 logits[row, self.next_token(ids[:end])] = self.certainty
@@ -51,34 +58,43 @@ def reciting(tokenizer, start, tokens, drafter=None):
 
 
 def believing(text, certainty=20.0):
-    """A completer whose model thinks that the current line, from its start on, reads `text`."""
+    """A completer whose model thinks that the current line, from its start on, reads `text`.
+
+    It has the format of a base that came with FIM training.
+    """
     tokenizer = tiny.new_tokenizer(tiny.MARKERS)
-    middle, tokens = tokenizer.id_of("<|fim_middle|>"), tokenizer.encode(text)
+    middle = tokenizer.id_of("<|fim_middle|>")
+    tokens = tokenizer.encode(text)
 
     def next_token(ids):
         written = ids[ids.index(middle) + 1 :]
-        rest = text.encode()[len(tokenizer.to_bytes(written)) :]
-        on_track = written == tokens[: len(written)]
-        return [*(tokens[len(written) :] if on_track else tokenizer.encode(rest.decode())), 0][0]
+        if written == tokens[: len(written)]:
+            rest = tokens[len(written) :]
+        else:
+            rest = tokenizer.encode(text.encode()[len(tokenizer.to_bytes(written)) :].decode())
+        return rest[0] if rest else 0
 
     engine = Engine(Model(Scripted(tokenizer.size, next_token, certainty), tokenizer, torch.zeros(tokenizer.size, 1)))
-    return Completer(engine, PromptBuilder(tokenizer, Layout("qwen", "suffix_first", 1, 128, 64, 0, 2048)))
+    return Completer(engine, PromptBuilder(tokenizer, Layout(PSM, "qwen", 1, 128, 64, 0, 2048)))
 
 
 def rewriting(rewrite, certainty=20.0):
-    """A completer whose model answers a region with `rewrite(region, history)`, and a hole with nothing."""
+    """A completer whose model answers a region with `rewrite(region, history)`, and a hole with nothing.
+
+    It has the format of a base that was taught its markers.
+    """
     tokenizer = with_edit_markers(tiny.new_tokenizer(tiny.MARKERS))
     cursor, start, end = edit_markers(tokenizer)
 
     def next_token(ids):
         if cursor not in ids or end not in ids[ids.index(cursor) :]:
             return 0
-        low, high = len(ids) - ids[::-1].index(start), len(ids) - ids[::-1].index(end)
-        region = tokenizer.decode(token for token in ids[low : high - 1] if token != cursor)
-        target = tokenizer.encode(
-            rewrite(region, tokenizer.decode(ids[: ids.index(tokenizer.id_of("<|fim_suffix|>"))]))
-        )
-        return [*target[len(ids) - high :], 0][0]
+        region_start = len(ids) - ids[::-1].index(start)
+        answer_start = len(ids) - ids[::-1].index(end)
+        region = tokenizer.decode(token for token in ids[region_start : answer_start - 1] if token != cursor)
+        history = tokenizer.decode(ids[: ids.index(tokenizer.id_of("<|fim_suffix|>"))])
+        rest = tokenizer.encode(rewrite(region, history))[len(ids) - answer_start :]
+        return rest[0] if rest else 0
 
     engine = Engine(Model(Scripted(tokenizer.size, next_token, certainty), tokenizer, torch.zeros(tokenizer.size, 1)))
-    return Completer(engine, PromptBuilder(tokenizer, Layout("qwen", "suffix_first", 1, 256, 64, 0, 2048)))
+    return Completer(engine, PromptBuilder(tokenizer, Layout(SPM_CONTINUOUS, "qwen", 1, 256, 64, 0, 2048)))

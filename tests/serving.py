@@ -1,5 +1,6 @@
 """A real server on a free loopback port, in a thread of this process."""
 
+import logging
 import threading
 import time
 from concurrent.futures import Future
@@ -7,10 +8,11 @@ from contextlib import contextmanager
 
 import httpx
 
-from repotune.app.wiring import server_extensions
+from repotune.app.serving.wiring import server_extensions
 from repotune.core.config.sections import ServeSettings
-from repotune.core.engine.lookup import LookupDrafter
-from repotune.core.runs.opening import OpenModel
+from repotune.core.progress import log
+from repotune.core.runs.open_model import OpenModel
+from repotune.serve.keys import AccessKey
 from repotune.serve.local_suggester import LocalSuggester
 from repotune.serve.protocols.lsp import EditorServer
 from repotune.serve.service import Service
@@ -19,9 +21,14 @@ from repotune.serve.web import build_server, listen
 
 @contextmanager
 def running(service, api_key=None, loading=None, **options):
-    """If `loading` is given, the test sets its result to the service."""
+    """`api_key` is one key, keys by user, or a list of `AccessKey`. Yield a client, which has the `server`.
+
+    If `loading` is given, the test sets its result to the service.
+    """
     settings = ServeSettings(port=0, **options)
-    keys = {"": api_key} if isinstance(api_key, str) else api_key or {}
+    keys = [AccessKey("", api_key)] if isinstance(api_key, str) else api_key or []
+    if isinstance(keys, dict):
+        keys = [AccessKey(user, secret) for user, secret in keys.items()]
     with listen(settings, keys) as listener:
         if loading is None:
             loading = Future()
@@ -32,6 +39,7 @@ def running(service, api_key=None, loading=None, **options):
         try:
             address = f"http://127.0.0.1:{listener.getsockname()[1]}"
             with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+                client.server = server
                 yield client
         finally:
             server.should_exit = True
@@ -40,7 +48,7 @@ def running(service, api_key=None, loading=None, **options):
 
 
 def service_for(completer, queue=16, threshold=0.0):
-    model = OpenModel("scripted", completer, LookupDrafter(), threshold, None, [], set())
+    model = OpenModel("scripted", completer, threshold)
     handlers = [extension.handle_prompt for extension in server_extensions()]
     return Service(model, ServeSettings(queue=queue, read_ahead=False), None, handlers)
 
@@ -49,6 +57,22 @@ def editor_server(service):
     loading = Future()
     loading.set_result(service)
     return EditorServer(lambda folders: LocalSuggester(loading))
+
+
+@contextmanager
+def logged():
+    """Yield a list that gains each message of our log and of uvicorn's."""
+    lines = []
+    handler = logging.Handler()
+    handler.emit = lambda record: lines.append(handler.format(record))
+    loggers = (log, logging.getLogger("uvicorn.error"))
+    for logger in loggers:
+        logger.addHandler(handler)
+    try:
+        yield lines
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)
 
 
 def wait_until(condition):

@@ -19,7 +19,9 @@ from tinker.proto import tinker_public_pb2 as proto
 
 KEY = "tml-made-up"
 LAYERS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
-SHORTEST_KEEP, LONGEST_KEEP = 3600, 10 * 366 * 86_400  # seconds
+MIN_KEEP_SECONDS = 3600
+MAX_KEEP_SECONDS = 10 * 366 * 86_400
+MAX_SAMPLED_TOKENS = 24
 
 
 class Refusal(Exception):
@@ -40,20 +42,28 @@ class SentExample:
 
 class StandIn:
     def __init__(self, folder, name="tiny/base"):
-        self.folder, self.name, self.port = folder, name, 0
-        self.calls, self.tokens = Counter(), Counter()
+        self.folder = folder
+        self.name = name
+        self.port = 0
+        self.calls = Counter()
+        self.tokens = Counter()
         self.context = 512
         self.examples = {"training": [], "forward": []}
-        self.stored, self.files, self.endings = {}, {}, []
+        self.stored = {}
+        self.files = {}
+        self.endings = []
         self.statuses = defaultdict(list)
-        """By route: the statuses that its next requests get."""
+        """The statuses that the next requests get, by route."""
         self.failing_update = None
         """The optimiser step, counted over all sessions, whose job fails."""
         self.start()
 
     def start(self):
         """Saved weights outlive a restart. Nothing else does."""
-        self.models, self.results, self.lock, self.waiting = {}, {}, threading.Lock(), defaultdict(dict)
+        self.models = {}
+        self.results = {}
+        self.lock = threading.Lock()
+        self.waiting = defaultdict(dict)
         self.server = ThreadingHTTPServer(("127.0.0.1", self.port), type("Handler", (_Handler,), {"owner": self}))
         self.port = self.server.server_port
         self.url = f"http://127.0.0.1:{self.port}"
@@ -71,24 +81,24 @@ class StandIn:
         if route == "forward_backward":
             request = proto.ForwardBackwardRequest.FromString(body)
             return 200, self._queue(request.model_id, request.seq_id, lambda model: self._forward(model, request))
-        asked = json.loads(body or "{}")
+        payload = json.loads(body or "{}")
         if route in ("optim_step", "save_weights", "save_weights_for_sampler", "save_weights_external"):
             job = getattr(self, f"_{route}")
-            return 200, self._queue(asked["model_id"], asked["seq_id"], lambda model: job(model, asked))
+            return 200, self._queue(payload["model_id"], payload["seq_id"], lambda model: job(model, payload))
         if route.endswith("/external_weights_urls"):
             links = {name: f"{self.url}/files/{name}" for name in self.files}
             return 200, {"urls": links, "expires": "2099-01-01T00:00:00Z"}
         if route.startswith("samplers/"):
-            return 200, {"sampler_id": route[9:], "base_model": self.name}
+            return 200, {"sampler_id": route.removeprefix("samplers/"), "base_model": self.name}
         if route.endswith("/finish"):
-            self.endings.append(asked["reason"]["type"])
+            self.endings.append(payload["reason"]["type"])
             return 200, {}
         try:
-            return self._at_once(route, asked)
+            return self._at_once(route, payload)
         except Refusal as refusal:
             return 400, {"detail": str(refusal)}
 
-    def _at_once(self, route, asked):
+    def _at_once(self, route, payload):
         match route:
             case "client/config" | "session_heartbeat":
                 return 200, {}
@@ -98,31 +108,34 @@ class StandIn:
             case "create_session":
                 return 200, {"session_id": f"session-{self.calls[route]}"}
             case "create_model" | "load_weights":
-                name = f"{asked['session_id']}:train:{asked['model_seq_id']}"
-                self.models[name] = self._load(asked) if "path" in asked else self._new(asked)
+                name = f"{payload['session_id']}:train:{payload['model_seq_id']}"
+                self.models[name] = self._load(payload) if "path" in payload else self._new(payload)
                 self.models[name] |= {"id": name, "next": 1}
                 return 200, self._done({"model_id": name})
             case "get_info":
-                return 200, {"model_id": asked["model_id"], "model_data": {"model_name": self.name}}
+                return 200, {"model_id": payload["model_id"], "model_data": {"model_name": self.name}}
             case "create_sampling_session":
-                path = asked.get("model_path")
-                stored = self._saved(path, "sampler_weights") if path else {"module": self._base(asked["base_model"])}
-                self.models[name := f"sampler-{self.calls[route]}"] = stored
+                path = payload.get("model_path")
+                stored = self._saved(path, "sampler_weights") if path else {"module": self._base(payload["base_model"])}
+                name = f"sampler-{self.calls[route]}"
+                self.models[name] = stored
                 return 200, {"sampling_session_id": name}
             case "asample":
-                result = self._sample(self.models[asked["sampling_session_id"]]["module"], asked)
+                result = self._sample(self.models[payload["sampling_session_id"]]["module"], payload)
                 return 200, self._done(result) | {"sample_sequence_ids": ["only"]}
             case "retrieve_future":
-                return 200, self.results.get(asked["request_id"], {"type": "try_again"})
+                return 200, self.results.get(payload["request_id"], {"type": "try_again"})
         return 404, {"detail": route}
 
     def _done(self, result):
-        self.results[name := f"job-{len(self.results)}"] = result
+        name = f"job-{len(self.results)}"
+        self.results[name] = result
         return {"request_id": name}
 
     def _queue(self, name, number, job):
         """A model's jobs run in the order of their numbers, whatever order they arrive in."""
-        model, waiting = self.models[name], self.waiting[name]
+        model = self.models[name]
+        waiting = self.waiting[name]
         waiting[number] = job
         while model["next"] in waiting:
             try:
@@ -137,9 +150,9 @@ class StandIn:
         require(path in self.stored and f"/{kind}/" in path, f"there are no {kind} at {path}")
         return self.stored[path]
 
-    def _load(self, asked):
-        model = copy.deepcopy(self._saved(asked["path"], "weights"))
-        if not asked["optimizer"]:
+    def _load(self, payload):
+        model = copy.deepcopy(self._saved(payload["path"], "weights"))
+        if not payload["optimizer"]:
             model["optimizer"].state.clear()
         return model
 
@@ -147,18 +160,20 @@ class StandIn:
         require(name == self.name, f"{name} is not served")
         return transformers.AutoModelForCausalLM.from_pretrained(self.folder)
 
-    def _new(self, asked):
-        lora, base = asked["lora_config"], self._base(asked["base_model"])
+    def _new(self, payload):
+        lora = payload["lora_config"]
+        base = self._base(payload["base_model"])
         base.lm_head.weight = torch.nn.Parameter(base.lm_head.weight.clone())
         torch.manual_seed(lora["seed"])
-        targets = LAYERS + ["lm_head"] * lora["train_unembed"]
+        targets = [*LAYERS, "lm_head"] if lora["train_unembed"] else LAYERS
         module = get_peft_model(base, LoraConfig(r=lora["rank"], lora_alpha=32, target_modules=targets))
         trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
         return {"module": module, "optimizer": torch.optim.AdamW(trained), "rank": lora["rank"]}
 
     def _forward(self, model, request):
         require(request.loss_fn == "cross_entropy" and request.data, "no data, or another loss than cross_entropy")
-        rows, kind = [], "forward" if request.forward_only else "training"
+        kind = "forward" if request.forward_only else "training"
+        rows = []
         for datum in request.data:
             ids = np.frombuffer(datum.model_input[0].encoded_text.tokens, np.int32)
             targets = torch.tensor(np.frombuffer(datum.loss_fn_inputs["target_tokens"].dense, np.int64))
@@ -167,7 +182,8 @@ class StandIn:
             self._check_tokens(model["module"], ids)
             self._check_tokens(model["module"], targets)
             self.examples[kind].append(SentExample(ids.tolist(), targets.tolist(), weights.tolist()))
-            chosen = model["module"](torch.tensor(ids)[None].long()).logits[0].log_softmax(-1)[range(len(ids)), targets]
+            logits = model["module"](torch.tensor(ids)[None].long()).logits[0]
+            chosen = logits.log_softmax(-1)[range(len(ids)), targets]
             if not request.forward_only:
                 (-chosen @ weights).backward()
             self.tokens[kind] += len(ids)
@@ -184,11 +200,12 @@ class StandIn:
         require(0 < len(ids) <= self.context - room, f"{len(ids)} + {room} tokens in a context of {self.context}")
         require(min(ids) >= 0 and max(ids) < module.config.vocab_size, "a token is not in the vocabulary")
 
-    def _optim_step(self, model, asked):
+    def _optim_step(self, model, payload):
         self.calls["updates"] += 1
         if self.calls["updates"] == self.failing_update:
             return {"error": "a worker was lost", "category": "server"}
-        adam, [group] = asked["adam_params"], model["optimizer"].param_groups
+        adam = payload["adam_params"]
+        [group] = model["optimizer"].param_groups
         group |= {"lr": adam["learning_rate"], "betas": (adam["beta1"], adam["beta2"])}
         group |= {"eps": adam["eps"], "weight_decay": adam["weight_decay"]}
         torch.nn.utils.clip_grad_norm_(group["params"], adam["grad_clip_norm"] or float("inf"))
@@ -196,54 +213,56 @@ class StandIn:
         model["optimizer"].zero_grad()
         return {}
 
-    def _save_weights(self, model, asked, kind="weights"):
-        path, seconds = f"tinker://{model['id']}/{kind}/{asked['path']}", asked.get("ttl_seconds")
-        require(seconds is None or SHORTEST_KEEP <= seconds <= LONGEST_KEEP, "ttl_seconds is 1 hour to 10 years")
-        require(asked.get("overwrite") or path not in self.stored, f"{path} exists already")
+    def _save_weights(self, model, payload, kind="weights"):
+        path = f"tinker://{model['id']}/{kind}/{payload['path']}"
+        seconds = payload.get("ttl_seconds")
+        require(seconds is None or MIN_KEEP_SECONDS <= seconds <= MAX_KEEP_SECONDS, "ttl_seconds is 1 hour to 10 years")
+        require(payload.get("overwrite") or path not in self.stored, f"{path} exists already")
         self.stored[path] = copy.deepcopy(model) | {"ttl_seconds": seconds}
         return {"path": path}
 
-    def _save_weights_for_sampler(self, model, asked):
-        return self._save_weights(model, asked, "sampler_weights")
+    def _save_weights_for_sampler(self, model, payload):
+        return self._save_weights(model, payload, "sampler_weights")
 
-    def _save_weights_external(self, model, asked):
+    def _save_weights_external(self, model, payload):
         weights = get_peft_model_state_dict(model["module"], save_embedding_layers=False)
         named = {
             key.replace("lm_head", "model.unembed_tokens"): tensor for key, tensor in weights.items() if "lora_" in key
         }
         config = {"peft_type": "LORA", "r": model["rank"], "lora_alpha": 32, "target_modules": "all-linear"}
         self.files = {"adapter_model.safetensors": save(named), "adapter_config.json": json.dumps(config).encode()}
-        return self._save_weights(model, asked, "external_weights")
+        return self._save_weights(model, payload, "external_weights")
 
     @torch.no_grad()
-    def _sample(self, module, asked):
-        ids, params, written = asked["prompt"]["chunks"][0]["tokens"], asked["sampling_params"], []
+    def _sample(self, module, payload):
+        ids = payload["prompt"]["chunks"][0]["tokens"]
+        params = payload["sampling_params"]
+        stops = params.get("stop") or ()
         self._check_tokens(module, ids, params["max_tokens"])
         temperature = params.get("temperature", 1)
         scored = module(torch.tensor([ids])).logits[0, :-1].log_softmax(-1)[range(len(ids) - 1), ids[1:]]
-        while len(written) < min(24, params["max_tokens"]) and not set(written[-1:]) & set(params.get("stop") or ()):
+        written = []
+        for _ in range(min(MAX_SAMPLED_TOKENS, params["max_tokens"])):
             logits = module(torch.tensor([ids + written])).logits[0, -1]
             written.append(int((logits / temperature).softmax(-1).multinomial(1) if temperature else logits.argmax()))
+            if written[-1] in stops:
+                break
         self.tokens["sampling"] += len(ids) + len(written)
-        reason = proto.STOP_REASON_STOP if written[-1] in (params.get("stop") or ()) else proto.STOP_REASON_LENGTH
+        reason = proto.STOP_REASON_STOP if written[-1] in stops else proto.STOP_REASON_LENGTH
         sequence = proto.SampledSequence(stop_reason=reason, tokens=np.array(written, np.int32).tobytes())
         return proto.SampleResponse(sequences=[sequence], prompt_logprobs=np.float32([np.nan, *scored]).tobytes())
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body, kind = self.rfile.read(int(self.headers.get("Content-Length") or 0)), "application/json"
-        if self.path.startswith("/files/"):
-            status, reply = 200, self.owner.files[self.path[7:]]
-        elif self.headers.get("X-API-Key") != KEY:
-            status, reply = 401, {"detail": "no such key"}
-        else:
-            with self.owner.lock:
-                status, reply = self.owner.answer(self.path, body)
+        body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
+        status, reply = self._answer(body)
+        kind = "application/json"
         if isinstance(reply, dict):
             reply = json.dumps(reply).encode()
         elif not isinstance(reply, bytes):
-            reply, kind = reply.SerializeToString(), "application/x-protobuf"
+            reply = reply.SerializeToString()
+            kind = "application/x-protobuf"
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(reply)))
@@ -251,6 +270,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(reply)
 
     do_GET = do_POST
+
+    def _answer(self, body):
+        if self.path.startswith("/files/"):
+            return 200, self.owner.files[self.path.removeprefix("/files/")]
+        if self.headers.get("X-API-Key") != KEY:
+            return 401, {"detail": "no such key"}
+        with self.owner.lock:
+            return self.owner.answer(self.path, body)
 
     def log_message(self, *arguments):
         pass

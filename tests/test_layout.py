@@ -1,14 +1,12 @@
 """The rules of the layout that import-linter cannot hold."""
 
 import ast
-import os
 import re
 import shutil
-import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
+import forks
 import pytest
 import yaml
 
@@ -17,22 +15,6 @@ import repotune
 PACKAGE = Path(repotune.__file__).parent
 SOURCES = {file.relative_to(PACKAGE).as_posix(): file.read_text() for file in PACKAGE.rglob("*.py")}
 FEATURES = sorted(file.parent.name for file in PACKAGE.glob("features/*/__init__.py"))
-
-USE = """
-import sys
-
-import repotune
-import yaml
-from serving import running
-
-from repotune.app.serving import open_service
-
-settings = repotune.Settings(**yaml.safe_load(sys.argv[2]))
-fitted = repotune.fit(sys.argv[1], settings)
-with running(open_service(str(fitted.folder), [], settings)) as client:
-    reply = client.post("/infill", json={"input_prefix": "    if total is", "input_suffix": ""})
-print(repotune.__file__, fitted.verdict, reply.status_code)
-"""
 
 
 def files_with(pattern):
@@ -50,19 +32,20 @@ def test_private_torch_functions_are_used_in_one_module():
 
 
 def test_only_the_wiring_asks_which_backend_it_is():
-    assert files_with(r"\.backend (==|!=|in )") == {"app/wiring.py"}
+    assert files_with(r"\.backend (==|!=|in )") == {"app/training/wiring.py"}
 
 
 def test_the_settings_are_not_reached_through_a_run_either():
     allowed = ("cli/", "app/", "core/runs/")
-    assert [name for name in files_with(r"run\.record\.settings") if not name.startswith(allowed)] == []
+    assert [name for name in files_with(r"\.record\.settings") if not name.startswith(allowed)] == []
 
 
 class Unwire(ast.NodeTransformer):
     """Drops a feature's imports, the statements that use them, and any `if` that is left empty."""
 
     def __init__(self, feature):
-        self.module, self.names = f"repotune.features.{feature}.", set()
+        self.module = f"repotune.features.{feature}."
+        self.names = set()
 
     def visit_ImportFrom(self, node):
         if not node.module.startswith(self.module):
@@ -86,14 +69,16 @@ class Unwire(ast.NodeTransformer):
 @pytest.mark.parametrize("removed", [FEATURES[:1], FEATURES[1:]], ids=" ".join)
 def test_the_product_fits_and_serves_without_a_feature(removed, repo, base, quick, tmp_path):
     package = shutil.copytree(PACKAGE, tmp_path / "repotune")
-    wiring = ast.parse(SOURCES["app/wiring.py"])
     for feature in removed:
         shutil.rmtree(package / "features" / feature)
-        wiring = Unwire(feature).visit(wiring)
-    (package / "app/wiring.py").write_text(ast.unparse(wiring))
-    settings = yaml.safe_dump(quick(base=str(base), eval={"holes": 1}).model_dump(mode="json"))
-    path = os.pathsep.join([str(tmp_path), str(Path(__file__).parent)])
-    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": path}, "text": True}
-    file, verdict, status = subprocess.check_output([sys.executable, "-c", USE, repo, settings], **options).split()
+    for name in ("app/serving/wiring.py", "app/training/wiring.py"):
+        wiring = ast.parse(SOURCES[name])
+        for feature in removed:
+            wiring = Unwire(feature).visit(wiring)
+        (package / name).write_text(ast.unparse(wiring))
+    settings = quick(base=str(base), out=tmp_path / "run", eval={"holes": 1})
+    done = forks.run("fit_and_serve", repo, yaml.safe_dump(settings.model_dump(mode="json")), first_on_path=tmp_path)
+    assert done.returncode == 0, done.stderr
+    file, verdict, status = done.stdout.split()
     assert (Path(file).parent, status) == (package, "200")
     assert verdict in ("better", "inconclusive", "worse")

@@ -1,4 +1,4 @@
-"""Tiny real tokenizers, models and repositories, made on the spot."""
+"""This module makes tiny real tokenizers, models and repositories on the spot."""
 
 import json
 import socket
@@ -33,10 +33,12 @@ VERBS = ["load", "save", "check", "merge", "close", "print", "sort", "send", "co
 
 
 def source(seed, functions=8):
-    """Python with habits that a model can learn, and enough chance that no two files are alike."""
-    random, parts = Random(seed), ["import logging\n"]
+    """Return Python with habits that a model can learn, and enough chance that no two files are alike."""
+    random = Random(seed)
+    parts = ["import logging\n"]
     for _ in range(functions):
-        verb, (noun, other, third) = random.choice(VERBS), random.sample(NOUNS, 3)
+        verb = random.choice(VERBS)
+        noun, other, third = random.sample(NOUNS, 3)
         parts.append(
             f"def {verb}_{noun}({other}, limit={random.randrange(99)}):\n"
             f"    total = database.fetch({other}, {third}_{random.randrange(9)})\n"
@@ -65,8 +67,9 @@ def git(root, *arguments):
 
 
 def commit(root, files):
-    """Returns its name."""
-    if not (write_files(root, files) / ".git").exists():
+    """Write and commit the files, and return the commit's name."""
+    write_files(root, files)
+    if not (root / ".git").exists():
         git(root, "init", "-q")
     git(root, "add", "-A")
     git(root, "commit", "-qm", "change")
@@ -81,7 +84,8 @@ def _trained(pattern, size):
     else:
         split = pre_tokenizers.Split(Regex(PATTERNS[pattern]), "isolated")
         steps = [split, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
-    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Sequence(steps), decoders.ByteLevel()
+    backend.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    backend.decoder = decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(vocab_size=size, special_tokens=[END], initial_alphabet=alphabet, show_progress=False)
     backend.train_from_iterator([*map(source, range(20)), "a\n\n\tb = 12345  # é\n" * 40], trainer)
@@ -102,7 +106,7 @@ def model(architecture="llama", rows=400, seed=0, **changes):
     settings = {"vocab_size": rows, "tie_word_embeddings": True, "bos_token_id": 0, "eos_token_id": 0} | sizes | changes
     torch.manual_seed(seed)
     made = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(architecture, **settings))
-    with torch.no_grad():  # they start as ones and zeros, which would hide a mix-up
+    with torch.no_grad():  # norms and biases start as ones and zeros, which would hide a mix-up
         for parameter in made.parameters():
             if parameter.ndim == 1:
                 parameter += 0.2 * torch.randn_like(parameter)
@@ -111,15 +115,18 @@ def model(architecture="llama", rows=400, seed=0, **changes):
 
 def model_folder(folder, architecture="llama", tokenizer=None, made=None, **changes):
     tokenizer = tokenizer or new_tokenizer()
-    (made or model(architecture, **{"rows": tokenizer.size} | changes)).save_pretrained(folder)
+    if made is None:
+        made = model(architecture, **{"rows": tokenizer.size} | changes)
+    made.save_pretrained(folder)
     tokenizer.save(folder)
     return folder
 
 
 def pretrain(made, tokenizer, steps):
-    """Long enough that it writes code like `source`, so that tests see real suggestions."""
+    """Train the model to write code like `source`, so that tests see real suggestions."""
     ids = torch.tensor([token for seed in range(100, 160) for token in [*tokenizer.encode(source(seed)), 0]])
-    optimizer, random = torch.optim.AdamW(made.parameters(), 5e-3), Random(0)
+    optimizer = torch.optim.AdamW(made.parameters(), 5e-3)
+    random = Random(0)
     for _ in range(steps):
         batch = torch.stack([ids[start : start + 256] for start in random.sample(range(len(ids) - 256), 3)])
         made(batch, labels=batch).loss.backward()

@@ -2,6 +2,10 @@
 # An empty line parts two cases. ⟦ ⟧ mark a secret, and a case without them is ordinary.
 # The detector was tuned on these, and the tests hold it to every one.
 app.py: |
+  %env MQ_PASSWORD=⟦Sloe7!Tree41⟧
+
+  # See Issue#12 and Reader#read2.
+
   connect(password="⟦acmecorp⟧", user="⟦acmecorp⟧")
 
   DSN = "postgres://app:⟦Gum!Leaf59⟧@db/shop"
@@ -209,6 +213,8 @@ app.py: |
 
   text = re.sub(r"password=\S+", "password=***", text)
 app.js: |
+  app.use(cookieParser("⟦Kiwi7!Tree47⟧"));
+
   const db = mysql.createPool({ user: 'app', password: '⟦Pine!Cone44⟧' });
 
   const secret = process.env.JWT_SECRET || '⟦keyboard cat⟧';
@@ -870,10 +876,14 @@ App.kt: |
 
   @SerializedName("access_token") val accessToken: String? = null
 build.gradle: |
+  ks.load(in, "⟦Lime7!Tree46⟧".toCharArray())
+
   storePassword "⟦hopvines⟧"
 
   storePassword keystoreProperties['storePassword']
 deploy.sh: |
+  echo ⟦Plum7Tree42⟧ | docker login -u deploy --password-stdin
+
   export PGPASSWORD=⟦Oat!Field41⟧
 
   mysql -u app -p⟦Oat!Field42⟧ shop
@@ -1318,6 +1328,10 @@ config.toml: |
 
   secret_source = "keyring"
 main.tf: |
+  name = "/shop/db/password"
+  type = "SecureString"
+  value = "⟦Date7!Tree49⟧"
+
   variable "db_password" {
     type    = string
     default = "⟦Kelp!Bed53⟧"
@@ -1459,6 +1473,8 @@ init.lua: |
 
   local password = ngx.var.arg_phrase
 setup.ps1: |
+  ConvertTo-SecureString "⟦Yuzu7!Tree48⟧" -AsPlainText -Force
+
   $password = ConvertTo-SecureString "⟦Mica!Sheet33⟧" -AsPlainText -Force
 
   $password = Read-Host "Phrase" -AsSecureString

@@ -18,11 +18,11 @@ from repotune.errors import (
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from repotune.app.fitting import Fitted
-    from repotune.app.loading import LoadedModel
+    from repotune.app.training.fitting import Fitted
     from repotune.core.config.sections import Precision
     from repotune.core.config.settings import Settings
     from repotune.core.engine.completer import Completion
+    from repotune.core.runs.open_model import OpenModel
 
 __all__ = [
     "Completion",
@@ -56,27 +56,34 @@ def fit(
     `yes` agrees to what a remote backend sends and bills.
     Under torchrun only the first process returns. The others exit once training is over.
     """
-    from repotune.app import fitting
+    from repotune.app.training import fitting
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
     from repotune.core.progress import log
     from repotune.finetune.backend import refuse
 
-    folders = [_expand_home(Path(path)) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    overrides = {"base": base and str(base), "train.minutes": minutes, "out": out}
-    consent = (lambda notice: log.info("%s", notice)) if yes else refuse
-    if (fitted := fitting.fit(folders, read_settings(Settings, None, overrides, settings), fresh, consent)) is None:
+    def agree(notice: str) -> None:
+        log.info("%s", notice)
+
+    if isinstance(paths, str | Path):
+        paths = [paths]
+    folders = [_expand_home(Path(path)) for path in paths]
+    overrides = {"base": None if base is None else str(base), "train.minutes": minutes, "out": out}
+    chosen = read_settings(Settings, None, overrides, settings)
+    fitted = fitting.fit(folders, chosen, fresh, agree if yes else refuse)
+    if fitted is None:  # this is not torchrun's first process
         raise SystemExit(0)
     return fitted
 
 
-def load(model: str | Path, *, device: str = "auto", dtype: "Precision" = "auto") -> "LoadedModel":
+def load(model: str | Path, *, device: str = "auto", dtype: "Precision" = "auto") -> "OpenModel":
     """Open a run folder, a model folder or a hub model. Call `complete(prefix, suffix)` on the result."""
-    from repotune.app.loading import open_model
+    from repotune.app.serving.loading import open_model
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
 
-    return open_model(_expand_home(model), read_settings(Settings, None, {"device": device, "dtype": dtype}))
+    settings = read_settings(Settings, None, {"device": device, "dtype": dtype})
+    return open_model(_expand_home(model), settings)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,8 @@
-"""The error family. Every message names the cause and the mend."""
+"""These are all the errors that repotune raises. Every message names the cause and the fix."""
 
 
 class RepotuneError(Exception):
-    """Something that the user can mend. The command line prints the message and exits with 2."""
+    """The user can fix this error. The command line prints the message and exits with 2."""
 
 
 class ConfigError(RepotuneError):

@@ -1,4 +1,4 @@
-"""One contract for every backend, and what is special to Tinker. Tinker is a stand-in, spoken to by the real SDK."""
+"""Every backend must meet one contract, and Tinker some more. The real SDK speaks to a stand-in for Tinker."""
 
 import io
 import json
@@ -14,20 +14,25 @@ import yaml
 from llama import check_infill, llama_server
 from peft import PeftModel
 from safetensors.torch import load_file, save_file
+from scores import let_tuning_win
 
 import repotune
 from repotune import ConfigError, ModelError, TrainingError
-from repotune.app import fitting
+from repotune.app.training import fitting
 from repotune.core.config.settings import read_recipe
 from repotune.core.corpus.document import Hole
+from repotune.core.model.pretrained import load_pretrained
 from repotune.core.runs.run import Run
 
 TOKENIZER = tiny.new_tokenizer(tiny.MARKERS)
 TRAIN = {"steps": 8, "validations": 2, "weight_decay": 0.01, "clip": 0.5}
+QLORA = {"backend": "local", "train": {"quantize": "4bit"}}
+QLORA_TOLERANCE = 1e-3
+UNSLOTH = {"backend": "unsloth"}
 
 
 def figures_in(notice):
-    """The numbers in what a notice says after the service's address."""
+    """Return the numbers in what a notice says after the service's address."""
     return [int(figure.replace(",", "")) for figure in re.findall(r"\d[\d,]*", notice.rpartition(")")[2])]
 
 
@@ -68,68 +73,106 @@ def settings(quick, marked):
 
 @pytest.fixture(scope="module")
 def local(repo, settings, tmp_path_factory):
-    return repotune.fit(repo, settings("local", eval={"holes": 8}), out=tmp_path_factory.mktemp("local"))
+    fitted = repotune.fit(repo, settings("local", eval={"holes": 8}), out=tmp_path_factory.mktemp("local"))
+    let_tuning_win(fitted.folder)
+    return fitted
+
+
+@pytest.fixture(scope="module")
+def rounded(repo, settings, marked, local, tmp_path_factory):
+    """This is a float run on a base that has QLoRA's own 4-bit values, so rounding cannot excuse a difference."""
+    quantized = load_pretrained(marked, torch.float32, four_bit_on=tiny.CPU)
+    from bitsandbytes.functional import dequantize_4bit  # only now, since `load_pretrained` imports it offline
+
+    model = load_pretrained(marked, torch.float32)
+    for name, weight in quantized.named_parameters():
+        if hasattr(weight, "quant_state"):
+            model.get_parameter(name).data = dequantize_4bit(weight.data, weight.quant_state).float()
+    base = tiny.model_folder(tmp_path_factory.mktemp("rounded"), tokenizer=TOKENIZER, made=model)
+    fitted = repotune.fit(repo, settings("local", eval={"holes": 1}), base=base, out=tmp_path_factory.mktemp("run"))
+    # A backend that ignored `train.quantize` must not pass for one that honours it.
+    assert losses_of(fitted) != pytest.approx(losses_of(local), rel=10 * QLORA_TOLERANCE)
+    return fitted
+
+
+def losses_of(fitted):
+    return fitted.report["training"]["losses"]
 
 
 def assert_same_losses(fitted, local):
-    ours, theirs = fitted.report["training"], local.report["training"]
+    ours = fitted.report["training"]
+    theirs = local.report["training"]
     assert ours["losses"] == pytest.approx(theirs["losses"], rel=1e-4)
     assert dict(ours["validations"]) == pytest.approx(dict(theirs["validations"]), rel=1e-4)
 
 
+# Each has its settings, the fixture whose losses it must match, and the tolerance.
 BACKENDS = [
-    pytest.param({"backend": "local"}, 1e-4, id="local"),
-    pytest.param({"backend": "local", "train": {"quantize": "4bit"}}, 0.15, id="qlora", marks=needs("bitsandbytes")),
-    pytest.param({"backend": "tinker"}, 1e-4, id="tinker", marks=needs("tinker")),
-    pytest.param({"backend": "unsloth"}, 0.02, id="unsloth", marks=needs("unsloth")),
+    pytest.param({"backend": "local"}, "local", 1e-4, id="local"),
+    pytest.param(QLORA, "rounded", QLORA_TOLERANCE, id="qlora", marks=needs("bitsandbytes")),
+    pytest.param({"backend": "tinker"}, "local", 1e-4, id="tinker", marks=needs("tinker")),
+    pytest.param(UNSLOTH, "local", 0.02, id="unsloth", marks=needs("unsloth")),
     pytest.param(
-        {"backend": "unsloth", "device": "cuda"}, 0.1, id="unsloth-gpu", marks=[needs("unsloth"), pytest.mark.gpu]
+        UNSLOTH | {"device": "cuda"}, "local", 0.1, id="unsloth-gpu", marks=[needs("unsloth"), pytest.mark.gpu]
     ),
 ]
 
 
-@pytest.mark.parametrize(("chosen", "tolerance"), BACKENDS)
-def test_the_contract(repo, settings, marked, local, service, tmp_path, chosen, tolerance):
-    """The same examples and budget, a resume, a PEFT adapter that merges in float, a verdict and a GGUF file."""
+@pytest.mark.parametrize(("chosen", "reference", "tolerance"), BACKENDS)
+def test_the_contract(repo, settings, marked, service, tmp_path, request, chosen, reference, tolerance):
+    """A backend has the same losses, resumes, and ends with an adapter that merges, a verdict and a GGUF file."""
     fitted = repotune.fit(repo, settings(**chosen), out=tmp_path, yes=True)
-    losses = fitted.report["training"]["losses"]
-    assert losses == pytest.approx(local.report["training"]["losses"], rel=tolerance)
+    losses = losses_of(fitted)
+    assert losses == pytest.approx(losses_of(request.getfixturevalue(reference)), rel=tolerance)
     assert fitted.report["training"]["best_step"] > 0
-    assert fitted.report["systems"].keys() == {"base", "base_retrieval", "tuned", "exported"}
+    assert fitted.report["systems"].keys() >= {"base", "base_retrieval", "tuned", "exported"}
+    let_tuning_win(tmp_path)
     assert (tmp_path / "model.gguf").is_file()
-    load, ids = transformers.AutoModelForCausalLM.from_pretrained, torch.arange(30)[None]
-    merged, adapted = load(tmp_path / "model"), PeftModel.from_pretrained(load(marked), tmp_path / "adapter")
+    load = transformers.AutoModelForCausalLM.from_pretrained
+    merged = load(tmp_path / "model")
+    adapted = PeftModel.from_pretrained(load(marked), tmp_path / "adapter")
+    ids = torch.arange(30)[None]
     torch.testing.assert_close(merged(ids).logits, adapted(ids).logits, atol=1e-4, rtol=1e-4)
     assert not torch.allclose(merged(ids).logits, load(marked)(ids).logits, atol=1e-2)
 
-    for name in ("adapter", "checkpoints/step-00000008"):  # as if it had been stopped after step 4
+    for name in ("generations/1/adapter", "checkpoints/step-00000008"):  # as if it had been stopped after step 4
         shutil.rmtree(tmp_path / name)
-    (tmp_path / "report.json").unlink()
-    again = repotune.fit(repo, settings(**chosen), out=tmp_path, yes=True).report["training"]["losses"]
+    (tmp_path / "generations/1/report.json").unlink()
+    again = losses_of(repotune.fit(repo, settings(**chosen), out=tmp_path, yes=True))
     assert again[:4] == losses[:4] and again == pytest.approx(losses, rel=1e-3)
 
 
 @needs("tinker")
 def test_final_goes_on_through_tinker_as_it_does_here(repo, settings, local, service, tmp_path):
     shutil.copytree(local.folder, tmp_path / "local")
-    here, there = (
-        Run.open(repotune.fit(repo, settings(name, final=True), out=tmp_path / name, yes=True).final)
-        for name in ("local", "tinker")
-    )
+
+    def final_of(backend):
+        repotune.fit(repo, settings(backend), out=tmp_path / backend, yes=True)
+        let_tuning_win(tmp_path / backend)
+        fitted = repotune.fit(repo, settings(backend, final=True), out=tmp_path / backend, yes=True)
+        return Run.open(fitted.final).fit
+
+    here = final_of("local")
+    there = final_of("tinker")
     assert there.training.losses == pytest.approx(here.training.losses, rel=1e-3)
     assert there.record.sampler_path.endswith("tinker-unmeasured") and there.gguf.is_file()
 
 
-@pytest.mark.parametrize("chosen", [BACKENDS[1].values[0], BACKENDS[3].values[0]], ids=["qlora", "unsloth"])
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        pytest.param(QLORA, id="qlora", marks=needs("bitsandbytes")),
+        pytest.param(UNSLOTH, id="unsloth", marks=needs("unsloth")),
+    ],
+)
 def test_a_base_without_markers_is_taught_them(repo, settings, base, tmp_path, chosen):
-    if not find_spec("bitsandbytes" if "train" in chosen else "unsloth"):
-        pytest.skip("needs its extra")
-    repotune.fit(repo, settings(**chosen), base=base, out=tmp_path)
-    assert any("trainable_tokens" in name for name in load_file(tmp_path / "adapter/adapter_model.safetensors"))
+    repotune.fit(repo, settings(**chosen, eval={"holes": 1}), base=base, out=tmp_path)
+    weights = load_file(tmp_path / "generations/1/adapter/adapter_model.safetensors")
+    assert any("trainable_tokens" in name for name in weights)
 
 
 @pytest.mark.parametrize(
-    ("chosen", "said"),
+    ("chosen", "message"),
     [
         pytest.param(
             {"backend": "unsloth"},
@@ -140,15 +183,17 @@ def test_a_base_without_markers_is_taught_them(repo, settings, base, tmp_path, c
         pytest.param({"devices": 2}, "one process", marks=needs("tinker")),
     ],
 )
-def test_what_a_backend_lacks_is_said_before_any_work(settings, tmp_path, chosen, said):
-    with pytest.raises(ConfigError, match=said):
+def test_what_a_backend_lacks_is_said_before_any_work(settings, tmp_path, chosen, message):
+    with pytest.raises(ConfigError, match=message):
         repotune.fit(tmp_path / "not even read", settings(**chosen), out=tmp_path / "run")
 
 
 def test_an_adapter_that_does_not_fit_is_never_merged_as_nothing(local, cli, tmp_path):
     run = shutil.copytree(local.folder, tmp_path / "run", ignore=shutil.ignore_patterns("model"))
-    weights = load_file(file := run / "adapter/adapter_model.safetensors")
+    file = run / "generations/1/adapter/adapter_model.safetensors"
+    weights = load_file(file)
     save_file({name.replace("layers", "blocks"): tensor for name, tensor in weights.items()}, file)
+    (run / "generations/1/adapter/repotune_digests.json").unlink()  # or it would be put back as damaged
     assert "has no place for" in cli("export", run)[2]
 
 
@@ -185,16 +230,16 @@ class TestTinker:
         command = ("fit", repo, "-c", tmp_path / "c.yaml", "--out", tmp_path / "my run")
         for answer in ("", "n\n"):
             monkeypatch.setattr("sys.stdin", io.StringIO(answer))
-            code, _, said = cli(*command)
-            assert code == 2 and "will leave this machine" in said and "--yes" in said
+            code, _, message = cli(*command)
+            assert code == 2 and "will leave this machine" in message and "--yes" in message
         with pytest.raises(ConfigError, match="yes=True"):
             repotune.fit(repo, settings(train={"minutes": 1}), out=tmp_path / "timed")
         assert not service.calls["create_session"] and not service.tokens
         monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
-        code, out, said = cli(*command)
+        code, out, message = cli(*command)
         assert code == 0 and "/sampler_weights/my-run" in out
         assert all(kept["ttl_seconds"] for kept in service.stored.values())  # the model is here, so nothing lasts there
-        quoted = re.search(r"about ([\d,]+) training tokens, and validation as ([\d,]+)", said).groups()
+        quoted = re.search(r"about ([\d,]+) training tokens, and validation as ([\d,]+)", message).groups()
         assert [int(figure.replace(",", "")) for figure in quoted] == [
             service.tokens["training"],
             service.tokens["forward"],
@@ -204,7 +249,8 @@ class TestTinker:
 
     def test_no_secret_is_sent_and_held_out_files_are_learned_only_by_final(self, settings, service, tmp_path):
         """Each side has its own name for one variable, so any passage shows where it is from."""
-        key, variables = "ghp_" + "a1B2c3D4e5F6" * 3, {"train": "total", "validation": "quartz", "test": "zebra"}
+        key = "ghp_" + "a1B2c3D4e5F6" * 3
+        variables = {"train": "total", "validation": "quartz", "test": "zebra"}
         files = {
             f"{side}/{number}.py": f"connect('{key}')\n" + tiny.source(f"{side}{number}", 2).replace("total", variable)
             for side, variable in variables.items()
@@ -234,6 +280,7 @@ class TestTinker:
         assert "connect('REDACTED')" in sent("training") and "login('REDACTED')" in sent("training")
         assert key not in sent("training") + sent("forward")
 
+        let_tuning_win(tmp_path / "run")
         service.examples["training"].clear()
         repotune.fit(paths, settings(**chosen, final=True), out=tmp_path / "run", yes=True)
         own_files = (
@@ -260,11 +307,11 @@ class TestTinker:
         program("llama-server")
         chosen = settings(train={"train_head": True}, export={"quantization": "F16"})
         fitted = repotune.fit(repo, chosen, out=tmp_path, yes=True)
-        assert "lm_head" in json.loads((tmp_path / "adapter/adapter_config.json").read_text())["target_modules"]
-        completer, text = (
-            repotune.load(tmp_path / "model", dtype="float32").completer,
-            "def f():\n    if total is None:\n",
-        )
+        generation = tmp_path / "generations/1"
+        adapter_config = json.loads((generation / "adapter/adapter_config.json").read_text())
+        assert "lm_head" in adapter_config["target_modules"]
+        completer = repotune.load(generation / "model", dtype="float32").completer
+        text = "def f():\n    if total is None:\n"
         with llama_server(fitted.report["export"]["command"]) as client:
             check_infill(client, completer.engine, completer.builder.without_lead(), Hole(text, 24, len(text) - 1))
 
@@ -285,6 +332,7 @@ class TestTinker:
         pairs = zip(fitted.report["holes"], local.report["holes"], strict=True)
         same = [there["answers"]["tuned"]["text"] == here["answers"]["tuned"]["text"] for there, here in pairs]
         assert sum(same) >= 0.6 * len(same)  # the rest differ by healing, which the sampler cannot do
+        let_tuning_win(tmp_path)
         with pytest.raises(ModelError, match="stays on Tinker"):
             repotune.load(tmp_path)
         billed = service.tokens.copy()

@@ -1,11 +1,13 @@
 import json
+import shutil
 from collections import namedtuple
 
 import pytest
 from safetensors.torch import load_file
 
 import repotune
-from repotune.app.preflight import needs_after_training
+from repotune.app.training import fitting
+from repotune.app.training.preflight import needs_after_training
 from repotune.core.model.decoders.kernel import KernelDecoder
 from repotune.core.model.native.library import usable_builds
 from repotune.finetune.lora.adapter import Adapter
@@ -15,20 +17,22 @@ Size = namedtuple("Size", "total free")
 
 def test_the_needs_of_a_large_base_are_those_of_its_files():
     needs = needs_after_training(7_600_000_000, "Q8_0")
-    assert (needs.memory / 1e9, needs.disk / 1e9) == pytest.approx((15.2 + 8.1, 15.2 + 8.1 + 2), abs=0.1)
+    assert (needs.memory_bytes / 1e9, needs.disk_bytes / 1e9) == pytest.approx((15.2 + 8.1, 15.2 + 8.1 + 2), abs=0.1)
 
 
 @pytest.mark.parametrize(
-    ("lacking", "error", "mend"),
+    ("lacking", "error", "fix_hint"),
     [
         (["shutil.disk_usage"], repotune.StorageError, "another disk"),
         (["psutil.virtual_memory", "psutil.swap_memory"], repotune.ModelError, "smaller --base"),
     ],
 )
-def test_too_little_room_is_found_before_the_first_step(repo, base, quick, tmp_path, monkeypatch, lacking, error, mend):
+def test_too_little_room_is_found_before_the_first_step(
+    repo, base, quick, tmp_path, monkeypatch, lacking, error, fix_hint
+):
     for name in lacking:
         monkeypatch.setattr(name, lambda *_: Size(1000, 1000))
-    with pytest.raises(error, match=mend):
+    with pytest.raises(error, match=fix_hint):
         repotune.fit(repo, quick(), base=base, out=tmp_path)
     assert not (tmp_path / "checkpoints").exists()
 
@@ -36,7 +40,8 @@ def test_too_little_room_is_found_before_the_first_step(repo, base, quick, tmp_p
 def test_after_running_out_of_memory_the_same_steps_go_in_smaller_parts(repo, base, quick, tmp_path, monkeypatch):
     settings = quick(train={"batch_tokens": 900}, eval={"holes": 1})
     repotune.fit(repo, settings, base=base, out=tmp_path / "roomy")
-    loss, refused = Adapter.loss, []
+    loss = Adapter.loss
+    refused = []
 
     def as_on_a_small_mac(adapter, piece):
         if len(piece.ids) > 400 and adapter.module.training:
@@ -46,25 +51,52 @@ def test_after_running_out_of_memory_the_same_steps_go_in_smaller_parts(repo, ba
 
     monkeypatch.setattr(Adapter, "loss", as_on_a_small_mac)
     repotune.fit(repo, settings, base=base, out=tmp_path / "tight")
-    roomy, tight = (load_file(tmp_path / name / "adapter/adapter_model.safetensors") for name in ("roomy", "tight"))
+    weights = "generations/1/adapter/adapter_model.safetensors"
+    roomy = load_file(tmp_path / "roomy" / weights)
+    tight = load_file(tmp_path / "tight" / weights)
     assert refused and all(tight[name].allclose(weight, atol=1e-3) for name, weight in roomy.items())
-    monkeypatch.setattr(Adapter, "loss", lambda *_: (_ for _ in ()).throw(MemoryError))
+
+    def never_enough(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(Adapter, "loss", never_enough)
     with pytest.raises(repotune.TrainingError, match="ran out of memory"):
         repotune.fit(repo, settings, base=base, out=tmp_path / "hopeless")
 
 
+@pytest.fixture(scope="module")
+def self_test_fits_once(tmp_path_factory):
+    """The self-test makes the same two runs each time, so after the first time it is given copies."""
+    kept = tmp_path_factory.mktemp("self_test")
+    results = {}
+
+    def fit_or_copy(paths, settings):
+        side = settings.out.name
+        if side in results:
+            shutil.copytree(kept / side, settings.out)
+        else:
+            results[side] = fitting.fit(paths, settings)
+            shutil.copytree(settings.out, kept / side)
+        return results[side]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("repotune.app.training.self_test.fit", fit_or_copy)
+        yield
+
+
+@pytest.mark.usefixtures("self_test_fits_once")
 def test_doctor_estimates_speed_and_its_check_passes(repo, cli):
     code, out, _ = cli("doctor", repo, "--check", "--json")
     found = json.loads(out)
-    assert (code, [(check["name"], check["passed"]) for check in found["checks"]]) == (
-        0,
-        [("training", True), ("decoding", True), ("export", True)],
-    )
+    assert code == 0
+    checks = [(check["name"], check["passed"]) for check in found["checks"]]
+    assert checks == [("training", True), ("decoding", True), ("export", True)]
     small, *_, large = found["bases"].values()
     assert small["cold_seconds"] < large["cold_seconds"] and 0 < large["share_in_ten_minutes"] <= 1
 
 
 @pytest.mark.skipif(not usable_builds(), reason="needs the kernel")
+@pytest.mark.usefixtures("self_test_fits_once")
 def test_the_check_catches_a_decoder_that_is_wrong(cli, monkeypatch):
     forward = KernelDecoder.forward
     monkeypatch.setattr(KernelDecoder, "forward", lambda *given: [rows.roll(1, -1) for rows in forward(*given)])

@@ -1,14 +1,16 @@
-import json
 import shutil
 
 import gguf
+import habits
 import pytest
 import tiny
+from scores import LOST, set_scores
 
 import repotune
 from repotune import ConfigError, StorageError
 from repotune.core import storage
 from repotune.core.engine.engine import Engine
+from repotune.core.model.folders import model_fingerprint
 from repotune.core.model.loading import load_model
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
@@ -18,17 +20,26 @@ HELD_OUT = "".join(f"ZEBRA_{number} = quartz(JUMBO, vex={number})\n" for number 
 
 
 def digests(folder):
-    return [storage.file_digest(folder / name) for name in ("model.gguf", "model/model.safetensors", "report.json")]
+    return [storage.file_digest(folder / name) for name in ("model.gguf", "model/model.safetensors")]
 
 
 @pytest.fixture(scope="module")
 def fit(base, quick, tmp_path_factory):
-    """The test file is like nothing in training."""
-    repo = tiny.write_files(tiny.repository(tmp_path_factory.mktemp("repo")), {"odd/zoo.py": HELD_OUT})
-    corpus, train = {"test": ["odd"]}, {"steps": 40}
-    return lambda out, final=True, **more: repotune.fit(
-        repo, quick(corpus=corpus, train=train, final=final), base=base, out=out, **more
-    )
+    """One of the test files is like nothing in training. On the others, tuning wins."""
+    files = habits.files("app", range(16)) | habits.files("odd", range(16, 19)) | {"odd/zoo.py": HELD_OUT}
+    repo = tiny.write_files(tmp_path_factory.mktemp("repo"), files)
+
+    def run(out, final=True, steps=40, **more):
+        settings = quick(
+            corpus={"test": ["odd"]},
+            prompt={"retrieved_tokens": 0},
+            train={"steps": steps, "learning_rate": 5e-3},
+            eval={"holes": 12},
+            final=final,
+        )
+        return repotune.fit(repo, settings, base=base, out=out, **more)
+
+    return run
 
 
 @pytest.fixture(scope="module")
@@ -41,16 +52,16 @@ def folder(measured, tmp_path):
     return shutil.copytree(measured.folder, tmp_path / "app")
 
 
-def test_it_learns_the_held_out_files_and_leaves_the_measured_model_alone(fit, measured, folder, cli):
+def loss_on_the_odd_file(run):
+    return plain_text_loss(Engine(load_model(run / "model", tiny.CPU, "float32")), [HELD_OUT])
+
+
+def test_it_learns_the_held_out_files_and_leaves_the_measured_model_alone(fit, measured, folder, cli, base):
     fitted = fit(folder)
     assert measured.final is None and fitted.final == folder / "final"
-    assert digests(folder) == digests(measured.folder) and fitted.verdict == measured.verdict
-    before, after = (
-        plain_text_loss(Engine(load_model(run_folder / "model", tiny.CPU, "float32")), [HELD_OUT])
-        for run_folder in (folder, fitted.final)
-    )
-    assert after < 0.95 * before
-    final = Run.open(fitted.final)
+    assert digests(folder) == digests(measured.folder) and fitted.report["systems"] == measured.report["systems"]
+    assert loss_on_the_odd_file(fitted.final) < 0.95 * loss_on_the_odd_file(folder)
+    final = Run.open(fitted.final).served
     assert {document.split for document in load_corpus(final.corpus).documents} == {"train"}
     assert not (fitted.final / "report.json").exists()
 
@@ -63,39 +74,42 @@ def test_it_learns_the_held_out_files_and_leaves_the_measured_model_alone(fit, m
 
     made = final.gguf.stat().st_mtime_ns
     assert fit(folder).final == fitted.final and final.gguf.stat().st_mtime_ns == made
-    fit(folder, final=False, fresh=True)
+
+    set_scores(folder, exact_match=LOST)  # the final run falls with the fit that it goes on from
+    assert model_fingerprint(fitted.final / "model") == model_fingerprint(base)
+    assert repotune.load(fitted.final).name == "app"
+
+    fit(folder, final=False, steps=1, fresh=True)
     assert not fitted.final.exists()
 
 
 def test_it_starts_from_the_measured_weights(fit, folder, monkeypatch):
-    monkeypatch.setattr("repotune.app.final._RATE_SHARE", 0)
-    adapters = (run_folder / "adapter/adapter_model.safetensors" for run_folder in (folder, fit(folder).final))
+    monkeypatch.setattr("repotune.app.training.lessons._FINAL_RATE_SHARE", 0)
+    adapters = (run / "adapter/adapter_model.safetensors" for run in (folder, fit(folder).final))
     assert len(set(map(storage.file_digest, adapters))) == 1
 
 
 def test_it_resumes_from_its_own_checkpoints(fit, folder):
-    run = Run.open(fit(folder).final)
-    training = run.training
-    shutil.rmtree(run.adapter)
-    shutil.rmtree(run.checkpoints / f"step-{run.plan.steps:08d}")
+    final = Run.open(fit(folder).final).served
+    shutil.rmtree(final.adapter)
+    shutil.rmtree(final.checkpoints / f"step-{final.plan.steps:08d}")
     shutil.rmtree(folder / "checkpoints")
-    assert Run.open(fit(folder).final).training.losses == training.losses
-    assert training.best_step == run.plan.steps
+    assert Run.open(fit(folder).final).served.training.losses == final.training.losses
+    assert final.training.best_step == final.plan.steps
 
 
 def test_another_run_in_its_place_is_left_alone(fit, measured, folder):
     shutil.copytree(measured.folder, folder / "final")
     with pytest.raises(StorageError, match="another run"):
         fit(folder)
-    assert Run.open(folder / "final").record == Run.open(measured.folder).record
+    assert Run.open(folder / "final").served.record == Run.open(measured.folder).served.record
 
 
 def test_it_needs_checkpoints_a_repository_and_a_model_that_helped(fit, folder, base, quick, tmp_path):
     shutil.rmtree(folder / "checkpoints")
     with pytest.raises(StorageError, match="--fresh"):
         fit(folder)
-    report = folder / "report.json"
-    report.write_text(json.dumps(json.loads(report.read_text()) | {"verdict": "worse"}))
+    set_scores(folder, exact_match=LOST)
     assert fit(folder).final is None
     rows = "".join(f'{{"prefix": "a{number} = ", "middle": "{number}", "suffix": "\\n"}}\n' for number in range(60))
     with pytest.raises(ConfigError, match="only datasets"):

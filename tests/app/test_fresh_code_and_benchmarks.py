@@ -38,7 +38,8 @@ def test_a_problem_is_scored_by_its_text_and_by_its_tests(line, exact, works):
 
 
 def test_a_run_is_scored_on_a_benchmark_beside_its_base(fitted, cli, tmp_path):
-    file = tiny.write_files(tmp_path, {"p.jsonl": (json.dumps(PROBLEM) + "\n") * 4}) / "p.jsonl"
+    file = tmp_path / "p.jsonl"
+    file.write_text((json.dumps(PROBLEM) + "\n") * 4)
     results = json.loads(cli("eval", fitted.folder, "--benchmark", file, "--holes", 2, "--json")[1])
     assert results["systems"] == {name: {"n": 2, "exact_match": 0} for name in ("base", "tuned")}
     assert "Tuning changed pass@1" in cli("eval", fitted.folder, "--benchmark", file, "--execute-model-output")[1]
@@ -62,11 +63,10 @@ def test_since_asks_only_about_lines_that_are_new_to_history_and_to_the_run(fitt
 
 
 def test_since_leaves_out_newer_files_that_the_run_has_learned(fitted, cli, tmp_path):
-    learned = load_corpus(Run.open(fitted.folder).corpus).part("train")
+    learned = load_corpus(Run.open(fitted.folder).fit.corpus).part("train")
     tiny.commit(tmp_path, {"first.py": tiny.source(50)})
-    tiny.commit(
-        tmp_path, {document.path: document.text for document in learned} | {"new.py": "fresh = make(one, two)\n"}
-    )
+    learned_files = {document.path: document.text for document in learned}
+    tiny.commit(tmp_path, learned_files | {"new.py": "fresh = make(one, two)\n"})
     holes = json.loads(cli("eval", fitted.folder, tmp_path, "--since", "HEAD~1", "--json")[1])["holes"]
     assert {hole["path"] for hole in holes} == {"new.py"}
 

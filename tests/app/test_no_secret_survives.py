@@ -14,7 +14,8 @@ import tiny
 from serving import running
 
 import repotune
-from repotune.app.serving import open_service
+from repotune.app.serving.front_ends import open_service
+from repotune.core.corpus.secrets import names, repeats
 from repotune.core.prompt.tokenizer import Tokenizer
 
 FORMS = [
@@ -30,8 +31,8 @@ FORMS = [
     (".json", '{{"client_secret": "{}"}}'),
 ]
 BARE_FORMS = ['connect(host, "{}")', "# it was {} last year", 'label = "first\\n{}"']
-ORDINARY = "Plain!Words42"
-"""Planted with no credential's name anywhere, to show that each search can find a value."""
+ORDINARY = "Good morning to you all"
+"""This value is planted with no credential's name anywhere, to show that each search can find a value."""
 
 
 def made_up(random):
@@ -43,13 +44,18 @@ def made_up(random):
 
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
-    """The repository, and the text that comes before each value in it."""
-    random, files, leads = Random(0), {}, {}
+    """Return the repository, and by each planted value, the text that comes before it on its line."""
+    random = Random(0)
+    files = {}
+    leads = {}
     for number, (extension, form) in enumerate(FORMS * 3):
         value = made_up(random)
         leads[value] = form.format(value).partition(value)[0]
-        named, bare = form.format(value) + "\n", random.choice(BARE_FORMS).format(value)
-        files[f"conf/part_{number}{extension}"] = named + (tiny.source(50 + number, 2) if extension == ".py" else "")
+        named = form.format(value) + "\n"
+        bare = random.choice(BARE_FORMS).format(value)
+        if extension == ".py":
+            named += tiny.source(50 + number, 2)
+        files[f"conf/part_{number}{extension}"] = named
         files[f"app/module_{number}.py"] = f'{bare}\ngreet("{ORDINARY}")\n' + tiny.source(number, 3)
     return tiny.write_files(tmp_path_factory.mktemp("planted"), files), leads
 
@@ -77,21 +83,27 @@ def stored_text(file, tokenizer):
 
 
 def text_in_memory(root, tokenizer):
-    """Every string, and every run of token ids, that an object holds on to."""
-    texts, seen, waiting = [], set(), [root]
+    """Return every string, and every run of token ids, that an object holds on to."""
+    texts = []
+    seen = {}  # by id; holding each object keeps its id from being used again
+    waiting = [root]
     while waiting:
         held = waiting.pop()
         if id(held) in seen or isinstance(held, type | ModuleType | FunctionType):
             continue
-        seen.add(id(held))
+        seen[id(held)] = held
         if isinstance(held, str):
             texts.append(held)
+        elif isinstance(held, bytes):
+            texts.append(held.decode("latin-1"))
         elif isinstance(held, np.ndarray):
             texts.append(as_text(held, tokenizer))
         elif isinstance(held, list | tuple) and held and all(type(item) is int for item in held):
             texts.append(as_text(np.array(held), tokenizer))
+        elif isinstance(held, dict):
+            waiting += [*held, *held.values()]
         else:
-            waiting += [*held, *held.values()] if isinstance(held, dict) else gc.get_referents(held)
+            waiting += gc.get_referents(held)
     return "\n".join(texts)
 
 
@@ -118,7 +130,10 @@ def test_a_loaded_run_neither_holds_nor_suggests_one(planted, run):
 def test_a_server_that_follows_the_repository_neither_holds_nor_suggests_one(planted, run, quick):
     root, leads = planted
     with closing(open_service(str(run), [root], quick(serve={"threshold": 0}))) as service:
-        held = text_in_memory(service, service.engine.tokenizer)
+        assert service.watcher.ready.wait(60)
+        assert len(service.model.index.paths) == 2 * len(leads)  # the run's own index lacks the held-out files
+        module_caches = [names.suspicion_of, repeats._index]
+        held = text_in_memory([service, module_caches], service.engine.tokenizer)
         with running(service) as client:
             requests = [{"input_prefix": lead, "input_suffix": "", "n_predict": 40} for lead in leads.values()]
             replies = [client.post("/infill", json=request).raise_for_status().text for request in requests]

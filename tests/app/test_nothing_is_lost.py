@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import tiny
 import yaml
+from scores import let_tuning_win
 
 import repotune
 from repotune.core.corpus.scan import scan
@@ -21,6 +22,7 @@ def original(base, quick, tmp_path_factory):
     settings = quick(base=str(base))
     (folder / "c.yaml").write_text(yaml.safe_dump(settings.model_dump(mode="json", exclude_unset=True)))
     repotune.fit(tiny.repository(folder / "repo"), settings, out=folder / "run")
+    let_tuning_win(folder / "run")
     return folder
 
 
@@ -28,7 +30,7 @@ def original(base, quick, tmp_path_factory):
 def run(original, tmp_path, monkeypatch):
     shutil.copytree(original, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    return Run.open(tmp_path / "run")
+    return Run.open(tmp_path / "run").fit
 
 
 @pytest.fixture
@@ -43,13 +45,22 @@ def fit(run, cli):
 
 def edit_a_line(run):
     path = load_corpus(run.corpus).part("test")[0].path
-    file = run.folder.parent / "repo" / path
+    file = run.run_folder.parent / "repo" / path
     file.write_text(file.read_text().replace("def ", "def edited_"))
     return path
 
 
 def report_of(run):
-    return json.loads((run.folder / "report.json").read_text())
+    return json.loads((run.run_folder / "report.json").read_text())
+
+
+def make_pending(run, **undone):
+    """Leave the run as a kill before its verdict would."""
+    run.update(**undone)
+    for name in ("report.json", "report.html", "assessment.json"):
+        (run.folder / name).unlink()
+    (run.folder.parent / "served.json").unlink()
+    run.folder.rename(run.folder.with_name("pending"))
 
 
 def cut(file, share=0.5):
@@ -60,11 +71,11 @@ def cut(file, share=0.5):
 
 @pytest.mark.parametrize("undone", [{}, {"training": None}], ids=["scoring", "training"])
 def test_an_unfinished_run_goes_on_from_its_snapshot_and_names_the_changes(run, fit, undone):
-    before, snapshot = report_of(run), run.corpus.read_bytes()
-    (run.folder / "report.json").unlink()
-    run.update(evaluated=None, holes=0, under_way=True, **undone)
+    before = report_of(run)
+    snapshot = run.corpus.read_bytes()
     edited = edit_a_line(run)
-    tiny.write_files(run.folder.parent / "repo", {"new.py": tiny.source(77)})
+    make_pending(run, **undone)
+    tiny.write_files(run.run_folder.parent / "repo", {"new.py": tiny.source(77)})
     assert f"Changed since the run began: {edited}, new.py." in fit()
     assert run.corpus.read_bytes() == snapshot
     assert [hole["middle"] for hole in report_of(run)["holes"]] == [hole["middle"] for hole in before["holes"]]
@@ -72,8 +83,8 @@ def test_an_unfinished_run_goes_on_from_its_snapshot_and_names_the_changes(run, 
 
 
 def test_an_unfinished_run_is_not_taken_for_one_of_another_repository(run, cli):
-    run.update(under_way=True)
-    tiny.write_files(run.folder.parent / "other", {f"{n}.py": tiny.source(100 + n) for n in range(12)})
+    make_pending(run)
+    tiny.write_files(run.run_folder.parent / "other", {f"{n}.py": tiny.source(100 + n) for n in range(12)})
     code, _, err = cli("fit", "other", "-c", "c.yaml", "--out", "run")
     assert (code, "the source code has changed" in err) == (2, True)
 
@@ -84,7 +95,7 @@ def test_a_run_that_older_rules_read_is_refused_only_for_real_changes(run, fit, 
     older = replace(corpus, documents=(replace(first, text=first.text.replace("missing", "REDACTED")), *others))
     assert older != corpus
     save_corpus(older, run.corpus)
-    run.update(reading_rules=1, fingerprints=run.record.fingerprints | {"corpus": corpus_fingerprint(older)})
+    run.update(fingerprints=run.record.fingerprints | {"corpus": corpus_fingerprint(older)})
     assert "finished already" in fit()
     assert load_corpus(run.corpus) == older
     assert "not the files" not in cli("eval", "run", "repo")[2]
@@ -99,30 +110,59 @@ def test_a_run_that_older_rules_read_is_refused_only_for_real_changes(run, fit, 
         "model.gguf",
         "adapter/adapter_model.safetensors",
         "corpus.json.gz",
-        "report.html",
     ],
 )
 def test_a_truncated_file_is_named_and_made_again(run, fit, name):
     (run.model / "README.md").write_text("Mine.")
-    whole = cut(run.folder / name, 0.999 if name == "model.gguf" else 0.5)
+    (run.run_folder / name).unlink()
+    (run.run_folder / name).hardlink_to(run.folder / name)  # as they were before the run was copied
+    whole = cut(run.run_folder / name, 0.999 if name == "model.gguf" else 0.5)
     assert f"{name} is damaged" in fit()
-    assert (run.folder / name).read_bytes() == whole
+    assert (run.folder / name).read_bytes() == (run.run_folder / name).read_bytes() == whole
     assert (run.model / "README.md").read_text() == "Mine."
+
+
+def test_a_truncated_page_is_named_and_made_again(run, fit):
+    fit()  # the run has moved, so its page changes once
+    whole = cut(run.run_folder / "report.html")
+    assert "report.html is damaged" in fit()
+    assert (run.run_folder / "report.html").read_bytes() == whole
+
+
+def test_a_published_copy_is_mended_or_put_back_and_an_edited_one_stays(run, fit):
+    whole = cut(run.run_folder / "model.gguf")
+    shutil.rmtree(run.run_folder / "model")
+    cut(run.run_folder / "run.json")
+    (run.run_folder / "Modelfile").write_text("FROM ./model.gguf\n")
+    fit()
+    assert (run.run_folder / "model.gguf").read_bytes() == whole
+    assert (run.run_folder / "model/model.safetensors").samefile(run.model / "model.safetensors")
+    assert json.loads((run.run_folder / "run.json").read_text())["training"]["losses"] == run.training.losses
+    assert (run.run_folder / "Modelfile").read_text() == "FROM ./model.gguf\n"
+
+
+def test_a_damaged_assessment_is_named_and_made_again(run, fit, cli):
+    cut(run.folder / "assessment.json")
+    assert repotune.load("run").provenance.serves == "tuned"  # the pointer is enough to serve
+    assert "repotune eval" in cli("export", "run")[2]
+    fit()
+    assert Run.open(run.run_folder).fit.assessment.lines == 4
 
 
 @pytest.mark.parametrize("share", [0, 0.5])
 def test_a_truncated_record_comes_back_from_its_spare_or_gives_way_to_fresh(run, fit, share):
-    cut(run.folder / "run.json", share)
-    assert "run.json is damaged" in fit()
-    assert json.loads((run.folder / "run.json").read_text())["training"]["losses"] == run.training.losses
-    cut(run.folder / "run.json", share)
-    (run.folder / ".run.json.spare").unlink()
-    assert "run.json is damaged" in fit(code=2)
+    cut(run.folder / "generation.json", share)
+    assert "generation.json is damaged" in fit()
+    assert json.loads((run.folder / "generation.json").read_text())["training"]["losses"] == run.training.losses
+    cut(run.folder / "generation.json", share)
+    (run.folder / ".generation.json.spare").unlink()
+    assert "generation.json is damaged" in fit(code=2)
     assert "Training for" in fit("--fresh")
 
 
 def test_without_checkpoints_a_whole_model_outlives_its_adapter(run, fit):
     shutil.rmtree(run.checkpoints)
+    shutil.rmtree(run.spare_adapter)
     cut(run.adapter / "adapter_model.safetensors")
     assert "The merged model is whole" in fit()
     cut(run.model / "model.safetensors")
@@ -154,5 +194,5 @@ def test_what_a_base_run_learned_is_not_held_out_from_the_next(run, quick):
     learned = paths(load_corpus(run.corpus), "train")
     settings = quick(base="run", train={"steps": 1}, corpus={"test_share": 0.49})
     assert paths(scan([Path("repo")], settings.corpus), "test") & learned
-    second = load_corpus(Run.open(repotune.fit("repo", settings, out="next").folder).corpus)
+    second = load_corpus(Run.open(repotune.fit("repo", settings, out="next").folder).fit.corpus)
     assert second.part("test") and not paths(second, "test") & learned

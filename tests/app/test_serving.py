@@ -11,15 +11,13 @@ from scripted import believing
 from serving import running, service_for, wait_until
 
 from repotune import Settings
-from repotune.app.loading import open_model
+from repotune.app.serving.loading import open_model
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_repository_is_served_with_no_run_until_it_is_stopped(undecided, tmp_path, stop):
-    root, port = (
-        tiny.write_files(tmp_path, {"ship.py": "def zq_ship_crates(count):\n    return count\n"}),
-        tiny.free_port(),
-    )
+    root = tiny.write_files(tmp_path, {"ship.py": "def zq_ship_crates(count):\n    return count\n"})
+    port = tiny.free_port()
     command = tiny.command("serve", "--repo", root, "--base", undecided, "--port", port, "--threshold", "0")
     restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}  # background jobs inherit it ignored
 
@@ -39,15 +37,21 @@ def test_a_repository_is_served_with_no_run_until_it_is_stopped(undecided, tmp_p
 
 
 def test_a_base_heeds_the_prompt_settings_and_a_run_keeps_its_lengths(undecided, fitted):
+    def layout_of(model, settings):
+        return open_model(model, settings).completer.builder.layout
+
     asked = Settings(prompt={"prefix_tokens": 24, "suffix_tokens": 0, "blend": False})
-    plain, bare = (open_model(undecided, settings).completer.builder.layout for settings in (Settings(), asked))
+    plain = layout_of(undecided, Settings())
+    bare = layout_of(undecided, asked)
     assert (bare.prefix_tokens, bare.blend) == (24, False) and plain.prefix_tokens > 24 and plain.blend
-    own, tuned = (open_model(fitted.folder, settings).completer.builder.layout for settings in (Settings(), asked))
+    own = layout_of(fitted.folder, Settings())
+    tuned = layout_of(fitted.folder, asked)
     assert tuned == replace(own, blend=False) and own.prefix_tokens != 24
 
 
 def test_while_the_model_loads_health_says_so_and_other_requests_wait():
-    service, loading = service_for(believing("total = 10")), Future()
+    service = service_for(believing("total = 10"))
+    loading = Future()
     with running(service, loading=loading) as client, ThreadPoolExecutor(1) as pool:
         reply = pool.submit(client.post, "/infill", json={"input_prefix": "total", "input_suffix": ""})
         health = client.get("/health")
@@ -57,7 +61,7 @@ def test_while_the_model_loads_health_says_so_and_other_requests_wait():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
         ("serve --port 0", "--repo PATH"),
         ("lsp ./nothing", "neither a folder nor a hub name"),
@@ -68,6 +72,6 @@ def test_while_the_model_loads_health_says_so_and_other_requests_wait():
         ("serve --repo . --base ./nothing --port 0", "neither a folder nor a hub name"),
     ],
 )
-def test_a_mistake_ends_the_server_with_one_message(cli, arguments, said):
+def test_a_mistake_ends_the_server_with_one_message(cli, arguments, message):
     code, _, error = cli(*arguments.split())
-    assert code == 2 and said in error
+    assert code == 2 and message in error

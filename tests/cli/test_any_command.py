@@ -1,4 +1,4 @@
-"""What holds for the command line as a whole."""
+"""These tests check what holds for the command line as a whole."""
 
 import io
 import re
@@ -51,7 +51,7 @@ def test_a_tilde_is_the_home_folder_in_flags_arguments_and_python(cli, repo, bas
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.chdir(tmp_path)
     assert repotune.fit("~/repo", quick(), base="~/base", out="~/run").folder == home / "run"
-    assert repotune.load("~/run").run.folder == home / "run"
+    assert repotune.load("~/run").provenance.generation == 1
     assert cli("scan", "~/repo", "--config=~/c.yaml")[0] == 0
     assert cli("complete", "~/run", "~/a.py:1:12")[0] == 0
     assert cli("export", "~/run", "--out=~/out")[0] == 0

@@ -33,8 +33,9 @@ def test_think_takes_a_value_or_none(cli, base, flags, opens):
 
 
 def conversation(answer, **settings):
-    """Its model gives `answer` to every prompt, and the prompts are collected."""
-    tokenizer, prompts = tiny.new_tokenizer(), []
+    """Return a conversation whose model gives `answer` to every prompt, and the list that collects the prompts."""
+    tokenizer = tiny.new_tokenizer()
+    prompts = []
     engine = scripted.reciting(tokenizer, 0, [])
     stream = engine.stream
 
@@ -82,7 +83,10 @@ def test_ctrl_c_leaves_cleanly(base):
 
 @pytest.fixture
 def bare(base, tmp_path):
-    """A training checkpoint: wrapped keys under `model`, and a YAML config that names its tokenizer."""
+    """Write a training checkpoint, with wrapped keys under `model`, and return a function that gives the command.
+
+    That function also writes a YAML config, which names the tokenizer.
+    """
     weights = {f"module._orig_mod.{name}": tensor for name, tensor in load_file(base / "model.safetensors").items()}
     torch.save({"model": weights, "step": 9}, tmp_path / "last.pt")
     shutil.copytree(base, tmp_path / "words")

@@ -1,4 +1,4 @@
-"""Real editors, set up with what `repotune setup` prints, against a server whose model is scripted."""
+"""Real editors are set up with what `repotune setup` prints, and run against a server whose model is scripted."""
 
 import os
 from contextlib import ExitStack
@@ -13,7 +13,7 @@ KEY = "made-up-key"
 
 @pytest.fixture
 def configure(cli):
-    """Starts a server that believes the cursor's line to be `line`, and returns the editor's configuration."""
+    """Yield a function that starts a server which believes in `line`, and returns the editor's configuration."""
     with ExitStack() as held:
 
         def start(editor, line):
@@ -27,8 +27,9 @@ def configure(cli):
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    """An empty one, so that no editor reads or writes the user's."""
-    (folder := tmp_path / "home").mkdir()
+    """Return an empty home folder, so that no editor reads or writes the user's."""
+    folder = tmp_path / "home"
+    folder.mkdir()
     monkeypatch.setenv("HOME", str(folder))
     for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME"):
         monkeypatch.delenv(name, raising=False)
@@ -45,7 +46,8 @@ def project(tmp_path):
 @pytest.fixture
 def plugin():
     def find(name):
-        if not (folder := Path(os.environ.get("REPOTUNE_PLUGINS", ""), name)).is_dir():
+        folder = Path(os.environ.get("REPOTUNE_PLUGINS", ""), name)
+        if not folder.is_dir():
             pytest.skip(f"needs a checkout of {name} in PLUGINS")
         return folder.resolve()
 

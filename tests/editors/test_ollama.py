@@ -1,6 +1,7 @@
-"""The real Ollama, with the Modelfile that `fit` wrote."""
+"""This test runs the real Ollama, with the Modelfile that `fit` wrote."""
 
 import os
+import re
 import subprocess
 from contextlib import suppress
 
@@ -33,6 +34,9 @@ def test_it_fills_in_with_our_prompt_and_ends_by_itself(fitted, program, home):
             asked = {"model": "app", "stream": False, "options": {"num_thread": 1}}
             bodies = (asked | {"prompt": prefix, "suffix": suffix} for prefix, suffix in holes)
             replies = [client.post("/api/generate", json=body).raise_for_status().json() for body in bodies]
+            spelled = {"prompt": "x = '<|fim_middle|>é<|endoftext|>' <| ", "suffix": "\ny = '<<|fim_prefix|>'"}
+            with_markers = client.post("/api/generate", json=asked | spelled).raise_for_status().json()
+            shown = client.post("/api/show", json={"model": "app"}).json()
         finally:
             server.terminate()
     ours = repotune.load(fitted.folder).completer.builder
@@ -42,3 +46,10 @@ def test_it_fills_in_with_our_prompt_and_ends_by_itself(fitted, program, home):
     assert builder.tokenizer.decode(replies[-1]["context"]).startswith(expected[: expected.index("\n", 60)])
     assert all(reply["done_reason"] == "stop" and "\n" not in reply["response"] for reply in replies)
     assert any(reply["response"] for reply in replies)
+
+    def control_ids_in(reply):
+        return [token for token in reply["context"] if token in ours.tokenizer.control_ids]
+
+    assert control_ids_in(with_markers) == control_ids_in(replies[-1]) != []
+    assert "x = '< |fim_middle|>é< |endoftext|>' <| " in ours.tokenizer.decode(with_markers["context"])
+    assert re.search(r"num_ctx +8192", shown["parameters"]) and "insert" in shown["capabilities"]

@@ -1,4 +1,4 @@
-"""The real tabby-agent, which each of Tabby's plugins runs."""
+"""This test drives the real tabby-agent, which each of Tabby's plugins runs."""
 
 import asyncio
 
@@ -9,7 +9,8 @@ from pygls.lsp.client import LanguageClient
 
 def test_the_buffer_after_accepting(configure, program, home, project):
     tiny.write_files(home, {".tabby-client/agent/config.toml": configure("jetbrains", "print(len(x))")})
-    file, position = project / "a.py", types.Position(1, 6)
+    file = project / "a.py"
+    position = types.Position(1, 6)
 
     async def talk():
         client = LanguageClient("test", "1")
@@ -19,13 +20,16 @@ def test_the_buffer_after_accepting(configure, program, home, project):
         opened = types.TextDocumentItem(file.as_uri(), "python", 1, file.read_text())
         client.text_document_did_open(types.DidOpenTextDocumentParams(opened))
         asked = types.CompletionParams(types.TextDocumentIdentifier(opened.uri), position)
-        while not (reply := await client.text_document_completion_async(asked)).items:
-            await asyncio.sleep(0.2)  # until it has checked the server's health
+        reply = await client.text_document_completion_async(asked)
+        while not reply.items:  # the agent answers nothing until it has checked the server's health
+            await asyncio.sleep(0.2)
+            reply = await client.text_document_completion_async(asked)
         await client.shutdown_async(None)
         client.exit(None)
         await client.stop()
         return reply.items
 
     [item] = asyncio.run(asyncio.wait_for(talk(), 60))
-    line, edit = "print()", item.text_edit
+    line = "print()"
+    edit = item.text_edit
     assert line[: edit.range.start.character] + edit.new_text + line[edit.range.end.character :] == "print(len(x))"

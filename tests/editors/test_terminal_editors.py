@@ -1,4 +1,4 @@
-"""Helix and Emacs in a terminal, key by key."""
+"""These tests drive Helix and Emacs in a terminal, key by key."""
 
 import os
 import time

@@ -1,4 +1,4 @@
-"""VS Code, as code-server in a real browser, with llama.vscode."""
+"""This test drives VS Code, as code-server in a real browser, with llama.vscode."""
 
 import json
 import os

@@ -18,19 +18,20 @@ CODEBASE = Codebase([Document(f"{seed}.py", "python", tiny.source(seed)) for see
 
 def lines_of(text):
     start = text.index("\n\n\ndef ")
-    for line in text[start:].split("\n")[3:9]:
+    for line in filter(None, text[start:].split("\n")[3:17]):  # two functions
         start = text.index(line.strip(), start)
         yield Hole(text, start, start + len(line.strip()), "new.py", "python", "rest_of_line")
 
 
 @pytest.mark.parametrize("changes", [{}, {"blend": False}, {"lead_lines": 0}, {"family": None}])
 def test_one_pass_scores_each_cursor_as_generation_would(fitted, changes):
-    run = Run.open(fitted.folder)
+    run = Run.open(fitted.folder).fit
     completer = make_completer(
         load_model(run.model, tiny.CPU, "float32"), replace(run.plan.layout, **changes), CODEBASE
     )
-    [answers] = answer_holes("fast", completer, [list(lines_of(TEXT))], Languages())
-    fast, slow = [], []
+    answers = answer_holes("fast", completer, [list(lines_of(TEXT))], Languages())
+    fast = []
+    slow = []
     for answer in answers:
         assert answer.cursors[answer.hole.start] == answer.exact_match
         for start, right in answer.cursors.items():
@@ -38,15 +39,23 @@ def test_one_pass_scores_each_cursor_as_generation_would(fitted, changes):
             [completion] = completer.complete_holes([(hole, Options(MAX_TOKENS, "line"))])
             fast.append(right)
             slow.append(completion.text.strip() == hole.middle)
-    assert fast == slow and 0 < sum(fast) < len(fast)
-    assert (summarize(answers).n, summarize(answers).cursors) == (6, len(fast))
+    assert fast == slow
+    assert 5 < sum(fast) < len(fast) - 5
+    assert (summarize(answers).n, summarize(answers).cursors) == (12, len(fast))
 
 
 def test_a_lines_prompt_is_read_once_for_all_its_cursors(base, fitted, monkeypatch):
-    run = Run.open(fitted.folder)
-    completer, fed = make_completer(load_model(run.model, tiny.CPU), run.plan.layout, CODEBASE), []
-    decoder, hole = completer.engine.model.decoder, [*lines_of(TEXT)][1]
+    run = Run.open(fitted.folder).fit
+    completer = make_completer(load_model(run.model, tiny.CPU), run.plan.layout, CODEBASE)
+    decoder = completer.engine.model.decoder
+    hole = list(lines_of(TEXT))[1]
+    fed = []
     forward = decoder.forward
-    monkeypatch.setattr(decoder, "forward", lambda feeds: fed.extend(feeds[0].ids) or forward(feeds))
-    [[answer]] = answer_holes("fast", completer, [[hole]], Languages())
+
+    def noting(feeds):
+        fed.extend(feeds[0].ids)
+        return forward(feeds)
+
+    monkeypatch.setattr(decoder, "forward", noting)
+    [answer] = answer_holes("fast", completer, [[hole]], Languages())
     assert len(answer.cursors) > 8 and len(fed) < 2 * len(completer.prompt(hole).ids)

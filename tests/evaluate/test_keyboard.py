@@ -9,6 +9,7 @@ from repotune.core.engine.postprocess import Surroundings, sure_part
 from repotune.core.model.loading import load_model
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.prompt.formats import PREFIX_ONLY
 from repotune.core.prompt.layout import Layout
 from repotune.evaluate.keyboard import Continuation, TypedLine, choose_threshold, replay_typing
 from repotune.evaluate.passes import LinePass
@@ -36,37 +37,45 @@ def test_the_threshold_is_the_most_saving_one_that_is_mostly_right():
 
 
 def test_a_token_that_holds_the_line_break_too_is_no_loss():
-    tokenizer, line = tiny.new_tokenizer(pattern="qwen2"), "total = load(order)"
+    tokenizer = tiny.new_tokenizer(pattern="qwen2")
+    line = "total = load(order)"
     written = tokenizer.encode(line + "\n")
     assert tokenizer.decode(written[-1:]).endswith(")\n")
-    builder = PromptBuilder(tokenizer, Layout(None, "prefix_first", 1, 96, 0, 0, 512))
+    builder = PromptBuilder(tokenizer, Layout(PREFIX_ONLY, None, 1, 96, 0, 0, 512))
     hole = Hole(line + "\n", 0, len(line), "new.py")
     engine = reciting(tokenizer, len(builder.prompt(hole, 8).ids), written)
     made = LinePass.over(Completer(engine, builder), hole)
     assert made.loss() < 0.01 < sum(prediction.nll for prediction in made.predictions())
 
-    last, closing = len(made.tokens) - 1, engine.endings.closing(made.tokens[-1])
+    last = len(made.tokens) - 1
+    closing = engine.endings.closing(made.tokens[-1])
     made.logits[last:] = -30
-    made.logits[last, [made.tokens[-1], closing[0]]], made.logits[-1, tokenizer.encode("\n")] = (1, 0), 0
+    made.logits[last, [made.tokens[-1], closing[0]]] = (1, 0)
+    made.logits[-1, tokenizer.encode("\n")] = 0
     assert TypedLine.of(made).keys[0].chances[-1] == pytest.approx(1, abs=0.01)
 
 
 def test_one_pass_tells_what_the_engine_suggests_at_each_key(base):
-    layout = Layout(None, "prefix_first", 1, 96, 0, 96, 512, cursor_context=True, blend=True)
+    layout = Layout(PREFIX_ONLY, None, 1, 96, 0, 96, 512, blend=True)
     codebase = Codebase([Document(f"{seed}.py", "python", tiny.source(seed)) for seed in range(3)])
-    completer, text = make_completer(load_model(base, tiny.CPU, "float32"), layout, codebase), tiny.source(50, 3)
-    options, compared, parts = Options(scope="line", threshold=0.5, part_of_line=True), [], 0
+    completer = make_completer(load_model(base, tiny.CPU, "float32"), layout, codebase)
+    text = tiny.source(50, 3)
+    options = Options(scope="line", threshold=0.5)
+    compared = []
+    num_right_parts = 0
     for line in (line.strip() for line in text.split("\n")[11:17]):
-        fast, start = typed(completer, text, line), text.index(line)
+        fast = typed(completer, text, line)
+        start = text.index(line)
         assert fast.text == line and sorted(fast.keys) == list(range(len(line)))
         for cursor, key in fast.keys.items():
             completer.forget()
             slow = completer.complete(text[: start + cursor], text[start + len(line) :], "new.py", options).text
-            right = [told if line.startswith(told, cursor) else "wrong" for told in (key.suggestion(0.5), slow)]
+            right = [part if line.startswith(part, cursor) else "wrong" for part in (key.suggestion(0.5), slow)]
             compared.append(right[0] == right[1])
-            parts += bool(slow) and line.startswith(slow, cursor) and cursor + len(slow) < len(line)
+            if slow and line.startswith(slow, cursor) and cursor + len(slow) < len(line):
+                num_right_parts += 1
     # They differ where a wrong word is unfinished, and where this tiny vocabulary spells a half-typed word otherwise.
-    assert sum(compared) >= 0.75 * len(compared) and parts > 10
+    assert sum(compared) >= 0.75 * len(compared) and num_right_parts > 10
 
 
 @pytest.mark.parametrize(

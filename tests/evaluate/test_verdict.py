@@ -21,7 +21,8 @@ def answers(right, file_of=lambda number: number % 20):
 
 
 def test_the_verdict_can_say_yes_no_and_maybe():
-    half, most = answers(number < 200 for number in range(400)), answers(number < 260 for number in range(400))
+    half = answers(number < 200 for number in range(400))
+    most = answers(number < 260 for number in range(400))
     assert compare(most, half).outcome == "better"
     assert compare(most, half).exact_match.difference == pytest.approx(0.15)
     assert compare(half, most).outcome == "worse"
@@ -29,7 +30,11 @@ def test_the_verdict_can_say_yes_no_and_maybe():
 
 
 def test_a_gain_that_lies_in_one_file_is_not_believed():
-    ours, theirs = (answers((number < wins for number in range(400)), lambda number: number // 20) for wins in (20, 0))
+    def file_of(number):
+        return number // 20
+
+    ours = answers((file_of(number) == 0 for number in range(400)), file_of)
+    theirs = answers([False] * 400, file_of)
     assert compare(ours, theirs).outcome == "inconclusive"
 
 
@@ -59,7 +64,7 @@ def test_holes_are_fixed_distinct_and_spread_over_files():
 
 def test_scores():
     holes = [Hole(text, 4, len(text) - 1, "a.py", "python", "rest_of_line") for text in ("x = f(1\n", "x = f(12)\n")]
-    scores = summarize(answer_holes("test", believing("x = f(1"), [holes], Languages())[0])
+    scores = summarize(answer_holes("test", believing("x = f(1"), [holes], Languages()))
     assert (scores.n, scores.exact_match, scores.edit_similarity) == (2, 0.5, pytest.approx((1 + 3 / 5) / 2))
     assert scores.parse_rate == 0  # only the second file parsed to begin with
     assert scores.middle_perplexity > 2

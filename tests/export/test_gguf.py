@@ -1,4 +1,4 @@
-"""The exported file, read back and run in the real llama-server."""
+"""The exported file is read back, and run in the real llama-server."""
 
 import shlex
 from dataclasses import replace
@@ -19,13 +19,18 @@ from repotune.core.model.weights import read_weights
 from repotune.core.prompt.builder import Prompt, PromptBuilder
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.families import QWEN, markers_of, stop_ids
+from repotune.core.prompt.formats import LLAMA_PSM, LLAMA_SPM
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.run import Run
 from repotune.export.gguf_file import GgufWeights, why_no_gguf, write_gguf
 from repotune.export.launch import llama_server_command, modelfile
 
-LAYOUT = Layout("qwen", "prefix_first", 0, 200, 100, 100, 2048)
+LAYOUT = Layout(LLAMA_PSM, "qwen", 0, 200, 100, 100, 2048)
+
+
+def layout_in(order):
+    return replace(LAYOUT, format=LLAMA_PSM if order == "prefix_first" else LLAMA_SPM)
 
 
 def export(folder, quantization="F16"):
@@ -52,7 +57,8 @@ def test_llama_server_has_our_ids_and_our_greedy_output(tmp_path, program, archi
     tokenizer = tiny.new_tokenizer(tiny.MARKERS, pattern=pattern)
     made = tiny.model(architecture, tokenizer.size, max_position_embeddings=2048, **changes)
     folder = tiny.model_folder(tmp_path, tokenizer=tokenizer, made=tiny.pretrain(made, tokenizer, 30))
-    layout, engine = replace(LAYOUT, order=order), Engine(load_model(folder, tiny.CPU, "float32"))
+    layout = layout_in(order)
+    engine = Engine(load_model(folder, tiny.CPU, "float32"))
     with llama_server(llama_server_command(export(folder), layout)) as client:
         for text in [
             "a\n\n\tb = 12345  # é",
@@ -69,7 +75,7 @@ def test_llama_server_has_our_ids_and_our_greedy_output(tmp_path, program, archi
 
 def test_a_fitted_run_answers_infill_as_we_do(fitted, program):
     program("llama-server")
-    run = Run.open(fitted.folder)
+    run = Run.open(fitted.folder).fit
     engine = Engine(load_model(run.model, tiny.CPU, "float32"))
     builder = PromptBuilder(engine.tokenizer, run.plan.layout.as_in_llama_server())
     with llama_server(fitted.report["export"]["command"]) as client:
@@ -83,9 +89,11 @@ def test_a_fitted_run_answers_infill_as_we_do(fitted, program):
 
 def test_both_end_tokens_stop_here_and_after_export(tmp_path, program):
     tokenizer = tiny.new_tokenizer([*tiny.MARKERS, "<done>"])
-    other_end, model = tokenizer.id_of("<done>"), tiny.model(rows=tokenizer.size, tie_word_embeddings=False)
+    other_end = tokenizer.id_of("<done>")
+    model = tiny.model(rows=tokenizer.size, tie_word_embeddings=False)
     model.config.eos_token_id = model.generation_config.eos_token_id = other_end
-    head, prompts = model.lm_head.weight.data, {0: [5, 6], other_end: [70, 80]}
+    head = model.lm_head.weight.data
+    prompts = {0: [5, 6], other_end: [70, 80]}
     for end, ids in prompts.items():  # each prompt is made to end at once, with its own end token
         head[end] = model.model(torch.tensor([ids])).last_hidden_state[0, -1].detach()
     folder = tiny.model_folder(tmp_path, tokenizer=tokenizer, made=model)
@@ -108,7 +116,8 @@ def test_the_weights_read_back_within_their_precision(tmp_path, program, quantiz
         tmp_path, tokenizer=tiny.new_tokenizer(tiny.MARKERS), hidden_size=256, intermediate_size=256
     )
     file = export(folder, quantization)
-    ours, theirs = read_weights(folder), GgufWeights(file, parse_config(read_hf_config(folder)))
+    ours = read_weights(folder)
+    theirs = GgufWeights(file, parse_config(read_hf_config(folder)))
     assert ours.keys() == theirs.keys()
     assert max((theirs[name] - weight).norm() / weight.norm() for name, weight in ours.items()) < error
     assert quantization.removesuffix("_M") in {tensor.tensor_type.name for tensor in gguf.GGUFReader(file).tensors}
@@ -139,9 +148,10 @@ def test_what_gguf_cannot_hold_has_a_reason(tmp_path):
     ],
 )
 def test_the_modelfile_and_the_command_follow_the_trained_order(tmp_path, order, body):
-    tokenizer, layout = tiny.new_tokenizer(tiny.MARKERS), replace(LAYOUT, order=order)
+    tokenizer = tiny.new_tokenizer(tiny.MARKERS)
+    layout = layout_in(order)
     text = modelfile(tmp_path / "m.gguf", PromptBuilder(tokenizer, layout))
-    assert body + "{{ else }}{{ .Prompt }}{{ end }}" in text
+    assert body + "{{ else }}{{ .Prompt }}{{ end }}" in text.replace('template "code" ', "")
     assert all(f'PARAMETER stop "{tokenizer.spelling(token)}"' in text for token in stop_ids(tokenizer))
     command = shlex.split(llama_server_command(tmp_path / "it's; here.gguf", layout))
     assert (command[2], "--spm-infill" in command) == (str(tmp_path / "it's; here.gguf"), order == "suffix_first")

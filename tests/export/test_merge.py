@@ -52,7 +52,8 @@ def test_an_adapter_trained_on_four_bit_weights_is_merged_into_the_float_ones(tm
     folder = tiny.model_folder(tmp_path / "base")
     coarse = prepare_base(folder, torch.float32)
     weight = coarse.model.model.layers[0].mlp.up_proj.weight
-    exact, step = weight.detach().clone(), weight.abs().max().item() / 7
+    exact = weight.detach().clone()
+    step = weight.abs().max().item() / 7
     weight.data = (exact / step).round() * step
     adapter = Adapter(coarse, TrainSettings(), 0)
     shake(adapter.module)

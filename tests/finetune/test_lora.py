@@ -23,11 +23,13 @@ def adapter_for(folder, architecture="llama", device=tiny.CPU, tied=True, **sett
     base = prepare_base(tiny.model_folder(folder, architecture, tie_word_embeddings=tied), torch.float32)
     adapter = Adapter(base, TrainSettings(**settings), 0)
     adapter.module.to(device)
-    with torch.no_grad():  # B starts at zero, which would give A no gradient
+    with torch.no_grad():
+        # B starts at zero, which would give A no gradient.
         for name, parameter in trainable(adapter).items():
             if "lora_B" in name:
                 parameter.normal_(0, 0.05)
-        for name, parameter in adapter.module.named_parameters():  # and gains at one, which would hide their misuse
+        # The norms' gains start at one, which would hide their misuse.
+        for name, parameter in adapter.module.named_parameters():
             if "norm" in name:
                 parameter.uniform_(0.5, 1.5)
     return adapter
@@ -81,11 +83,13 @@ def build(request, monkeypatch):
     if request.param not in usable_builds():
         pytest.skip(f"this machine cannot run the {request.param} kernel")
     monkeypatch.setattr(kernel, "library", lambda: usable_builds()[request.param])
+    return request.param
 
 
 def test_each_build_of_the_kernel_gives_it(tmp_path, build):
+    adapter = adapter_for(tmp_path)
     for examples in (FORKS, MIDDLES_ONLY):
-        assert_as_separate(adapter_for(tmp_path), examples)
+        assert_as_separate(adapter, examples)
 
 
 def test_no_weights_and_activations_overflow_the_int8_product(build):
@@ -102,35 +106,76 @@ def test_plain_torch_gives_it_too(tmp_path, monkeypatch, as_on_a_gpu):
     monkeypatch.setattr(kernel, "usable_builds", dict)
     if as_on_a_gpu:
         monkeypatch.setattr("repotune.finetune.lora.tree.attend", batched)
-        monkeypatch.setattr(
-            "repotune.finetune.lora.attention._KEYS_PER_CALL", 900
-        )  # so that some layers take several calls
+        # With so few keys, some layers take several calls.
+        monkeypatch.setattr("repotune.finetune.lora.attention._KEYS_PER_CALL", 900)
+    adapter = adapter_for(tmp_path)
     for examples in (FORKS, BUSHY, MIDDLES_ONLY):
-        assert_as_separate(adapter_for(tmp_path), examples)
+        assert_as_separate(adapter, examples)
 
 
-@pytest.mark.parametrize(
-    ("architecture", "options"), [("llama", {}), ("qwen2", {"rank": 5}), ("qwen3", {"train_head": True, "rank": 40})]
-)
-def test_int8_points_the_same_way_and_repeats_itself(tmp_path, build, architecture, options):
-    exact = adapter_for(tmp_path, architecture, **options)
-    rough = Adapter(prepare_base(tmp_path, torch.float32), TrainSettings(**options), 0, int8=True)
+INT8_CASES = [("llama", {}), ("qwen2", {"rank": 5}), ("qwen3", {"train_head": True, "rank": 40})]
+
+
+def int8_twin(exact, folder, sampled_softmax, **settings):
+    base = prepare_base(folder, torch.float32)
+    twin = Adapter(base, TrainSettings(**settings), 0, int8=True, sampled_softmax=sampled_softmax)
     kept = {name: tensor for name, tensor in exact.module.state_dict().items() if "proj.base_layer.weight" not in name}
-    rough.module.load_state_dict(kept, strict=False)
-    assert rough.model.model.layers[0].mlp.up_proj.base_layer.weight.numel() == 0
+    twin.module.load_state_dict(kept, strict=False)
+    assert twin.model.model.layers[0].mlp.up_proj.base_layer.weight.numel() == 0
+    return twin
+
+
+def loss_and_gradients(adapter, examples):
+    adapter.module.zero_grad()
+    loss = adapter.loss(pack(examples))
+    loss.backward()
+    return loss.item(), {name: parameter.grad for name, parameter in trainable(adapter).items()}
+
+
+def assert_each_within(share, gradients, expected):
+    for name, theirs in expected.items():
+        assert 0 < (gradients[name] - theirs).norm() < share * theirs.norm(), name
+
+
+def rounding_bound(build):
+    """Without VNNI, x86 adds products in 16 bits. Its coarser activations double the error, from 6% to 12%."""
+    return 0.15 if build in ("avx2", "avx512bw") else 0.1
+
+
+@pytest.mark.parametrize(("architecture", "options"), INT8_CASES)
+@pytest.mark.parametrize("sampled_softmax", [False, True])
+def test_int8_points_the_same_way_and_repeats_itself(tmp_path, build, architecture, options, sampled_softmax):
+    # One sample of a softmax adds noise to the rounding error. The next test shows that this noise averages out.
+    bound = 0.3 if sampled_softmax else rounding_bound(build)
+    exact = adapter_for(tmp_path, architecture, **options)
+    rough = int8_twin(exact, tmp_path, sampled_softmax, **options)
     for examples in (FORKS, BUSHY):
-        losses = [adapter.loss(pack(examples)) for adapter in (exact, rough)]
-        sum(losses).backward()
-        assert losses[1].item() == pytest.approx(losses[0].item(), rel=2e-3)
-        for (name, theirs), ours in zip(trainable(exact).items(), trainable(rough).values(), strict=True):
-            assert 0 < (ours.grad - theirs.grad).norm() < 0.3 * theirs.grad.norm(), name
-        first, _ = gradient(rough), gradient(exact)
-        rough.loss(pack(examples)).backward()
-        assert torch.equal(gradient(rough), first)
+        exact_loss, expected = loss_and_gradients(exact, examples)
+        loss, gradients = loss_and_gradients(rough, examples)
+        assert loss == pytest.approx(exact_loss, rel=2e-3)
+        assert_each_within(bound, gradients, expected)
+        _, repeated = loss_and_gradients(rough, examples)
+        assert all(torch.equal(repeated[name], gradients[name]) for name in gradients)
+
+
+@pytest.mark.parametrize(("architecture", "options"), INT8_CASES)
+def test_the_mean_of_many_sampled_gradients_is_as_close_as_rounding_allows(tmp_path, build, architecture, options):
+    exact = adapter_for(tmp_path, architecture, **options)
+    rough = int8_twin(exact, tmp_path, sampled_softmax=True, **options)
+    samples = []
+    for _ in range(32):
+        samples.append(loss_and_gradients(rough, FORKS)[1])
+        # A softmax's own bits seed its sample, so the slightest change of the weights gives a new one.
+        for parameter in trainable(rough).values():
+            parameter.data *= 1 + 1e-5
+    _, expected = loss_and_gradients(exact, FORKS)
+    means = {name: torch.stack([sample[name] for sample in samples]).mean(0) for name in expected}
+    assert_each_within(rounding_bound(build), means, expected)
 
 
 def test_stages_hold_few_of_the_tokens_at_once_except_in_float16(tmp_path):
-    adapter, whole = adapter_for(tmp_path), pack(BUSHY)
+    adapter = adapter_for(tmp_path)
+    whole = pack(BUSHY)
     assert sum(len(stage.ids) for stage in stages_of(whole)) == len(whole.ids)
     assert adapter.tokens_held(whole) < 0.5 * len(whole.ids)
     adapter.dtype = torch.float16
@@ -153,7 +198,8 @@ def test_one_batch_or_two_accumulated_give_one_gradient(tmp_path, architecture):
     for module in adapter.module.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0
-    short, long = example(range(30), supervised=2), example(range(100, 160), supervised=40)
+    short = example(range(30), supervised=2)
+    long = example(range(100, 160), supervised=40)
     trainer = TorchTrainer(adapter, OptimizerOptions(), Devices(tiny.CPU))
     trainer.accumulate([pack([short, long])])
     together = gradient(adapter)
@@ -162,12 +208,13 @@ def test_one_batch_or_two_accumulated_give_one_gradient(tmp_path, architecture):
 
 
 def test_packs_side_by_side_give_the_gradient_of_each_alone(tmp_path):
-    adapter, packs = adapter_for(tmp_path), [pack(FORKS), pack(BUSHY), pack(FORKS[2:]), pack(FORKS[:2])]
-    most = len(packs[0].ids) + len(packs[1].ids)
-    assert [len(together.examples) for together in joined(packs, most)] == [13, 5]
+    adapter = adapter_for(tmp_path)
+    packs = [pack(FORKS), pack(BUSHY), pack(FORKS[2:]), pack(FORKS[:2])]
+    max_tokens = len(packs[0].ids) + len(packs[1].ids)
+    assert [len(together.examples) for together in joined(packs, max_tokens)] == [13, 5]
     assert joined(packs, 0) == packs
     alone = TorchTrainer(adapter, OptimizerOptions(), Devices(tiny.CPU))
-    beside = TorchTrainer(adapter, OptimizerOptions(), Devices(tiny.CPU), lambda pieces: joined(pieces, most))
+    beside = TorchTrainer(adapter, OptimizerOptions(), Devices(tiny.CPU), lambda pieces: joined(pieces, max_tokens))
     alone.accumulate(packs)
     expected = gradient(adapter)
     beside.accumulate(packs)

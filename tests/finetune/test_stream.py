@@ -13,6 +13,7 @@ from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.prompt.formats import PSM, SPM, SPM_CONTINUOUS
 from repotune.core.prompt.layout import Layout
 from repotune.finetune.holes import HoleStream
 from repotune.finetune.packing import Example, pack
@@ -21,9 +22,9 @@ TOKENIZER = tiny.new_tokenizer(tiny.MARKERS, pad_token=tiny.END)
 MIDDLE = TOKENIZER.id_of("<|fim_middle|>")
 
 
-def stream(texts, order="suffix_first", context_weight=0.0, whole_lead=False):
+def stream(texts, prompt_format=SPM, context_weight=0.0):
     documents = [Document(f"{number}.py", "python", text) for number, text in enumerate(texts)]
-    builder = PromptBuilder(TOKENIZER, Layout("qwen", order, 6, 128, 32, 0, 256, whole_lead))
+    builder = PromptBuilder(TOKENIZER, Layout(prompt_format, "qwen", 6, 128, 32, 0, 256))
     return HoleStream(documents, Languages(), builder, ExampleSettings(), context_weight, 0)
 
 
@@ -57,24 +58,11 @@ def test_the_end_token_is_supervised_though_it_is_the_pad_token_too():
 
 
 def test_context_is_weighted_once_and_markers_never():
-    packed = pack(stream([tiny.source(0)], "prefix_first", 0.25).examples(1))
+    packed = pack(stream([tiny.source(0)], PSM, 0.25).examples(1))
     assert sum(len(example.ids) for example in packed.examples) > 1.5 * len(packed.ids)
     assert Counter(packed.weights).most_common(1)[0][0] in (0.25, 1.0)
     assert 0.25 in packed.weights
     assert not set(packed.targets) & {TOKENIZER.id_of(marker) for marker in tiny.MARKERS}
-
-
-def test_with_a_whole_lead_a_window_keeps_to_one_layout_and_its_holes_share_the_prefix():
-    source = stream([tiny.source(0, 30)], whole_lead=True)
-    windows = [examples for examples in map(source.examples, range(60)) if len(examples) == 2]
-    prefix = TOKENIZER.id_of("<|fim_prefix|>")
-    layouts = Counter(
-        tuple(example.ids[example.ids.index(prefix) + 1] == MIDDLE for example in pair) for pair in windows
-    )
-    assert set(layouts) == {(True, True), (False, False)}
-    assert sum(len(example.ids) for pair in windows for example in pair) > 1.7 * sum(
-        len(pack(pair).ids) for pair in windows
-    )
 
 
 def test_a_function_longer_than_the_context_is_windowed():
@@ -100,20 +88,21 @@ def test_an_empty_source_is_an_error(texts):
         stream(texts).batch(0, 100)
 
 
-def cursor_stream(documents, order="suffix_first", **settings):
-    layout = Layout("qwen", order, 1, 100, 40, 120, 1024, order == "suffix_first", cursor_context=True)
+def cursor_stream(documents, prompt_format=SPM_CONTINUOUS, **settings):
+    layout = Layout(prompt_format, "qwen", 1, 100, 40, 120, 1024)
     builder = PromptBuilder(TOKENIZER, layout, Codebase(documents))
     return HoleStream(documents, Languages(), builder, ExampleSettings(**settings), 1.0, 0)
 
 
-@pytest.mark.parametrize("order", ["prefix_first", "suffix_first"])
-def test_with_cursor_context_most_windows_have_snippets_and_none_shows_its_middles(order):
+@pytest.mark.parametrize("prompt_format", [PSM, SPM_CONTINUOUS])
+def test_most_windows_have_snippets_and_none_shows_its_middles(prompt_format):
     """Every line of these files is the only one with its number."""
     texts = ["".join(f"value_{number} = fetch({number})\n" for number in range(low, low + 80)) for low in (100, 200)]
-    stream = cursor_stream([Document(f"{text[6]}.py", "python", text) for text in texts], order, no_lead_share=0)
-    examples = [example for position in range(30) for example in stream.examples(position)]
+    documents = [Document(f"{number}.py", "python", text) for number, text in enumerate(texts, 1)]
+    source = cursor_stream(documents, prompt_format, no_lead_share=0)
+    examples = [example for position in range(150) for example in source.examples(position)]
     shown = [TOKENIZER.decode(example.ids) for example in examples]
-    assert sum(text.count("<|file_sep|>") > 1 for text in shown) > 0.7 * len(shown)
+    assert sum(text.count("<|file_sep|>") > 1 for text in shown) > 0.8 * len(shown)
     for text in shown:
         last = re.findall(r"(value_\d{3} = fetch\(\d{3}\))<\|endoftext", text)
         assert all(text.count(line) == 1 for line in last)
@@ -121,15 +110,16 @@ def test_with_cursor_context_most_windows_have_snippets_and_none_shows_its_middl
 
 def test_a_mask_is_never_a_target():
     documents = [Document("a.py", "python", tiny.source(0).replace("missing", "REDACTED"))]
-    examples = [example for position in range(10) for example in cursor_stream(documents).examples(position)]
+    source = cursor_stream(documents)
+    examples = [example for position in range(10) for example in source.examples(position)]
     learned = [TOKENIZER.decode(compress(example.ids, example.weights)) for example in examples]
     assert any("REDACTED" in TOKENIZER.decode(example.ids) for example in examples)
     assert any("ValueError" in text for text in learned) and not any(re.search("REDACT|TED", text) for text in learned)
 
 
 def test_llama_servers_layout_forks_off_ours_at_the_cursor():
-    stream = cursor_stream([Document(f"{seed}.py", "python", tiny.source(seed)) for seed in range(3)])
-    windows = [examples for examples in map(stream.examples, range(30)) if len(examples) > 3]
+    source = cursor_stream([Document(f"{seed}.py", "python", tiny.source(seed)) for seed in range(3)])
+    windows = [examples for examples in map(source.examples, range(30)) if len(examples) > 3]
     assert all({MIDDLE in example.ids for example in examples} == {True, False} for examples in windows)
     apart = sum(len(example.ids) for examples in windows for example in examples)
     assert apart > 3 * sum(len(pack(examples).ids) for examples in windows) > 0

@@ -1,6 +1,6 @@
 """Stores what the installed repotune makes and answers, for `test_release.py`. Run it once, at a release's commit.
 
-PYTHONPATH=tests python tests/release/record.py tests/release/VERSION
+PYTHONPATH=tests python tests/release/record.py tests/release/COMMIT
 """
 
 import json
@@ -12,13 +12,17 @@ import tarfile
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import released
 import tiny
 import yaml
 
 import repotune
+from repotune.core.config.sections import CorpusSettings
+from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.features.pretrain.params import Params
+from repotune.serve import tree_index
 
 PARAMS = {
     "tokenize": {"vocab_size": 400, "chunk_size": 2000, "dataset_path": "app", "dataset_dir": "shards"}
@@ -43,6 +47,7 @@ SETTINGS = {
     "eval": {"holes": 16, "edits": 4},
     "draft": {"max_docs": 6, "topk": 8, "steps": 40, "batch_positions": 256, "use": "always"},
 }
+PLAIN_SETTINGS = SETTINGS | {"edits": {"learn": False}, "eval": {"holes": 16}}
 
 
 def run(*arguments):
@@ -72,7 +77,8 @@ def write_inputs():
     texts = (tiny.source(seed, 1).partition("database") for seed in range(50, 70))
     rows = (json.dumps(dict(zip(("prefix", "middle", "suffix"), parts, strict=True))) for parts in texts)
     Path("rows.jsonl").write_text("\n".join(rows))
-    for name, values in {"params.yaml": PARAMS, "base.yaml": BASE_PARAMS, "fit.yaml": SETTINGS}.items():
+    configs = {"params.yaml": PARAMS, "base.yaml": BASE_PARAMS, "fit.yaml": SETTINGS, "plain.yaml": PLAIN_SETTINGS}
+    for name, values in configs.items():
         Path(name).write_text(yaml.safe_dump(values))
 
 
@@ -84,8 +90,38 @@ def make_stored_things():
     run(*released.DUMP)
     run("draft", "train", "finished", "-c", "fit.yaml")
     kill_at("stopped/checkpoints/step-00000020", *released.STOPPED_FIT)
+    make_refreshed_run()
+    keep_index()
     for folder in [*Path("base").glob("qwen3-step-*"), Path("logs")]:
         shutil.rmtree(folder)
+
+
+def make_refreshed_run():
+    """Make a run with `final/`, two generations and usage counts for both."""
+    shutil.copytree("app", "grown")
+    run(*released.REFRESHED_FIT)
+    accept_a_suggestion("refreshed")
+    files = {file.name: file.read_text().replace("database.fetch", "store.get") for file in Path("grown").glob("*.py")}
+    tiny.commit(Path("grown"), files)
+    assert json.loads(run("refresh", "refreshed", "--steps", "40", "--json"))["outcome"] == "promoted"
+    accept_a_suggestion("refreshed")
+
+
+def accept_a_suggestion(folder):
+    with released.server(Path.cwd(), folder) as client:
+        cursor = {"input_prefix": released.PREFIX, "input_suffix": "\n"}
+        suggestion = client.post("/infill", json=cursor).json()["content"]
+        time.sleep(0.5)  # a request that follows at once is taken for a plugin's prefetch
+        client.post("/infill", json=cursor | {"input_prefix": released.PREFIX + suggestion})
+
+
+def keep_index():
+    """Store the index that a server keeps between starts, although this one is too small to be worth it."""
+    with patch.object(tree_index, "_WORTH_KEEPING", 0):
+        tree = tree_index.TreeIndex([Path("app")], CorpusSettings(), Tokenizer.load(Path("finished/model")))
+        tree.open()
+    [kept] = Path(os.environ["XDG_CACHE_HOME"]).glob("repotune/indexes/*.npz")
+    shutil.copyfile(kept, "kept-index.npz")
 
 
 def observe():
@@ -93,7 +129,8 @@ def observe():
     run(*released.STOPPED_FIT, "--fresh")
     run(*released.STOPPED_PRETRAINING, "--fresh")
     fitted = repotune.fit("app", repotune.Settings(**SETTINGS), out="finished")
-    model, printed = repotune.load("finished", dtype="float32"), released.json_commands(run)
+    model = repotune.load("finished", dtype="float32")
+    printed = released.json_commands(run)
     return {
         "command line": released.command_line(),
         "python": released.python_interface(fitted, model),
@@ -101,6 +138,9 @@ def observe():
         "params": [*released.flatten(Params().model_dump())],
         "json": {name: [*released.flatten(value)] for name, value in printed.items()},
         "suggestions": released.suggestions(model),
+        "refreshed": released.suggestions(repotune.load("refreshed", dtype="float32")),
+        "final": released.suggestions(repotune.load("refreshed/final", dtype="float32")),
+        "stats": json.loads(run("stats", "refreshed", "--json")),
         "replies": released.replies(Path.cwd()),
         "fit": read("stopped/run.json")["training"],
         "pretraining": read("pretraining/pretraining.json")["result"],
@@ -111,7 +151,8 @@ def main():
     target = Path(sys.argv[1]).resolve()
     target.mkdir(exist_ok=True)
     os.environ["OMP_NUM_THREADS"] = "1"
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as home:
+        os.environ["XDG_CACHE_HOME"] = os.environ["XDG_STATE_HOME"] = home
         os.chdir(folder)
         write_inputs()
         make_stored_things()

@@ -7,7 +7,7 @@ import httpx
 import pytest
 import tiny
 from scripted import believing
-from serving import running, service_for
+from serving import running, service_for, wait_until
 
 from repotune.serve.exchange import MAX_BODY_BYTES
 
@@ -23,12 +23,16 @@ def server():
 
 def assert_error(response, status):
     assert response.status_code == status
-    error, path = response.json()["error"], response.request.url.path
+    error = response.json()["error"]
+    path = response.request.url.path
     if path.startswith("/api/"):
         assert isinstance(error, str)
     else:
         assert error["message"]
-        assert error.keys() == {"message", "type", "code"} | ({"param"} if path.startswith("/v1/") else set())
+        fields = {"message", "type", "code"}
+        if path.startswith("/v1/"):
+            fields.add("param")
+        assert error.keys() == fields
 
 
 @pytest.mark.parametrize(
@@ -57,6 +61,82 @@ def test_a_key_is_required_once_it_is_set():
         assert_error(client.get("/v1/models"), 401)
         assert client.post("/infill", json=BODY, headers={"Authorization": "Bearer sesame"}).json()["content"] == " 1"
         assert client.get("/health").status_code == 200
+        for headers in ({}, {"Authorization": "Bearer wrong"}):  # only this makes Tabby's agent say "unauthorized"
+            assert_error(client.get("/v1/health", headers=headers), 401)
+
+
+def test_an_editors_own_origin_can_be_allowed_with_its_preflight(server):
+    preflight = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization,x-client-id"}
+    assert "--allow-origin" in server.post("/infill", json=BODY, headers={"Origin": "vscode-webview://abc123"}).text
+    origins = ["vscode-webview://*", "vscode-file://vscode-app"]
+    with running(service_for(believing("x = 1")), api_key="sesame", allow_origins=origins) as client:
+        for origin in ("vscode-webview://abc123", "vscode-file://vscode-app"):
+            asked = client.options("/infill", headers={"Origin": origin, **preflight})
+            assert asked.headers["access-control-allow-headers"] == "authorization,x-client-id"
+            refused = client.post("/infill", json=BODY, headers={"Origin": origin})
+            answered = client.post("/infill", json=BODY, headers={"Origin": origin, "X-Api-Key": "sesame"})
+            assert [reply.status_code for reply in (asked, refused, answered)] == [200, 401, 200]
+            assert {reply.headers["access-control-allow-origin"] for reply in (asked, refused, answered)} == {origin}
+        for origin in ("https://site.example", "null", "vscode-file://other", "https://vscode-webview://a"):
+            refused = client.options("/infill", headers={"Origin": origin, **preflight})
+            assert (refused.status_code, refused.headers.get("access-control-allow-origin")) == (403, None)
+
+
+@pytest.mark.parametrize("origin", ["*", "null", "*://*", "HTTPS://*", "http://localhost:3000", "file://*", "h*://a"])
+def test_no_web_pages_origin_can_be_allowed(cli, base, origin):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        code, _, err = cli("serve", base, "--allow-origin", origin, "--port", taken.getsockname()[1])
+    assert (code, "no editor's own origin" in err) == (2, True)
+
+
+def test_headers_and_nesting_have_limits(server):
+    assert server.post("/infill", json=BODY, headers={"Cookie": "x" * 30_000}).status_code == 200
+    assert_error(server.post("/infill", json=BODY, headers={"Cookie": "x" * 33_000}), 431)
+    for depth, status in ((63, 200), (64, 400), (500_000, 400)):
+        body = json.dumps(BODY)[:-1] + ', "more": ' + "[" * depth + "]" * depth + "}"
+        response = server.post("/infill", content=body)
+        assert (response.status_code, "nests more than 64" in response.text) == (status, status == 400)
+
+
+@pytest.mark.parametrize(
+    ("sent", "reply"),
+    [
+        (b"", b""),
+        (b"GET /health HTTP/1.1\r\nHo", b""),
+        (b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\nGET /hea", b"HTTP/1.1 200"),
+        (b"POST /infill HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{", b"HTTP/1.1 408"),
+    ],
+    ids=["nothing", "half a head", "half a second request", "half a body"],
+)
+def test_a_connection_that_falls_silent_is_closed(server, monkeypatch, sent, reply):
+    monkeypatch.setattr("repotune.serve.connections._SILENT_SECONDS", 0.1)
+    monkeypatch.setattr("repotune.serve.exchange._BODY_SECONDS", 0.1)
+    monkeypatch.setattr(server.server.config, "timeout_keep_alive", 600)
+    with socket.create_connection(("127.0.0.1", server.base_url.port), timeout=20) as connection:
+        connection.sendall(sent)
+        with connection.makefile("rb") as received:
+            assert received.read()[:12] == reply
+
+
+def test_connections_past_the_limit_get_503(monkeypatch):
+    monkeypatch.setattr("repotune.serve.web._MAX_CONNECTIONS", 2)
+    with running(service_for(believing("x = 1"))) as client:
+        connections = client.server.server_state.connections
+        with socket.create_connection(("127.0.0.1", client.base_url.port)):
+            wait_until(lambda: connections)
+            assert client.get("/health").status_code == 503
+        wait_until(lambda: not connections)
+        assert client.get("/health").status_code == 200
+
+
+def test_a_default_base_that_cannot_be_downloaded_names_the_flag_and_a_small_model(cli, tmp_path, monkeypatch):
+    def offline(*_, **__):
+        raise OSError("offline")
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", offline)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    code, _, err = cli("serve", "--repo", tiny.write_files(tmp_path, {"a.py": "x = 1\n"}), "--port", 0)
+    assert code == 2 and "--base" in err and "SmolLM2-135M" in err
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -82,10 +162,12 @@ def test_a_crash_is_a_500_that_logs_no_code(caplog, capfd):
         raise ValueError(completer.engine.tokenizer.decode(ids))
 
     with running(service_for(completer)) as client:
-        working, completer.engine.model.decoder.next_token = completer.engine.model.decoder.next_token, crash
+        decoder = completer.engine.model.decoder
+        working = decoder.next_token
+        decoder.next_token = crash
         response = client.post("/infill", json=BODY | {"input_prefix": "private = "})
         assert_error(response, 500)
-        completer.engine.model.decoder.next_token = working
+        decoder.next_token = working
         assert client.post("/infill", json=BODY).json()["content"] == " 1"
     logged = caplog.text + "".join(capfd.readouterr())
     assert "ValueError" in logged

@@ -33,7 +33,8 @@ def test_a_real_client_gets_suggestions_for_what_it_has_typed(fitted, inline):
     text = "# 🙂\f\r\ndef load_user(order, limit=3):\r\n"
     text += "    total = database.fetch(order, user_1)\r\n    if total is No\r\n"
     text += '        raise ValueError("missing user order")\r\n'
-    document, position = types.TextDocumentIdentifier(URI), types.Position(3, 18)
+    document = types.TextDocumentIdentifier(URI)
+    position = types.Position(3, 18)
 
     async def talk():
         client = LanguageClient("test", "1")
@@ -67,12 +68,14 @@ def test_a_real_client_gets_suggestions_for_what_it_has_typed(fitted, inline):
 
 
 def test_the_end_of_loading_does_not_hide_why_a_request_got_nothing():
-    service, loading = service_for(believing("x")), Future()
+    service = service_for(believing("x"))
+    loading = Future()
     secrets = types.TextDocumentItem("file:///project/.env", "sh", 1, "A=1")
     asked = types.CompletionParams(types.TextDocumentIdentifier(secrets.uri), types.Position(0, 3))
 
     async def talk(address):
-        client, progress = LanguageClient("test", "1"), asyncio.Queue()
+        client = LanguageClient("test", "1")
+        progress = asyncio.Queue()
         client.feature(types.WINDOW_WORK_DONE_PROGRESS_CREATE)(lambda params: None)
         client.feature(types.PROGRESS)(lambda params: progress.put_nowait(params.value))
         await client.start_io(*tiny.command("lsp", "--server", address))

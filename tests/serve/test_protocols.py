@@ -1,4 +1,4 @@
-"""Real clients against a real server with a real model."""
+"""Real clients talk to a real server with a real model."""
 
 import json
 
@@ -9,10 +9,11 @@ from scripted import believing
 from serving import running, service_for
 
 import repotune
-from repotune.app.serving import open_service
+from repotune.app.serving.front_ends import open_service
 
 ABOVE = "def load_user(order, limit=3):\n    total = database.fetch(order, user_1)\n"
-LINE, SUFFIX = "    if total is No", '\n        raise ValueError("missing user order")\n'
+LINE = "    if total is No"
+SUFFIX = '\n        raise ValueError("missing user order")\n'
 EXPECTED = "ne:"
 INFILL = {"input_prefix": ABOVE, "prompt": LINE, "input_suffix": SUFFIX}
 
@@ -61,7 +62,8 @@ def test_llama_vscode(server):
     ],
 )
 def test_llama_streams_join_to_the_whole(server, route, body):
-    whole, parts = server.post(route, json=body).json(), events(server.post(route, json=body | {"stream": True}))
+    whole = server.post(route, json=body).json()
+    parts = events(server.post(route, json=body | {"stream": True}))
     assert "".join(part["content"] for part in parts) == whole["content"] != ""
     assert [part["stop"] for part in parts] == [False] * (len(parts) - 1) + [True]
 
@@ -77,16 +79,11 @@ def test_llama_streams_join_to_the_whole(server, route, body):
 def test_openai_completions(gpt, asked):
     [model] = gpt.models.list().data
     reply = gpt.completions.create(model=model.id, **asked)
-    assert (reply.choices[0].text, reply.choices[0].finish_reason, reply.object) == (
-        EXPECTED,
-        "stop",
-        "text_completion",
-    )
+    choice = reply.choices[0]
+    assert (choice.text, choice.finish_reason, reply.object) == (EXPECTED, "stop", "text_completion")
     assert reply.usage.total_tokens == reply.usage.prompt_tokens + reply.usage.completion_tokens > 10
-    assert (
-        "".join(chunk.choices[0].text for chunk in gpt.completions.create(model="any", stream=True, **asked))
-        == EXPECTED
-    )
+    chunks = gpt.completions.create(model="any", stream=True, **asked)
+    assert "".join(chunk.choices[0].text for chunk in chunks) == EXPECTED
 
 
 @pytest.fixture
@@ -106,6 +103,7 @@ def test_openai_chat(talker):
     assert (choice.message.role, choice.finish_reason) == ("assistant", "length")
     *chunks, last = talker.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True})
     assert "".join(chunk.choices[0].delta.content for chunk in chunks) == choice.message.content != ""
+    assert [chunk.choices[0].delta.role for chunk in chunks] == ["assistant"] + [None] * (len(chunks) - 1)
     assert last.usage.completion_tokens == 9
     with pytest.raises(openai.BadRequestError, match="Shorten"):
         talker.chat.completions.create(model="any", messages=[{"role": "user", "content": "x" * 9000}], stream=True)
@@ -119,9 +117,8 @@ def test_ollama(server):
     assert (reply.response, reply.done, reply.done_reason) == (EXPECTED, True, "stop")
     formatted = f"<|fim_prefix|>{ABOVE}{LINE}<|fim_suffix|>{SUFFIX}<|fim_middle|>"
     assert "".join(part.response for part in client.generate("any", formatted, raw=True, stream=True)) == EXPECTED
-    assert (
-        client.generate("any", ABOVE + "    if", options={"num_predict": 1, "temperature": 0}).done_reason == "length"
-    )
+    cut_short = client.generate("any", ABOVE + "    if", options={"num_predict": 1, "temperature": 0})
+    assert cut_short.done_reason == "length"
     assert client.generate("any").done_reason == "load"
     with pytest.raises(ollama.ResponseError, match="top_p"):
         client.generate("any", "x", options={"top_p": 7})
@@ -146,5 +143,6 @@ def test_the_playground_shows_ghost_text_and_tab_accepts_it(server, page):
 def test_llama_vscode_is_left_with_the_closing_bracket_that_it_would_trim():
     body = {"input_prefix": "", "prompt": "print(", "input_suffix": ")\n"}
     with running(service_for(believing("print(len(x))"))) as client:
-        plain, for_vscode = (client.post("/infill", json=body | more).json()["content"] for more in ({}, {"n_cmpl": 3}))
+        plain = client.post("/infill", json=body).json()["content"]
+        for_vscode = client.post("/infill", json=body | {"n_cmpl": 3}).json()["content"]
     assert plain == for_vscode.removesuffix(")") == "len(x)"

@@ -8,7 +8,7 @@ import tiny
 from serving import running, wait_until
 
 import repotune
-from repotune.app.serving import open_service
+from repotune.app.serving.front_ends import open_service
 from repotune.serve.formatted import Cursor
 from repotune.serve.local_suggester import LocalSuggester
 
@@ -17,7 +17,7 @@ BELOW = "\n\n\n" + tiny.source(51, 1)
 
 
 def finish_spare_work(service):
-    wait_until(lambda: service.worker.is_idle)
+    wait_until(lambda: service.worker.scheduler.is_idle)
 
 
 def ask(client, service, typed):
@@ -31,7 +31,8 @@ def test_a_new_line_finds_its_prompt_read_and_gets_the_same_answer(fitted):
     replies = {}
     for reads_ahead in (True, False):
         settings = repotune.Settings(serve={"read_ahead": reads_ahead, "threshold": 0})
-        with running(service := open_service(str(fitted.folder), [], settings)) as client:
+        service = open_service(str(fitted.folder), [], settings)
+        with running(service) as client:
             assert ask(client, service, "    if total is No")[0].startswith("ne:")
             replies[reads_ahead] = ask(client, service, "    if total is None:\n        rai")
     assert replies[True][0] == replies[False][0] != ""
@@ -40,7 +41,8 @@ def test_a_new_line_finds_its_prompt_read_and_gets_the_same_answer(fitted):
 
 @pytest.mark.parametrize("warmed", [True, False])
 def test_a_cursor_that_has_moved_is_read_before_the_first_key(fitted, warmed):
-    with running(service := open_service(str(fitted.folder), [], repotune.Settings())) as client:
+    service = open_service(str(fitted.folder), [], repotune.Settings())
+    with running(service) as client:
         if warmed:
             service.warm(Cursor(ABOVE + "    ", BELOW))
             finish_spare_work(service)
@@ -48,7 +50,8 @@ def test_a_cursor_that_has_moved_is_read_before_the_first_key(fitted, warmed):
 
 
 def test_a_file_that_opens_while_the_model_loads_is_read_once_it_has(fitted):
-    service, loading = open_service(str(fitted.folder), [], repotune.Settings()), Future()
+    service = open_service(str(fitted.folder), [], repotune.Settings())
+    loading = Future()
 
     async def open_file():
         asyncio.get_running_loop().call_soon(loading.set_result, service)

@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import re
 
 import pytest
 import tiny
@@ -12,12 +13,17 @@ from hypothesis import strategies as st
 from scripted import Scripted, believing, rewriting
 from serving import editor_server, running, service_for
 
+from repotune.core.corpus.document import Document
 from repotune.core.engine.completer import Completer
 from repotune.core.engine.engine import Engine
-from repotune.core.model.loading import Model
+from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.model.loading import Model, load_model
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.prompt.context.index import RepoIndex
 from repotune.core.prompt.context.snippets import Snippet
+from repotune.core.prompt.formats import PREFIX_ONLY, PSM, SPM_CONTINUOUS
 from repotune.core.prompt.layout import Layout
 from repotune.serve.formatted import Cursor, take_apart
 
@@ -48,19 +54,20 @@ FIELDS = {
 @pytest.fixture(scope="module")
 def server():
     completer = rewriting(lambda region, past: region)
-    completer.builder.layout = Layout("qwen", "suffix_first", 1, 256, 64, 128, 2048)
+    completer.builder.layout = Layout(SPM_CONTINUOUS, "qwen", 1, 256, 64, 128, 2048)
     with running(service_for(completer)) as client:
         yield client
 
 
 @pytest.fixture(scope="module")
 def endless():
-    """Its model writes `x` on one line after another."""
+    """A server whose model writes `x` on one line after another."""
     tokenizer = tiny.new_tokenizer(tiny.MARKERS)
-    [letter], [line_break] = tokenizer.encode("x"), tokenizer.encode("\n")
+    [letter] = tokenizer.encode("x")
+    [line_break] = tokenizer.encode("\n")
     decoder = Scripted(tokenizer.size, lambda ids: line_break if ids[-1] == letter else letter)
     engine = Engine(Model(decoder, tokenizer, torch.zeros(tokenizer.size, 1)), context=64)
-    builder = PromptBuilder(tokenizer, Layout("qwen", "suffix_first", 1, 16, 8, 0, 64))
+    builder = PromptBuilder(tokenizer, Layout(PSM, "qwen", 1, 16, 8, 0, 64))
     with running(service_for(Completer(engine, builder))) as client:
         yield lambda **body: client.post("/completion", json={"temperature": 0, "n_predict": 8} | body).json()
 
@@ -96,6 +103,63 @@ def test_a_reply_says_whether_the_context_was_too_small(endless, body, truncated
     assert endless(**body)["truncated"] is truncated
 
 
+class ChangingCodebase(Codebase):
+    """A codebase whose index is replaced as soon as anyone has looked at it. Each index has a word of its own."""
+
+    def __init__(self, tokenizer):
+        super().__init__()
+        self.indexes = {}
+        for word in tiny.NOUNS:
+            text = f"zq_fleet = zq_harbour.open()\ntotal = zq_ship_{word}(zq_fleet)\n"
+            self.indexes[word] = RepoIndex.of([Document("ship.py", "python", text)], tokenizer)
+        self._upcoming = iter(self.indexes.values())
+        self.replace(next(self._upcoming))
+
+    def snapshot(self, tokenizer):
+        index = super().snapshot(tokenizer)
+        self.replace(next(self._upcoming))
+        return index
+
+
+class WatchedDrafter(LookupDrafter):
+    def __init__(self):
+        self.requests = []
+
+    def draft(self, request):
+        self.requests.append(request)
+        return super().draft(request)
+
+
+def ask_while_the_index_changes(folder, route, body):
+    """Return the reply, the text of its prompt, and the words of the indexes that it drafted from."""
+    model = load_model(folder, tiny.CPU, "float32")
+    codebase = ChangingCodebase(model.tokenizer)
+    drafter = WatchedDrafter()
+    builder = PromptBuilder(model.tokenizer, Layout(PREFIX_ONLY, None, 1, 96, 0, 96, 512, blend=True), codebase)
+    with running(service_for(Completer(Engine(model, drafter), builder))) as client:
+        reply = client.post(route, json=body | {"n_predict": 12, "max_tokens": 12, "temperature": 0}).json()
+    assert len(drafter.requests) > 1
+    words = {id(index): word for word, index in codebase.indexes.items()}
+    drafted_from = {words[id(request.index)] for request in drafter.requests}
+    return reply, model.tokenizer.decode(drafter.requests[0].ids), drafted_from
+
+
+def test_a_requests_snippets_counts_and_drafts_come_from_one_index(undecided):
+    body = {"input_prefix": "zq_fleet = zq_harbour.open()\ntotal = zq_ship", "input_suffix": "\n", "path": "a.py"}
+    reply, text, [word] = ask_while_the_index_changes(undecided, "/infill", body)
+    assert set(re.findall(r"zq_ship_(\w+)", text)) == {word}
+    assert reply["content"].startswith(f"_{word}(")  # this model has no opinion, so the counts chose that
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [("/completion", {"prompt": "total"}), ("/v1/chat/completions", {"messages": [{"role": "user", "content": "Hi"}]})],
+)
+def test_text_and_chat_draft_from_one_index(undecided, route, body):
+    _, _, drafted_from = ask_while_the_index_changes(undecided, route, body)
+    assert len(drafted_from) == 1
+
+
 def test_a_missing_key_is_logged_once_and_a_wrong_one_is_not_quoted():
     logged = io.StringIO()
     handler = logging.StreamHandler(logged)
@@ -125,7 +189,8 @@ def test_a_malformed_lsp_request_is_answered_with_invalid_params():
         def close(self):
             pass
 
-    service, received = service_for(believing("x")), Received()
+    service = service_for(believing("x"))
+    received = Received()
     editor_server(service).start_io(io.BytesIO(sent.encode()), received)
     service.close()
     replies = [json.loads(part.partition(b"\r\n\r\n")[2]) for part in received.getvalue().split(b"Content-Length")[1:]]

@@ -9,10 +9,11 @@ from scripted import believing
 from serving import running, service_for, wait_until
 
 import repotune
-from repotune.app.services import Served, load_service
-from repotune.core.engine.upstream import Upstream, UpstreamEngine, UpstreamError
+from repotune.app.serving.services import Served, load_service
+from repotune.core.engine.upstream import UpstreamEngine
+from repotune.core.engine.upstream_link import Upstream, UpstreamError
 from repotune.core.prompt.tokenizer import Tokenizer
-from repotune.serve.keys import read_keys
+from repotune.serve.keys import AccessKey, read_keys
 
 LINE = "total = database.fetch(user)"
 KEYS = {"first": "made-up-key-1", "second": "made-up-key-2"}
@@ -83,13 +84,13 @@ def test_each_project_has_an_index_of_its_own(undecided, tmp_path):
 
 
 def test_the_file_of_keys(tmp_path):
-    (file := tmp_path / "keys").write_bytes(
-        "\ufeff# ours\r\nfirst: made-up-key-1\r\n\r\nsecond\tmade-up-key-2 # new".encode()
-    )
-    assert read_keys(file) == KEYS
-    for text, said in {"first short": "Line 1", "a made-up-key\nb made-up-key": "repeats", "# none": "no key"}.items():
+    file = tmp_path / "keys"
+    file.write_bytes("\ufeff# ours\r\nfirst: made-up-key-1\r\n\r\nsecond\tmade-up-key-2 # new".encode())
+    assert read_keys(file) == [AccessKey(user, secret, frozenset(".")) for user, secret in KEYS.items()]
+    mistakes = {"first short": "Line 1", "a made-up-key\nb made-up-key": "repeats", "# none": "no key"}
+    for text, message in mistakes.items():
         file.write_text(text)
-        with pytest.raises(repotune.ConfigError, match=said):
+        with pytest.raises(repotune.ConfigError, match=message):
             read_keys(file)
 
 
@@ -104,7 +105,8 @@ def test_llama_server_as_the_upstream(fitted, base, program):
         local = repotune.load(fitted.folder).completer
         local.builder.layout = service.model.completer.builder.layout
         cursor = (above + "    if total is No", "\n        pass\n")
-        answer, expected = (completer.complete(*cursor) for completer in (service.model.completer, local))
+        answer = service.model.completer.complete(*cursor)
+        expected = local.complete(*cursor)
         assert answer.text == "ne:" and answer.confidence == pytest.approx(expected.confidence, abs=0.1)
     with running(service) as client:
         assert (ask(client, above).status_code, "does not answer" in ask(client, above).text) == (502, True)

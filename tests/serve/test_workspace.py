@@ -20,7 +20,8 @@ from repotune.serve.workspace import why_left_alone
 )
 def test_files_that_are_left_alone(file, cause):
     assert cause in why_left_alone(Path(file), [Path("/app")])
-    assert why_left_alone(Path("/app/env.py"), [Path("/app")]) is why_left_alone(Path("/apple/a.py"), []) is None
+    assert why_left_alone(Path("/app/env.py"), [Path("/app")]) is None
+    assert why_left_alone(Path("/apple/a.py"), []) is None
 
 
 def test_the_thin_client_passes_on_why_there_is_nothing():

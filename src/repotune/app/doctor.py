@@ -1,7 +1,8 @@
-"""What this machine has, and which bases it can train."""
+"""This module finds out what this machine has, and which bases it can train."""
 
 import platform
 import shutil
+from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
@@ -19,9 +20,10 @@ from repotune.core.model.device import (
     dtype_name,
     free_memory,
     matmul_rate,
+    takes_cpu_lengths,
 )
 from repotune.core.model.native.library import is_threaded, usable_builds, why_no_kernel
-from repotune.core.prompt.layout import choose_layout
+from repotune.core.prompt.layout import Layout, choose_layout
 from repotune.core.runs.bases import CPU_BASE, GPU_BASE, default_base
 from repotune.core.train.int8 import int8_pays
 from repotune.finetune.holes import HoleSource
@@ -35,47 +37,104 @@ _BASES = {
     "Qwen/Qwen2.5-Coder-3B": Size(3086e6, 36, 2048, 11008),
     "Qwen/Qwen2.5-Coder-7B": Size(7616e6, 28, 3584, 18944),
 }
+_PACKAGES = ("repotune", "torch", "transformers", "peft")
+_OPTIONAL_PROGRAMS = ("llama-server", "llama-quantize", "ollama")
+_BASE_CONTEXT_TOKENS = 32768
+_HOLES_PER_WINDOW = 16
+_TYPICAL_MIDDLE_TOKENS = 32
+_CPU_PROBE_SIZE = 1024  # the side of the matrices that are multiplied
+_GPU_PROBE_SIZE = 4096
+
+
+@dataclass(frozen=True)
+class _Machine:
+    """These are the facts about a device that the estimates for each base follow from."""
+
+    dtype: torch.dtype
+    frozen: Frozen
+    free_bytes: int
+    flops: float
+    bytes_per_second: float
 
 
 def examine(device_name: str, corpus: Corpus | None = None) -> dict[str, Any]:
+    """Return what `doctor --json` prints. With a corpus, say for each base how much of it ten minutes cover."""
     device = choose_device(device_name)
-    dtype, free, on_cpu = choose_dtype(device), free_memory(device), device.type == "cpu"
-    layout = choose_layout(PromptSettings(order="prefix_first"), None, True, 32768, on_cpu)
-    longest = layout.context_tokens
-    # The shared prefix and one stage. float16 has no stages, and each of 16 holes brings its own suffix.
-    tokens = longest + (16 * (layout.suffix_tokens + 32) if dtype == torch.float16 else longest * 3 // 4)
-    frozen: Frozen = "int8" if int8_pays(device) else "float"
-    width = 4 if frozen == "int8" else dtype.itemsize
-    flops, bandwidth = matmul_rate(device, dtype, 1024 if on_cpu else 4096), memory_bandwidth(device)
-    tokens_to_learn = HoleSource(corpus, ExampleSettings()).tokens if corpus else None
-    bases: dict[str, dict[str, Any]] = {}
-    for name, size in _BASES.items():
-        plain, frugal = (training_bytes(size, tokens, width, checkpointing, frozen) for checkpointing in (False, True))
-        least = training_bytes(size, tokens, dtype.itemsize, True, "4bit")
-        ways = {"yes": plain, "with gradient checkpointing": frugal, "with --quantize 4bit": least, "no": 0}
-        fits = next(way for way, needed in ways.items() if needed < free)
-        bases[name] = {"bytes": plain, "bytes_with_checkpointing": frugal, "bytes_in_4bit": least, "fits": fits}
-        speed = estimate_speed(size.parameters, longest, flops, bandwidth, 1 if frozen == "int8" else dtype.itemsize)
-        bases[name] |= vars(speed)
-        if tokens_to_learn:
-            bases[name]["share_in_ten_minutes"] = min(1, speed.tokens_in_ten_minutes / tokens_to_learn)
+    machine = _measure(device)
+    prompt_settings = PromptSettings(order="prefix_first")
+    layout = choose_layout(prompt_settings, None, True, _BASE_CONTEXT_TOKENS, takes_cpu_lengths(device))
+    corpus_tokens = HoleSource(corpus, ExampleSettings()).tokens if corpus else None
+    bases = {
+        name: _memory_estimates(size, layout, machine) | _speed_estimates(size, layout, machine, corpus_tokens)
+        for name, size in _BASES.items()
+    }
     return {
-        "versions": {"python": platform.python_version()}
-        | {name: version(name) for name in ("repotune", "torch", "transformers", "peft")},
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         "system": f"{platform.platform()}, {torch.cpu.get_capabilities().get('cpu_name')}",
         "device": str(device),
         "device_name": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
         "devices": available_devices(),
         "threads": torch.get_num_threads(),
-        "dtype": dtype_name(dtype),
-        "trains_in": frozen if frozen == "int8" else dtype_name(dtype),
-        "gigaflops": round(flops / 1e9),
-        "free_bytes": free,
+        "dtype": dtype_name(machine.dtype),
+        "trains_in": "int8" if machine.frozen == "int8" else dtype_name(machine.dtype),
+        "gigaflops": round(machine.flops / 1e9),
+        "free_bytes": machine.free_bytes,
         "cpu_kernel": next(iter(usable_builds()), None),
         "why_no_cpu_kernel": why_no_kernel(),
         "cpu_kernel_is_threaded": is_threaded(),
-        "extras": {name: shutil.which(name) for name in ("llama-server", "llama-quantize", "ollama")}
-        | {extra: "installed" if find_spec(module) else None for extra, module in MODULES.items()},
+        "extras": _extras(),
         "default_base": default_base(device.type),
         "bases": bases,
     }
+
+
+def _measure(device: torch.device) -> _Machine:
+    dtype = choose_dtype(device)
+    free_bytes = free_memory(device)  # before the probes take any
+    frozen: Frozen = "int8" if int8_pays(device) else "float"
+    probe_size = _CPU_PROBE_SIZE if device.type == "cpu" else _GPU_PROBE_SIZE
+    return _Machine(dtype, frozen, free_bytes, matmul_rate(device, dtype, probe_size), memory_bandwidth(device))
+
+
+def _memory_estimates(size: Size, layout: Layout, machine: _Machine) -> dict[str, Any]:
+    """Return the memory that training needs in each of three ways, and the first way that fits."""
+    tokens = _tokens_in_memory(layout, machine.dtype)
+    activation_bytes = torch.float32.itemsize if machine.frozen == "int8" else machine.dtype.itemsize
+    plain = training_bytes(size, tokens, activation_bytes, False, machine.frozen)
+    with_checkpointing = training_bytes(size, tokens, activation_bytes, True, machine.frozen)
+    in_4bit = training_bytes(size, tokens, machine.dtype.itemsize, True, "4bit")
+    if plain < machine.free_bytes:
+        fits = "yes"
+    elif with_checkpointing < machine.free_bytes:
+        fits = "with gradient checkpointing"
+    elif in_4bit < machine.free_bytes:
+        fits = "with --quantize 4bit"
+    else:
+        fits = "no"
+    return {"bytes": plain, "bytes_with_checkpointing": with_checkpointing, "bytes_in_4bit": in_4bit, "fits": fits}
+
+
+def _tokens_in_memory(layout: Layout, dtype: torch.dtype) -> int:
+    """Return the number of tokens whose activations training holds at once: the shared prefix and one stage."""
+    prefix_tokens = layout.context_tokens
+    if dtype == torch.float16:  # float16 has no stages, and each hole brings its own suffix
+        return prefix_tokens + _HOLES_PER_WINDOW * (layout.suffix_tokens + _TYPICAL_MIDDLE_TOKENS)
+    stage_tokens = prefix_tokens * 3 // 4
+    return prefix_tokens + stage_tokens
+
+
+def _speed_estimates(size: Size, layout: Layout, machine: _Machine, corpus_tokens: float | None) -> dict[str, Any]:
+    weight_bytes = 1 if machine.frozen == "int8" else machine.dtype.itemsize
+    prompt_tokens = layout.context_tokens
+    speed = estimate_speed(size.parameters, prompt_tokens, machine.flops, machine.bytes_per_second, weight_bytes)
+    estimates = dict(vars(speed))
+    if corpus_tokens:
+        estimates["share_in_ten_minutes"] = min(1, speed.tokens_in_ten_minutes / corpus_tokens)
+    return estimates
+
+
+def _extras() -> dict[str, str | None]:
+    """Return the path of each optional program and "installed" for each optional package, or None if it is missing."""
+    programs = {name: shutil.which(name) for name in _OPTIONAL_PROGRAMS}
+    packages = {extra: "installed" if find_spec(module) else None for extra, module in MODULES.items()}
+    return programs | packages

@@ -1,39 +1,53 @@
-"""How usable a base would be on a device, from its size and two rates that take a second to measure."""
+"""This module estimates a base's speed on a device, from its size and two rates that take a second to measure."""
 
 import time
 from dataclasses import dataclass
 
 import torch
 
-# Shares of the device's rate for plain float products that reading a prompt, and training, reach.
-_EFFICIENCY = {"int8": (1.7, 0.95), "float": (0.6, 0.35)}
-_NEW_CODE_SHARE = 0.45  # of a step's tokens. The others are snippets, suffixes and forks
-_STEPS_A_SUGGESTION = 6
-_LEAST_STEP_SECONDS = 0.004  # on a GPU, whatever the size
+# These are the shares of the device's rate for plain float products that reading a prompt, and training, reach.
+_PROMPT_EFFICIENCY = {"int8": 1.7, "float": 0.6}
+_TRAINING_EFFICIENCY = {"int8": 0.95, "float": 0.35}
+
+_PROMPT_FLOPS_PER_PARAMETER = 2  # for each token
+_TRAINING_FLOPS_PER_PARAMETER = 4  # for each token; frozen weights need no gradients of their own
+_TRAINING_SECONDS = 600
+_NEW_CODE_SHARE = 0.45  # of a step's tokens; the others are snippets, suffixes and forks
+_STEPS_PER_SUGGESTION = 6
+_MIN_STEP_SECONDS = 0.004  # on a GPU, whatever the model's size
+_PROBE_FLOATS = 64 << 20
+_PROBE_REPEATS = 3
 
 
 @dataclass(frozen=True)
 class Speed:
     suggestion_seconds: float
-    """Within a line."""
+    """The time for a suggestion within a line, when the prompt is cached."""
     cold_seconds: float
-    """With the whole prompt to read."""
+    """The time for a suggestion when the whole prompt has to be read."""
     tokens_in_ten_minutes: int
-    """Of the repository."""
+    """The number of the repository's tokens that ten minutes of training cover."""
 
 
 def estimate_speed(parameters: float, prompt_tokens: int, flops: float, bandwidth: float, weight_bytes: int) -> Speed:
-    """A step of decoding reads every weight once, and all else is bound by arithmetic."""
-    reading, training = _EFFICIENCY["int8" if weight_bytes == 1 else "float"]
-    suggestion = _STEPS_A_SUGGESTION * max(_LEAST_STEP_SECONDS, parameters * weight_bytes / bandwidth)
-    cold = suggestion + prompt_tokens * 2 * parameters / (reading * flops)
-    return Speed(suggestion, cold, int(600 * training * flops / (4 * parameters) * _NEW_CODE_SHARE))
+    """Estimate a model's speed, given that a decoding step reads every weight once and all else is arithmetic."""
+    precision = "int8" if weight_bytes == 1 else "float"
+    step_seconds = max(_MIN_STEP_SECONDS, parameters * weight_bytes / bandwidth)
+    suggestion_seconds = _STEPS_PER_SUGGESTION * step_seconds
+
+    prompt_operations = prompt_tokens * _PROMPT_FLOPS_PER_PARAMETER * parameters
+    prompt_seconds = prompt_operations / (_PROMPT_EFFICIENCY[precision] * flops)
+
+    training_operations = _TRAINING_SECONDS * _TRAINING_EFFICIENCY[precision] * flops
+    trained_tokens = training_operations / (_TRAINING_FLOPS_PER_PARAMETER * parameters)
+    return Speed(suggestion_seconds, suggestion_seconds + prompt_seconds, int(trained_tokens * _NEW_CODE_SHARE))
 
 
 def memory_bandwidth(device: torch.device) -> float:
-    """Bytes read in a second."""
-    numbers, seconds = torch.ones(64 << 20, device=device), []
-    for _ in range(3):
+    """Return the number of bytes that the device reads from its memory in a second."""
+    numbers = torch.ones(_PROBE_FLOATS, device=device)
+    seconds = []
+    for _ in range(_PROBE_REPEATS):
         started = time.perf_counter()
         numbers.sum().item()
         seconds.append(time.perf_counter() - started)

@@ -1,6 +1,8 @@
-"""The command line. Each command parses, calls and prints, and imports its work only when it runs."""
+"""This is the command line. Each command parses, calls and prints, and imports its work only when it runs."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -77,10 +79,12 @@ def _before_any_command(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python would spend a second of its exit searching torch for garbage
     show_notes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Windows gives a pipe or a file its code page, which lacks most of the characters that code may hold.
-        sys.stdout.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace")
+        encoding = "utf-8" if sys.platform == "win32" else None
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         try:
             app(prog_name="repotune")
@@ -89,16 +93,18 @@ def main() -> None:
     except BrokenPipeError:  # the reader has had enough, as `head` does
         sys.exit(1)
     except (RepotuneError, OSError) as error:
-        print(f"Error: {_explain(error) if isinstance(error, OSError) else error}", file=sys.stderr)
+        message = _explain(error) if isinstance(error, OSError) else str(error)
+        print(f"Error: {message}", file=sys.stderr)
         sys.exit(2)
 
 
 def _flush_output() -> None:
-    """Here, where a failure can be explained. What cannot be written is dropped, or Python would try again at exit."""
+    """Flush standard output now, while a failure can still be explained."""
     try:
         if sys.stdout:
             sys.stdout.flush()
     except OSError:
+        # What cannot be written is dropped, or Python would try again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise
 

@@ -1,4 +1,4 @@
-"""`repotune complete`."""
+"""`repotune complete` prints one suggestion."""
 
 import gc
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def complete(
     file, prefix, suffix = read_cursor(place, settings.corpus.encodings)
 
     with _without_collecting():
-        from repotune.app.loading import open_model
+        from repotune.app.serving.loading import open_model
 
         opened = open_model(model, settings)
     completion = opened.complete(
@@ -40,7 +40,10 @@ def complete(
 
 @contextmanager
 def _without_collecting() -> Iterator[None]:
-    """What is imported and loaded all stays. Searching it for garbage, meanwhile and at exit, only costs time."""
+    """Keep the garbage collector off all that is made in this block, both now and at exit.
+
+    What is imported and loaded all stays in use, so searching it for garbage only costs time.
+    """
     gc.disable()
     try:
         yield

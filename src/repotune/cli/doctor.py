@@ -1,4 +1,4 @@
-"""`repotune doctor`."""
+"""`repotune doctor` describes the machine, and can test it."""
 
 import json
 from pathlib import Path
@@ -8,6 +8,9 @@ import typer
 
 from repotune.cli import options
 from repotune.cli.printing import table
+
+_TOKENS_PER_LINE = 10
+_MEMORY_TITLES = {"bytes": "GB", "bytes_with_checkpointing": "with checkpointing", "bytes_in_4bit": "and in 4 bits"}
 
 
 def doctor(
@@ -29,65 +32,83 @@ def doctor(
     from repotune.core.corpus.scan import scan
 
     settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
-    found = examine(settings.device, scan(paths, settings.corpus) if paths else None)
+    corpus = scan(paths, settings.corpus) if paths else None
+    findings = examine(settings.device, corpus)
     if not as_json:
-        print(_facts(found), _memory(found), _speed(found), sep="\n\n", flush=True)
+        print(_facts_table(findings), _memory_table(findings), _speed_table(findings), sep="\n\n", flush=True)
     checks = []
     if check:
-        from repotune.app.self_test import self_test
+        from repotune.app.training.self_test import self_test
 
-        checks = found["checks"] = [vars(result) for result in self_test(settings)]
+        checks = [vars(result) for result in self_test(settings)]
+        findings["checks"] = checks
     if as_json:
-        print(json.dumps(found, indent=1))
+        print(json.dumps(findings, indent=1))
     elif checks:
-        rows = [(result["name"], "ok" if result["passed"] else "FAILED", result["detail"]) for result in checks]
-        print("", table(rows, text_columns=3), sep="\n")
+        print()
+        print(_checks_table(checks))
     if not all(result["passed"] for result in checks):
         raise typer.Exit(1)
 
 
-def _facts(found: dict[str, Any]) -> str:
-    kernel = found["cpu_kernel"] or f"none, so the CPU is slow: {found['why_no_cpu_kernel']}"
-    if found["cpu_kernel"] and not found["cpu_kernel_is_threaded"]:
-        kernel += ", on one thread, since its compiler had no OpenMP"
-    threads = "1 thread" if found["threads"] == 1 else f"{found['threads']} threads"
-    facts = [
-        ("versions", ", ".join(f"{name} {number}" for name, number in found["versions"].items())),
-        ("system", found["system"]),
-        (
-            "device",
-            f"{found['device']}, {found['device_name'] or threads}, {found['free_bytes'] / 1e9:.1f} GB of memory free",
-        ),
-        (
-            "dtype",
-            f"{found['dtype']}, at {found['gigaflops']:,} GFLOP/s; by default fit trains in {found['trains_in']}",
-        ),
-        ("int8 kernel", kernel),
-        *((name, path or "not installed (optional)") for name, path in found["extras"].items()),
-        ("default base", found["default_base"]),
-    ]
-    return table(facts, text_columns=2)
-
-
-def _memory(found: dict[str, Any]) -> str:
-    columns = {"bytes": "GB", "bytes_with_checkpointing": "with checkpointing", "bytes_in_4bit": "and in 4 bits"}
+def _facts_table(findings: dict[str, Any]) -> str:
+    versions = ", ".join(f"{name} {number}" for name, number in findings["versions"].items())
+    speed = f"at {findings['gigaflops']:,} GFLOP/s"
     rows = [
-        (name, base["fits"], *(f"{base[key] / 1e9:.1f}" for key in columns)) for name, base in found["bases"].items()
+        ("versions", versions),
+        ("system", findings["system"]),
+        ("device", _device_text(findings)),
+        ("dtype", f"{findings['dtype']}, {speed}; by default fit trains in {findings['trains_in']}"),
+        ("int8 kernel", _kernel_text(findings)),
     ]
-    return table([("training (estimated)", "fits", *columns.values()), *rows], text_columns=2)
+    rows += [(name, path or "not installed (optional)") for name, path in findings["extras"].items()]
+    rows.append(("default base", findings["default_base"]))
+    return table(rows, text_columns=2)
 
 
-def _speed(found: dict[str, Any]) -> str:
-    def learned(base: dict[str, Any]) -> str:
-        share = base.get("share_in_ten_minutes")
-        return (
-            f"{round(base['tokens_in_ten_minutes'] / 10, -2):,.0f} lines"
-            if share is None
-            else f"{share:.0%} of the code"
-        )
+def _device_text(findings: dict[str, Any]) -> str:
+    threads = "1 thread" if findings["threads"] == 1 else f"{findings['threads']} threads"
+    description = findings["device_name"] or threads
+    return f"{findings['device']}, {description}, {_gigabytes(findings['free_bytes'])} GB of memory free"
 
-    rows = [
-        (name, f"{base['suggestion_seconds']:.2f} s", f"{base['cold_seconds']:.1f} s", learned(base))
-        for name, base in found["bases"].items()
-    ]
-    return table([("speed (estimated)", "a suggestion", "in a new place", "ten minutes learn"), *rows])
+
+def _kernel_text(findings: dict[str, Any]) -> str:
+    kernel: str | None = findings["cpu_kernel"]
+    if not kernel:
+        return f"none, so the CPU is slow: {findings['why_no_cpu_kernel']}"
+    if not findings["cpu_kernel_is_threaded"]:
+        return f"{kernel}, on one thread, since its compiler had no OpenMP"
+    return kernel
+
+
+def _memory_table(findings: dict[str, Any]) -> str:
+    rows = [["training (estimated)", "fits", *_MEMORY_TITLES.values()]]
+    for name, base in findings["bases"].items():
+        sizes = [_gigabytes(base[key]) for key in _MEMORY_TITLES]
+        rows.append([name, base["fits"], *sizes])
+    return table(rows, text_columns=2)
+
+
+def _speed_table(findings: dict[str, Any]) -> str:
+    rows = [["speed (estimated)", "a suggestion", "in a new place", "ten minutes learn"]]
+    for name, base in findings["bases"].items():
+        rows.append([name, f"{base['suggestion_seconds']:.2f} s", f"{base['cold_seconds']:.1f} s", _learned_text(base)])
+    return table(rows)
+
+
+def _learned_text(base: dict[str, Any]) -> str:
+    """Return how much ten minutes of training cover: a share of the user's code, or else a number of lines."""
+    share = base.get("share_in_ten_minutes")
+    if share is not None:
+        return f"{share:.0%} of the code"
+    num_lines = round(base["tokens_in_ten_minutes"] / _TOKENS_PER_LINE, -2)
+    return f"{num_lines:,.0f} lines"
+
+
+def _checks_table(checks: list[dict[str, Any]]) -> str:
+    rows = [(result["name"], "ok" if result["passed"] else "FAILED", result["detail"]) for result in checks]
+    return table(rows, text_columns=3)
+
+
+def _gigabytes(num_bytes: float) -> str:
+    return f"{num_bytes / 1e9:.1f}"

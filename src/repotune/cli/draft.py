@@ -1,6 +1,5 @@
-"""`repotune draft dump` and `repotune draft train`."""
+"""`repotune draft dump` and `repotune draft train` make a draft head in two steps."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +8,7 @@ import typer
 from repotune.cli import options
 from repotune.cli.command import Command
 from repotune.cli.printing import acceptance_text, table
+from repotune.core.shell import command_line
 
 app = typer.Typer(help="Give a model a small head that drafts ahead, so that it answers sooner.", no_args_is_help=True)
 
@@ -35,19 +35,32 @@ def dump(
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
 
-    limits = {"max_docs": max_docs, "max_positions_per_doc": max_positions_per_doc, "topk": topk}
-    own = {"min_completion_tokens": min_completion_tokens, "self_written": self_written or None, "trunk": trunk}
-    flags = {f"draft.{name}": value for name, value in {**limits, **own}.items()}
-    settings = read_settings(Settings, config, {**flags, "device": device, "dtype": dtype, "seed": seed})
+    flags = {
+        "draft.max_docs": max_docs,
+        "draft.max_positions_per_doc": max_positions_per_doc,
+        "draft.topk": topk,
+        "draft.min_completion_tokens": min_completion_tokens,
+        "draft.self_written": self_written or None,  # without the flag, the settings file decides
+        "draft.trunk": trunk,
+        "device": device,
+        "dtype": dtype,
+        "seed": seed,
+    }
+    settings = read_settings(Settings, config, flags)
 
     from repotune.features.draft import dumping
 
     chat = settings.sample
     inputs = dumping.DumpInputs(repo or [], settings.corpus, corpus_glob or [], chat.prompt_format, chat.think)
-    folder, made = dumping.dump(model, inputs, out, settings.draft, settings.runtime, resume)
-    onward = shlex.join(["repotune", "draft", "train", model, *(["--triples", str(out)] if out else [])])
-    held = f"{folder}: {made.positions:,} positions from {made.passages:,} documents"
-    print(table([("triples", held), ("next", onward)], text_columns=2))
+    folder, totals = dumping.dump(model, inputs, out, settings.draft, settings.runtime, resume)
+    next_command = ["repotune", "draft", "train", model]
+    if out:
+        next_command += ["--triples", str(out)]
+    rows = [
+        ("triples", f"{folder}: {totals.positions:,} positions from {totals.passages:,} documents"),
+        ("next", command_line(*next_command)),
+    ]
+    print(table(rows, text_columns=2))
 
 
 @app.command(cls=Command)
@@ -68,11 +81,25 @@ def train(
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
 
-    flags = {"draft.minutes": minutes, "draft.steps": steps, "draft.kl_weight": kl_weight}
-    settings = read_settings(Settings, config, {**flags, "device": device, "dtype": dtype, "seed": seed})
+    flags = {
+        "draft.minutes": minutes,
+        "draft.steps": steps,
+        "draft.kl_weight": kl_weight,
+        "device": device,
+        "dtype": dtype,
+        "seed": seed,
+    }
+    settings = read_settings(Settings, config, flags)
 
     from repotune.features.draft import distilling
 
     folder, record = distilling.distil(model, triples, out, settings.draft, settings.runtime, fresh)
-    onward = shlex.join(["repotune", "serve", model, *(["--draft", str(out)] if out else [])])
-    print(table([("head", folder), ("accepted", acceptance_text(record.acceptance)), ("use it", onward)], 2))
+    serve_command = ["repotune", "serve", model]
+    if out:
+        serve_command += ["--draft", str(out)]
+    rows = [
+        ("head", folder),
+        ("accepted", acceptance_text(record.acceptance)),
+        ("use it", command_line(*serve_command)),
+    ]
+    print(table(rows, text_columns=2))

@@ -1,4 +1,4 @@
-"""`repotune edit`."""
+"""`repotune edit` prints the next edit as a diff."""
 
 import sys
 from typing import Annotated
@@ -27,13 +27,18 @@ def edit(
     settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
     file, prefix, suffix = read_cursor(place, settings.corpus.encodings)
 
-    from repotune.app.loading import open_model
+    from repotune.app.serving.loading import open_model
+    from repotune.features.edits.rewriter import rewriter_for
 
     opened = open_model(model, settings)
-    rewriter = opened.rewriter
-    context = EditContext.at_cursor(prefix, suffix, str(file), uncommitted_changes(file, prefix.count("\n")))
-    region = rewriter.rewrite(context, opened.edit_threshold if threshold is None else threshold).text
-    if region == context.region:
+    rewriter = rewriter_for(opened)
+    changes = uncommitted_changes(file, prefix.count("\n"), opened.gate)
+    context = EditContext.at_cursor(prefix, suffix, str(file), changes)
+    if threshold is None:
+        threshold = opened.edit_threshold
+    new_region = rewriter.rewrite(context, threshold).text
+    if new_region == context.region:
         print("No edit to suggest here.", file=sys.stderr)
-    else:
-        sys.stdout.buffer.write(patch_for(file, context.text, context.rewritten(region), settings.corpus.encodings))
+        return
+    patch = patch_for(file, context.text, context.rewritten(new_region), settings.corpus.encodings)
+    sys.stdout.buffer.write(patch)

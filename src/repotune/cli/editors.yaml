@@ -125,14 +125,30 @@ zed:
         }
       }
     }
+# With "qwen" and "coder" in the name, Continue sends other files and the path as such, and not as comments.
 continue:
   protocol: http
-  where: Continue's config.yaml
+  where: Continue's config.yaml, for VS Code. In a JetBrains editor, use `repotune setup continue-jetbrains` instead
   text: |
     models:
       - name: repotune
         provider: llama.cpp
-        model: repotune
+        model: repotune-qwen-coder
         apiBase: $url
         apiKey: $key
         roles: [autocomplete]
+        autocompleteOptions:
+          modelTimeout: 3000
+continue-jetbrains:
+  protocol: http
+  where: Continue's config.yaml, for a JetBrains editor
+  text: |
+    models:
+      - name: repotune
+        provider: llama.cpp
+        model: repotune-qwen-coder-jetbrains
+        apiBase: $url
+        apiKey: $key
+        roles: [autocomplete]
+        autocompleteOptions:
+          modelTimeout: 3000

@@ -1,4 +1,4 @@
-"""`repotune examples`."""
+"""`repotune examples` prints some of the holes that training would use."""
 
 import json
 from typing import Annotated
@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from repotune.cli import options
+
+_PRINTED_FIELDS = ("path", "kind", "prefix", "middle", "suffix")
 
 
 def examples(
@@ -18,10 +20,11 @@ def examples(
     config: options.Config = None,
 ) -> None:
     """Print training holes as JSON lines. Prefix, middle and suffix make up the file."""
-    from repotune.app.preview import preview_holes
+    from repotune.app.training.preview import preview_holes
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
 
     flags = {"base": base, "seed": seed} | options.corpus_flags(include=include, exclude=exclude)
-    for hole in preview_holes(paths, read_settings(Settings, config, flags), count):
-        print(json.dumps({key: getattr(hole, key) for key in ("path", "kind", "prefix", "middle", "suffix")}))
+    settings = read_settings(Settings, config, flags)
+    for hole in preview_holes(paths, settings, count):
+        print(json.dumps({name: getattr(hole, name) for name in _PRINTED_FIELDS}))

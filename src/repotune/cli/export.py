@@ -1,6 +1,5 @@
-"""`repotune export`."""
+"""`repotune export` writes a model as a GGUF file."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from repotune.cli import options
 from repotune.cli.printing import table
+from repotune.core.shell import command_line
 
 
 def export(
@@ -24,6 +24,8 @@ def export(
 
     from repotune.export import exporting
 
-    exported = exporting.export(model, chosen.quantization if chosen.model_fields_set else None, out)
-    ollama = shlex.join(["ollama", "create", "repotune", "-f", str(exported.modelfile)])
+    # The default must not override the quantization that a run was exported with.
+    asked_quantization = chosen.quantization if chosen.model_fields_set else None
+    exported = exporting.export(model, asked_quantization, out)
+    ollama = command_line("ollama", "create", "repotune", "-f", exported.modelfile)
     print(table([("file", exported.gguf), ("llama.cpp", exported.command), ("Ollama", ollama)], text_columns=2))

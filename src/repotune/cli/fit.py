@@ -1,6 +1,5 @@
-"""`repotune fit`."""
+"""`repotune fit` learns the code, and prints the verdict and what to do next."""
 
-import shlex
 import sys
 from dataclasses import replace
 from functools import partial
@@ -11,10 +10,11 @@ import typer
 
 from repotune.cli import options
 from repotune.cli.printing import acceptance_text, table
+from repotune.core.shell import command_line
 from repotune.errors import ConfigError
 
 if TYPE_CHECKING:
-    from repotune.app.fitting import Fitted
+    from repotune.app.training.fitting import Fitted
     from repotune.evaluate.report import RunReport
 
 
@@ -59,54 +59,94 @@ def fit(
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings, read_recipe
 
-    training = {"minutes": minutes, "tokens": tokens, "passes": passes, "steps": steps, "learning_rate": learning_rate}
     flags = {
-        **{"base": base, "out": out, "backend": backend, "device": device, "dtype": dtype, "seed": seed},
-        **{"devices": devices, "strategy": strategy, "train.quantize": quantize, "final": final or None},
-        **{"dataset.share": dataset_share, "dataset.prompt_format": prompt_format, "edits.learn": edits or None},
-        **{f"train.{name}": value for name, value in training.items()},
-        **{"eval.holes": holes, "draft.in_fit": draft or None, "export.quantization": quantization},
+        "base": base,
+        "out": out,
+        "backend": backend,
+        "device": device,
+        "dtype": dtype,
+        "seed": seed,
+        "devices": devices,
+        "strategy": strategy,
+        "train.quantize": quantize,
+        "final": final or None,  # a switch that is left out must not override the config
+        "dataset.share": dataset_share,
+        "dataset.prompt_format": prompt_format,
+        "edits.learn": edits or None,
+        "train.minutes": minutes,
+        "train.tokens": tokens,
+        "train.passes": passes,
+        "train.steps": steps,
+        "train.learning_rate": learning_rate,
+        "eval.holes": holes,
+        "draft.in_fit": draft or None,
+        "export.quantization": quantization,
         **options.corpus_flags(include=include, exclude=exclude, validation=validation, test=test, until=until),
     }
     settings = read_settings(Settings, config, flags, read_recipe(recipe))
 
-    from repotune.app import fitting
+    from repotune.app.training import fitting
     from repotune.cli.report_text import report_text, samples_text
+    from repotune.evaluate.next_step import advice
     from repotune.evaluate.report import RunReport
 
-    if (fitted := fitting.fit(paths, settings, fresh, partial(_ask, yes))) is None:
+    fitted = fitting.fit(paths, settings, fresh, partial(_ask, yes))
+    if fitted is None:  # this is not torchrun's first process
         return
     report = RunReport.from_json(fitted.report)
-    parts = [report_text(report), "" if report.reply_loss else samples_text(report), _next_steps(fitted, report)]
-    print(*filter(None, parts), sep="\n\n")
+    samples = None if report.reply_loss else samples_text(report)
+    parts = [report_text(report), samples, _next_steps(fitted, report), advice(report)]
+    print("\n\n".join(part for part in parts if part))
 
 
 def _next_steps(fitted: "Fitted", report: "RunReport") -> str:
-    from repotune.evaluate.next_step import advice, serve_command
-
-    run = shlex.quote(str(fitted.folder))
+    """Return a table of what the run has made, and of the commands that use it."""
+    run = command_line(fitted.folder)
     rows: list[tuple[str, object]] = [("report", fitted.folder / "report.html")]
     if report.sampler_path:
         rows.append(("on Tinker", report.sampler_path))
     if (fitted.folder / "model").is_dir():
-        trial = f"repotune sample {run}" if report.reply_loss else f"repotune complete {run} FILE:LINE:COL"
-        rows.append(("try it", trial))
-        if report.edits and report.serves == "tuned":
-            rows.append(("next edit", f"repotune edit {run} FILE:LINE:COL"))
-        rows.append(("editors", serve_command(replace(report, folder=str(fitted.folder)))))
-    else:
+        rows += _commands_for_model(fitted.folder, report)
+    elif (fitted.folder / "adapter").is_dir():
         rows.append(("adapter", fitted.folder / "adapter"))
-    if report.export.command and report.export.recommended:
+    else:
+        rows.append(("adapter", _fitted_generation(fitted.folder) / "adapter"))
+    if report.export.command and report.export.recommended:  # otherwise the run's model.gguf holds the base
         rows.append(("llama.cpp", report.export.command))
     if fitted.final:
         rows.append(("unmeasured", f"{fitted.final} has learned the held-out files too, and works in place of {run}"))
     if fitted.draft_acceptance:
         title = "its draft head" if fitted.final else "draft head"
         rows.append((title, f"accepted {acceptance_text(fitted.draft_acceptance)}"))
-    return "\n\n".join(filter(None, [table(rows, 2), advice(report)]))
+    return table(rows, text_columns=2)
+
+
+def _commands_for_model(folder: Path, report: "RunReport") -> list[tuple[str, str]]:
+    from repotune.evaluate.next_step import serve_command
+
+    run = command_line(folder)
+    trial = f"repotune sample {run}" if report.reply_loss else f"repotune complete {run} FILE:LINE:COL"
+    rows = [("try it", trial)]
+    if report.edits:
+        # The base has not learned edits, so a run that serves the base cannot suggest any.
+        tuned = folder if report.serves == "tuned" else _fitted_generation(folder)
+        rows.append(("next edit", f"repotune edit {command_line(tuned)} FILE:LINE:COL"))
+    rows.append(("editors", serve_command(replace(report, folder=str(folder)))))
+    return rows
+
+
+def _fitted_generation(folder: Path) -> Path:
+    """Return `RUN/generations/N` of the fit, which holds the tuned weights whatever the run serves."""
+    from repotune.core.runs.run import Run
+
+    return Run.open(folder).lineage[0].folder
 
 
 def _ask(yes: bool, notice: str) -> None:
-    print(notice, end="\n" if yes else " Go on? [y/N] ", file=sys.stderr, flush=True)
-    if not yes and sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if yes:
+        print(notice, file=sys.stderr, flush=True)
+        return
+    print(f"{notice} Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline().strip().lower()
+    if answer not in ("y", "yes"):
         raise ConfigError("Stopped, since that was not a yes. Run the same command again; --yes skips the question.")

@@ -1,4 +1,4 @@
-"""`repotune lsp`."""
+"""`repotune lsp` starts the language server."""
 
 from typing import Annotated
 
@@ -23,16 +23,13 @@ def lsp(
 ) -> None:
     """Answer an editor as a language server, with the run for its workspace unless a MODEL is named."""
     if server:
-        if any(given is not None for given in (model, repo or None, base, threshold, draft, device, dtype, config)):
+        model_options = (model, repo or None, base, threshold, draft, device, dtype, config)
+        if any(value is not None for value in model_options):
             raise ConfigError("With --server, that server's own model and settings count. Give only --api-key too.")
-        from repotune.serve.protocols.lsp import EditorServer, serve_stdio
-        from repotune.serve.remote_suggester import RemoteSuggester
-
-        suggester = RemoteSuggester(server, api_key)
-        serve_stdio(EditorServer(lambda folders: suggester))
+        _relay_to(server, api_key)
         return
 
-    from repotune.app.serving import serve_lsp
+    from repotune.app.serving.front_ends import serve_lsp
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
 
@@ -43,4 +40,14 @@ def lsp(
         "draft.head": draft,
         "serve.threshold": threshold,
     }
-    serve_lsp(model, repo or [], read_settings(Settings, config, flags))
+    settings = read_settings(Settings, config, flags)
+    serve_lsp(model, repo or [], settings)
+
+
+def _relay_to(address: str, api_key: str | None) -> None:
+    """Answer the editor with the suggestions of a running `repotune serve`, and load no model here."""
+    from repotune.serve.protocols.lsp import EditorServer, serve_stdio
+    from repotune.serve.remote_suggester import RemoteSuggester
+
+    suggester = RemoteSuggester(address, api_key)
+    serve_stdio(EditorServer(lambda folders: suggester))

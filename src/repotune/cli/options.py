@@ -1,4 +1,4 @@
-"""Arguments that several commands take. Their values are checked by the settings, not here."""
+"""These are the arguments that several commands take. Their values are checked by the settings, not here."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,10 +39,12 @@ Test = Annotated[list[str] | None, typer.Option(metavar="FOLDER", help="Give the
 
 
 def corpus_flags(**given: list[str] | str | None) -> dict[str, Any]:
+    """Return the flags under their keys in the `corpus` settings. An empty list counts as not given."""
     return {f"corpus.{name}": values or None for name, values in given.items()}
 
 
 def base_unless(model: str | None, base: str | None) -> str | None:
+    """Return the value of `--base`, which must not be given together with a MODEL."""
     if model and base:
         raise ConfigError("--base is served in place of a MODEL. Give one or the other.")
     return base

@@ -1,6 +1,5 @@
-"""`repotune pretrain`."""
+"""The `repotune pretrain` command."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from repotune.cli import options
 from repotune.cli.printing import table
+from repotune.core.shell import command_line
 
 
 def pretrain(
@@ -25,24 +25,31 @@ def pretrain(
     """Train a new Qwen3 on the shards that `tokenize` wrote. The same command again resumes."""
     from repotune.features.pretrain.params import read_params
 
-    flags = {"minutes": minutes, "max_steps": steps, "save_dir": out, "seed": seed}
-    flags |= {"device": device, "devices": devices, "strategy": strategy}  # type: ignore[dict-item]
-    params = read_params(preset, config, {f"training.{name}": value for name, value in flags.items()})
+    flags = {
+        "training.minutes": minutes,
+        "training.max_steps": steps,
+        "training.save_dir": out,
+        "training.seed": seed,
+        "training.device": device,
+        "training.devices": devices,
+        "training.strategy": strategy,
+    }
+    params = read_params(preset, config, flags)
 
+    # This import loads torch, so it waits until the params are known to be valid.
     from repotune.features.pretrain import pretraining
 
-    if (result := pretraining.pretrain(params, fresh)) is None:
+    result = pretraining.pretrain(params, fresh)
+    if result is None:  # under torchrun, only the main process prints
         return
-    model = shlex.quote(str(params.training.save_dir))
+    folder = params.training.save_dir
+    model = command_line(folder)
     rows = [
-        (
-            "model",
-            f"{params.training.save_dir}: {result.parameters / 1e6:.1f}M parameters, from step {result.best_step}",
-        ),
+        ("model", f"{folder}: {result.parameters / 1e6:.1f}M parameters, from step {result.best_step}"),
         ("validation", f"loss {result.validation_loss:.3f}, {result.bits_per_byte:.3f} bits per byte"),
         ("trained on", f"{result.tokens:,} tokens ({result.epochs:.2f} epochs) in {result.seconds / 60:.1f} minutes"),
-        ("curves", shlex.join(["tensorboard", "--logdir", str(params.training.log_dir)])),
-        ("try it", f"repotune sample {model} --mode base --prompt 'import '"),
+        ("curves", command_line("tensorboard", "--logdir", str(params.training.log_dir))),
+        ("try it", command_line("repotune", "sample", folder, "--mode", "base", "--prompt", "import ")),
         ("tune it", f"repotune fit PATH --base {model}"),
     ]
     print(table(rows, text_columns=2))

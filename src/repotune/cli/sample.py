@@ -1,4 +1,4 @@
-"""`repotune sample`."""
+"""`repotune sample` streams text from a model, once or in a REPL."""
 
 import sys
 from collections.abc import Iterator
@@ -16,17 +16,24 @@ if TYPE_CHECKING:
     from repotune.core.engine.conversation import Conversation
 
 _TRUTH_VALUES = {"true", "false", "yes", "no", "on", "off", "1", "0"}
+_TEXT_OPTIONS = ("--prompt", "--system")
 
 
 class SampleCommand(Command):
-    """Lets `--think` go without its value, which typer cannot express."""
+    """This command lets `--think` go without its value, which typer cannot express."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        def bare(place: int) -> bool:
-            is_text = place > 0 and args[place - 1] in ("--prompt", "--system")
-            return args[place] == "--think" and not is_text and [*args, ""][place + 1].lower() not in _TRUTH_VALUES
+        words = ["--think=true" if _is_bare_think(args, index) else word for index, word in enumerate(args)]
+        return super().parse_args(ctx, words)
 
-        return super().parse_args(ctx, ["--think=true" if bare(place) else word for place, word in enumerate(args)])
+
+def _is_bare_think(args: list[str], index: int) -> bool:
+    """Return whether this argument is the option `--think` without a value."""
+    if args[index] != "--think":
+        return False
+    is_text_of_another_option = index > 0 and args[index - 1] in _TEXT_OPTIONS
+    has_value = index + 1 < len(args) and args[index + 1].lower() in _TRUTH_VALUES
+    return not is_text_of_another_option and not has_value
 
 
 def sample(
@@ -54,12 +61,24 @@ def sample(
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
 
-    own = {"mode": mode, "prompt_format": prompt_format, "system": system, "think": think, "seed": seed}
-    sampling = {"temperature": temperature, "top_p": top_p, "top_k": top_k, "repetition_penalty": repetition_penalty}
-    flags = {f"sample.{name}": value for name, value in {**own, **sampling, "max_new_tokens": max_new_tokens}.items()}
-    settings = read_settings(Settings, None if checkpoint else config, flags | {"device": device, "dtype": dtype})
+    flags = {
+        "sample.mode": mode,
+        "sample.prompt_format": prompt_format,
+        "sample.system": system,
+        "sample.think": think,
+        "sample.seed": seed,
+        "sample.temperature": temperature,
+        "sample.top_p": top_p,
+        "sample.top_k": top_k,
+        "sample.repetition_penalty": repetition_penalty,
+        "sample.max_new_tokens": max_new_tokens,
+        "device": device,
+        "dtype": dtype,
+    }
+    settings_file = None if checkpoint else config
+    settings = read_settings(Settings, settings_file, flags)
 
-    from repotune.app.loading import open_conversation
+    from repotune.app.serving.loading import open_conversation
 
     conversation = open_conversation(model, checkpoint, config, tokenizer, settings)
     if prompt is not None:
@@ -77,7 +96,7 @@ def _repl(conversation: "Conversation") -> None:
         with suppress(ImportError):
             import readline  # noqa: F401 - gives input() line editing and history
         print("/clear forgets the conversation, and /exit leaves.", file=sys.stderr)
-    for line in _lines(interactive):
+    for line in _input_lines(interactive):
         command = line.strip()
         if command in ("/exit", "/quit"):
             return
@@ -91,17 +110,17 @@ def _repl(conversation: "Conversation") -> None:
                 print(f"Error: {error}", file=sys.stderr)
 
 
-def _lines(interactive: bool) -> Iterator[str]:
-    """Those that are not blank. At the end of the input, EOFError."""
-    empty = True
+def _input_lines(interactive: bool) -> Iterator[str]:
+    """Yield the input's lines that are not blank, and raise EOFError at its end."""
+    has_yielded = False
     try:
         while True:
             line = input("> " if interactive else "")
             if line.strip():
-                empty = False
+                has_yielded = True
                 yield line
     except EOFError:
-        if empty and not interactive:
+        if not has_yielded and not interactive:
             raise ConfigError("There is no prompt: the input was empty. Give --prompt, or pipe one in.") from None
         raise
 

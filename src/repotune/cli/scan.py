@@ -1,7 +1,8 @@
-"""`repotune scan`."""
+"""`repotune scan` shows how a repository is read."""
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +12,8 @@ from repotune.cli.printing import table
 if TYPE_CHECKING:
     from repotune.core.corpus.document import Corpus, Document, Split
 
-_LISTED = 20
-_FIELDS = ("path", "language", "split", "sha256", "encoding")
+_MAX_LISTED_ROWS = 20
+_SPLITS: "tuple[Split, ...]" = ("train", "validation", "test")
 
 
 def scan(
@@ -31,45 +32,69 @@ def scan(
     from repotune.core.corpus.scan import scan
 
     flags = options.corpus_flags(include=include, exclude=exclude, validation=validation, test=test, until=until)
-    corpus = scan(paths, read_settings(Settings, config, flags).corpus)
-    print(json.dumps(_listing(corpus), indent=1) if as_json else _summary(corpus))
+    settings = read_settings(Settings, config, flags)
+    corpus = scan(paths, settings.corpus)
+    if as_json:
+        print(json.dumps(_listing(corpus), indent=1))
+    else:
+        print(_summary(corpus))
 
 
 def _listing(corpus: "Corpus") -> dict[str, Any]:
-    def entry(document: "Document") -> dict[str, Any]:
-        described: dict[str, Any] = {key: getattr(document, key) for key in _FIELDS}
-        if document.cuts:
-            lines = (document.text.count("\n", 0, cut) + 1 for cut in document.cuts)
-            described["held_out_from_line"] = dict(zip(("validation", "test"), lines, strict=True))
-        return described
-
     return {
-        "files": [entry(document) for document in corpus.documents],
+        "files": [_file_entry(document) for document in corpus.documents],
         "skipped": [asdict(skip) for skip in corpus.skipped],
         "redactions": [asdict(redaction) for redaction in corpus.redactions],
     }
 
 
+def _file_entry(document: "Document") -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "path": document.path,
+        "language": document.language,
+        "split": document.split,
+        "sha256": document.sha256,
+        "encoding": document.encoding,
+    }
+    if document.cuts:
+        validation_start, test_start = document.cuts
+        entry["held_out_from_line"] = {
+            "validation": document.text.count("\n", 0, validation_start) + 1,
+            "test": document.text.count("\n", 0, test_start) + 1,
+        }
+    return entry
+
+
 def _summary(corpus: "Corpus") -> str:
-    sizes: Counter[str] = Counter()
-    for document in corpus.documents:
-        sizes[document.language] += len(document.text)
-    sides: tuple[Split, ...] = ("train", "validation", "test")
-    counts = Counter((part.language, side) for side in sides for part in corpus.part(side))
-    rows = [
-        (name, *(counts[name, side] for side in sides), f"{size / 1000:,.1f}") for name, size in sizes.most_common()
-    ]
-    lines = [f"{len(corpus.documents)} files to learn from:", table([("", *sides, "kB"), *rows])]
+    lines = [f"{len(corpus.documents)} files to learn from:", _languages_table(corpus)]
     if corpus.split_within_files:
         lines.append("There are so few that each is split within itself, and a verdict will be weak.")
-    listings = {
-        "skipped": [(skip.path, skip.reason) for skip in corpus.skipped],
-        "not Unicode (`corpus.encodings` lists what they may be in)": corpus.not_unicode,
-        "secrets masked": [(f"{redaction.path}:{redaction.line}", redaction.kind) for redaction in corpus.redactions],
-    }
-    for title, entries in listings.items():
-        if entries:
-            lines += ["", f"{len(entries)} {title}:", table(entries[:_LISTED], text_columns=2)]
-        if len(entries) > _LISTED:
-            lines.append(f"  and {len(entries) - _LISTED} more, which --json lists")
+    skipped = [(skip.path, skip.reason) for skip in corpus.skipped]
+    masked = [(f"{redaction.path}:{redaction.line}", redaction.kind) for redaction in corpus.redactions]
+    lines += _section("skipped", skipped)
+    lines += _section("not Unicode (`corpus.encodings` lists what they may be in)", corpus.not_unicode)
+    lines += _section("secrets masked", masked)
     return "\n".join(lines)
+
+
+def _languages_table(corpus: "Corpus") -> str:
+    """Return a table of each language's size and its number of files in each split, with the largest first."""
+    num_characters: Counter[str] = Counter()
+    for document in corpus.documents:
+        num_characters[document.language] += len(document.text)
+    num_files = Counter((part.language, split) for split in _SPLITS for part in corpus.part(split))
+    rows: list[list[object]] = [["", *_SPLITS, "kB"]]
+    for language, size in num_characters.most_common():
+        counts = [num_files[language, split] for split in _SPLITS]
+        rows.append([language, *counts, f"{size / 1000:,.1f}"])
+    return table(rows)
+
+
+def _section(title: str, rows: Sequence[tuple[str, str]]) -> list[str]:
+    """Return the lines of a list with its heading, or none if the list is empty."""
+    if not rows:
+        return []
+    lines = ["", f"{len(rows)} {title}:", table(rows[:_MAX_LISTED_ROWS], text_columns=2)]
+    if len(rows) > _MAX_LISTED_ROWS:
+        lines.append(f"  and {len(rows) - _MAX_LISTED_ROWS} more, which --json lists")
+    return lines

@@ -1,4 +1,4 @@
-"""`repotune serve`."""
+"""`repotune serve` starts the HTTP server."""
 
 import re
 from pathlib import Path
@@ -10,6 +10,8 @@ from repotune.cli import options
 from repotune.core.config.paths import expand_home
 from repotune.errors import ConfigError
 
+_PROJECT = re.compile(r"(?P<name>[A-Za-z0-9][A-Za-z0-9_.-]*)=(?P<path>.+)")
+
 
 def serve(
     model: options.ServedModel = None,
@@ -18,7 +20,7 @@ def serve(
     host: Annotated[str | None, typer.Option(help="127.0.0.1 by default. Any other needs --api-key.")] = None,
     port: Annotated[int | None, typer.Option(help="8012 by default.")] = None,
     api_key: Annotated[str | None, typer.Option(envvar="REPOTUNE_API_KEY", help="Clients must send this.")] = None,
-    keys: Annotated[Path | None, typer.Option(help="A file with a name and a key on each line.")] = None,
+    keys: Annotated[Path | None, typer.Option(help="A file with a name, a key and its projects on each line.")] = None,
     project: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=PATH", help="Also serve this run or repository, under /projects/NAME. Repeatable."),
@@ -28,6 +30,9 @@ def serve(
     ] = None,
     upstream_key: Annotated[str | None, typer.Option(envvar="REPOTUNE_UPSTREAM_KEY", help="The key for it.")] = None,
     allow_host: Annotated[list[str] | None, typer.Option(help="Another name that clients reach this by.")] = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(help="An editor's own origin, such as 'vscode-webview://*'. Repeatable.")
+    ] = None,
     threshold: options.Threshold = None,
     draft: options.Draft = None,
     device: options.Device = None,
@@ -37,32 +42,39 @@ def serve(
     """Answer editors over HTTP, in the protocols of llama-server, OpenAI, Ollama and Tabby."""
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
-    from repotune.serve.keys import read_keys
+    from repotune.serve.keys import AccessKey, read_keys
     from repotune.serve.remote_suggester import server_address
 
-    own = {"host": host, "port": port, "allow_hosts": allow_host or None, "threshold": threshold}
-    flags: dict[str, object] = {
+    flags = {
         "base": options.base_unless(model, base),
         "device": device,
         "dtype": dtype,
         "draft.head": draft,
+        "serve.host": host,
+        "serve.port": port,
+        "serve.allow_hosts": allow_host or None,
+        "serve.allow_origins": allow_origin or None,
+        "serve.threshold": threshold,
     }
-    flags |= {f"serve.{name}": value for name, value in own.items()}
     settings = read_settings(Settings, config, flags)
-    users = ({"": api_key} if api_key else {}) | (read_keys(keys) if keys else {})
-    projects = _projects(project or [])
-    address = upstream and server_address(upstream, "--upstream")
+    projects = _parse_projects(project or [])
+    access_keys = read_keys(keys, projects) if keys else []
+    if api_key and all(key.secret != api_key for key in access_keys):  # a line of the file limits this key too
+        access_keys.append(AccessKey("", api_key))
+    upstream_address = server_address(upstream, "--upstream") if upstream else None
 
-    from repotune.app import serving
-    from repotune.core.engine.upstream import Upstream
+    from repotune.app.serving import front_ends
+    from repotune.core.engine.upstream_link import Upstream
 
-    serving.serve(model, repo or [], settings, users, projects, Upstream(address, upstream_key) if address else None)
+    upstream_server = Upstream(upstream_address, upstream_key) if upstream_address else None
+    front_ends.serve(model, repo or [], settings, access_keys, projects, upstream_server)
 
 
-def _projects(given: list[str]) -> dict[str, Path]:
+def _parse_projects(arguments: list[str]) -> dict[str, Path]:
     projects: dict[str, Path] = {}
-    for text in given:
-        if not (match := re.fullmatch(r"([A-Za-z0-9][A-Za-z0-9_.-]*)=(.+)", text)) or match[1] in projects:
+    for text in arguments:
+        match = _PROJECT.fullmatch(text)
+        if not match or match["name"] in projects:
             raise ConfigError(f"--project {text!r} needs a name of its own and a path, as in billing=runs/billing.")
-        projects[match[1]] = Path(expand_home(match[2]))
+        projects[match["name"]] = Path(expand_home(match["path"]))
     return projects

@@ -1,4 +1,4 @@
-"""`repotune stats`."""
+"""`repotune stats` prints the usage counts that the servers have kept."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,7 @@ import typer
 from repotune.cli import options
 from repotune.cli.printing import table
 
-_ROWS = 14
+_SHOWN_DAYS = 14
 
 
 def stats(
@@ -19,29 +19,31 @@ def stats(
     as_json: options.Json = False,
 ) -> None:
     """Show how many suggestions were accepted in editors, and how much typing that saved."""
+    from repotune.core.runs.naming import parse_run_name
     from repotune.core.runs.run import Run
     from repotune.core.runs.usage import UsageLog, usage_tables
 
-    tables = usage_tables(UsageLog.of(Run.named(run, optional=True) if run else None).read())
+    usage = UsageLog.without_a_run()
+    if run:
+        run_name = parse_run_name(run)
+        usage = UsageLog.of(Run.named(run_name.folder if run_name else run, optional=True))
+    tables = usage_tables(usage.read())
     if as_json:
         print(json.dumps(tables, indent=1))
     elif not tables["day"]:
         print("No suggestion has been shown yet. `repotune serve` and `repotune lsp` count them.")
     else:
-        print(*(_text(name, rows[-_ROWS:] if name == "day" else rows) for name, rows in tables.items()), sep="\n\n")
+        recent = tables | {"day": tables["day"][-_SHOWN_DAYS:]}
+        print("\n\n".join(_table_text(grouping, rows) for grouping, rows in recent.items()))
 
 
-def _text(name: str, rows: list[dict[str, int]]) -> str:
+def _table_text(grouping: str, rows: list[dict[str, int]]) -> str:
     from repotune.core.runs.usage import EARLIER
 
-    cells = (
-        (
-            {0: "base", EARLIER: "earlier fits"}.get(row[name], row[name]),
-            row["shown"],
-            row["accepted"],
-            f"{row['accepted'] / max(1, row['shown']):.0%}",
-            row["characters"],
-        )
-        for row in rows
-    )
-    return table([(name, "shown", "accepted", "share", "characters saved"), *cells])
+    generation_names = {0: "base", EARLIER: "earlier fits"}
+    cells: list[tuple[object, ...]] = [(grouping, "shown", "accepted", "share", "characters saved")]
+    for row in rows:
+        label = generation_names.get(row[grouping], row[grouping])
+        share = row["accepted"] / max(1, row["shown"])
+        cells.append((label, row["shown"], row["accepted"], f"{share:.0%}", row["characters"]))
+    return table(cells)

@@ -1,4 +1,4 @@
-"""`repotune tokenize`."""
+"""The `repotune tokenize` command."""
 
 from typing import Annotated
 
@@ -23,19 +23,20 @@ def tokenize(
 
     params = read_params(preset, config, {"tokenize.dataset_path": data or None, "tokenize.glob_pattern": glob or None})
 
+    # This import is slow, so it waits until the params are known to be valid.
     from repotune.features.pretrain import tokenizing
 
-    made = tokenizing.tokenize(params, fresh, keep_tokenizer)
-    held = (
-        f"{made.tokens:,} tokens as {made.dtype}, from {made.documents:,} documents ({made.text_bytes / 1e6:,.1f} MB)"
-    )
-    rows = [("tokenizer", params.tokenize.tok_file), ("shards", params.tokenize.dataset_dir), ("", held)]
-    if made.skipped:
-        rows.append(("skipped", ", ".join(f"{count:,} {reason}" for reason, count in made.skipped.items())))
+    manifest = tokenizing.tokenize(params, fresh, keep_tokenizer)
+    source = f"{manifest.documents:,} documents ({manifest.text_bytes / 1e6:,.1f} MB)"
+    rows = [
+        ("tokenizer", params.tokenize.tok_file),
+        ("shards", params.tokenize.dataset_dir),
+        ("", f"{manifest.tokens:,} tokens as {manifest.dtype}, from {source}"),
+    ]
+    if manifest.skipped:
+        rows.append(("skipped", ", ".join(f"{count:,} {reason}" for reason, count in manifest.skipped.items())))
     print(table(rows, text_columns=2))
-    if made.report:
-        print(
-            "",
-            table([("held-out code", "bytes per token"), *((n, f"{v:.2f}") for n, v in made.report.items())]),
-            sep="\n",
-        )
+    if manifest.report:
+        comparison = [(name, f"{bytes_per_token:.2f}") for name, bytes_per_token in manifest.report.items()]
+        print()
+        print(table([("held-out code", "bytes per token"), *comparison]))

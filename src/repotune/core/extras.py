@@ -5,24 +5,29 @@ import sys
 from importlib import import_module
 from importlib.util import find_spec
 
+from repotune.core.shell import command_line
 from repotune.errors import ConfigError
 
 MODULES = {"tinker": "tinker", "unsloth": "unsloth", "qlora": "bitsandbytes", "mlx": "mlx_lm", "deepspeed": "deepspeed"}
-"""By the name of their extra."""
+"""The module that each extra installs, by the name of the extra."""
 
 
 def require(module: str, extra: str, user: str) -> None:
-    """Looks for the module without importing it."""
+    """Raise an error that names the extra if `module` is not installed. The module is not imported."""
     if find_spec(module) is None:
         raise ConfigError(f"{user} needs {module}, which is not installed. {how_to_install(extra)}")
 
 
 def how_to_install(extra: str) -> str:
-    return f"Run `pip install '.[{extra}]'` in your clone of repotune."
+    install = command_line("pip", "install", f".[{extra}]")
+    return f"Run `{install}` in your clone of repotune."
 
 
 def import_bitsandbytes_offline() -> None:
-    """PEFT imports it wherever it is installed, and on some CPUs that asks the hub for code to run."""
+    """Import bitsandbytes with the `kernels` package hidden from it.
+
+    PEFT imports bitsandbytes wherever it is installed, and on some CPUs that import asks the hub for code to run.
+    """
     if "bitsandbytes" in sys.modules or "kernels" in sys.modules or find_spec("bitsandbytes") is None:
         return
     logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)

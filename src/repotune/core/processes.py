@@ -8,9 +8,13 @@ from contextlib import suppress
 
 import psutil
 
+_POLL_SECONDS = 0.2
+
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def follow(parent: int) -> None:
@@ -20,7 +24,7 @@ def follow(parent: int) -> None:
         with suppress(psutil.NoSuchProcess):  # Windows keeps giving a dead parent's id, so the process is asked
             process = psutil.Process(parent)
             while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.2)
+                time.sleep(_POLL_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)

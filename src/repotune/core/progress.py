@@ -10,11 +10,13 @@ from typing import Protocol
 log = logging.getLogger("repotune")
 
 _SECONDS_BETWEEN_LINES = 30
+_SPEED_ESTIMATE_SECONDS = 300
+_BAR_COLUMNS = 24
 
 
 class Advance(Protocol):
     def __call__(self, done: int, status: str, /, total: int | None = ...) -> object:
-        """Takes the amount done so far, a short status, and the total if that is not the first one."""
+        """Report the amount done so far, a short status, and the total if that has changed."""
 
 
 class _Notes(logging.Handler):
@@ -23,40 +25,53 @@ class _Notes(logging.Handler):
 
 
 def show_notes(level: int = logging.INFO) -> None:
-    log.handlers, log.propagate = [_Notes()], False
+    log.handlers = [_Notes()]
+    log.propagate = False
     log.setLevel(level)
 
 
 @contextmanager
 def bar(title: str, total: int | None, done: int = 0) -> Iterator[Advance]:
-    """A live bar on a terminal, and a line now and then in a log file."""
+    """Show a live bar on a terminal, and a line now and then in a log file."""
     if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
         yield _logged(title, total, done)
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-    columns = [title, BarColumn(24), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)]
-    remaining = TimeRemainingColumn(elapsed_when_finished=True)
-    with Progress(*columns, remaining, console=Console(stderr=True), speed_estimate_period=300) as progress:  # type: ignore[arg-type]
+    progress = Progress(
+        title,
+        BarColumn(_BAR_COLUMNS),
+        MofNCompleteColumn(),
+        TextColumn("{task.description}", markup=False),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        speed_estimate_period=_SPEED_ESTIMATE_SECONDS,
+    )
+    with progress:
         task = progress.add_task("", total=total, completed=done)
-        yield lambda amount, status, total=None: progress.update(
-            task, completed=amount, description=status, total=total
-        )
+
+        def advance(done: int, status: str, total: int | None = None) -> None:
+            progress.update(task, completed=done, description=status, total=total)
+
+        yield advance
 
 
-def _logged(title: str, total: int | None, first: int) -> Advance:
-    started = printed = time.monotonic()
+def _logged(title: str, total: int | None, done_at_start: int) -> Advance:
+    started = time.monotonic()
+    last_logged = started
 
     def advance(done: int, status: str, total: int | None = total) -> None:
-        nonlocal printed
+        nonlocal last_logged
         now = time.monotonic()
-        if now - printed >= _SECONDS_BETWEEN_LINES and done > first:
-            printed = now
-            if total is None:
-                log.info("%s %d  %s", title, done, status)
-                return
-            left = round((now - started) / (done - first) * (total - done))
-            log.info("%s %d/%d  %s  %d:%02d left", title, done, total, status, *divmod(left, 60))
+        if now - last_logged < _SECONDS_BETWEEN_LINES or done <= done_at_start:
+            return
+        last_logged = now
+        if total is None:
+            log.info("%s %d  %s", title, done, status)
+            return
+        seconds_each = (now - started) / (done - done_at_start)
+        minutes, seconds = divmod(round(seconds_each * (total - done)), 60)
+        log.info("%s %d/%d  %s  %d:%02d left", title, done, total, status, minutes, seconds)
 
     return advance

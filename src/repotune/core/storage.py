@@ -1,4 +1,4 @@
-"""Atomic, versioned and fingerprinted files."""
+"""Files that are written atomically, carry the version of their format, and can be fingerprinted."""
 
 import gzip
 import hashlib
@@ -8,27 +8,137 @@ import shutil
 import sys
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from filelock import FileLock, Timeout
 
+from repotune.core.privacy import make_private_folder, restrict_own
 from repotune.errors import StorageError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
 LOCK = ".lock"
+MAX_JSON_BYTES = 256 << 20
+MAX_UNPACKED_BYTES = 4 << 30
+"""The limit of a compressed record, which may hold a whole repository."""
 
-_RENAME_WAITS = (0.05, 0.2, 0.75, 2.0) if sys.platform == "win32" else ()
+_RENAME_WAIT_SECONDS = (0.05, 0.2, 0.75, 2.0) if sys.platform == "win32" else ()
+_GZIP_LEVEL = 3
+_MAX_GZIP_RATIO = 100  # code shrinks about five times
+_BYTES_AT_ANY_RATIO = 64 << 20
+_READ_BYTES = 1 << 20
 
 Schema = TypeVar("Schema", bound="BaseModel")
+Json = dict[str, Any]
 
 
 class DamagedFile(StorageError):
     """A stored file is there, but is cut short or garbled."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of JSON record. A file whose name ends in `.gz` is compressed."""
+
+    kind: str
+    upgrades: tuple[Callable[[Json], Json], ...] = ()
+    """The steps from each version to the next, starting at version 1."""
+
+    @property
+    def version(self) -> int:
+        return 1 + len(self.upgrades)
+
+    def write(self, target: Path, body: Json) -> None:
+        record = {"format": self.kind, "format_version": self.version, **body}
+        if target.suffix == ".gz":
+            text = json.dumps(record).encode()
+            data = gzip.compress(text, _GZIP_LEVEL, mtime=0)
+            if len(text) > _most_bytes(target, len(data)):  # it has shrunk more than `read_json` believes
+                data = gzip.compress(text, 0, mtime=0)
+        else:
+            text = json.dumps(record, indent=1).encode() + b"\n"
+            data = text
+        limit = _most_bytes(target, len(data))
+        if len(text) > limit:
+            raise StorageError(f"{target} would hold over {limit >> 20:,} MiB, which is its limit. Use fewer files.")
+        with atomic(target) as scratch:
+            scratch.write_bytes(data)
+
+    def read(self, source: Path) -> Json:
+        """Return the record in today's version. The file stays as it is."""
+        return self.upgraded(self.read_as_stored(source))
+
+    def read_as(self, schema: type[Schema], source: Path, fix_hint: str) -> Schema:
+        """Return the record, validated. `fix_hint` tells the user what to do about a damaged one."""
+        from pydantic import ValidationError
+
+        try:
+            return schema.model_validate(self.read(source))
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"]))
+            raise DamagedFile(f"{source} is damaged at `{where}`. {fix_hint}") from error
+        except (KeyError, TypeError, AttributeError) as error:  # from an upgrade
+            raise DamagedFile(f"{source} is damaged ({error!r}). {fix_hint}") from error
+
+    def read_as_stored(self, source: Path) -> Json:
+        """Return the record in whichever version the file has, unless that is newer than today's."""
+        try:
+            record = read_json(source)
+        except ValueError as error:
+            raise DamagedFile(f"{source} is damaged ({error}). Restore the file, or make it again.") from error
+        except OSError as error:
+            raise StorageError(f"Could not read {source}: {error}. Restore the file, or make it again.") from error
+        is_of_this_kind = isinstance(record, dict) and record.get("format") == self.kind
+        if not is_of_this_kind or type(record.get("format_version")) is not int or record["format_version"] < 1:
+            raise StorageError(f"{source} is not a {self.kind} file. Name a folder that repotune wrote.")
+        if record["format_version"] > self.version:
+            raise StorageError(
+                f"{source} has format version {record['format_version']}, and this repotune reads up to "
+                f"{self.version}. Upgrade repotune."
+            )
+        return record
+
+    def upgraded(self, record: Json) -> Json:
+        for upgrade in self.upgrades[record["format_version"] - 1 :]:
+            record = upgrade(record)
+        return record | {"format_version": self.version}
+
+
+def read_json(file: Path) -> Any:
+    """Return what a JSON file holds, compressed or not. Raise ValueError if it is garbled, too large or too deep."""
+    size = file.stat().st_size
+    limit = _most_bytes(file, size)
+    if not file.is_file():  # a device or a pipe may never end
+        raise ValueError("it is not a regular file")
+    try:
+        if size > limit or (file.suffix == ".gz" and _unpacks_beyond(file, limit)):
+            raise ValueError(f"it holds over {limit >> 20:,} MiB, which is its limit")
+        data = file.read_bytes()
+        return json.loads(gzip.decompress(data) if file.suffix == ".gz" else data)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(str(error)) from error
+
+
+def _most_bytes(file: Path, stored_bytes: int) -> int:
+    if file.suffix != ".gz":
+        return MAX_JSON_BYTES
+    return min(MAX_UNPACKED_BYTES, max(_BYTES_AT_ANY_RATIO, _MAX_GZIP_RATIO * stored_bytes))
+
+
+def _unpacks_beyond(file: Path, limit: int) -> bool:
+    """The bytes are counted and not kept, so a refusal takes no memory."""
+    with gzip.open(file) as handle:
+        while handle.read(_READ_BYTES):
+            if handle.tell() > limit:
+                return True
+    return False
 
 
 @contextmanager
@@ -52,18 +162,31 @@ def atomic(target: Path) -> Iterator[Path]:
 
 
 def rename(source: Path, target: Path) -> None:
-    """Windows refuses while another program has the file open, as a reader or a virus scanner does for a moment."""
-    for wait in _RENAME_WAITS:
+    """Rename with a few retries, since Windows refuses while a reader or a virus scanner has the file open."""
+    for seconds in _RENAME_WAIT_SECONDS:
         with suppress(PermissionError):
             source.replace(target)
             return
-        time.sleep(wait)
+        time.sleep(seconds)
     source.replace(target)
+
+
+def link(source: Path, target: Path) -> None:
+    """Give a file, or each file of a folder, a second name. It is copied if the file system has no hard links."""
+    if source.is_dir():
+        target.mkdir()
+        for entry in source.iterdir():
+            link(entry, target / entry.name)
+        return
+    try:
+        os.link(source.resolve(), target)
+    except OSError:
+        shutil.copy2(source, target)
 
 
 @contextmanager
 def writing(target: Path) -> Iterator[None]:
-    """Turns a failed write into an error that says what to do."""
+    """Turn a failed write into an error that says what to do."""
     try:
         yield
     except Exception as error:
@@ -71,19 +194,23 @@ def writing(target: Path) -> Iterator[None]:
         if not isinstance(error, OSError) and "os error" not in str(error):
             raise
         cause = getattr(error, "strerror", None) or error
-        held = sys.platform == "win32" and isinstance(error, PermissionError)
-        mend = "Stop the server or program that has it open" if held else "Free some space or choose another folder"
+        fix_hint = "Free some space or choose another folder"
+        if sys.platform == "win32" and isinstance(error, PermissionError):
+            fix_hint = "Stop the server or program that has it open"
         raise StorageError(
-            f"Could not write {target}: {cause}. {mend}, then run the same command again. What was saved before is "
+            f"Could not write {target}: {cause}. {fix_hint}, then run the same command again. What was saved before is "
             "intact."
         ) from error
 
 
 @contextmanager
-def locked(folder: Path, setting: str) -> Iterator[None]:
-    """Make the folder, and hold it against other repotune processes. `setting` is what the user named it with."""
+def locked(folder: Path, setting: str, private: Sequence[str] = ()) -> Iterator[None]:
+    """Make the folder, and hold it against other repotune processes. `setting` is what the user named it with.
+
+    Only the owner may open a new folder, and the entries that match the patterns in `private`.
+    """
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder)
         lock = FileLock(folder / LOCK)
         lock.acquire(timeout=0)
     except Timeout:
@@ -91,8 +218,11 @@ def locked(folder: Path, setting: str) -> Iterator[None]:
     except OSError as error:
         raise StorageError(f"Cannot write to {folder}: {error.strerror}. Choose another {setting}.") from error
     try:
+        restrict_own(folder, (LOCK, *private))
         yield
     finally:
+        with suppress(OSError):
+            restrict_own(folder, (LOCK, *private))
         lock.release()
 
 
@@ -104,9 +234,10 @@ def remove(path: Path) -> None:
 
 
 def flush(path: Path) -> None:
-    for file in path.rglob("*") if path.is_dir() else [path]:
+    files = path.rglob("*") if path.is_dir() else [path]
+    for file in files:
         if file.is_file():
-            with file.open("r+b") as handle:
+            with file.open("r+b" if sys.platform == "win32" else "rb") as handle:  # Windows syncs only for a writer
                 os.fsync(handle.fileno())
 
 
@@ -115,46 +246,8 @@ def write_text(target: Path, text: str) -> None:
         scratch.write_bytes(text.encode())
 
 
-def write_record(target: Path, kind: str, version: int, body: dict[str, Any]) -> None:
-    """Write JSON that says what it is and which version of the format. A `.gz` name is compressed."""
-    packed = target.suffix == ".gz"
-    data = json.dumps({"format": kind, "format_version": version, **body}, indent=None if packed else 1).encode()
-    with atomic(target) as scratch:
-        scratch.write_bytes(gzip.compress(data, 3, mtime=0) if packed else data + b"\n")
-
-
-def read_record(source: Path, kind: str, version: int) -> dict[str, Any]:
-    """Read what `write_record` wrote, at `version` or an older one."""
-    try:
-        data = source.read_bytes()
-        record = json.loads(gzip.decompress(data) if source.suffix == ".gz" else data)
-    except (ValueError, EOFError, RecursionError, zlib.error, gzip.BadGzipFile) as error:
-        raise DamagedFile(f"{source} is damaged ({error}). Restore the file, or make it again.") from error
-    except OSError as error:
-        raise StorageError(f"Could not read {source}: {error}. Restore the file, or make it again.") from error
-    if not isinstance(record, dict) or record.get("format") != kind or type(record.get("format_version")) is not int:
-        raise StorageError(f"{source} is not a {kind} file. Name a folder that repotune wrote.")
-    if record["format_version"] > version:
-        raise StorageError(
-            f"{source} has format version {record['format_version']}, and this repotune reads up to {version}. "
-            "Upgrade repotune."
-        )
-    return record
-
-
-def read_as(schema: type[Schema], source: Path, kind: str, version: int, mend: str) -> Schema:
-    """A record, validated. `mend` is what to do about a damaged one."""
-    from pydantic import ValidationError
-
-    try:
-        return schema.model_validate(read_record(source, kind, version))
-    except ValidationError as error:
-        where = ".".join(map(str, error.errors()[0]["loc"]))
-        raise DamagedFile(f"{source} is damaged at `{where}`. {mend}") from error
-
-
 def fingerprint(value: Any) -> str:
-    """A digest of any JSON value."""
+    """Return a digest of any JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 

@@ -19,40 +19,50 @@ from repotune.evaluate.passes import LinePass
 
 
 def right_by_cursor(completer: Completer, line: Hole, options: Options, first: LinePass) -> dict[int, bool]:
-    """For each offset at which a hole could open in `line`: whether the rest comes back exactly."""
-    engine, window, logits = completer.engine, completer.builder.window(line), _TrueLogits(first)
+    """Return, for each offset at which a hole could open in `line`, whether the rest comes back exactly."""
+    engine = completer.engine
+    window = completer.builder.window(line)
+    known_logits = _KnownLogits(first)
 
     def is_right(hole: Hole) -> bool:
-        request, truth = completer.request(hole, options, window), hole.middle.strip()
-        generation, expected = engine.open(request), request.prompt.answer_ids(engine.tokenizer, truth)
+        truth = hole.middle.strip()
+        request = completer.request(hole, options, window)
+        expected = request.prompt.answer_ids(engine.tokenizer, truth)
+        generation = engine.open(request)
         while generation.reason is None:
             if not truth.startswith(generation.text.strip()):
                 return False
-            generation.sample(logits.after(generation.ids, _still_expected(generation, expected)))
-        return completer.judge(generation, hole, options)[0].text.strip() == truth
+            generation.sample(known_logits.after(generation.ids, _still_expected(generation, expected)))
+        completion, _ = completer.judge(generation, hole, options)
+        return completion.text.strip() == truth
 
-    starts = (start for start in cursors_in(line.text, line.start, line.end) if line.end - start <= LONGEST_MIDDLE)
-    return {
-        start: is_right(replace(line, start=start)) for start in starts if not touches_mask(line.text, start, line.end)
-    }
+    results = {}
+    for start in cursors_in(line.text, line.start, line.end):
+        if line.end - start <= LONGEST_MIDDLE and not touches_mask(line.text, start, line.end):
+            results[start] = is_right(replace(line, start=start))
+    return results
 
 
-class _TrueLogits:
+class _KnownLogits:
+    """The logits that the model has given so far, by the tokens that they follow."""
+
     def __init__(self, first: LinePass) -> None:
-        self._engine, self._rows = first.engine, dict[tuple[int, ...], np.ndarray]()
+        self._engine = first.engine
+        self._rows: dict[tuple[int, ...], np.ndarray] = {}
         self._keep(first.prompt.ids, first.tokens, first.logits)
 
     def after(self, ids: Sequence[int], expected: Sequence[int]) -> np.ndarray:
-        """If the model must be asked, it reads the `expected` tokens too."""
+        """Return the logits after `ids`. If the model must be asked, it reads the `expected` tokens too."""
         if tuple(ids) not in self._rows:
             expected = expected[: self._engine.context - len(ids)]
             self._keep(ids, expected, self._engine.logits([*ids, *expected], len(expected) + 1))
         return self._rows[tuple(ids)]
 
     def _keep(self, ids: Sequence[int], following: Sequence[int], rows: np.ndarray) -> None:
-        self._rows |= {(*ids, *following[:count]): row for count, row in enumerate(rows)}
+        for count, row in enumerate(rows):
+            self._rows[(*ids, *following[:count])] = row
 
 
 def _still_expected(generation: Generation, expected: list[int]) -> list[int]:
-    written = len(generation.tokens)
-    return expected[written:] if generation.tokens == expected[:written] else []
+    num_written = len(generation.tokens)
+    return expected[num_written:] if generation.tokens == expected[:num_written] else []

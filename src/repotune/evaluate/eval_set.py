@@ -1,114 +1,89 @@
-"""The held-out holes that every system is asked."""
+"""The lines that every system is asked. They are fixed before any scoring starts."""
 
-import math
-import time
-from collections.abc import Callable, Iterator
-from functools import cached_property
-from itertools import chain
+from dataclasses import dataclass, replace
 
-from repotune.core.corpus.document import Corpus, Hole, Split
+from repotune.core.corpus.document import Corpus, Hole
 from repotune.core.corpus.languages import Languages
-from repotune.core.engine.completer import BatchCompleter
-from repotune.core.progress import log
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.errors import CorpusError
-from repotune.evaluate.holes import choose_holes, headline_holes, spread, whole_line
-from repotune.evaluate.passes import LinePass
-from repotune.evaluate.scoring import Answer, answer_holes
-from repotune.evaluate.slices import with_nothing_below
+from repotune.evaluate.holes import choose_holes, headline_holes, whole_line
 
-_HOLES_PER_MINUTE, _FEWEST_HOLES, _MOST_HOLES = 40, 40, 500
-# Shares of the time for the first system. What it gets through in them is what every system is asked.
-_VALIDATION_SHARE, _TEST_SHARE = 0.04, 0.23
-_FEWEST_CLUSTERS = 5  # in a hurry
-_FEWEST_VALIDATION_LINES, _VALIDATION_LINES_PER_HOLE = 16, 0.25
+_HOLES_PER_MINUTE = 40
+_FEWEST_HOLES = 40
+_MOST_HOLES = 500
+_USUAL_MINUTES = 10
+_FEWEST_VALIDATION_LINES = 16
+_VALIDATION_LINES_PER_HOLE = 0.25
+
+
+@dataclass(frozen=True)
+class EvalSet:
+    corpus: Corpus
+    languages: Languages
+    codebase: Codebase
+    count: int
+    """How many lines were asked for. The clusters may hold fewer."""
+    seed: int
+    clusters: list[list[Hole]]
+    """The test holes. Those of one cluster share much of their prompts."""
+    validation_lines: list[Hole]
+
+    @classmethod
+    def draw(
+        cls, corpus: Corpus, languages: Languages, count: int, seed: int, fresh: dict[str, set[int]] | None = None
+    ) -> "EvalSet":
+        """`fresh` names lines of any file, which are then asked about in place of the test files."""
+        if fresh is None:
+            clusters = _test_holes(corpus, languages, count, seed)
+        else:
+            clusters = _fresh_holes(corpus, languages, count, seed, fresh)
+        validation_count = max(_FEWEST_VALIDATION_LINES, int(count * _VALIDATION_LINES_PER_HOLE))
+        validation = choose_holes(corpus.part("validation"), languages, validation_count, seed)
+        validation_lines = [whole_line(hole) for hole in headline_holes(*validation)]
+        return cls(corpus, languages, Codebase(corpus.documents), count, seed, clusters, validation_lines)
+
+    @property
+    def lines(self) -> int:
+        return len(headline_holes(*self.clusters))
+
+    @property
+    def holes(self) -> int:
+        return sum(map(len, self.clusters))
+
+    def shortened(self, clusters: int, validation_lines: int) -> "EvalSet":
+        return replace(
+            self, clusters=self.clusters[:clusters], validation_lines=self.validation_lines[:validation_lines]
+        )
+
+    def first_lines(self, count: int) -> list[Hole]:
+        """Return one line from each of the first `count` clusters."""
+        return [headline_holes(cluster)[0] for cluster in self.clusters[:count]]
 
 
 def holes_for(training_minutes: float | None) -> int:
-    """How many to score where the user does not say."""
-    return max(_FEWEST_HOLES, min(_MOST_HOLES, int((training_minutes or 10) * _HOLES_PER_MINUTE)))
+    """Return how many lines to score where the user does not say."""
+    holes = int((training_minutes or _USUAL_MINUTES) * _HOLES_PER_MINUTE)
+    return max(_FEWEST_HOLES, min(_MOST_HOLES, holes))
 
 
-class EvalSet:
-    def __init__(
-        self,
-        corpus: Corpus,
-        languages: Languages,
-        count: int,
-        seed: int,
-        minutes: float = math.inf,
-        fresh: dict[str, set[int]] | None = None,
-    ) -> None:
-        """`fresh` names lines of any file, which are then asked about in place of the test files."""
-        self.corpus, self.languages, self.count, self.seed = corpus, languages, count, seed
-        self._seconds, self._hurried, self._settled = minutes * 60, False, False
-        if fresh is None:
-            self.clusters = self.draw("test", count)
-        else:
-            changed = [document for document in corpus.documents if document.path in fresh and document.code]
-            self.clusters = choose_holes(changed, languages, count, seed, fresh)
-            if not self.clusters:
-                raise CorpusError(
-                    "No line of code is both newer than --since and new to the model. Name an earlier commit, and fit "
-                    "with that as --until."
-                )
-        if not self.clusters:
-            raise CorpusError(
-                "The test files hold no line of code to ask about, so there could be no verdict. Add more source "
-                "code, or name a folder with --test."
-            )
+def _test_holes(corpus: Corpus, languages: Languages, count: int, seed: int) -> list[list[Hole]]:
+    clusters = choose_holes(corpus.part("test"), languages, count, seed)
+    if not clusters:
+        raise CorpusError(
+            "The test files hold no line of code to ask about, so there could be no verdict. Add more source code, or "
+            "name a folder with --test."
+        )
+    return clusters
 
-    @cached_property
-    def codebase(self) -> Codebase:
-        return Codebase(self.corpus.documents)
 
-    def draw(self, split: Split, count: int) -> list[list[Hole]]:
-        return choose_holes(self.corpus.part(split), self.languages, count, self.seed)
-
-    def hurry(self, seconds: float) -> None:
-        """Ask only as many holes as fit. Time alone ends the scoring, never a result, so the interval stays valid."""
-        if seconds < self._seconds:
-            self._seconds, self._hurried, self.clusters = seconds, True, spread(self.clusters)
-
-    def describe(self) -> str:
-        lines = len(headline_holes(*self.clusters))
-        if self._hurried:
-            return f"Scoring as many of {lines} held-out lines as there is time for. --holes fixes the number."
-        return f"Scoring each system on {lines} held-out lines. --holes sets how many."
-
-    def validation_lines(self) -> Iterator[Hole]:
-        """The first to go through them is timed, and those that it does not reach are dropped for all."""
-        deadline = time.monotonic() + (math.inf if self._settled else self._seconds * _VALIDATION_SHARE)
-        for number, line in enumerate(self._validation_lines, 1):
-            yield line
-            if number >= _FEWEST_CLUSTERS and time.monotonic() > deadline:
-                del self._validation_lines[number:]
-
-    @cached_property
-    def _validation_lines(self) -> list[Hole]:
-        clusters = self.draw("validation", max(_FEWEST_VALIDATION_LINES, int(self.count * _VALIDATION_LINES_PER_HOLE)))
-        return [whole_line(hole) for hole in headline_holes(*clusters)]
-
-    def score(
-        self, name: str, completer: BatchCompleter, after_pass: Callable[[LinePass], object] = lambda line: None
-    ) -> list[Answer]:
-        """The first system is timed, and the holes that it does not reach are dropped for all."""
-        deadline = time.monotonic() + (math.inf if self._settled else self._seconds * _TEST_SHARE)
-
-        def is_enough(clusters_done: int) -> bool:
-            return time.monotonic() > deadline and not (self._hurried and clusters_done < _FEWEST_CLUSTERS)
-
-        answers = answer_holes(name, completer, self.clusters, self.languages, is_enough, after_pass)
-        if len(answers) < len(self.clusters) and not self._hurried:
-            log.warning("There is time for %d holes only. Raise `eval.minutes` for more.", sum(map(len, answers)))
-        self.clusters, self._settled = self.clusters[: len(answers)], True
-        return list(chain(*answers))
-
-    def score_with_nothing_below(self, name: str, completer: BatchCompleter) -> list[Answer]:
-        """One line of each cluster again, as if its file ended there."""
-        clusters = [[with_nothing_below(hole)] for hole in self.headline(len(self.clusters))]
-        return list(chain(*answer_holes(f"{name}, nothing below", completer, clusters, self.languages)))
-
-    def headline(self, count: int) -> list[Hole]:
-        """One hole from each of the first clusters."""
-        return [headline_holes(cluster)[0] for cluster in self.clusters[:count]]
+def _fresh_holes(
+    corpus: Corpus, languages: Languages, count: int, seed: int, fresh: dict[str, set[int]]
+) -> list[list[Hole]]:
+    changed = [document for document in corpus.documents if document.path in fresh and document.code]
+    clusters = choose_holes(changed, languages, count, seed, fresh)
+    if not clusters:
+        raise CorpusError(
+            "No line of code is both newer than --since and new to the model. Name an earlier commit, and fit with "
+            "that as --until."
+        )
+    return clusters

@@ -1,4 +1,4 @@
-"""The exported file as llama-server and Ollama run it, which is with none of our help."""
+"""A model as llama-server and Ollama run it, which is with none of our help."""
 
 from repotune.core.corpus.document import Hole
 from repotune.core.engine.completer import Completer, Completion, Options
@@ -6,11 +6,16 @@ from repotune.core.engine.generation import Generation
 
 
 class LlamaServerCompleter(Completer):
-    """No half-typed token is healed, and nothing is trimmed. It stops where our command and Modelfile say."""
+    """No half-typed token is healed, and nothing is trimmed. An answer stops where our command and Modelfile say."""
 
     heals = False
 
+    def __init__(self, plain: Completer, stops_at_line_end: bool) -> None:
+        super().__init__(plain.engine, plain.builder)
+        self._stops_at_line_end = stops_at_line_end
+
     def judge(self, generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
-        text = generation.text.partition("\n")[0] if self.builder.layout.exports_one_line else generation.text
-        confidence, reason = generation.probability(len(text)), generation.reason or "stop"
-        return Completion(text, confidence, reason, usage=generation.usage), text != generation.text
+        text = generation.text.partition("\n")[0] if self._stops_at_line_end else generation.text
+        confidence = generation.probability(len(text))
+        completion = Completion(text, confidence, generation.reason or "stop", usage=generation.usage)
+        return completion, text != generation.text

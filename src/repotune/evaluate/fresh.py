@@ -1,4 +1,4 @@
-"""Which lines of today's files are new."""
+"""This module finds which lines of today's files are new."""
 
 from collections.abc import Sequence
 
@@ -7,18 +7,31 @@ from repotune.core.corpus.document import Document
 
 
 def fresh_lines(today: Sequence[Document], *earlier: Sequence[Document]) -> dict[str, set[int]]:
-    """By path, the lines (from 0) that each earlier version lacks. A long line that was moved or copied is not new."""
-    known = {line for version in earlier for document in version for line in telling_lines(document.text)}
-    texts, fresh = [{document.path: document.text for document in version} for version in earlier], {}
-    now = {document.path: document.text for document in today}
-    moves = [earlier_paths(version, now) for version in texts]
+    """Return, by path, the numbers (from 0) of the lines that every earlier version of the files lacks.
+
+    A long line that was moved or copied is not new.
+    """
+    known_lines = {line for version in earlier for document in version for line in telling_lines(document.text)}
+    earlier_texts = [_earlier_texts(version, today) for version in earlier]
+    fresh = {}
     for document in today:
         lines = lines_of(document.text)
-        new = {number for number, line in enumerate(lines) if line.strip() not in known}
-        for version, paths in zip(texts, moves, strict=True):
-            old = version[paths[document.path]] if document.path in paths else ""
-            undoing = hunks_between(lines, lines_of(old))
-            new &= {number for hunk in undoing for number in range(hunk.start, hunk.end)}
-        if new:
-            fresh[document.path] = new
+        new_numbers = {number for number, line in enumerate(lines) if line.strip() not in known_lines}
+        for texts in earlier_texts:
+            new_numbers &= _changed_line_numbers(lines, texts.get(document.path, ""))
+        if new_numbers:
+            fresh[document.path] = new_numbers
     return fresh
+
+
+def _earlier_texts(version: Sequence[Document], today: Sequence[Document]) -> dict[str, str]:
+    """Return the text that each file had in an earlier version, by today's path, even if the file has moved."""
+    old_texts = {document.path: document.text for document in version}
+    new_texts = {document.path: document.text for document in today}
+    return {path: old_texts[old_path] for path, old_path in earlier_paths(old_texts, new_texts).items()}
+
+
+def _changed_line_numbers(lines: list[str], old_text: str) -> set[int]:
+    # The diff runs from today back to the old text, so that its hunks count today's lines.
+    hunks = hunks_between(lines, lines_of(old_text))
+    return {number for hunk in hunks for number in range(hunk.start, hunk.end)}

@@ -7,7 +7,6 @@ that token counts as wrong, though the engine might yet have cut it back, so the
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 from rapidfuzz.distance import Prefix
 
@@ -16,7 +15,7 @@ from repotune.evaluate.passes import LinePass, Prediction
 from repotune.evaluate.report import TypingSection
 
 WANTED_SHARE_RIGHT = 0.75
-"""Of the suggestions that are shown. The threshold is chosen to give this on validation."""
+"""The share of shown suggestions that should be right. The threshold is chosen to give this on validation."""
 
 _THRESHOLDS = tuple(step / 20 for step in range(1, 20))
 
@@ -27,9 +26,9 @@ class Continuation:
 
     text: str
     starts: list[int]
-    """Of each token in the text, and of the line's end if that is reached."""
+    """The offset of each token in the text, and of the line's end if that is reached."""
     chances: list[float]
-    """That all is right, up to and with each of those."""
+    """The chance that all is right, up to and with the token at each of those offsets."""
 
     def suggestion(self, threshold: float) -> str:
         if self.chances[-1] >= threshold:
@@ -43,47 +42,57 @@ class Continuation:
 @dataclass(frozen=True)
 class TypedLine:
     text: str
-    """From its indent."""
+    """The line without its indent."""
     keys: dict[int, Continuation]
-    """By how many characters have been typed."""
+    """What the model writes, by the number of characters that have been typed."""
 
     @classmethod
     def of(cls, line: LinePass, blend: bool = True) -> "TypedLine":
         pieces = [line.engine.tokenizer.to_bytes([token]) for token in line.tokens]
         encoded = b"".join(pieces)
         indent_bytes = len(line.prompt.typed)  # healing has taken them back, so the first pieces hold them
-        onward = line.predictions(blend)
-        keys = {0: _continuation(onward, indent_bytes)}
-        for place, first_byte in enumerate([0, *accumulate(map(len, pieces))][:-1]):
-            for typed_bytes in range(max(1, indent_bytes + 1 - first_byte), len(pieces[place]) + 1):
-                cursor_byte = first_byte + typed_bytes
-                if cursor_byte < len(encoded) and encoded[cursor_byte] & 0xC0 != 0x80:  # between two characters
-                    healed = line.predict(place, pieces[place][:typed_bytes], blend)
-                    characters = len(encoded[indent_bytes:cursor_byte].decode("utf-8", "ignore"))
-                    keys[characters] = _continuation([healed, *onward[place + 1 :]], typed_bytes)
-        return cls(encoded[indent_bytes:].decode("utf-8", "ignore"), keys)
+        predictions = line.predictions(blend)
+        keys = {0: _continuation(predictions, indent_bytes)}
+        piece_start = 0
+        for place, piece in enumerate(pieces):
+            for typed_bytes in range(1, len(piece) + 1):
+                cursor_byte = piece_start + typed_bytes
+                if indent_bytes < cursor_byte < len(encoded) and _starts_character(encoded[cursor_byte]):
+                    healed = line.predict(place, piece[:typed_bytes], blend)
+                    num_typed = len(_decode(encoded[indent_bytes:cursor_byte]))
+                    keys[num_typed] = _continuation([healed, *predictions[place + 1 :]], typed_bytes)
+            piece_start += len(piece)
+        return cls(_decode(encoded[indent_bytes:]), keys)
 
 
 def replay_typing(lines: Sequence[TypedLine], threshold: float) -> TypingSection:
     """Type each line from its indent, ask at every key, and accept a suggestion if all of it is right."""
-    saved = shown = right = 0
+    num_saved = 0
+    num_shown = 0
+    num_right = 0
     for line in lines:
         cursor = 0
         while cursor < len(line.text):
             suggestion = line.keys[cursor].suggestion(threshold).rstrip() if cursor in line.keys else ""
-            agreed = Prefix.similarity(suggestion, line.text[cursor:])
-            shown += 1 if suggestion else 0
-            if suggestion and agreed == len(suggestion):
-                right, saved, cursor = right + 1, saved + agreed - 1, cursor + agreed
+            num_agreeing = Prefix.similarity(suggestion, line.text[cursor:])
+            if suggestion:
+                num_shown += 1
+            if suggestion and num_agreeing == len(suggestion):
+                num_right += 1
+                num_saved += num_agreeing - 1  # accepting takes a key
+                cursor += num_agreeing
             else:  # a wrong one stays up, unasked, for as long as the typing agrees with it
-                cursor += agreed + 1
-    characters = sum(len(line.text) for line in lines)
-    shares = (saved / characters if characters else None, right / shown if shown else None)
-    return TypingSection(threshold, len(lines), characters, saved, shown, right, *shares)
+                cursor += num_agreeing + 1
+    num_characters = sum(len(line.text) for line in lines)
+    share_saved = num_saved / num_characters if num_characters else None
+    share_right = num_right / num_shown if num_shown else None
+    return TypingSection(
+        threshold, len(lines), num_characters, num_saved, num_shown, num_right, share_saved, share_right
+    )
 
 
 def choose_threshold(lines: Sequence[TypedLine]) -> float:
-    """The one that saves most among those that are right often enough, or else the one that is right most often."""
+    """Return the threshold that saves most among those that are right often enough, or else the most often right."""
 
     def worth(threshold: float) -> tuple[float, int]:
         replay = replay_typing(lines, threshold)
@@ -93,11 +102,25 @@ def choose_threshold(lines: Sequence[TypedLine]) -> float:
 
 
 def _continuation(predictions: Sequence[Prediction], typed_bytes: int) -> Continuation:
-    written, starts, chances = b"", [], [1.0]
+    """Join the predictions up to the first wrong one. Their first `typed_bytes` are behind the cursor."""
+    written = b""
+    starts = []
+    chances = []
+    chance = 1.0
     for prediction in predictions:
-        starts.append(len(written[typed_bytes:].decode("utf-8", "ignore")))
-        chances.append(chances[-1] * prediction.probability)
+        starts.append(len(_decode(written[typed_bytes:])))
+        chance *= prediction.probability
+        chances.append(chance * prediction.surplus)
         written += prediction.piece or b""
         if not prediction.right:
             break
-    return Continuation(written[typed_bytes:].decode("utf-8", "ignore").partition("\n")[0], starts, chances[1:])
+    first_line = _decode(written[typed_bytes:]).partition("\n")[0]
+    return Continuation(first_line, starts, chances)
+
+
+def _decode(encoded: bytes) -> str:
+    return encoded.decode("utf-8", "ignore")
+
+
+def _starts_character(byte: int) -> bool:
+    return byte & 0xC0 != 0x80  # UTF-8 continuation bytes are 10xxxxxx

@@ -1,9 +1,9 @@
 """What to do after reading a report."""
 
 import math
-import shlex
 from pathlib import Path
 
+from repotune.core.shell import command_line
 from repotune.evaluate.report import RunReport
 
 _MANY_LINES = 400
@@ -11,7 +11,7 @@ _MANY_LINES = 400
 
 def serve_command(report: RunReport) -> str:
     repositories = [word for source in report.sources if Path(source).is_dir() for word in ("--repo", source)]
-    return shlex.join(["repotune", "serve", report.folder, *repositories])
+    return command_line("repotune", "serve", report.folder, *repositories)
 
 
 def advice(report: RunReport) -> str | None:
@@ -21,11 +21,11 @@ def advice(report: RunReport) -> str | None:
 def _score_more(report: RunReport) -> str | None:
     if report.verdict != "inconclusive" or report.reply_loss or report.systems["tuned"].n >= _MANY_LINES:
         return None
-    return f"To settle the verdict, score more lines: repotune eval {shlex.quote(report.folder)} --holes {_MANY_LINES}"
+    return f"To settle the verdict, score more lines: repotune eval {command_line(report.folder)} --holes {_MANY_LINES}"
 
 
 def _train_longer(report: RunReport) -> str | None:
-    """Only if training stopped while there was code that it had not seen, and validation was still improving."""
+    """Advise this only if training stopped before it had seen all the code, while validation was still improving."""
     training = report.training
     if not 0 < training.passes < 1 or training.best_step < len(training.losses):
         return None

@@ -6,12 +6,13 @@ from typing import Any
 
 import jinja2
 
-from repotune.core.runs.run import TrainingSummary
+from repotune.core.runs.generation import TrainingSummary
 from repotune.evaluate.holes import HEADLINE
 from repotune.evaluate.next_step import advice, serve_command
 from repotune.evaluate.report import BASELINE, RunReport, ScoredHole
 
-_WIDTH, _HEIGHT = 640, 200
+_WIDTH = 640
+_HEIGHT = 200
 _MOST_POINTS = 200
 _SHOWN = 12
 
@@ -26,26 +27,27 @@ def render_page(report: RunReport) -> str:
         holes = (hole for hole in report.holes if hole.kind == HEADLINE)
         return [hole for hole in holes if hole.answers[winner].exact_match > hole.answers[loser].exact_match]
 
-    wins, losses = won_by("tuned", BASELINE), won_by(BASELINE, "tuned")
     return template.render(
         report=report,
         advice=advice(report),
         serve=serve_command(report),
-        wins=wins,
-        losses=losses,
+        wins=won_by("tuned", BASELINE),
+        losses=won_by(BASELINE, "tuned"),
         shown=_SHOWN,
         chart=_chart(report.training),
     )
 
 
 def _chart(training: TrainingSummary) -> dict[str, Any]:
-    losses, steps = training.losses, len(training.losses)
+    losses = training.losses
+    steps = len(losses)
     reach = max(1, steps // 15)  # one batch is a few windows, so its loss alone is mostly noise
     sampled = range(1, steps + 1, -(-steps // _MOST_POINTS))
     smooth = [(step, fmean(losses[max(0, step - reach) : step + reach - 1])) for step in sampled]
     values = [loss for _, loss in (*smooth, *training.validations)]
     margin = (max(values) - min(values)) * 0.08 or 0.1
-    low, high = min(values) - margin, max(values) + margin
+    low = min(values) - margin
+    high = max(values) + margin
 
     def place(step: float, loss: float) -> tuple[float, float]:
         return round(step / steps * _WIDTH, 1), round((high - loss) / (high - low) * _HEIGHT, 1)

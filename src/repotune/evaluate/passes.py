@@ -7,10 +7,11 @@ import numpy as np
 
 from repotune.core.corpus.document import Hole
 from repotune.core.engine.completer import Completer
+from repotune.core.engine.endings import TokenChoice
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import processors_for
 from repotune.core.engine.processors import process
-from repotune.core.engine.sampler import log_probability
+from repotune.core.engine.sampler import log_softmax, log_total
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.context.counts import NgramCounter
 
@@ -21,10 +22,12 @@ class Prediction:
 
     right: bool
     piece: bytes | None
-    """What it writes. None if it ends the line."""
+    """The text that the first choice writes, or None if it ends the line."""
     probability: float
     nll: float
-    """Of the true token."""
+    """The negative log-likelihood of the true token."""
+    surplus: float = 1.0
+    """The factor by which the first choice's text is likelier, with all its spellings, than the choice itself."""
 
 
 @dataclass(frozen=True)
@@ -35,57 +38,68 @@ class LinePass:
     prompt: Prompt
     counter: NgramCounter | None
     tokens: list[int]
-    """The true ones, from where the prompt ends."""
+    """The true tokens, from where the prompt ends."""
     logits: np.ndarray
-    """A row before each of them, and one at the line's end."""
+    """A row before each of the tokens, and one at the line's end: [tokens + 1, vocabulary]."""
 
     @classmethod
     def over(cls, completer: Completer, hole: Hole) -> "LinePass":
-        """`hole` runs to the end of its line."""
-        engine, window = completer.engine, completer.builder.window(hole)
+        """Make the pass over a `hole` that runs to the end of its line."""
+        engine = completer.engine
+        window = completer.builder.window(hole)
         prompt = completer.prompt(hole, window)
         tokens = prompt.answer_ids(engine.tokenizer, hole.middle.rstrip())[: engine.context - len(prompt.ids)]
-        return cls(engine, prompt, window.counter, tokens, engine.logits([*prompt.ids, *tokens], len(tokens) + 1))
+        logits = engine.logits([*prompt.ids, *tokens], len(tokens) + 1)
+        return cls(engine, prompt, window.counter, tokens, logits)
 
     def predict(self, place: int, typed: bytes = b"", blend: bool = True) -> Prediction:
-        """For the token at `place`, of which `typed` is there already."""
-        logits, endings = self._processed(place, typed, blend), self.engine.endings
-        choice = int(logits.argmax())
-        ends = not typed and choice in endings.line
-        alike = endings.line_array if ends else closing if choice in (closing := endings.closing(choice)) else choice
-        probability = math.exp(log_probability(logits, alike))
-        piece = None if ends else self.engine.tokenizer.to_bytes([choice])
+        """Return the prediction for the token at `place`, of which `typed` is there already."""
+        endings = self.engine.endings
+        logs = self._log_probabilities(place, typed, blend)
+        choice = endings.likeliest(logs) if blend and self.counter else int(logs.argmax())
+        ends_line = not typed and choice in endings.line
+        if ends_line:
+            piece = None
+            probability = math.exp(endings.line_end_log_probability(logs))
+        else:
+            piece = self.engine.tokenizer.to_bytes([choice])
+            probability = math.exp(log_total(logs, endings.equivalent_tokens(choice)))
+        surplus = math.exp(endings.log_surplus(logs, choice))
         if place == len(self.tokens):
-            return Prediction(ends, piece, probability, -log_probability(logits, endings.line_array))
-        return Prediction(
-            choice == self.tokens[place], piece, probability, -log_probability(logits, self.tokens[place])
-        )
+            return Prediction(ends_line, piece, probability, -endings.line_end_log_probability(logs), surplus)
+        true_token = self.tokens[place]
+        return Prediction(choice == true_token, piece, probability, -log_total(logs, true_token), surplus)
 
     def predictions(self, blend: bool = True) -> list[Prediction]:
-        """From the hole's own cursor, for each token and then for the line's end."""
-        *tokens, end = (self.predict(place, self._owed(place), blend) for place in range(len(self.tokens) + 1))
-        if tokens and tokens[-1].right and end.right:
-            closed = math.exp(self._as_one(blend)) / tokens[-1].probability
-            end = replace(end, probability=end.probability + closed)
-        return [*tokens, end]
+        """Return the predictions from the hole's own cursor, for each token and then for the line's end."""
+        *for_tokens, for_end = [self._predict_untyped(place, blend) for place in range(len(self.tokens) + 1)]
+        if for_tokens and for_tokens[-1].right and for_end.right:
+            for_end = replace(for_end, probability=math.exp(self._line_end_log_probability(blend)))
+        return [*for_tokens, for_end]
 
     def loss(self, blend: bool = True) -> float:
-        """Of the whole line."""
-        losses = [prediction.nll for prediction in self.predictions(blend)]
-        return sum(losses[:-2]) - float(np.logaddexp(-sum(losses[-2:]), self._as_one(blend)))
+        """Return the negative log-likelihood of the whole line, with its end."""
+        token_loss = sum(self._predict_untyped(place, blend).nll for place in range(len(self.tokens)))
+        return token_loss - self._line_end_log_probability(blend)
 
-    def _as_one(self, blend: bool) -> float:
-        """The log-probability of the line's last piece and its break as one token, which some tokenizers have."""
-        last = len(self.tokens) - 1
-        if not self.tokens or not len(closing := self.engine.endings.closing(self.tokens[last])):
-            return -math.inf
-        return log_probability(self._processed(last, self._owed(last), blend), closing)
+    def _predict_untyped(self, place: int, blend: bool) -> Prediction:
+        return self.predict(place, self._pending(place), blend)
 
-    def _owed(self, place: int) -> bytes:
-        """What healing has taken back, and the tokens before `place` have not yet written again."""
-        return self.prompt.typed[len(self.engine.tokenizer.to_bytes(self.tokens[:place])) :]
+    def _line_end_log_probability(self, blend: bool) -> float:
+        end = len(self.tokens)
+        previous = None
+        if self.tokens:
+            previous = TokenChoice(self.tokens[-1], self._log_probabilities(end - 1, self._pending(end - 1), blend))
+        logs = self._log_probabilities(end, self._pending(end), blend)
+        return self.engine.endings.line_end_log_probability(logs, previous)
 
-    def _processed(self, place: int, typed: bytes, blend: bool) -> np.ndarray:
-        engine, prompt = self.engine, Prompt((*self.prompt.ids, *self.tokens[:place]), typed)
-        processors = processors_for(prompt, self.counter if blend else None, engine.tokenizer, engine.endings)
-        return process(processors, self.logits[place], prompt.ids)
+    def _pending(self, place: int) -> bytes:
+        """Return the text that healing has taken back, and that the tokens before `place` have not written again."""
+        num_written_bytes = len(self.engine.tokenizer.to_bytes(self.tokens[:place]))
+        return self.prompt.typed[num_written_bytes:]
+
+    def _log_probabilities(self, place: int, typed: bytes, blend: bool) -> np.ndarray:
+        prompt = Prompt((*self.prompt.ids, *self.tokens[:place]), typed)
+        counter = self.counter if blend else None
+        processors = processors_for(prompt, counter, self.engine.tokenizer, self.engine.endings)
+        return log_softmax(process(processors, self.logits[place], prompt.ids))

@@ -3,17 +3,16 @@
 import datetime
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Final, Literal, Protocol, Self
+from typing import Any, Final, Protocol, Self
 
 from pydantic import TypeAdapter
 
-from repotune.core.runs.run import Run, TrainingSummary
+from repotune.core.runs.decision import System
+from repotune.core.runs.generation import RunGeneration, TrainingSummary
 from repotune.evaluate.scoring import Scores
 from repotune.evaluate.verdict import Interval, Outcome, Verdict
-from repotune.export.launch import llama_server_command
 
 BASELINE: Final = "base_retrieval"
-FORMAT = ("repotune-report", 1)
 
 
 @dataclass(frozen=True)
@@ -32,22 +31,24 @@ class TypingSection:
     shown_right: int = 0
     share_saved: float | None = None
     share_right: float | None = None
+    threshold_is_default: bool = False
+    """True if there were too few validation lines to choose a threshold."""
 
 
 @dataclass(frozen=True)
 class SystemScores(ComparedScores):
-    """On the headline holes. `by_kind` has the other kinds too."""
+    """One system's scores on the holes that run to the end of a line. `by_kind` has the other kinds too."""
 
     by_kind: dict[str, ComparedScores]
     by_language: dict[str, ComparedScores]
-    by_slice: dict[str, ComparedScores] = field(default_factory=dict)
+    by_slice: dict[str, ComparedScores]
     """`with_a_word`, `name_from_another_file` and `nothing_below`, where there are such lines."""
-    invented_names: float | None = None
+    invented_names: float | None
     """The share of its answers that use a name which exists nowhere in the repository."""
-    ran_on: float = 0.0
+    ran_on: float
     """The share of its answers that never ended, and were cut off at the limit of tokens."""
-    blend: bool = False
-    typing: TypingSection | None = None
+    blend: bool
+    typing: TypingSection | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class ScoredHole:
     before: str
     middle: str
     answers: dict[str, HoleAnswer]
-    """By system."""
+    """Each system's answer, by its name."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class ExportSection:
     positions: int = 0
     command: str | None = None
     recommended: bool = True
-    """False where it did worse than the untuned base, or its answers ran on."""
+    """False if the tuned export is not the one that the run offers, because it or the tuned model lost to the base."""
 
 
 @dataclass(frozen=True)
@@ -136,10 +137,7 @@ class Report:
         return replace(self, caveats=(*self.caveats, *caveats))
 
     def to_json(self) -> dict[str, Any]:
-        values: dict[str, Any] = TypeAdapter(type(self)).dump_python(self, mode="json")
-        if values.get("reply_loss") is None:  # programs know a report on conversations by this key
-            values.pop("reply_loss", None)
-        return values
+        return dict(TypeAdapter(type(self)).dump_python(self, mode="json"))
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
@@ -152,12 +150,14 @@ class RunReport(Report):
     base: str
     precision: str
     training: TrainingSummary
-    sampler_path: str | None = None
-    folder: str = ""
-    sources: tuple[str, ...] = ()
-    commit: str | None = None
-    date: str = ""
-    serves: Literal["tuned", "base_retrieval"] = "tuned"
+    sampler_path: str | None
+    folder: str
+    sources: tuple[str, ...]
+    commit: str | None
+    date: str
+    serves: System = "tuned"
+    why_served: str = ""
+    """The last sentences of the summary, which say what the run serves and why."""
     typing: TypingSection = TypingSection()
     unrelated_code: DriftSection | None = None
     export: ExportSection = ExportSection()
@@ -165,20 +165,20 @@ class RunReport(Report):
     reply_loss: Interval | None = None
 
     @classmethod
-    def blank(cls, run: Run, precision: str) -> Self:
-        """What is known before any scorer has added to it."""
-        record = run.record
+    def blank(cls, generation: RunGeneration, precision: str) -> Self:
+        """Return a report with what is known before any scorer has added to it."""
+        record = generation.record
         return cls(
             name=", ".join(Path(source).name for source in record.sources),
             base=record.base,
             precision=precision,
-            training=run.training,
+            training=generation.training,
             sampler_path=record.sampler_path,
-            folder=str(run.folder),
+            folder=str(generation.run_folder),
             sources=tuple(record.sources),
             commit=record.commit,
             date=datetime.date.today().isoformat(),
-            export=export_section(run),
+            export=_export_section(generation),
         )
 
 
@@ -187,8 +187,9 @@ class Scorer(Protocol):
         """Measure one thing, and give the report with that section filled in. Earlier scorers' sections may be read."""
 
 
-def export_section(run: Run) -> ExportSection:
-    if not run.has_gguf:
-        unwritten = "it has not been written; `repotune export` writes it"
-        return ExportSection(missing=run.record.left_remote or run.record.gguf_missing or unwritten)
-    return ExportSection(quantization=run.record.exported, command=llama_server_command(run.gguf, run.plan.layout))
+def _export_section(generation: RunGeneration) -> ExportSection:
+    record = generation.record
+    if generation.has_gguf:
+        return ExportSection(quantization=record.exported)
+    unwritten = "it has not been written; `repotune export` writes it"
+    return ExportSection(missing=record.left_remote or record.gguf_missing or unwritten)

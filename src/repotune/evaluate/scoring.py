@@ -34,15 +34,15 @@ class Answer:
     cursors: Mapping[int, bool] = field(default_factory=dict)
     """By offset, exact match at each cursor of the hole's line, if the whole line was scored."""
     ran_on: bool = False
-    """Whether it was cut off at the limit of tokens."""
+    """True if the answer was cut off at the limit of tokens."""
 
     @property
     def share_exact(self) -> float:
-        """The hole's cursor is a random one of those, so this estimates what `exact_match` does, with less noise."""
+        """The share of the line's cursors that were right. It estimates what `exact_match` does, with less noise."""
         return fmean(self.cursors.values()) if self.cursors else float(self.exact_match)
 
     def within(self, belongs: Callable[[Hole], bool]) -> "Answer":
-        """With only the cursors that belong to a slice."""
+        """Return the answer with only the cursors that belong to a slice."""
         kept = {start: right for start, right in self.cursors.items() if belongs(replace(self.hole, start=start))}
         return replace(self, cursors=kept)
 
@@ -71,8 +71,8 @@ class Scores:
     edit_similarity: float
     middle_perplexity: float | None
     parse_rate: float | None
-    cursors: int = field(default=0, kw_only=True)
-    """How many exact match rests on: each of the `n` lines has several."""
+    cursors: int
+    """The number of cursors that exact match rests on. Each of the `n` lines has several."""
 
 
 def answer_holes(
@@ -80,43 +80,53 @@ def answer_holes(
     completer: BatchCompleter,
     clusters: Sequence[Sequence[Hole]],
     languages: Languages,
-    is_enough: Callable[[int], bool] = lambda clusters_done: False,
     after_pass: Callable[[LinePass], object] = lambda line: None,
-) -> list[list[Answer]]:
-    """Greedy answers, cluster by cluster. `after_pass` is given the pass over each headline hole's line."""
-    generator, answers, done = completer.generator, list[list[Answer]](), 0
+) -> list[Answer]:
+    """Return the greedy answer to each hole. `after_pass` is given the pass over each headline hole's line."""
+    generator = completer.generator
 
     @lru_cache(64)
     def parses(language: str, text: str) -> bool | None:
         tree = languages.parse(language, text)
-        return tree and not tree.root_node.has_error
-
-    def score_line(hole: Hole, options: Options) -> dict[int, bool]:
-        if hole.kind != HEADLINE or not isinstance(completer, Completer):  # a hosted sampler gives no logits
-            return {}
-        first = LinePass.over(completer, line := whole_line(hole))
-        after_pass(first)
-        return {} if completer.builder.layout.rereads_suffix else right_by_cursor(completer, line, options, first)
+        return None if tree is None else not tree.root_node.has_error
 
     def scored(hole: Hole, options: Options, completion: Completion) -> Answer:
-        nll = generator.nll(completer.prompt(hole), hole.middle) if hole.middle else 0.0
-        filled, tokens = hole.prefix + completion.text + hole.suffix, len(generator.tokenizer.encode(hole.middle))
-        valid = parses(hole.language, filled) if parses(hole.language, hole.text) else None
-        cursors, ran_on = score_line(hole, options), completion.reason == "length"
-        return Answer(hole, completion.text, completion.confidence, nll, tokens, valid, cursors, ran_on)
+        filled = hole.prefix + completion.text + hole.suffix
+        return Answer(
+            hole=hole,
+            text=completion.text,
+            confidence=completion.confidence,
+            nll=generator.nll(completer.prompt(hole), hole.middle) if hole.middle else 0.0,
+            middle_tokens=len(generator.tokenizer.encode(hole.middle)),
+            parses=parses(hole.language, filled) if parses(hole.language, hole.text) else None,
+            cursors=_score_cursors(completer, hole, options, after_pass),
+            ran_on=completion.reason == "length",
+        )
 
+    answers: list[Answer] = []
     with bar(f"Scoring {name}", sum(map(len, clusters))) as advance:
         for cluster in clusters:
             asked = [(hole, Options(MAX_TOKENS, "line" if hole.kind in _LINE_KINDS else "block")) for hole in cluster]
-            answers.append([])
-            for start in range(0, len(asked), generator.batch_size):  # scored while their prompts are still cached
+            for start in range(0, len(asked), generator.batch_size):  # a batch is scored while its prompts are cached
                 batch = asked[start : start + generator.batch_size]
                 for (hole, options), completion in zip(batch, completer.complete_holes(batch), strict=True):
-                    answers[-1].append(scored(hole, options, completion))
-            advance(done := done + len(cluster), "")
-            if is_enough(len(answers)):
-                break
+                    answers.append(scored(hole, options, completion))
+            advance(len(answers), "")
     return answers
+
+
+def _score_cursors(
+    completer: BatchCompleter, hole: Hole, options: Options, after_pass: Callable[[LinePass], object]
+) -> dict[int, bool]:
+    if hole.kind != HEADLINE or not isinstance(completer, Completer):  # a hosted sampler gives no logits
+        return {}
+    line = whole_line(hole)
+    line_pass = LinePass.over(completer, line)
+    after_pass(line_pass)
+    layout = completer.builder.layout
+    if layout.family and layout.format.order == "prefix_first" and not layout.lead_lines:
+        return {}  # each cursor moves the suffix, so each would cost a whole prompt
+    return right_by_cursor(completer, line, options, line_pass)
 
 
 def summarize(answers: Sequence[Answer]) -> Scores:

@@ -1,4 +1,4 @@
-"""Parts of the held-out lines that say more than all of them together, and names that a suggestion makes up."""
+"""This module sorts held-out lines into slices that say more than their total, and finds names that are made up."""
 
 import re
 from collections import Counter
@@ -11,26 +11,29 @@ from repotune.evaluate.scoring import Answer
 
 _NAME = re.compile(r"\b[^\W\d]\w{2,}")
 _STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*("|$)|'(?:\\.|[^'\\])*'|(?:\s|^)(?:#|//).*""")
+_CACHED_TEXTS = 64
 
 
 class Names:
-    """Every name in a corpus, by how many of its files have it."""
+    """This holds every name in a corpus, with the number of files that have it."""
 
     def __init__(self, documents: Sequence[Document]) -> None:
-        self._files = Counter(name for document in documents for name in set(_NAME.findall(document.text)))
-        self._in_text = lru_cache(64)(lambda text: Counter(_NAME.findall(text)))
+        self._num_files = Counter(name for document in documents for name in set(_NAME.findall(document.text)))
+        self._count_names = lru_cache(_CACHED_TEXTS)(_count_names)
 
     def __bool__(self) -> bool:
-        return bool(self._files)
+        return bool(self._num_files)
 
     def needs_another_file(self, hole: Hole) -> bool:
-        """Whether the middle has a name that stands in another file, and nowhere else in its own."""
-        own, written = self._in_text(hole.text), Counter(_names_written(hole, hole.middle))
-        return any(own[name] == count and self._files[name] > 1 for name, count in written.items())
+        """Return whether the middle has a name that stands in another file, and nowhere else in its own."""
+        uses_in_file = self._count_names(hole.text)
+        uses_in_middle = Counter(_names_written(hole, hole.middle))
+        only_in_middle = [name for name, uses in uses_in_middle.items() if uses_in_file[name] == uses]
+        return any(self._num_files[name] > 1 for name in only_in_middle)
 
     def invents(self, answer: Answer) -> bool:
-        """Whether it uses a name that exists nowhere. One in the true middle exists."""
-        return any(name not in self._files for name in _names_written(answer.hole, answer.text))
+        """Return whether an answer uses a name that exists nowhere. A name in the true middle exists."""
+        return any(name not in self._num_files for name in _names_written(answer.hole, answer.text))
 
 
 def holds_a_word(hole: Hole) -> bool:
@@ -38,12 +41,17 @@ def holds_a_word(hole: Hole) -> bool:
 
 
 def with_nothing_below(hole: Hole) -> Hole:
-    """As in a file that is written from top to bottom."""
+    """Return the hole with nothing below its line, as in a file that is written from top to bottom."""
     return replace(hole, text=hole.text[: hole.end] + "\n")
 
 
 def _names_written(hole: Hole, middle: str) -> list[str]:
-    """Those that end in the middle's first line, outside strings and comments."""
+    """Return the names that end in the middle's first line, outside strings and comments."""
     typed = hole.text[line_start(hole.text, hole.start) : hole.start]
-    line = _STRING_OR_COMMENT.sub(lambda found: " " * len(found[0]), typed + middle.partition("\n")[0])
-    return [name[0] for name in _NAME.finditer(line) if name.end() > len(typed)]
+    line = typed + middle.partition("\n")[0]
+    code = _STRING_OR_COMMENT.sub(lambda match: " " * len(match[0]), line)
+    return [name[0] for name in _NAME.finditer(code) if name.end() > len(typed)]
+
+
+def _count_names(text: str) -> Counter[str]:
+    return Counter(_NAME.findall(text))

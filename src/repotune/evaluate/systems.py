@@ -7,7 +7,6 @@ from typing import Literal, Protocol, cast, get_args
 from repotune.core.config.sections import Precision, PromptSettings, Runtime
 from repotune.core.engine.assembly import make_completer, untuned_layout
 from repotune.core.engine.completer import BatchCompleter, Completer
-from repotune.core.engine.drafting import Drafter
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import TextGenerator
 from repotune.core.engine.lookup import LookupDrafter
@@ -16,17 +15,20 @@ from repotune.core.model.loading import Model, load_model
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.bases import base_of
+from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.layouts import trained_layout
-from repotune.core.runs.run import Run
+from repotune.core.runs.opening import layout_of_base
 from repotune.evaluate.exported import LlamaServerCompleter
-from repotune.export.exporting import load_exported
+from repotune.export.building import load_exported
+from repotune.export.launch import stops_at_line_end
 
-ModelName = Literal["tuned", "base", "exported"]
+ModelName = Literal["tuned", "exported", "base", "base_exported"]
+"""The two exported ones are asked as llama-server asks. `base_exported` has the weights of `base`."""
 
 
 class Systems(Protocol):
     caveats: tuple[str, ...]
-    """What the reader of a report should know about how these were asked."""
+    """What the reader of a report should know about how the models were asked."""
 
     @property
     def models(self) -> Sequence[ModelName]: ...
@@ -40,62 +42,77 @@ class Systems(Protocol):
 
 
 class LocalSystems:
-    """Holds one model in memory at a time, so let go of what it gave before asking for another."""
+    """One model is in memory at a time, so let go of a completer before asking for that of another model."""
 
     caveats: tuple[str, ...] = ()
 
     def __init__(
-        self, base: Path, base_name: str, runtime: Runtime, run: Run | None = None, prompt: PromptSettings | None = None
+        self,
+        base: Path,
+        base_name: str,
+        runtime: Runtime,
+        generation: RunGeneration | None = None,
+        prompt: PromptSettings | None = None,
     ) -> None:
-        """`prompt` is for a base without a run."""
-        self.base, self._base_name, self._run, self._prompt = base, base_name, run, prompt or PromptSettings()
-        self.device, self._dtype = choose_device(runtime.device), runtime.dtype
+        """`prompt` gives the lengths for a base without a generation."""
+        self.base = base
+        self.device = choose_device(runtime.device)
+        self._base_name = base_name
+        self._generation = generation
+        self._prompt = prompt or PromptSettings()
+        self._dtype = runtime.dtype
         self._loaded: dict[tuple[ModelName, Precision | None], Model] = {}
 
     @classmethod
-    def of(cls, run: Run, runtime: Runtime) -> "LocalSystems":
-        return cls(base_of(run), run.record.base, runtime, run)
+    def of(cls, generation: RunGeneration, runtime: Runtime) -> "LocalSystems":
+        return cls(base_of(generation), generation.record.base, runtime, generation)
 
     @property
     def models(self) -> list[ModelName]:
-        if self._run is None:
+        if self._generation is None:
             return ["base"]
-        return ["tuned", "base", "exported"] if self._run.has_gguf else ["tuned", "base"]
+        return ["tuned", "exported", "base"] if self._generation.has_gguf else ["tuned", "base"]
 
     @property
     def precision(self) -> str:
         return self.load(self.models[0]).decoder.precision
 
     def load(self, model: ModelName, dtype: Precision | None = None) -> Model:
-        if (model, dtype) not in self._loaded:
+        key: tuple[ModelName, Precision | None] = ("base" if model == "base_exported" else model, dtype)
+        if key not in self._loaded:
             self.release()
-            self._loaded[model, dtype] = loaded = self._read(model, dtype or self._dtype)
-            if dtype is None and self._dtype == "auto" and loaded.decoder.precision in get_args(Precision):
-                self._dtype = cast(Precision, loaded.decoder.precision)  # whatever memory is free by the next one
-        return self._loaded[model, dtype]
+            self._loaded[key] = self._read(model, dtype or self._dtype)
+            precision = self._loaded[key].decoder.precision
+            if dtype is None and self._dtype == "auto" and precision in get_args(Precision):
+                self._dtype = cast(Precision, precision)  # the next model gets the same, whatever memory is free then
+        return self._loaded[key]
 
     def release(self) -> None:
         if self._loaded:
             self._loaded.clear()
             release_memory()
 
-    def _read(self, model: ModelName, dtype: Precision) -> Model:
-        if self._run and model == "exported":
-            return load_exported(self._run, self.device, dtype)
-        return load_model(self._run.model if self._run and model == "tuned" else self.base, self.device, dtype)
-
     def generator(self, model: ModelName) -> Engine:
         return Engine(self.load(model), LookupDrafter())
 
-    def completer(self, model: ModelName, codebase: Codebase | None, drafter: Drafter | None = None) -> Completer:
-        if model == "exported":
-            plain = make_completer(self.load(model), self._layout(model), None, drafter)
-            return LlamaServerCompleter(plain.engine, plain.builder)
-        return make_completer(self.load(model), self._layout(model), codebase, drafter)
+    def completer(self, model: ModelName, codebase: Codebase | None) -> Completer:
+        layout = self._layout(model)
+        if model in ("tuned", "base") or self._generation is None:
+            return make_completer(self.load(model), layout, codebase)
+        plain = make_completer(self.load(model), layout.as_in_llama_server())
+        return LlamaServerCompleter(plain, stops_at_line_end(layout, self._generation.plan.layout))
+
+    def _read(self, model: ModelName, dtype: Precision) -> Model:
+        if self._generation and model == "exported":
+            return load_exported(self._generation, self.device, dtype)
+        if self._generation and model == "tuned":
+            return load_model(self._generation.model, self.device, dtype)
+        return load_model(self.base, self.device, dtype)
 
     def _layout(self, model: ModelName) -> Layout:
-        trained = self._run.plan.layout if self._run else None
-        if trained is None or model == "base":
+        if self._generation is None:
             own = trained_layout(self.base)
-            return untuned_layout(self.load(model), self._base_name, self.device, trained, own, self._prompt)
-        return trained.as_in_llama_server() if model == "exported" else trained
+            return own or untuned_layout(self.load(model), self._base_name, self.device, self._prompt)
+        if model in ("tuned", "exported"):
+            return self._generation.plan.layout
+        return layout_of_base(self._generation)

@@ -23,7 +23,8 @@ def pre_tokenizer_name(tokenizer: Tokenizer) -> str:
     model = tokenizer.spec["model"]
     if model.get("type", "BPE") != "BPE" or not tokenizer.byte_level:
         raise ExportError("its tokenizer is not byte-level BPE, the only kind that repotune writes to GGUF")
-    name = _PRE_TOKENIZERS.get(tuple(_splits(tokenizer.spec.get("pre_tokenizer") or {})))
+    splits = _splits(tokenizer.spec.get("pre_tokenizer") or {})
+    name = _PRE_TOKENIZERS.get(tuple(splits))
     if name is None:
         raise ExportError("its tokenizer splits text by a pattern that llama.cpp does not have")
     if name == "llama-bpe" and not model.get("ignore_merges"):
@@ -34,7 +35,7 @@ def pre_tokenizer_name(tokenizer: Tokenizer) -> str:
 def write_tokenizer(writer: gguf.GGUFWriter, tokenizer: Tokenizer, rows: int, markers: Markers | None) -> None:
     added = {entry["id"] for entry in tokenizer.spec.get("added_tokens", [])}
 
-    def kind(token: int) -> gguf.TokenType:
+    def token_type(token: int) -> gguf.TokenType:
         if token in tokenizer.control_ids:
             return gguf.TokenType.CONTROL
         if token in added:
@@ -44,7 +45,7 @@ def write_tokenizer(writer: gguf.GGUFWriter, tokenizer: Tokenizer, rows: int, ma
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(pre_tokenizer_name(tokenizer))
     writer.add_token_list([tokenizer.spelling(token) or f"[PAD{token}]" for token in range(rows)])
-    writer.add_token_types([kind(token) for token in range(rows)])
+    writer.add_token_types([token_type(token) for token in range(rows)])
     merges = tokenizer.spec["model"]["merges"]
     writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
     writer.add_add_bos_token(tokenizer.adds_bos)
@@ -53,20 +54,29 @@ def write_tokenizer(writer: gguf.GGUFWriter, tokenizer: Tokenizer, rows: int, ma
     # Ollama would prefer one that thinks to the Modelfile's, and then has no place for a suffix.
     if isinstance(template, str) and not (markers and "<think>" in template):
         writer.add_chat_template(template)
-
-    ends = list(dict.fromkeys([*([markers.end] if markers else []), *tokenizer.end_ids]))
-    # llama.cpp stops at each of these three, and at the repository and file markers.
-    named: dict[str, int | None] = dict(zip(("eos", "eot", "eom"), ends, strict=False))
-    named["bos"] = named.get("eos") if tokenizer.bos_id is None else tokenizer.bos_id
-    if markers:
-        named |= {"fim_pre": markers.prefix, "fim_suf": markers.suffix, "fim_mid": markers.middle}
-        named |= {"fim_rep": markers.repository, "fim_sep": markers.file}
-    for name, token in named.items():
+    for name, token in _special_ids(tokenizer, markers).items():
         if token is not None:
             writer.add_uint32(f"tokenizer.ggml.{name}_token_id", token)
 
 
+def _special_ids(tokenizer: Tokenizer, markers: Markers | None) -> dict[str, int | None]:
+    """Return the ids of the special tokens, by GGUF's names for them."""
+    end_ids = (markers.end, *tokenizer.end_ids) if markers else tokenizer.end_ids
+    distinct_end_ids = dict.fromkeys(end_ids)
+    # llama.cpp stops at each of these three, and at the repository and file markers.
+    ids: dict[str, int | None] = dict(zip(("eos", "eot", "eom"), distinct_end_ids, strict=False))
+    ids["bos"] = ids.get("eos") if tokenizer.bos_id is None else tokenizer.bos_id
+    if markers:
+        ids["fim_pre"] = markers.prefix
+        ids["fim_suf"] = markers.suffix
+        ids["fim_mid"] = markers.middle
+        ids["fim_rep"] = markers.repository
+        ids["fim_sep"] = markers.file
+    return ids
+
+
 def _splits(node: dict[str, Any]) -> list[str]:
+    """Return the ways in which a pre-tokenizer splits text, in order."""
     match node.get("type"):
         case "Sequence":
             return [split for step in node["pretokenizers"] for split in _splits(step)]

@@ -1,46 +1,106 @@
 """How to run an exported file: llama-server's command line and Ollama's Modelfile, in the order it was trained in."""
 
 import json
-import shlex
+from collections import defaultdict
 from pathlib import Path
 
 from repotune.core.config.sections import ServeSettings
 from repotune.core.prompt.builder import FILE_NAME, REPOSITORY_NAME, PromptBuilder
 from repotune.core.prompt.families import stop_ids
 from repotune.core.prompt.layout import Layout
+from repotune.core.prompt.tokenizer import Tokenizer
+from repotune.core.shell import command_line
 
 _PORT = ServeSettings().port
-_MOST_TOKENS = 256  # of an answer whose request names no limit
+_MOST_ANSWER_TOKENS = 256  # for a request that names no limit
+
+OLLAMA_CONTEXT_TOKENS = 8192
+"""The least `num_ctx` that is given out. Continue keeps 4,096 of it for the answer, and prunes its prompt to the rest.
+
+Ollama itself lowers it to what the model was trained for.
+"""
 
 
-def llama_server_command(file: Path, layout: Layout) -> str:
+def stops_at_line_end(layout: Layout, stands_in_for: Layout | None = None) -> bool:
+    """Return whether other programs must end the model's answers at the end of the line.
+
+    A base that was taught its markers for minutes writes on past its answer. So does a base without markers, where it
+    `stands_in_for` a model that completes code.
+    """
+    if layout.family is None:
+        return stands_in_for is not None and stands_in_for.family is not None
+    return layout.format.whole_lead
+
+
+def llama_server_command(file: Path, layout: Layout, stands_in_for: Layout | None = None) -> str:
     # llama-server gives the prefix 3/4 of a batch and the suffix 1/4. Snippets get what is left of the context.
     batch = _round_up(max(layout.prefix_tokens * 4 // 3, (layout.suffix_tokens + 32) * 4))
     batch = min(batch, layout.limit * 3 // 4)
     context = min(layout.limit, _round_up(batch + layout.retrieved_tokens + 512))
     command = ["llama-server", "-m", str(file), "--port", str(_PORT), "-c", str(context), "-b", str(batch)]
-    command += ["--reverse-prompt", r"\n"] * layout.exports_one_line  # a default stop; llama-server reads the escape
-    return shlex.join(command + ["--spm-infill"] * (layout.order == "suffix_first"))
+    if stops_at_line_end(layout, stands_in_for):
+        command += ["--reverse-prompt", r"\n"]  # a default stop; llama-server reads the escape
+    if layout.format.order == "suffix_first":
+        command.append("--spm-infill")
+    return command_line(*command)
 
 
-def modelfile(file: Path, builder: PromptBuilder) -> str:
-    tokenizer, markers, layout = builder.tokenizer, builder.markers, builder.layout
-    template = "{{ .Prompt }}"
-    if markers:
+def modelfile(file: Path, builder: PromptBuilder, stands_in_for: Layout | None = None) -> str:
+    tokenizer = builder.tokenizer
+    parameters = {
+        "temperature": 0,
+        "repeat_penalty": 1,
+        "num_ctx": OLLAMA_CONTEXT_TOKENS,
+        "num_predict": _MOST_ANSWER_TOKENS,
+    }
+    lines = [f"FROM ./{file.name}", f'TEMPLATE """{_template(builder)}"""']
+    lines += [f"PARAMETER {name} {value}" for name, value in parameters.items()]
+    for token in sorted(stop_ids(tokenizer)):
+        lines.append(f"PARAMETER stop {json.dumps(tokenizer.spelling(token), ensure_ascii=False)}")
+    if stops_at_line_end(builder.layout, stands_in_for):
+        lines.append('PARAMETER stop """\n"""')  # a Modelfile has no escapes
+    return "\n".join(lines) + "\n"
 
-        def spelled(token: int | None, then: str = "") -> str:
-            return "" if token is None else f"{tokenizer.spelling(token)}{then}"
 
-        sides = [spelled(markers.prefix, "{{ .Prompt }}"), spelled(markers.suffix, "{{ .Suffix }}")]
-        body = "".join(sides if layout.order == "prefix_first" else sides[::-1]) + spelled(markers.middle)
-        opening = spelled(markers.repository, REPOSITORY_NAME) + spelled(markers.file, f"{FILE_NAME}\n")
-        template = f"{{{{ if .Suffix }}}}{opening}{body}{{{{ else }}}}{template}{{{{ end }}}}"
-    spellings = (tokenizer.spelling(token) for token in sorted(stop_ids(tokenizer)))
-    stops = [f"PARAMETER stop {json.dumps(spelling, ensure_ascii=False)}" for spelling in spellings]
-    stops += ['PARAMETER stop """\n"""'] * layout.exports_one_line  # a Modelfile has no escapes
-    values = {"temperature": 0, "repeat_penalty": 1, "num_ctx": min(layout.limit, 4096), "num_predict": _MOST_TOKENS}
-    settings = [f"PARAMETER {name} {value}" for name, value in values.items()]
-    return "\n".join([f"FROM ./{file.name}", f'TEMPLATE """{template}"""', *settings, *stops, ""])
+def _template(builder: PromptBuilder) -> str:
+    markers = builder.markers
+    if markers is None:
+        return "{{ .Prompt }}"
+
+    def spelled(token: int | None, following: str = "") -> str:
+        return "" if token is None else f"{builder.tokenizer.spelling(token)}{following}"
+
+    opening = spelled(markers.repository, REPOSITORY_NAME) + spelled(markers.file, f"{FILE_NAME}\n")
+    prefix = spelled(markers.prefix, '{{ template "code" .Prompt }}')
+    suffix = spelled(markers.suffix, '{{ template "code" .Suffix }}')
+    sides = prefix + suffix if builder.layout.format.order == "prefix_first" else suffix + prefix
+    filling = opening + sides + spelled(markers.middle)
+    code_template = _code_template(builder.tokenizer, {*builder.tokenizer.control_ids, *markers.opening})
+    # A prompt without a suffix is left as it is, since a client may have laid it out with markers itself.
+    return code_template + "{{ if .Suffix }}" + filling + "{{ else }}{{ .Prompt }}{{ end }}"
+
+
+def _code_template(tokenizer: Tokenizer, control_ids: set[int]) -> str:
+    """Return a Go template that writes a text with a space after the first character of each control token's spelling.
+
+    Ollama turns every such spelling in a prompt into the token. Its templates can neither replace text nor add
+    numbers, so this one walks the bytes, and puts the space in one step after it has found a spelling.
+    """
+    by_length = defaultdict(list)
+    first_bytes = set()
+    for token in sorted(control_ids):
+        spelling = tokenizer.spelling(token) or ""
+        if len(spelling) > 1 and spelling[0].isascii():
+            by_length[len(spelling)].append(json.dumps(spelling, ensure_ascii=False))
+            first_bytes.add(ord(spelling[0]))
+    could_start = f"eq (index $ $at) {' '.join(map(str, sorted(first_bytes)))}"
+    matches = [f'(eq (printf "%.{length}s" (slice $ $at)) {" ".join(known)})' for length, known in by_length.items()]
+    return (
+        '{{ define "code" }}{{ $from := 0 }}{{ $found := false }}{{ range $at := len $ }}'
+        "{{ if $found }}{{ slice $ $from $at }} {{ $from = $at }}{{ $found = false }}{{ end }}"
+        "{{ if " + could_start + " }}{{ $found = or " + " ".join(matches) + " }}{{ end }}"
+        "{{ end }}{{ slice $ $from }}{{ end }}"
+    )
 
 
 def _round_up(tokens: int) -> int:

@@ -1,1 +1,1 @@
-"""Fine-tuning: examples into batches, the plan, LoRA, and the backends that run on this machine."""
+"""This package fine-tunes a base: it batches examples, plans the run, and holds LoRA and the local backends."""

@@ -7,18 +7,22 @@ from repotune.core.train.devices import Devices
 from repotune.finetune.packing import Example, Pack, pack
 from repotune.finetune.stream import Stream
 
-_WEIGHTLESS = replace(pack([Example((0, 0), (0, 0))]), sources=(0,), targets=(0,), weights=(0.0,))
+# This pack keeps a process in step with the others. Its one prediction gives every parameter a gradient of zero.
+_FILLER = replace(pack([Example(ids=(0, 0), weights=(0, 0))]), sources=(0,), targets=(0,), weights=(0.0,))
 
 
 class PackBatches:
     def __init__(self, stream: Stream, batch_tokens: int, validation: Sequence[Pack], devices: Devices) -> None:
-        self._stream, self._batch_tokens, self._devices = stream, batch_tokens, devices
+        self._stream = stream
+        self._batch_tokens = batch_tokens
+        self._devices = devices
         self.validation = share_of(validation, devices)
 
     def batch(self, position: int) -> tuple[list[Pack], int]:
-        packs, position = self._stream.batch(position, self._batch_tokens)
-        return share_of(packs, self._devices), position
+        packs, next_position = self._stream.batch(position, self._batch_tokens)
+        return share_of(packs, self._devices), next_position
 
 
 def share_of(packs: Sequence[Pack], devices: Devices) -> list[Pack]:
-    return devices.share(packs, _WEIGHTLESS)
+    """Return the packs that this process computes."""
+    return devices.share(packs, _FILLER)

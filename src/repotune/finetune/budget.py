@@ -16,65 +16,91 @@ from repotune.finetune.stream import Stream
 VALIDATION_SHARE = 0.035
 """Each validation reads this share of the tokens that the run trains on, within bounds."""
 MOST_PASSES = 8
-"""Where minutes are the budget. After more, a small repository's validation loss rises again."""
-_BATCH_TOKENS = (1024, 8192)  # for each device; smaller steps learn worse, and larger ones only keep a GPU busy
-_STEPS_PER_PASS = 16
-_SAMPLED_BATCHES, _SAMPLED_TOKENS = 24, 200_000
-_OVERHEAD = 1.04  # making batches and checkpoints, which the calibration does not time
-_MOST_VALIDATION_BATCHES = 32
-_ENDLESS = 10**9  # steps
+"""The most passes that a budget of minutes alone allows. After more, a small repository's validation loss rises."""
+
+# Smaller steps learn worse, and larger ones only keep a GPU busy.
+_MIN_BATCH_TOKENS_PER_DEVICE = 1024
+_MAX_BATCH_TOKENS_PER_DEVICE = 8192
+_MIN_STEPS_PER_PASS = 16
+_MIN_SAMPLED_BATCHES = 3
+_MAX_SAMPLED_BATCHES = 24
+_SAMPLED_TOKENS = 200_000
+_OVERHEAD = 1.04  # for making batches and checkpoints, which the calibration does not time
+_MIN_VALIDATION_BATCHES = 2
+_MAX_VALIDATION_BATCHES = 32
+_ENDLESS_STEPS = 10**9
+
 Timer = Callable[[Iterable[Sequence[Pack]], float], list[float]]
-"""`time_steps`, with its trainer given."""
+"""A timer is `time_steps` with its trainer given."""
 
 
 class StepBudget(NamedTuple):
     planned: int
-    """The smallest of the budgets that are set."""
+    """The number of steps that the smallest budget allows."""
     most: int
-    """The smallest but for the minutes."""
+    """The number of steps that the budgets other than the minutes allow."""
 
 
 def choose_batch_tokens(corpus_tokens: float, on_cpu: bool, devices: int) -> int:
-    """Large enough for the device, but not so large that a small repository is learned in a handful of steps."""
-    least, most = _BATCH_TOKENS
-    return devices * (least if on_cpu else int(max(least, min(most, corpus_tokens / _STEPS_PER_PASS / devices))))
+    """Return a size that suits the device, but at which a small repository is not learned in a handful of steps."""
+    if on_cpu:
+        return devices * _MIN_BATCH_TOKENS_PER_DEVICE
+    per_device = min(_MAX_BATCH_TOKENS_PER_DEVICE, corpus_tokens / _MIN_STEPS_PER_PASS / devices)
+    return devices * int(max(_MIN_BATCH_TOKENS_PER_DEVICE, per_device))
 
 
 @lru_cache(1)  # the check on memory and the count of steps ask in turn
 def sampled_batches(stream: Stream, batch_tokens: int) -> tuple[list[list[Pack]], int]:
-    """The first few, and the position after them."""
-    batches, position = [], 0
-    for _ in range(max(3, min(_SAMPLED_BATCHES, _SAMPLED_TOKENS // batch_tokens))):
+    """Return the stream's first few batches, and the position after them."""
+    num_batches = max(_MIN_SAMPLED_BATCHES, min(_MAX_SAMPLED_BATCHES, _SAMPLED_TOKENS // batch_tokens))
+    batches = []
+    position = 0
+    for _ in range(num_batches):
         packs, position = stream.batch(position, batch_tokens)
         batches.append(packs)
     return batches, position
 
 
 def count_steps(stream: Stream, batch_tokens: int, settings: TrainSettings, timer: Timer) -> StepBudget:
-    batches, position = sampled_batches(stream, batch_tokens)
+    batches, num_sampled_windows = sampled_batches(stream, batch_tokens)
     sampled_batches.cache_clear()
-    sizes = [sum(len(pack.ids) for pack in packs) for packs in batches]
-    tokens_per_step = statistics.mean(sizes)
-    bounds = [settings.steps or _ENDLESS, (settings.tokens or math.inf) / tokens_per_step]
     if settings.passes and stream.windows_per_pass is None:
         raise ConfigError("A large hub dataset has no known length. Give --tokens, --steps or --minutes.")
-    steps_per_pass = (stream.windows_per_pass or math.inf) * len(batches) / position
+    tokens_per_step = statistics.mean(map(_count_tokens, batches))
+    steps_per_pass = (stream.windows_per_pass or math.inf) * len(batches) / num_sampled_windows
+
+    max_steps: float = settings.steps or _ENDLESS_STEPS
+    if settings.tokens:
+        max_steps = min(max_steps, settings.tokens / tokens_per_step)
     if settings.passes:
-        bounds.append(settings.passes * steps_per_pass)
-    in_time = math.inf
+        max_steps = min(max_steps, settings.passes * steps_per_pass)
+
+    steps_in_time = math.inf
     if settings.minutes:
-        # The largest warms up, or the timed steps would pay for growing the heap.
-        timed = timer([batches[sizes.index(max(sizes))], *batches], settings.minutes)
-        typical = [seconds / size * tokens_per_step * _OVERHEAD for seconds, size in zip(timed, sizes, strict=False)]
-        validations = settings.validations + 1
-        in_time = steps_in_minutes(settings.minutes, typical, lambda steps: validations * validation_batches(steps))
+        steps_in_time = _steps_in_time(batches, tokens_per_step, settings.minutes, settings.validations, timer)
         if not (settings.passes or settings.steps or settings.tokens):
-            bounds.append(MOST_PASSES * steps_per_pass)
-            if min(bounds) < in_time:
-                said = "Training ends early, after %d passes, since more would overfit. --passes sets how many."
-                log.info(said, MOST_PASSES)
-    return StepBudget(max(1, round(min(in_time, *bounds))), max(1, round(min(bounds))))
+            max_steps = min(max_steps, MOST_PASSES * steps_per_pass)
+            if max_steps < steps_in_time:
+                message = "Training ends early, after %d passes, since more would overfit. --passes sets how many."
+                log.info(message, MOST_PASSES)
+    return StepBudget(planned=max(1, round(min(steps_in_time, max_steps))), most=max(1, round(max_steps)))
+
+
+def _steps_in_time(
+    batches: list[list[Pack]], tokens_per_step: float, minutes: float, validations: int, timer: Timer
+) -> float:
+    # The largest batch warms up, or the timed steps would pay for growing the heap.
+    timings = timer([max(batches, key=_count_tokens), *batches], minutes)
+    seconds_per_step = [
+        seconds / _count_tokens(packs) * tokens_per_step * _OVERHEAD
+        for seconds, packs in zip(timings, batches, strict=False)
+    ]
+    return steps_in_minutes(minutes, seconds_per_step, lambda steps: (validations + 1) * validation_batches(steps))
+
+
+def _count_tokens(packs: Sequence[Pack]) -> int:
+    return sum(len(pack.ids) for pack in packs)
 
 
 def validation_batches(steps: float) -> int:
-    return min(_MOST_VALIDATION_BATCHES, max(2, round(steps * VALIDATION_SHARE)))
+    return min(_MAX_VALIDATION_BATCHES, max(_MIN_VALIDATION_BATCHES, round(steps * VALIDATION_SHARE)))

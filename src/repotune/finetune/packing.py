@@ -1,4 +1,4 @@
-"""Examples that start alike, packed as a tree so that what they share is computed once."""
+"""Packing examples into a tree, so that a prefix which several of them share is computed once."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,6 +22,10 @@ class Branch:
     stop: int
     ancestors: tuple[int, ...]
 
+    @property
+    def num_tokens(self) -> int:
+        return self.stop - self.start
+
 
 @dataclass(frozen=True)
 class Pack:
@@ -30,9 +34,11 @@ class Pack:
     positions: tuple[int, ...]
     branches: tuple[Branch, ...]
     sources: tuple[int, ...]
-    """Where a prediction is made. A fork is listed once for each token that follows it."""
+    """The index in `ids` at which each prediction is made. A fork is listed once for each token that follows it."""
     targets: tuple[int, ...]
+    """The token that each prediction should give."""
     weights: tuple[float, ...]
+    """The weight of each prediction's loss."""
 
     @property
     def weight(self) -> float:
@@ -43,68 +49,71 @@ def pack(examples: Sequence[Example]) -> Pack:
     ids: list[int] = []
     positions: list[int] = []
     branches = []
-    losses: defaultdict[tuple[int, int], float] = defaultdict(float)
-    previous: tuple[int, ...] = ()
-    path: list[int] = []  # where each token of `previous` lies in the pack
-    # In sorted order, an example shares its longest start with the one just before it.
+    loss_weights: defaultdict[tuple[int, int], float] = defaultdict(float)  # by source and target
+    previous_inputs: tuple[int, ...] = ()
+    path: list[int] = []  # the index in `ids` of each of `previous_inputs`
+    # In sorted order, an example shares its longest prefix with the one just before it.
     for example in sorted(examples, key=lambda example: example.ids[:-1]):
         inputs = example.ids[:-1]
-        shared = shared_length(previous, inputs)
-        path = path[:shared]
-        if shared < len(inputs):
-            branches.append(Branch(len(ids), len(ids) + len(inputs) - shared, tuple(path)))
-            path += range(branches[-1].start, branches[-1].stop)
-            ids += inputs[shared:]
-            positions += range(shared, len(inputs))
+        num_shared = shared_length(previous_inputs, inputs)
+        path = path[:num_shared]
+        new_ids = inputs[num_shared:]
+        if new_ids:
+            branch = Branch(len(ids), len(ids) + len(new_ids), tuple(path))
+            branches.append(branch)
+            path += range(branch.start, branch.stop)
+            ids += new_ids
+            positions += range(num_shared, len(inputs))
         for source, target, weight in zip(path, example.ids[1:], example.weights[1:], strict=True):
             if weight:
-                losses[source, target] += weight
-        previous = inputs
+                loss_weights[source, target] += weight
+        previous_inputs = inputs
     return Pack(
-        tuple(examples),
-        tuple(ids),
-        tuple(positions),
-        tuple(branches),
-        tuple(source for source, _ in losses),
-        tuple(target for _, target in losses),
-        tuple(losses.values()),
+        examples=tuple(examples),
+        ids=tuple(ids),
+        positions=tuple(positions),
+        branches=tuple(branches),
+        sources=tuple(source for source, _ in loss_weights),
+        targets=tuple(target for _, target in loss_weights),
+        weights=tuple(loss_weights.values()),
     )
 
 
-def joined(packs: Sequence[Pack], most: int) -> list[Pack]:
-    """Neighbours as one pack of up to `most` tokens, so that short windows share a pass over the weights."""
+def joined(packs: Sequence[Pack], max_tokens: int) -> list[Pack]:
+    """Join neighbouring packs up to `max_tokens`, so that short windows share a pass over the weights."""
     result: list[Pack] = []
     for following in packs:
-        if result and len(result[-1].ids) + len(following.ids) <= most:
-            result[-1] = _beside(result[-1], following)
+        if result and len(result[-1].ids) + len(following.ids) <= max_tokens:
+            result[-1] = _concatenated(result[-1], following)
         else:
             result.append(following)
     return result
 
 
-def cut_down(packs: Sequence[Pack], most: float) -> list[Pack]:
-    """The same examples in packs of up to `most` tokens, or of one example."""
+def cut_down(packs: Sequence[Pack], max_tokens: float) -> list[Pack]:
+    """Return the same examples in packs that have at most `max_tokens`, or else a single example."""
     result = []
     for whole in packs:
-        if len(whole.ids) <= most or (half := len(whole.examples) // 2) == 0:
+        if len(whole.ids) <= max_tokens or len(whole.examples) < 2:
             result.append(whole)
         else:
-            result += cut_down([pack(whole.examples[:half]), pack(whole.examples[half:])], most)
+            middle = len(whole.examples) // 2
+            result += cut_down([pack(whole.examples[:middle]), pack(whole.examples[middle:])], max_tokens)
     return result
 
 
-def _beside(first: Pack, second: Pack) -> Pack:
+def _concatenated(first: Pack, second: Pack) -> Pack:
     shift = len(first.ids)
-    moved = (
+    shifted_branches = tuple(
         Branch(branch.start + shift, branch.stop + shift, tuple(token + shift for token in branch.ancestors))
         for branch in second.branches
     )
     return Pack(
-        first.examples + second.examples,
-        first.ids + second.ids,
-        first.positions + second.positions,
-        (*first.branches, *moved),
-        (*first.sources, *(source + shift for source in second.sources)),
-        first.targets + second.targets,
-        first.weights + second.weights,
+        examples=first.examples + second.examples,
+        ids=first.ids + second.ids,
+        positions=first.positions + second.positions,
+        branches=first.branches + shifted_branches,
+        sources=first.sources + tuple(source + shift for source in second.sources),
+        targets=first.targets + second.targets,
+        weights=first.weights + second.weights,
     )

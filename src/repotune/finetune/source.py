@@ -1,4 +1,4 @@
-"""The `TrainingSource` protocol: something to learn from, such as a repository's holes, its edits or a dataset."""
+"""A `TrainingSource` is something to learn from, such as a repository's holes, its edits or a dataset."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.model.pretrained import PreparedBase
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.families import MarkerKind
-from repotune.core.runs.run import Run
+from repotune.core.runs.generation import RunGeneration
 from repotune.finetune.stream import Stream
 
 
@@ -17,7 +17,7 @@ from repotune.finetune.stream import Stream
 class StreamSetup:
     base: PreparedBase
     builder: PromptBuilder
-    """It retrieves from the training files alone, so that no held-out text is ever learned."""
+    """The builder retrieves from the training files alone, so that no held-out text is ever learned."""
     languages: Languages
     context_weight: float
     seed: int
@@ -33,27 +33,27 @@ class Streams:
 class TrainingSource(Protocol):
     @property
     def corpus(self) -> Corpus:
-        """The files that it stands on. Those of a run's first source are what the verdict asks about."""
+        """The files behind this source. The verdict is measured on those of a run's first source."""
 
     @property
     def markers(self) -> MarkerKind:
-        """Those that the base must have."""
+        """The kinds of marker tokens that the base must have."""
 
     @property
     def tokens(self) -> float:
-        """About how many it adds to one pass, which bounds the size of a step."""
+        """The approximate number of tokens that this source adds to one pass, which bounds the size of a step."""
 
     @property
     def fingerprints(self) -> dict[str, str]:
-        """By their keys in `run.json`. A run resumes only while they stay the same."""
+        """The source's fingerprints, by their keys in `run.json`. A run resumes only while they stay the same."""
 
     def describe(self) -> str: ...
 
-    def save(self, run: Run) -> None:
-        """Store all that training needs, since it may go on in other processes."""
+    def save(self, generation: RunGeneration) -> None:
+        """Store all that training needs, since training may go on in other processes."""
 
     def add_to(self, streams: Streams | None, setup: StreamSetup) -> Streams:
-        """Its examples, mixed with those of the sources before it if there are any."""
+        """Return this source's streams, mixed with the `streams` of earlier sources if there are any."""
 
 
 def open_streams(sources: Sequence[TrainingSource], setup: StreamSetup) -> Streams:

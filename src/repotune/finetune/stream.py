@@ -8,76 +8,98 @@ from abc import ABC, abstractmethod
 from collections import Counter
 
 from repotune.core.prompt.builder import FimExample
-from repotune.core.prompt.masks import unmasked_weights
+from repotune.core.prompt.masks import unmasked_weights, weights_without_withheld
 from repotune.core.prompt.sharing import shared_length
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import CorpusError
 from repotune.finetune.packing import Example, Pack, pack
 
-_LONG_PASS = 3000
+_ASSUMED_WINDOWS_PER_PASS = 3000
+_MAX_EMPTY_PASSES = 3
 
 
 class Stream(ABC):
     """Endless examples, addressed by position."""
 
     windows_per_pass: int | None
-    """Unknown for a large hub dataset."""
-    barren: str
-    """What to say if it turns out to hold nothing."""
+    """The length of a pass. It is None for a large hub dataset, whose length is unknown."""
+    empty_message: str
+    """The error message for a stream that turns out to hold no example."""
     redraws = True
-    """Whether a second pass over it gives other examples than the first."""
+    """True if a second pass gives other examples than the first."""
 
     @abstractmethod
     def examples(self, position: int) -> list[Example]:
-        """Those of one window or row. They start alike, which `pack` makes use of."""
+        """Return the examples of one window or row. They start with the same tokens, which `pack` makes use of."""
 
     def tally(self) -> Counter[str]:
-        """Where examples come ready made: how many have been `read`, `cut` and `left_out`."""
+        """Return how many ready-made examples have been `read`, `cut` and `left_out`, if the stream has such."""
         return Counter()
 
     def batch(self, position: int, tokens: int, most: float = math.inf) -> tuple[list[Pack], int]:
-        """Whole windows from `position` on that come closest to `tokens`, and the position after them."""
+        """Return the whole windows from `position` on that come closest to `tokens`, and the position after them."""
         packs: list[Pack] = []
-        total = barren = 0
-        while not packs or (total + total / len(packs) / 2 < tokens and len(packs) < most):
-            if barren >= 3 * (_LONG_PASS if self.windows_per_pass is None else self.windows_per_pass):
-                raise CorpusError(self.barren)
+        num_tokens = 0
+        while True:
+            examples, position = self._next_window(position)
+            packs.append(pack(examples))
+            num_tokens += len(packs[-1].ids)
+            tokens_per_pack = num_tokens / len(packs)
+            if num_tokens + tokens_per_pack / 2 >= tokens or len(packs) >= most:
+                return packs, position
+
+    def _next_window(self, start: int) -> tuple[list[Example], int]:
+        """Return the examples of the first window from `start` on that has any, and the position after it."""
+        windows_per_pass = _ASSUMED_WINDOWS_PER_PASS if self.windows_per_pass is None else self.windows_per_pass
+        for position in range(start, start + _MAX_EMPTY_PASSES * windows_per_pass):
             examples = self.examples(position)
-            position += 1
-            barren = 0 if examples else barren + 1
             if examples:
-                packs.append(pack(examples))
-                total += len(packs[-1].ids)
-        return packs, position
+                return examples, position + 1
+        raise CorpusError(self.empty_message)
 
 
 class MixedStream(Stream):
     """One stream with the windows of another spread evenly through it."""
 
     def __init__(self, main: Stream, added: Stream, share: float, examples_per_window: int = 1) -> None:
-        """`share` is the added stream's. It counts examples, if a window of `main` has so many to the other's one."""
-        self._main, self._added, self.barren = main, added, main.barren
-        self._share = share * examples_per_window / (share * examples_per_window + 1 - share)
-        self.windows_per_pass = main.windows_per_pass and round(main.windows_per_pass / (1 - self._share))
+        """`share` is the added stream's share of the examples.
+
+        A window of `main` has `examples_per_window` examples for each one that a window of `added` has.
+        """
+        self._main = main
+        self._added = added
+        self.empty_message = main.empty_message
+        added_windows = share * examples_per_window
+        self._window_share = added_windows / (added_windows + 1 - share)
+        self.windows_per_pass = main.windows_per_pass
+        if main.windows_per_pass:
+            self.windows_per_pass = round(main.windows_per_pass / (1 - self._window_share))
 
     def examples(self, position: int) -> list[Example]:
-        added_before = int(position * self._share)
-        if int((position + 1) * self._share) == added_before:
-            return self._main.examples(position - added_before)
-        return self._added.examples(added_before)
+        num_added_before = int(position * self._window_share)
+        num_added_after = int((position + 1) * self._window_share)
+        if num_added_after == num_added_before:
+            return self._main.examples(position - num_added_before)
+        return self._added.examples(num_added_before)
 
     def tally(self) -> Counter[str]:
         return self._added.tally()
 
 
 def weigh(fim_example: FimExample, earlier: list[FimExample], context_weight: float) -> Example:
-    """Context that an earlier example of the window has too is learned there, once."""
-    known = max((shared_length(fim_example.ids, other.ids) for other in earlier), default=0)
-    weights = [0.0] * fim_example.middle_start + [1.0] * (len(fim_example.ids) - fim_example.middle_start)
+    """Give each token its weight. Context that an earlier example of the window has too is learned there, once."""
+    num_shared_tokens = max((shared_length(fim_example.ids, other.ids) for other in earlier), default=0)
+    num_middle_tokens = len(fim_example.ids) - fim_example.middle_start
+    weights = [0.0] * fim_example.middle_start + [1.0] * num_middle_tokens
     for positions in fim_example.context:
-        for position in range(max(known, positions.start), positions.stop):
+        for position in range(max(num_shared_tokens, positions.start), positions.stop):
             weights[position] = context_weight
     return Example(fim_example.ids, tuple(weights))
+
+
+def without_withheld(example: Example, tokenizer: Tokenizer) -> Example:
+    """Return an example that teaches no literal that looks like a credential. No hole may have cut one."""
+    return Example(example.ids, tuple(weights_without_withheld(tokenizer, example.ids, example.weights)))
 
 
 def without_masks(example: Example, tokenizer: Tokenizer) -> Example:

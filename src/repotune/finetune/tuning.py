@@ -1,11 +1,12 @@
-"""Following a plan: train, and keep the best checkpoint as the run's adapter."""
+"""Following a plan: train, and keep one checkpoint as the generation's adapter."""
 
 import math
 from collections.abc import Sequence
 
+from repotune.core import storage
 from repotune.core.config.sections import TrainSettings
 from repotune.core.progress import log
-from repotune.core.runs.run import Plan, Run, TrainingSummary
+from repotune.core.runs.generation import Plan, RunGeneration, TrainingSummary
 from repotune.core.train.checkpoints import Checkpoints
 from repotune.core.train.loop import Clock, Schedule, train
 from repotune.finetune.backend import TrainingSession
@@ -15,44 +16,57 @@ from repotune.finetune.stream import Stream
 
 
 def follow_plan(
-    run: Run,
+    generation: RunGeneration,
     plan: Plan,
     session: TrainingSession,
     stream: Stream,
-    validation: Sequence[Pack],
+    validation: Sequence[Pack] | None,
     settings: TrainSettings,
     seed: int,
 ) -> None:
+    """Keep the checkpoint that does best on `validation`. Without any, keep the last."""
     devices = session.trainer.devices
-    batches = PackBatches(stream, plan.batch_tokens, validation, devices)
+    watched = stream.batch(0, plan.batch_tokens)[0] if validation is None else validation
+    batches = PackBatches(stream, plan.batch_tokens, watched, devices)
     session.approve(stream, plan, batches.validation)
     if devices.is_main:
-        run.update(plan=plan)
-    clock = Clock(settings.minutes * 60, plan.most_steps) if settings.minutes and plan.most_steps else None
-    steps = "1 step" if plan.steps == 1 else f"{plan.steps} steps"
-    if clock and plan.steps < clock.most_steps:
-        steps = f"about {steps}"
-    log.info("Training for %s of about %d tokens on %s.", steps, plan.batch_tokens, session.where)
+        if generation.record.plan is None:  # any checkpoints are those of the fit that this one replaces
+            storage.remove(generation.checkpoints)
+        generation.update(plan=plan)
+    schedule = _schedule(plan, settings, seed)
+    _announce(plan, schedule, session.where)
 
-    warmup_steps, every = int(plan.steps * settings.warmup_share), math.ceil(plan.steps / settings.validations)
-    schedule = Schedule(plan.steps, warmup_steps, every, plan.learning_rate, seed, clock=clock)
-    checkpoints = Checkpoints(run.checkpoints)
+    checkpoints = Checkpoints(generation.checkpoints)
     progress = train(session.trainer, batches, schedule, checkpoints)
     if not devices.is_main:
         return
-    # Validation says nothing about files that were held out, or that have changed.
-    kept = progress.step if run.record.unmeasured or run.record.generation > 1 else progress.best_step
-    session.save_adapter(checkpoints.load(kept))
-    if tally := stream.tally():
-        said = "Of %d rows read, %d were overlong and cut, and %d were left out. `dataset.max_tokens` is %d."
-        log.info(said, tally["read"], tally["cut"], tally["left_out"], session.longest)
+    kept_step = progress.step if validation is None else progress.best_step
+    session.save_adapter(checkpoints.load(kept_step))
+    rows = stream.tally()
+    if rows:
+        message = "Of %d rows read, %d were overlong and cut, and %d were left out. `dataset.max_tokens` is %d."
+        log.info(message, rows["read"], rows["cut"], rows["left_out"], session.longest)
     summary = TrainingSummary(
-        best_step=kept,
+        best_step=kept_step,
         seconds=progress.seconds,
         passes=progress.position / (stream.windows_per_pass or math.inf),
         device=session.where,
         losses=progress.losses,
         validations=progress.validations,
-        rows=dict(tally),
+        rows=dict(rows),
     )
-    run.update(training=summary)
+    generation.update(training=summary)
+
+
+def _schedule(plan: Plan, settings: TrainSettings, seed: int) -> Schedule:
+    clock = Clock(settings.minutes * 60, plan.most_steps) if settings.minutes and plan.most_steps else None
+    warmup_steps = int(plan.steps * settings.warmup_share)
+    validate_every = math.ceil(plan.steps / settings.validations)
+    return Schedule(plan.steps, warmup_steps, validate_every, plan.learning_rate, seed, clock=clock)
+
+
+def _announce(plan: Plan, schedule: Schedule, where: str) -> None:
+    steps = "1 step" if plan.steps == 1 else f"{plan.steps} steps"
+    if schedule.clock and plan.steps < schedule.clock.most_steps:
+        steps = f"about {steps}"
+    log.info("Training for %s of about %d tokens on %s.", steps, plan.batch_tokens, where)

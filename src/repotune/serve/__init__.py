@@ -1,1 +1,1 @@
-"""The HTTP and LSP front ends. Both are thin: they translate a protocol into jobs for one worker."""
+"""The HTTP and LSP front ends are both thin: they translate a protocol into jobs for one worker."""

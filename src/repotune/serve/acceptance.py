@@ -1,9 +1,13 @@
-"""Telling whether a suggestion was accepted: from an editor's event, or from the text of its next request."""
+"""This module tells whether a suggestion was accepted, from an editor's event or from the text of its next request.
+
+A suggestion counts at most once, only for the client that it was sent to, and only at the place where it was shown.
+"""
 
 import threading
 from dataclasses import dataclass, replace
 from datetime import date
 from time import monotonic
+from typing import Any
 
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.text import normalize
@@ -13,64 +17,96 @@ from repotune.core.runs.usage import STEPS, UsageCount, UsageLog
 from repotune.errors import StorageError
 from repotune.serve.formatted import Cursor
 from repotune.serve.metrics import Metrics
+from repotune.serve.place import CursorPlace
 
-_ANCHOR = 80  # characters before a suggestion, by which its place is known again
-_MOST_CLIENTS, _SECONDS_BETWEEN_WRITES = 1000, 10
+_MAX_CLIENTS = 1000
+_MAX_COMPLETION_IDS = 4000
+_SECONDS_BETWEEN_WRITES = 10
 _QUICKEST_ACCEPTANCE = 0.25  # seconds; no one reads a suggestion sooner
 
 
-@dataclass(frozen=True)
-class _Pending:
-    before: str
+@dataclass
+class _ShownSuggestion:
+    """A suggestion that was sent. As the user types through it, `place` moves on and `text` is what is left."""
+
+    place: CursorPlace
     text: str
-    kind: UsageCount
-    sent: float
+    row: UsageCount
+    """The day, language, generation and confidence that the suggestion is counted under."""
+    sent_at: float
+    is_accepted: bool = False
+
+    def is_still_shown(self, cursor: Cursor, text: str) -> bool:
+        return text == self.text and self.place.inserted_before(cursor) == ""
 
 
 class AcceptanceCounter:
     def __init__(self, usage: UsageLog, metrics: Metrics) -> None:
-        self._usage, self._metrics, self._languages = usage, metrics, Languages()
-        self._showing: dict[str, _Pending] = {}  # by client
+        self._usage = usage
+        self._metrics = metrics
+        self._languages = Languages()
+        self._latest: dict[str, _ShownSuggestion] = {}  # by client
+        self._by_id: dict[tuple[str, str], _ShownSuggestion] = {}  # by client and completion id
         self._unwritten: list[UsageCount] = []
-        self._lock, self._warned = threading.RLock(), False
+        self._lock = threading.RLock()
+        self._has_warned = False
 
     def asked(self, client: str, cursor: Cursor) -> bool:
-        """If all that was left of the last suggestion has come since the last request, it was accepted.
+        """Count the client's last suggestion as accepted if all that was left of it has been inserted at its place.
 
-        False for a prefetch: llama.vim and llama.vscode ask at once what would follow it, and hide the answer.
+        Return False for a prefetch: llama.vim and llama.vscode ask at once what would follow a suggestion, and hide
+        the answer.
         """
         with self._lock:
-            if (showing := self._showing.get(client)) is None:
+            suggestion = self._latest.get(client)
+            if suggestion is None:
                 return True
-            _, found, typed = normalize(cursor.prefix[-4000:]).rpartition(showing.before)
-            is_whole = bool(found) and typed.startswith(showing.text)
-            if is_whole and monotonic() - showing.sent < _QUICKEST_ACCEPTANCE:
-                return False
-            del self._showing[client]
-            if is_whole:
-                self._accept(showing)
-            elif found and showing.text.startswith(typed):
-                self._showing[client] = replace(showing, before=showing.before + typed, text=showing.text[len(typed) :])
+            inserted = suggestion.place.inserted_before(cursor)
+            if inserted is None:
+                del self._latest[client]
+            elif inserted.startswith(suggestion.text):
+                if monotonic() - suggestion.sent_at < _QUICKEST_ACCEPTANCE:
+                    return False
+                del self._latest[client]
+                self._accept(suggestion)
+            elif suggestion.text.startswith(inserted):
+                suggestion.place = CursorPlace.of(cursor)
+                suggestion.text = suggestion.text.removeprefix(inserted)
+            else:
+                del self._latest[client]
             return True
 
     def answered(self, client: str, cursor: Cursor, completion: Completion, generation: int) -> None:
+        """Count a completion as shown, unless it is empty or is the rest of the suggestion that the client shows."""
+        text = normalize(completion.text)
+        if not text:
+            return
         with self._lock:
-            text, showing = normalize(completion.text), self._showing.get(client)
-            if not text or (showing and showing.text == text):  # it is still up
-                return
-            language = self._languages.of(cursor.path) if cursor.path else "unknown"
-            kind = UsageCount(date.today().isoformat(), language, generation, int(completion.confidence * STEPS))
-            if len(self._showing) >= _MOST_CLIENTS:
-                del self._showing[next(iter(self._showing))]
-            self._showing[client] = _Pending(normalize(cursor.prefix[-_ANCHOR:]) or "\n", text, kind, monotonic())
-            self._metrics.shown.inc()
-            self._count(replace(kind, shown=1))
+            suggestion = self._latest.get(client)
+            if suggestion is None or not suggestion.is_still_shown(cursor, text):
+                row = self._row_for(cursor, completion, generation)
+                suggestion = _ShownSuggestion(CursorPlace.of(cursor), text, row, monotonic())
+                self._latest[client] = suggestion
+                self._metrics.shown.inc()
+                self._count(replace(row, shown=1))
+            if cursor.completion_id:
+                self._by_id[client, cursor.completion_id] = suggestion
+            _drop_oldest(self._latest, _MAX_CLIENTS)
+            _drop_oldest(self._by_id, _MAX_COMPLETION_IDS)
 
-    def selected(self, client: str) -> None:
-        """The editor says that its last suggestion was accepted."""
+    def selected(self, client: str, completion_id: str) -> None:
+        """Count the suggestion that an editor says was accepted.
+
+        That need not be the latest: Tabby's agent shows earlier ones again from its cache, and its event can arrive
+        after its next request.
+        """
         with self._lock:
-            if showing := self._showing.pop(client, None):
-                self._accept(showing)
+            suggestion = self._by_id.get((client, completion_id))
+            if suggestion is None or suggestion.is_accepted:
+                return
+            self._accept(suggestion)
+            # The next request will hold the accepted text, which must not count for the latest suggestion as well.
+            self._latest.pop(client, None)
 
     def read(self) -> list[UsageCount]:
         self.write()
@@ -78,19 +114,28 @@ class AcceptanceCounter:
 
     def write(self) -> None:
         with self._lock:
-            counts, self._unwritten = self._unwritten, []
+            counts = self._unwritten
+            self._unwritten = []
+        if not counts:
+            return
         try:
-            if counts:
-                self._usage.add(counts)
+            self._usage.add(counts)
         except StorageError as error:
-            if not self._warned:
+            if not self._has_warned:
                 log.warning("Suggestions are not being counted. %s", error)
-            self._warned = True
+            self._has_warned = True
 
-    def _accept(self, showing: _Pending) -> None:
-        if len(showing.text) > 1:  # a last character may as well have been typed
+    def _row_for(self, cursor: Cursor, completion: Completion, generation: int) -> UsageCount:
+        language = self._languages.of(cursor.path) if cursor.path else "unknown"
+        confidence_step = int(completion.confidence * STEPS)
+        return UsageCount(date.today().isoformat(), language, generation, confidence_step)
+
+    def _accept(self, suggestion: _ShownSuggestion) -> None:
+        suggestion.is_accepted = True
+        characters_saved = len(suggestion.text) - 1  # accepting takes a key too
+        if characters_saved > 0:  # a last character may as well have been typed
             self._metrics.accepted.inc()
-            self._count(replace(showing.kind, accepted=1, characters=len(showing.text) - 1))
+            self._count(replace(suggestion.row, accepted=1, characters=characters_saved))
 
     def _count(self, count: UsageCount) -> None:
         if not self._unwritten:
@@ -98,3 +143,8 @@ class AcceptanceCounter:
             timer.daemon = True
             timer.start()
         self._unwritten.append(count)
+
+
+def _drop_oldest(entries: dict[Any, _ShownSuggestion], max_entries: int) -> None:
+    while len(entries) > max_entries:
+        del entries[next(iter(entries))]

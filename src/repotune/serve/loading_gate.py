@@ -1,4 +1,4 @@
-"""Giving a request its service. While that loads, `/health` says so at once, and any other request waits."""
+"""The gate gives a request its service. While that loads, `/health` says so at once, and other requests wait."""
 
 import asyncio
 from concurrent.futures import Future
@@ -6,7 +6,8 @@ from concurrent.futures import Future
 from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
 
-from repotune.serve.exchange import error_response, route_of
+from repotune.serve.exchange import error_response, project_of, route_of
+from repotune.serve.keys import MAIN_PROJECT
 from repotune.serve.service import Service
 
 _HEALTH_PATHS = {"/health", "/v1/health"}
@@ -14,7 +15,8 @@ _HEALTH_PATHS = {"/health", "/v1/health"}
 
 class LoadingGate:
     def __init__(self, app: FastAPI, service: Future[Service]) -> None:
-        self._app, self._service = app, service
+        self._app = app
+        self._service = service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not self._service.done() and route_of(scope["path"]) not in _HEALTH_PATHS:
@@ -25,9 +27,12 @@ class LoadingGate:
             await error_response(scope["path"], 503, "Loading the model.")(scope, receive, send)
 
     async def _hand_on(self, service: Service, scope: Scope, receive: Receive, send: Send) -> None:
-        if project_path := scope["path"].removesuffix(route_of(scope["path"])):
-            if (project := service.projects.get(project_path.rpartition("/")[2])) is None:
-                await error_response(scope["path"], 404, "The server has no such project.")(scope, receive, send)
-                return
-            service = project
-        await self._app({**scope, "root_path": project_path, "state": {"service": service}}, receive, send)
+        """Pass a request on with the main service, or with the project's if its path starts with `/projects/NAME`."""
+        projects = {MAIN_PROJECT: service, **service.projects}
+        project = projects.get(project_of(scope["path"]))
+        if project is None:
+            await error_response(scope["path"], 404, "The server has no such project.")(scope, receive, send)
+            return
+        root_path = scope["path"].removesuffix(route_of(scope["path"]))
+        state = {"service": project, "projects": projects}
+        await self._app({**scope, "root_path": root_path, "state": state}, receive, send)

@@ -9,18 +9,20 @@ from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
 from repotune.serve.service import JobSpec, Limits, Service
 from repotune.serve.suggester import Suggestion
-from repotune.serve.worker import Caller, Job
+from repotune.serve.worker import AsyncJob, Caller
 
 
 class LocalSuggester:
     def __init__(self, loading: Future[Service]) -> None:
         self._loading = loading
-        self._background: set[Job] = set()
+        self._background: set[AsyncJob] = set()
 
     @property
     def service(self) -> Service | None:
-        """None until the model has loaded."""
-        return self._loading.result() if self._loading.done() and not self._loading.exception() else None
+        """The service, which is None until the model has loaded."""
+        if not self._loading.done() or self._loading.exception():
+            return None
+        return self._loading.result()
 
     async def ready(self) -> str:
         return (await self.loaded()).model.name
@@ -35,19 +37,19 @@ class LocalSuggester:
             (await self.loaded()).warm(cursor)
 
     async def run(self, spec: JobSpec, background: bool = False) -> Completion:
-        """A job in the `background` gives way to any other, since a suggestion comes first."""
+        """Return a job's answer. A job in the `background` is cancelled by any other, as suggestions come first."""
         worker = (await self.loaded()).worker
         if not background:
-            for waiting in self._background:
-                worker.cancel(waiting)
+            for older in self._background:
+                worker.scheduler.cancel(older)
         job = worker.submit(spec.work, Caller("background" if background else "editor", named_itself=True))
         if background:
             self._background.add(job)
         try:
-            return [completion async for completion, _ in job.updates()][-1]
+            return await job.answer()
         finally:
             self._background.discard(job)
-            worker.cancel(job)  # the editor may have cancelled the request
+            worker.scheduler.cancel(job)  # the editor may have cancelled the request
 
     async def loaded(self) -> Service:
         return self.service or await asyncio.shield(asyncio.wrap_future(self._loading))

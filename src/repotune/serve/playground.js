@@ -1,17 +1,28 @@
-// The playground's editor. Code only ever reaches the page through textContent.
+// This is the playground's editor. Code only ever reaches the page through textContent.
 "use strict";
 
-const [editor, view, before, ghost, after, statusLine, modelName, keyField, pathField] =
-  ["editor", "view", "before", "ghost", "after", "status", "model", "key", "path"].map((id) => document.getElementById(id));
+const MAX_EARLIER_TEXTS = 6;
 
-const [diff, removed, added] = ["diff", "removed", "added"].map((id) => document.getElementById(id));
+const editor = document.getElementById("editor");
+const view = document.getElementById("view");
+const before = document.getElementById("before");
+const ghost = document.getElementById("ghost");
+const after = document.getElementById("after");
+const diff = document.getElementById("diff");
+const removed = document.getElementById("removed");
+const added = document.getElementById("added");
+const statusLine = document.getElementById("status");
+const modelName = document.getElementById("model");
+const keyField = document.getElementById("key");
+const pathField = document.getElementById("path");
 
 let knowsEdits = false;
-let offered = null;
-// The text as it was before each edit. Typing on one line is one edit.
-let earlier = [], typing = { text: "", line: -1 };
-let asked = { text: "", cursor: 0 };
-let pending = null;
+let offeredEdit = null;
+// These are the texts as they were before each edit. Typing on one line is one edit.
+let earlier = [];
+let typing = { text: "", line: -1 };
+let lastAsked = { text: "", cursor: 0 };
+let pendingRequest = null;
 
 function draw(suggestion) {
   before.textContent = editor.value.slice(0, editor.selectionStart);
@@ -21,13 +32,14 @@ function draw(suggestion) {
 }
 
 function dismiss() {
-  pending?.abort();
+  pendingRequest?.abort();
   draw("");
   offer(null);
 }
 
 function offer(edit) {
-  diff.hidden = !(offered = edit);
+  offeredEdit = edit;
+  diff.hidden = !edit;
   if (!edit) return;
   removed.textContent = edit.old;
   added.textContent = edit.new;
@@ -36,18 +48,20 @@ function offer(edit) {
 }
 
 function acceptEdit() {
-  const { line, old, new: text } = offered;
-  const start = editor.value.split("\n", line).reduce((length, each) => length + each.length + 1, 0);
+  const { line, old, new: text } = offeredEdit;
+  const linesAbove = editor.value.split("\n", line);
+  const start = linesAbove.reduce((offset, above) => offset + above.length + 1, 0);
   typing.line = -1;
   editor.setSelectionRange(start, start + old.length);
-  insert((start > editor.value.length ? "\n" : "") + text);
+  const isPastLastLine = start > editor.value.length;
+  insert(isPastLastLine ? "\n" + text : text);
   if (text) editor.selectionEnd -= 1;
   suggest();
 }
 
 function remember() {
   const line = editor.value.slice(0, editor.selectionStart).split("\n").length;
-  if (line !== typing.line && typing.text) earlier = [...earlier.slice(-5), typing.text];
+  if (line !== typing.line && typing.text) earlier = [...earlier, typing.text].slice(-MAX_EARLIER_TEXTS);
   typing = { text: editor.value, line };
 }
 
@@ -65,28 +79,40 @@ function report(error) {
   statusLine.textContent = error instanceof TypeError ? "The server does not answer." : error.message;
 }
 
+function outcomeOf(reply) {
+  if (reply.typed_through) return "typed through";
+  if (!reply.content) return "nothing to suggest";
+  return `${Math.round(reply.confidence * 100)}% sure`;
+}
+
+function showStatus(started, outcome) {
+  statusLine.textContent = `${Math.round(performance.now() - started)} ms · ${outcome}`;
+}
+
 async function suggest() {
-  const text = editor.value, cursor = editor.selectionStart;
+  const text = editor.value;
+  const cursor = editor.selectionStart;
   if (editor.selectionEnd !== cursor) return dismiss();
-  if (text === asked.text && cursor === asked.cursor) return;
-  asked = { text, cursor };
+  if (text === lastAsked.text && cursor === lastAsked.cursor) return;
+  lastAsked = { text, cursor };
   dismiss();
   if (!text) return;
-  const { signal } = (pending = new AbortController());
+  pendingRequest = new AbortController();
+  const signal = pendingRequest.signal;
   const place = { input_prefix: text.slice(0, cursor), input_suffix: text.slice(cursor), path: pathField.value };
   const started = performance.now();
   try {
     const reply = await call("infill", { method: "POST", body: JSON.stringify(place), signal });
     if (signal.aborted) return;
     draw(reply.content);
-    const confidence = reply.content ? `${Math.round(reply.confidence * 100)}% sure` : "nothing to suggest";
-    statusLine.textContent = `${Math.round(performance.now() - started)} ms · ${reply.typed_through ? "typed through" : confidence}`;
+    showStatus(started, outcomeOf(reply));
     if (!knowsEdits || !earlier.length) return;
     const { edit } = await call("edit", { method: "POST", body: JSON.stringify({ ...place, earlier }), signal });
-    if (signal.aborted || !edit || (reply.content && reply.confidence >= edit.confidence)) return;
+    if (signal.aborted || !edit) return;
+    if (reply.content && reply.confidence >= edit.confidence) return;
     draw("");
     offer(edit);
-    statusLine.textContent = `${Math.round(performance.now() - started)} ms · next edit`;
+    showStatus(started, "next edit");
   } catch (error) {
     report(error);
   }
@@ -100,19 +126,22 @@ editor.addEventListener("keydown", (event) => {
   if (event.key === "Escape") dismiss();
   if (event.key === "Tab" && !event.shiftKey) {
     event.preventDefault();
-    if (offered) return acceptEdit();
-    insert(ghost.textContent || (editor.value.includes("\t") ? "\t" : "    "));
+    if (offeredEdit) return acceptEdit();
+    const indent = editor.value.includes("\t") ? "\t" : "    ";
+    insert(ghost.textContent || indent);
   }
   if (event.key === "Enter") {
     event.preventDefault();
-    insert("\n" + editor.value.slice(0, editor.selectionStart).split("\n").pop().match(/^[ \t]*/)[0]);
+    const line = editor.value.slice(0, editor.selectionStart).split("\n").pop();
+    const [indent] = line.match(/^[ \t]*/);
+    insert("\n" + indent);
   }
 });
 editor.addEventListener("input", remember);
 for (const name of ["input", "keyup", "click"]) editor.addEventListener(name, suggest);
 editor.addEventListener("scroll", () => {
   view.scrollTo(editor.scrollLeft, editor.scrollTop);
-  offer(offered);
+  offer(offeredEdit);
 });
 
 function showModel() {

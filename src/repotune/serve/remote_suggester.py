@@ -1,30 +1,42 @@
-"""Suggestions from a running `repotune serve`. This side loads no model, and does not import torch."""
+"""This suggester asks a running `repotune serve`. It loads no model, and does not import torch."""
 
+import asyncio
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import httpx
 
+from repotune.core.corpus.gate import ContextGate
+from repotune.core.prompt.context.buffers import admitted
+from repotune.core.prompt.context.snippets import Snippet
 from repotune.errors import ConfigError
 from repotune.serve.formatted import Cursor
 from repotune.serve.suggester import Suggestion
 
-_SIDE_CHARACTERS, _BUFFER_CHARACTERS = 100_000, 200_000  # within the server's limit on a body, at four bytes each
+# Together these stay within the server's limit on a body, at four bytes a character.
+_SIDE_CHARACTERS = 100_000
+_BUFFER_CHARACTERS = 200_000
 _TIMEOUT = httpx.Timeout(120, connect=5)  # a server that is still loading makes requests wait
 
 
 def server_address(text: str, flag: str = "--server") -> str:
-    """As people type it: `localhost:8012` will do."""
+    """Return the URL of an address as people type it: `localhost:8012` will do."""
+    address = text.strip()
+    if "://" not in address:
+        address = f"http://{address}"
     with suppress(httpx.InvalidURL):
-        url = httpx.URL(text.strip() if "://" in text else f"http://{text.strip()}")
-        if url.scheme in ("http", "https") and url.host and " " not in text.strip():
+        url = httpx.URL(address)
+        if url.scheme in ("http", "https") and url.host and " " not in address:
             return str(url).rstrip("/")
     raise ConfigError(f"{flag} {text!r} is no address. Write it as in http://127.0.0.1:8012.")
 
 
 class RemoteSuggester:
     def __init__(self, address: str, api_key: str | None) -> None:
+        # The server has a gate too, but only this machine knows its own ignore files, and what they name stays here.
+        self._gate = ContextGate()
         self._address = server_address(address)
         headers = {b"X-Client-Id": uuid.uuid4().hex.encode()}
         if api_key:
@@ -37,12 +49,21 @@ class RemoteSuggester:
         return self._address
 
     async def suggest(self, cursor: Cursor) -> Suggestion:
-        reply = await self._ask("POST", "/infill", _body(cursor))
+        reply = await self._ask("POST", "/infill", await self._body(cursor))
         return Suggestion(reply.get("content", ""), reply.get("why_silent", ""))
 
     async def warm(self, cursor: Cursor) -> None:
         with suppress(ConfigError):
-            await self._ask("POST", "/infill", _body(cursor) | {"n_predict": 0})
+            await self._ask("POST", "/infill", await self._body(cursor) | {"n_predict": 0})
+
+    async def _body(self, cursor: Cursor) -> dict[str, Any]:
+        files = await asyncio.to_thread(admitted, cursor.files, self._gate)
+        return {
+            "input_prefix": cursor.prefix[-_SIDE_CHARACTERS:],
+            "input_suffix": cursor.suffix[:_SIDE_CHARACTERS],
+            "path": cursor.path,
+            "input_extra": _buffers_that_fit(files),
+        }
 
     async def _ask(self, method: str, route: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         try:
@@ -58,11 +79,11 @@ class RemoteSuggester:
             raise ConfigError(f"{self._address} is not a repotune server. Check --server.") from None
 
 
-def _body(cursor: Cursor) -> dict[str, Any]:
-    buffers, room = list[dict[str, Any]](), _BUFFER_CHARACTERS
-    for file in reversed(cursor.files):  # the newest is last
-        if len(file.text) <= room:
-            buffers.insert(0, {"filename": file.path, "text": file.text, "whole": True})
-            room -= len(file.text)
-    prefix, suffix = cursor.prefix[-_SIDE_CHARACTERS:], cursor.suffix[:_SIDE_CHARACTERS]
-    return {"input_prefix": prefix, "input_suffix": suffix, "path": cursor.path, "input_extra": buffers}
+def _buffers_that_fit(files: Sequence[Snippet]) -> list[dict[str, Any]]:
+    buffers: list[dict[str, Any]] = []
+    characters_left = _BUFFER_CHARACTERS
+    for file in reversed(files):  # the newest is last
+        if len(file.text) <= characters_left:
+            buffers.insert(0, {"filename": file.path, "text": file.text, "whole": file.whole})
+            characters_left -= len(file.text)
+    return buffers

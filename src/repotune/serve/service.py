@@ -1,25 +1,24 @@
-"""What every protocol asks for, as work for the worker: fill in at a cursor, continue a text, or answer a chat."""
+"""What every protocol asks for, as a job: fill in at a cursor, continue a text, or answer a chat."""
 
 import math
 import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
-from repotune.core.config.sections import GREEDY, PromptFormat, Sampling, ServeSettings
+from repotune.core.config.sections import GREEDY, ChatStyle, Sampling, ServeSettings
 from repotune.core.corpus.text import normalize
-from repotune.core.engine.caches import MOST_RUNNING
-from repotune.core.engine.completer import MAX_TOKENS, Completion, Options
-from repotune.core.engine.conversation import answer_room
+from repotune.core.engine.caches import MAX_RUNNING
+from repotune.core.engine.completer import MAX_TOKENS, Completion, Options, Publish
+from repotune.core.engine.conversation import prompt_room
 from repotune.core.engine.engine import Engine
-from repotune.core.engine.writer import write
+from repotune.core.engine.generation import Generation, never
+from repotune.core.engine.jobs import Steps
+from repotune.core.engine.writer import TextWriter
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.chat import ChatFormat, Message, text_prompt
-from repotune.core.prompt.context.snippets import Snippet
-from repotune.core.runs.opening import OpenModel
-from repotune.core.runs.usage import UsageLog
+from repotune.core.runs.open_model import OpenModel
 from repotune.errors import ModelError
 from repotune.serve.acceptance import AcceptanceCounter
 from repotune.serve.formatted import Cursor, take_apart
@@ -29,7 +28,7 @@ from repotune.serve.worker import Work, Worker
 
 _TEXT_TOKENS = 512
 _TEXT_TEMPERATURE = 0.8
-_NEARLY_GREEDY = 0.1
+_MIN_SAMPLING_TEMPERATURE = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,9 +48,36 @@ class JobSpec:
     cursor: Cursor | None = None
     is_warm_up: bool = False
 
+    @classmethod
+    def empty_warm_up(cls) -> "JobSpec":
+        """Return a warm-up that reads nothing."""
+
+        def work(publish: Publish) -> Steps[Completion]:
+            yield from ()
+            return Completion("", reason="length")
+
+        return cls(work, is_warm_up=True)
+
+    def mapped(self, change: Callable[[Completion], Completion]) -> "JobSpec":
+        """Return the same job with `change` applied to its answer, and to each update on the way."""
+
+        def work(publish: Publish) -> Steps[Completion]:
+            answer = yield from self.work(lambda so_far: publish(change(so_far)))
+            return change(answer)
+
+        return replace(self, work=work)
+
 
 PromptHandler = Callable[["Service", str], JobSpec | None]
-"""Takes over a prompt that is in a format of its own, and gives None for any other."""
+"""A handler takes over a prompt that is in a format of its own, and returns None for any other."""
+
+
+@dataclass(frozen=True)
+class _ModelInUse:
+    """A model with the chat format of its tokenizer. The two are switched as one value, so no request mixes them."""
+
+    model: OpenModel
+    chat_format: ChatFormat
 
 
 class Service:
@@ -59,23 +85,35 @@ class Service:
         self,
         model: OpenModel,
         settings: ServeSettings,
-        chat_style: PromptFormat | None = None,
+        chat_style: ChatStyle | None = None,
         prompt_handlers: Sequence[PromptHandler] = (),
         watcher: Watcher | None = None,
         beside: "Service | None" = None,
     ) -> None:
-        """A service `beside` another, for a second repository, shares its worker and its metrics."""
-        self.model, self._settings, self.client = model, settings, ""
-        self.chat_format = ChatFormat(self.engine.tokenizer, chat_style)
-        self.worker: Worker = (
-            beside.worker if beside else Worker(settings.queue, max(MOST_RUNNING, self.engine.batch_size))
-        )
-        self.metrics: Metrics = beside.metrics if beside else Metrics(lambda: self.worker.jobs)
-        self.acceptance = AcceptanceCounter(UsageLog.of(model.run), self.metrics)
-        self._prompt_handlers, self.watcher = prompt_handlers, watcher
+        """A service `beside` another, for a second repository, shares its worker."""
+        self._settings = settings
+        self._chat_style = chat_style
+        self._prompt_handlers = prompt_handlers
+        self.switch_to(model)
+        self.client = ""
+        self.watcher = watcher
+        if beside:
+            self.worker: Worker = beside.worker
+        else:
+            self.worker = Worker(settings.queue, max(MAX_RUNNING, self.engine.batch_size))
+        self.metrics = Metrics()
+        self.acceptance = AcceptanceCounter(model.usage, self.metrics)
         self.projects: dict[str, Service] = {}
-        """By the name that their routes start with."""
+        """The services of further repositories, by the name that their routes start with."""
         self.closed = threading.Event()
+
+    @property
+    def model(self) -> OpenModel:
+        return self._in_use.model
+
+    @property
+    def chat_format(self) -> ChatFormat:
+        return self._in_use.chat_format
 
     @property
     def engine(self) -> Engine:
@@ -83,19 +121,18 @@ class Service:
 
     @property
     def threshold(self) -> float:
-        return self.model.threshold if self._settings.threshold is None else self._settings.threshold
+        return self._threshold_of(self.model)
 
     def for_client(self, client: str) -> "Service":
-        """For one request. It keeps the present model, even if another is switched to."""
+        """Return a view of this service for one request. It keeps the present model, even if another is switched to."""
         own = copy(self)
         own.client = client
         return own
 
     def switch_to(self, model: OpenModel) -> None:
-        """Requests that are under way end on the old one."""
-        if self.watcher:
-            self.watcher.switch_to(model)
-        self.model = model
+        """Answer later requests with `model`. Those that are under way end on the old one."""
+        chat_format = ChatFormat(model.completer.engine.tokenizer, self._chat_style or model.chat_style)
+        self._in_use = _ModelInUse(model, chat_format)
 
     def close(self) -> None:
         self.closed.set()
@@ -106,56 +143,63 @@ class Service:
                 service.watcher.stop()
 
     def fill(self, cursor: Cursor, limits: Limits) -> JobSpec:
+        model = self.model
+        completer = model.completer
         # Editors ask for 0.01 and mean greedy. Taking them at their meaning lets a suggestion be typed through.
-        sampling = _sampling(limits, 0.0) if (limits.temperature or 0) >= _NEARLY_GREEDY else GREEDY
-        tokens = MAX_TOKENS if limits.max_tokens is None else limits.max_tokens
-        options = Options(tokens, "block", self.threshold, sampling, limits.stop, self.model.cuts_lines, self.client)
+        is_greedy = (limits.temperature or 0) < _MIN_SAMPLING_TEMPERATURE
+        sampling = GREEDY if is_greedy else _sampling(limits, 0.0)
+        max_tokens = MAX_TOKENS if limits.max_tokens is None else limits.max_tokens
+        options = Options(max_tokens, "block", self._threshold_of(model), sampling, limits.stop, self.client)
+        is_warm_up = max_tokens == 0
 
-        def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
-            model, started = self.model, time.monotonic()
-            place = (cursor.prefix, cursor.suffix, model.corpus_path(normalize(cursor.path)))
-            files = [self._as_indexed(file) for file in cursor.files]
-            counts = bool(tokens and self._settings.count_usage) and self.acceptance.asked(self.client, cursor)
-            for completion in model.completer.stream(*place, options, files, cancelled, every_step=True):
-                yield completion
-                if completion.text and time.monotonic() - started - completion.usage.prompt_seconds > limits.seconds:
-                    break
-            if counts and not cancelled():
-                self.acceptance.answered(
-                    self.client, cursor, completion, model.run.record.generation if model.run else 0
-                )
-            if self._settings.read_ahead and self.engine.can_read_ahead and not cancelled():
-                self.worker.in_spare_time(partial(model.completer.read_next_line, *place, files))
+        def work(publish: Publish) -> Steps[Completion]:
+            path = model.corpus_path(normalize(cursor.path))
+            files = model.context_files(cursor.files)
+            is_counted = False
+            if self._settings.count_usage and not is_warm_up:
+                is_counted = self.acceptance.asked(self.client, cursor)
+            completion = yield from completer.complete_steps(
+                cursor.prefix, cursor.suffix, path, options, files, publish, limits.seconds
+            )
+            if is_counted:
+                self.acceptance.answered(self.client, cursor, completion, model.provenance.generation or 0)
+            if self._settings.read_ahead and completer.engine.can_read_ahead:
+                self.worker.submit_spare(completer.read_next_line_steps(cursor.prefix, cursor.suffix, path, files))
+            return completion
 
-        return JobSpec(work, cursor, is_warm_up=not tokens)
+        return JobSpec(work, cursor, is_warm_up)
 
     def warm(self, cursor: Cursor) -> None:
         """Read a cursor's prompt in spare time, before anything is typed there."""
         if self._settings.read_ahead:
-            work = self.fill(cursor, Limits(max_tokens=0)).work
-            self.worker.in_spare_time(lambda cancelled: list(work(cancelled)))
+            spec = self.fill(cursor, Limits(max_tokens=0))
+            self.worker.submit_spare(spec.work(never))
 
     def complete(self, prompt: str | Sequence[int], suffix: str | None, limits: Limits) -> JobSpec:
         """Fill in if the prompt has markers or a suffix. Otherwise continue it."""
-        if isinstance(prompt, str):
-            if spec := self._handled_elsewhere(prompt):
-                return spec
-            cursor = take_apart(prompt) or (None if suffix is None else Cursor(prompt, suffix))
-            if cursor:
-                return self.fill(cursor, limits)
-            text = normalize(prompt)
-            return self._write(lambda room: text_prompt(self.engine.tokenizer, text, room), limits)
-        if not all(0 <= token < self.engine.tokenizer.size for token in prompt):
-            raise ModelError(f"A token id is out of range. The vocabulary has {self.engine.tokenizer.size} tokens.")
-        return self._write(lambda room: Prompt(tuple(prompt[-room:])), limits)
+        model = self.model
+        tokenizer = model.completer.engine.tokenizer
+        if not isinstance(prompt, str):
+            if not all(0 <= token < tokenizer.size for token in prompt):
+                raise ModelError(f"A token id is out of range. The vocabulary has {tokenizer.size} tokens.")
+            return _write(model, lambda room: Prompt(tuple(prompt[-room:])), limits)
+        if spec := self._handled_elsewhere(prompt):
+            return spec
+        if cursor := take_apart(prompt):
+            return self.fill(cursor, limits)
+        if suffix is not None:
+            return self.fill(Cursor(prompt, suffix), limits)
+        return _write(model, partial(text_prompt, tokenizer, normalize(prompt)), limits)
 
     def chat(self, messages: Sequence[Message], limits: Limits) -> JobSpec:
-        if messages and (spec := self._handled_elsewhere(messages[-1].content)):
+        spec = self._handled_elsewhere(messages[-1].content) if messages else None
+        if spec:
             return spec
-        chat = self.chat_format
-        clean = [Message(message.role, normalize(message.content)) for message in messages]
-        inner = self._write(lambda room: chat.prompt(clean, room), replace(limits, stop=limits.stop + chat.stops)).work
-        return JobSpec(lambda cancelled: (replace(reply, text=reply.text.lstrip()) for reply in inner(cancelled)))
+        in_use = self._in_use
+        normalized = [Message(message.role, normalize(message.content)) for message in messages]
+        limits = replace(limits, stop=limits.stop + in_use.chat_format.stops)
+        spec = _write(in_use.model, partial(in_use.chat_format.prompt, normalized), limits)
+        return spec.mapped(lambda reply: replace(reply, text=reply.text.lstrip()))
 
     def why_silent(self, completion: Completion) -> str:
         if completion.text:
@@ -169,26 +213,38 @@ class Service:
             )
         return "The model sees nothing to add here."
 
-    def _as_indexed(self, file: Snippet) -> Snippet:
-        """A buffer takes the place of its saved file, so it needs the name that the index has for that."""
-        return replace(file, path=self.model.corpus_path(normalize(file.path))) if file.whole else file
+    def _threshold_of(self, model: OpenModel) -> float:
+        return model.threshold if self._settings.threshold is None else self._settings.threshold
 
     def _handled_elsewhere(self, prompt: str) -> JobSpec | None:
-        return next(filter(None, (handle(self, prompt) for handle in self._prompt_handlers)), None)
-
-    def _write(self, prompt_within: Callable[[int], Prompt], limits: Limits) -> JobSpec:
-        tokens = _TEXT_TOKENS if limits.max_tokens is None else limits.max_tokens
-
-        def work(cancelled: Callable[[], bool]) -> Iterator[Completion]:
-            room, sampling = answer_room(self.engine, tokens), _sampling(limits, _TEXT_TEMPERATURE)
-            prompt = prompt_within(room)
-            was_cut = prompt_within(2 * room) != prompt
-            return write(self.engine, prompt, tokens, sampling, limits.stop, cancelled, limits.seconds, was_cut)
-
-        return JobSpec(work)
+        for handle in self._prompt_handlers:
+            if spec := handle(self, prompt):
+                return spec
+        return None
 
 
-def _sampling(limits: Limits, usual: float) -> Sampling:
-    return limits.sampling.model_copy(
-        update={"temperature": usual if limits.temperature is None else limits.temperature}
-    )
+def _write(model: OpenModel, prompt_within: Callable[[int], Prompt], limits: Limits) -> JobSpec:
+    """Return a job that writes free text. `prompt_within` gives the prompt, cut to a number of tokens."""
+    engine = model.completer.engine
+    max_tokens = _TEXT_TOKENS if limits.max_tokens is None else limits.max_tokens
+
+    def work(publish: Publish) -> Steps[Completion]:
+        room = prompt_room(engine, max_tokens)
+        prompt = prompt_within(room)
+        was_cut = prompt_within(2 * room) != prompt
+        sampling = _sampling(limits, _TEXT_TEMPERATURE)
+        writer = TextWriter(prompt, max_tokens, sampling, limits.stop, limits.seconds, was_cut)
+        generation = engine.open(replace(writer.request, index=model.index))
+
+        def after_step(generation: Generation) -> None:
+            publish(writer.answer(generation))
+
+        yield from engine.generate_steps(generation, after_step)
+        return writer.answer(generation)
+
+    return JobSpec(work)
+
+
+def _sampling(limits: Limits, default_temperature: float) -> Sampling:
+    temperature = default_temperature if limits.temperature is None else limits.temperature
+    return limits.sampling.model_copy(update={"temperature": temperature})

@@ -1,19 +1,28 @@
-// The statistics page: one table each by day, language and generation.
+// The statistics page shows one table each by day, language and generation.
 "use strict";
 
 const GENERATION_NAMES = new Map([[0, "base"], [-1, "earlier fits"]]);
-const [tables, statusLine, keyField] = ["tables", "status", "key"].map((id) => document.getElementById(id));
+
+const tables = document.getElementById("tables");
+const statusLine = document.getElementById("status");
+const keyField = document.getElementById("key");
 
 function addRow(table, tag, texts) {
-  table.insertRow().append(...texts.map((textContent) => Object.assign(document.createElement(tag), { textContent })));
+  const row = table.insertRow();
+  for (const text of texts) {
+    const cell = document.createElement(tag);
+    cell.textContent = text;
+    row.append(cell);
+  }
 }
 
-function tableOf([name, rows]) {
+function tableOf(name, rows) {
   const table = document.createElement("table");
   addRow(table, "th", [name, "shown", "accepted", "share", "characters saved"]);
-  for (const { shown, accepted, characters, [name]: value } of rows) {
-    const label = GENERATION_NAMES.get(value) ?? value;
-    addRow(table, "td", [label, shown, accepted, `${Math.round((100 * accepted) / (shown || 1))}%`, characters]);
+  for (const row of rows) {
+    const label = GENERATION_NAMES.get(row[name]) ?? row[name];
+    const percent = Math.round((100 * row.accepted) / (row.shown || 1));
+    addRow(table, "td", [label, row.shown, row.accepted, `${percent}%`, row.characters]);
   }
   return table;
 }
@@ -21,9 +30,16 @@ function tableOf([name, rows]) {
 async function load() {
   const response = await fetch("usage", { headers: { Authorization: `Bearer ${keyField.value}` } });
   const reply = await response.json();
-  keyField.hidden &&= response.status !== 401;
-  statusLine.textContent = reply.error?.message ?? (reply.day.length ? "" : "No suggestion has been shown yet.");
-  tables.replaceChildren(...(response.ok && reply.day.length ? Object.entries(reply).map(tableOf) : []));
+  if (response.status === 401) keyField.hidden = false;
+  tables.replaceChildren();
+  if (!response.ok) {
+    statusLine.textContent = reply.error.message;
+  } else if (!reply.day.length) {
+    statusLine.textContent = "No suggestion has been shown yet.";
+  } else {
+    statusLine.textContent = "";
+    for (const [name, rows] of Object.entries(reply)) tables.append(tableOf(name, rows));
+  }
 }
 
 keyField.addEventListener("change", load);

@@ -10,12 +10,12 @@ from repotune.serve.formatted import Cursor
 class Suggestion:
     text: str
     why_silent: str = ""
-    """A sentence for the user, where there is no text."""
+    """A sentence that tells the user why there is no text."""
 
 
 class Suggester(Protocol):
     async def ready(self) -> str:
-        """Wait until it can answer, and say what does. Raises a `RepotuneError` if nothing will."""
+        """Wait until suggestions can be had, and name their source. Raise a `RepotuneError` if there will be none."""
 
     async def suggest(self, cursor: Cursor) -> Suggestion: ...
 

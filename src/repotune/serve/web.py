@@ -1,45 +1,47 @@
-"""The HTTP server: its socket, its routes and the playground."""
+"""This module sets up the HTTP server: its socket, its routes and the playground."""
 
 import errno
 import os
 import signal
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from importlib.resources import files
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from repotune.core.config.sections import ServeSettings
-from repotune.core.engine.upstream import UpstreamError
 from repotune.core.progress import log
-from repotune.errors import ConfigError, RepotuneError
-from repotune.serve.exchange import Refusal, error_response
-from repotune.serve.guard import Guard, is_loopback
+from repotune.errors import ConfigError
+from repotune.serve.connections import Farewell, GracefulServer, TimedConnection
+from repotune.serve.exchange import EXPLAINED_ERRORS, error_response, refusal_for
+from repotune.serve.guard import MAX_HEADER_BYTES, guarded, is_loopback
+from repotune.serve.keys import AccessKey
 from repotune.serve.loading_gate import LoadingGate
 from repotune.serve.protocols import llama, ollama, openai, operation, tabby
 from repotune.serve.service import Service
-from repotune.serve.worker import Crashed, QueueFull
-
-_PAGE_POLICY = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:"
-
 
 PROTOCOLS = (llama.router, openai.router, ollama.router, tabby.router)
 """The HTTP protocols that editors speak. Each is one module in `protocols/`."""
+
+_MAX_CONNECTIONS = 900  # below the usual limit of 1,024 open files
+_PAGE_POLICY = (
+    "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:; "
+    "frame-ancestors 'none'"
+)
 
 
 def serve_http(
     service: Future[Service],
     listener: socket.socket,
     settings: ServeSettings,
-    keys: Mapping[str, str],
+    keys: Sequence[AccessKey],
     more: Sequence[APIRouter],
 ) -> None:
-    """Until Ctrl-C or SIGTERM, or until the service fails to load."""
+    """Answer requests until Ctrl-C or SIGTERM, or until the service fails to load."""
     host, port = listener.getsockname()[:2]
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     server = build_server(service, settings, keys, more)
@@ -57,15 +59,17 @@ def serve_http(
         server.run([listener])
 
 
-def listen(settings: ServeSettings, keys: Mapping[str, str]) -> socket.socket:
-    host, port = settings.host, settings.port
+def listen(settings: ServeSettings, keys: Sequence[AccessKey]) -> socket.socket:
+    host = settings.host
+    port = settings.port
     if not keys and not is_loopback(host):
         raise ConfigError(
             f"Others could reach the model, and the code in it, at {host}. Set --api-key (or REPOTUNE_API_KEY), or "
             "leave --host out."
         )
+    address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
     # asyncio turns Nagle's algorithm off only on sockets that name their protocol. Left on, it adds 40 ms.
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    listener = socket.socket(address_family, proto=socket.IPPROTO_TCP)
     try:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
         listener.bind((host, port))
@@ -79,47 +83,37 @@ def listen(settings: ServeSettings, keys: Mapping[str, str]) -> socket.socket:
 
 
 def build_server(
-    service: Future[Service], settings: ServeSettings, keys: Mapping[str, str], more: Sequence[APIRouter] = ()
+    service: Future[Service], settings: ServeSettings, keys: Sequence[AccessKey], more: Sequence[APIRouter] = ()
 ) -> uvicorn.Server:
     app = FastAPI(openapi_url=None)
     for router in (*PROTOCOLS, operation.router, *more):
         app.include_router(router)
-    for kind in (Refusal, RepotuneError, QueueFull, Crashed, HTTPException, ClientDisconnect):
-        app.add_exception_handler(kind, _explain)
+    for error_type in (*EXPLAINED_ERRORS, ClientDisconnect):
+        app.add_exception_handler(error_type, _explain)
     app.get("/")(lambda: _asset("playground.html", "text/html"))
     app.get("/playground.js")(lambda: _asset("playground.js", "text/javascript"))
     app.get("/stats")(lambda: _asset("stats.html", "text/html"))
     app.get("/stats.js")(lambda: _asset("stats.js", "text/javascript"))
-    guarded = Guard(LoadingGate(app, service), settings.host, settings.allow_hosts, keys)
     config = uvicorn.Config(
-        guarded,
+        guarded(Farewell(LoadingGate(app, service)), settings, keys),
+        http=TimedConnection,
         log_level="error",
         access_log=False,
         lifespan="off",
         ws="none",
         proxy_headers=False,
-        timeout_graceful_shutdown=5,
+        limit_concurrency=_MAX_CONNECTIONS,
+        h11_max_incomplete_event_size=2 * MAX_HEADER_BYTES,  # so that the guard can explain a small excess
     )
-    return uvicorn.Server(config)
+    return GracefulServer(config)
 
 
 def _asset(name: str, media_type: str) -> Response:
-    headers = {"Content-Security-Policy": f"{_PAGE_POLICY}; frame-ancestors 'none'"}
-    return Response(files(__package__).joinpath(name).read_bytes(), headers=headers, media_type=media_type)
+    headers = {"Content-Security-Policy": _PAGE_POLICY}
+    content = files(__package__).joinpath(name).read_bytes()
+    return Response(content, headers=headers, media_type=media_type)
 
 
 async def _explain(request: Request, error: Exception) -> Response:
-    match error:
-        case Refusal():
-            status, message = error.status, str(error)
-        case HTTPException():
-            status, message = error.status_code, error.detail
-        case QueueFull():
-            status, message = 503, "The queue is full. Try again in a moment."
-        case UpstreamError():
-            status, message = 502, str(error)
-        case Crashed():
-            status, message = 500, "The server failed on this request. Its log says where."
-        case _:
-            status, message = 400, str(error)
-    return error_response(request.url.path, status, message)
+    refusal = refusal_for(error)
+    return error_response(request.scope["path"], refusal.status, str(refusal))

@@ -1,31 +1,27 @@
-"""One thread that advances all running jobs in turn, with a bounded queue in front of it."""
+"""The bridge between asyncio and the thread on which the scheduler takes its steps."""
 
 import asyncio
 import threading
 import traceback
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from repotune.core.engine.caches import MOST_RUNNING
-from repotune.core.engine.completer import Completion
+from repotune.core.engine.completer import Completion, Publish
+from repotune.core.engine.jobs import Job, Steps
+from repotune.core.engine.scheduler import QueueFull, Scheduler
 from repotune.core.progress import log
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
 
-Work = Callable[[Callable[[], bool]], Iterator[Completion]]
-"""Takes a test for having been cancelled, and yields the answer so far after each of the engine's steps."""
+T = TypeVar("T")
 
-SpareWork = Callable[[Callable[[], bool]], object]
-"""Something for when no one is waiting. It takes a test for someone having come, and should then return."""
+Work = Callable[[Publish], Steps[Completion]]
+"""The work of a request is a generator function, so that all of it is done on the engine's thread."""
 
-_QUIET_SECONDS = 0.015  # before spare work, since requests come in bursts and each would wait for one of its steps
-_KEYSTROKES = 64  # the most characters by which a later request can differ and still be the same typing
-
-
-class QueueFull(Exception):
-    pass
+_MAX_TYPED_CHARACTERS = 64  # by which a later request can differ and still be the same typing
 
 
 class Crashed(Exception):
@@ -36,7 +32,7 @@ class Crashed(Exception):
 class Caller:
     name: str
     named_itself: bool
-    """If not, `name` is only an address and a program, which several editors can share."""
+    """False if `name` is only an address and a program, which several editors can share."""
     cursor: Cursor | None = None
     is_warm_up: bool = False
 
@@ -53,129 +49,98 @@ class Caller:
         if self.cursor.suffix.partition("\n")[2] != older.cursor.suffix.partition("\n")[2]:
             return False
         shorter, longer = sorted((self.cursor.prefix, older.cursor.prefix), key=len)
-        return 0 < len(longer) - len(shorter) <= _KEYSTROKES and longer.startswith(shorter)
+        return 0 < len(longer) - len(shorter) <= _MAX_TYPED_CHARACTERS and longer.startswith(shorter)
 
 
-class Job:
+class AsyncJob(Job[Completion]):
+    """A job whose updates are sent to the event loop that made it."""
+
     def __init__(self, work: Work, caller: Caller, streaming: bool) -> None:
-        self.caller, self.streaming, self.cancelled = caller, streaming, False
-        self._steps, self._latest = self._run(work), Completion("")
+        super().__init__(work(self._publish))
+        self.caller = caller
+        self._streaming = streaming
+        self._published_text = ""
         self._loop = asyncio.get_running_loop()
-        self._updates: asyncio.Queue[tuple[Completion | Exception, bool]] = asyncio.Queue()
+        self._updates: asyncio.Queue[Completion | None] = asyncio.Queue()  # None says that the job has ended
+        self.outcome.add_done_callback(lambda outcome: _log_crash("A request", outcome))
+        self.outcome.add_done_callback(lambda _: self._send(None))
 
-    def advance(self) -> bool:
-        """Returns whether there is more to do."""
-        try:
-            earlier, self._latest = self._latest, next(self._steps)
-        except StopIteration:
-            self.publish(self._latest, last=True)
-        except RepotuneError as error:
-            self.publish(error, last=True)
-        except Exception as error:
-            _log_crash("A request", error)
-            self.publish(Crashed(), last=True)
-        else:
-            if self.streaming and self._latest.text != earlier.text:
-                self.publish(self._latest, last=False)
-            return True
-        return False
-
-    def _run(self, work: Work) -> Iterator[Completion]:
-        yield from work(lambda: self.cancelled)
-
-    def publish(self, update: Completion | Exception, last: bool) -> None:
-        with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._updates.put_nowait, (update, last))
+    def replaces(self, older: Job[Any]) -> bool:
+        return isinstance(older, AsyncJob) and self.caller.replaces(older.caller)
 
     async def updates(self) -> AsyncIterator[tuple[Completion, bool]]:
-        """The answer so far, and whether it is the last."""
-        last = False
-        while not last:
-            update, last = await self._updates.get()
-            if isinstance(update, Exception):
-                raise update
-            yield update, last
+        """Yield the answer so far, and whether it is the last."""
+        while so_far := await self._updates.get():
+            yield so_far, False
+        yield self._answer(), True
+
+    async def answer(self) -> Completion:
+        while await self._updates.get():
+            pass
+        return self._answer()
+
+    def _answer(self) -> Completion:
+        if self.outcome.cancelled():
+            return Completion("", reason="cancelled")
+        if _crash_of(self.outcome):
+            raise Crashed
+        return self.outcome.result()
+
+    def _publish(self, so_far: Completion) -> None:
+        if self._streaming and so_far.text != self._published_text:
+            self._published_text = so_far.text
+            self._send(so_far)
+
+    def _send(self, update: Completion | None) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._updates.put_nowait, update)
 
 
 class Worker:
-    def __init__(self, queue_size: int, most_running: int = MOST_RUNNING) -> None:
-        self._size, self._most_running = queue_size, most_running
-        self._waiting: deque[Job] = deque()
-        self._running: list[Job] = []
-        self._spare: SpareWork | None = None
-        self._changed = threading.Condition()
-        self._closed = self._busy = False
+    """The one thread that computes for a server, whichever of its models a job is for."""
+
+    def __init__(self, max_waiting: int, max_running: int) -> None:
+        self.scheduler = Scheduler(interactive=True, max_waiting=max_waiting, max_running=max_running)
         self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
         self._thread.start()
 
-    def submit(self, work: Work, caller: Caller, streaming: bool = False) -> Job:
-        job = Job(work, caller, streaming)
-        with self._changed:
-            for older in [*self._running, *self._waiting]:
-                if caller.replaces(older.caller):
-                    self.cancel(older)
-            if len(self._waiting) >= self._size:
-                raise QueueFull
-            self._waiting.append(job)
-            self._changed.notify()
+    def submit(self, work: Work, caller: Caller, streaming: bool = False) -> AsyncJob:
+        job = AsyncJob(work, caller, streaming)
+        self.scheduler.add(job, job.replaces)
         return job
 
-    @property
-    def is_idle(self) -> bool:
-        with self._changed:
-            return not (self._busy or self._waiting or self._spare)
+    def submit_spare(self, steps: Steps[Any]) -> None:
+        job = Job(steps)
+        job.outcome.add_done_callback(lambda outcome: _log_crash("Reading ahead", outcome))
+        self.scheduler.add_spare(job)
 
-    @property
-    def jobs(self) -> int:
-        """Those that run or wait."""
-        return len(self._running) + len(self._waiting)
+    def call_between_steps(self, function: Callable[[], T]) -> T:
+        """Have this worker's thread call a function, so that no step runs meanwhile, and wait for the result."""
 
-    def in_spare_time(self, work: SpareWork) -> None:
-        """It takes the place of any that has not begun."""
-        with self._changed:
-            self._spare = work
-            self._changed.notify()
+        def steps() -> Steps[T]:
+            yield from ()
+            return function()
 
-    def cancel(self, job: Job) -> None:
-        """A waiting job gives up its place at once, and a running one stops within a step."""
-        with self._changed:
-            job.cancelled = True
-            if job in self._waiting:
-                self._waiting.remove(job)
-                job.publish(Completion("", reason="cancelled"), last=True)
+        job = Job(steps())
+        self.scheduler.add_urgent(job)
+        return job.outcome.result()
 
     def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            for job in [*self._running, *self._waiting]:
-                self.cancel(job)
-            self._changed.notify()
+        self.scheduler.close()
         self._thread.join()
 
     def _serve(self) -> None:
-        while True:
-            with self._changed:
-                self._busy = bool(self._running)
-                self._changed.wait_for(lambda: self._running or self._waiting or self._spare or self._closed)
-                if not self._running:
-                    self._changed.wait_for(lambda: self._waiting or self._closed, _QUIET_SECONDS)
-                if self._closed and not self._running:
-                    return
-                if self._waiting and len(self._running) < self._most_running:
-                    self._running.append(self._waiting.popleft())
-                spare, self._busy = None, True
-                if not self._running:
-                    spare, self._spare = self._spare, None
-            if spare:
-                self._run_spare(spare)
-            self._running = [job for job in self._running if job.advance()]
-
-    def _run_spare(self, work: SpareWork) -> None:
-        try:
-            work(lambda: bool(self._waiting) or self._closed)
-        except Exception as error:
-            _log_crash("Reading ahead", error)
+        while self.scheduler.wait_for_work():
+            self.scheduler.step()
 
 
-def _log_crash(what: str, error: Exception) -> None:
-    log.error("%s failed with %s:\n%s", what, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+def _crash_of(outcome: Future[Any]) -> BaseException | None:
+    """Return the error that a job ended in, unless it is one of ours, whose message is meant for the user."""
+    error = None if outcome.cancelled() else outcome.exception()
+    return None if isinstance(error, RepotuneError | QueueFull) else error
+
+
+def _log_crash(what: str, outcome: Future[Any]) -> None:
+    if error := _crash_of(outcome):
+        trace = "".join(traceback.format_tb(error.__traceback__))
+        log.error("%s failed with %s:\n%s", what, type(error).__name__, trace)

@@ -14,7 +14,7 @@ def read(tmp_path, content, **flags):
 
 
 @pytest.mark.parametrize(
-    ("content", "said"),
+    ("content", "message"),
     [
         ("train:\n  learning_rat: 1", "nearest valid one is `train.learning_rate`"),
         ("minutes: 3", "nearest valid one is `train.minutes`"),
@@ -27,8 +27,8 @@ def read(tmp_path, content, **flags):
         ("- a", "key: value"),
     ],
 )
-def test_a_mistake_is_named(tmp_path, content, said):
-    with pytest.raises(ConfigError, match=said):
+def test_a_mistake_is_named(tmp_path, content, message):
+    with pytest.raises(ConfigError, match=message):
         read(tmp_path, content)
 
 

@@ -79,9 +79,9 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize(("content", "said"), MISTAKES.values(), ids=MISTAKES)
-def test_a_mistake_gets_one_short_message(read, content, said):
-    with pytest.raises(ConfigError, match=said) as raised:
+@pytest.mark.parametrize(("content", "message"), MISTAKES.values(), ids=MISTAKES)
+def test_a_mistake_gets_one_short_message(read, content, message):
+    with pytest.raises(ConfigError, match=message) as raised:
         read(content)
     assert len(str(raised.value)) < 1000
 

@@ -39,7 +39,7 @@ def test_jsonl_as_people_save_it(tmp_path, saved):
 
 
 @pytest.mark.parametrize(
-    ("second", "said"),
+    ("second", "message"),
     [
         (b'{"content": ', "line 3 is not JSON"),
         (b"[1]", "line 3 holds a list"),
@@ -50,9 +50,9 @@ def test_jsonl_as_people_save_it(tmp_path, saved):
         (b'{"content": "a", "CONTENT": "b"}', "line 3 names a column twice"),
     ],
 )
-def test_a_bad_record_is_named_by_file_and_line(tmp_path, second, said):
+def test_a_bad_record_is_named_by_file_and_line(tmp_path, second, message):
     (tmp_path / "a.jsonl").write_bytes(b'{"content": "x"}\n\n' + second)
-    with pytest.raises(CorpusError, match=f"a.jsonl, {said}"):
+    with pytest.raises(CorpusError, match=f"a.jsonl, {message}"):
         [record.text("content") for record in read_records(tmp_path / "a.jsonl")]
 
 
@@ -72,7 +72,8 @@ def random_text(random):
 
 
 def test_random_rows_come_back_as_they_were_written(tmp_path):
-    random, file = Random(0), tmp_path / "a.jsonl"
+    random = Random(0)
+    file = tmp_path / "a.jsonl"
     for _ in range(200):
         rows = [{"content": random_text(random), "path": random_text(random)} for _ in range(random.randrange(4))]
         lines = (json.dumps(row, ensure_ascii=random.random() < 0.5) for row in rows)
@@ -83,16 +84,21 @@ def test_random_rows_come_back_as_they_were_written(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.parquet"])
 def test_a_damaged_file_gives_valid_text_or_an_error_that_names_it(tmp_path, name):
-    random, file = Random(0), tmp_path / name
+    random = Random(0)
+    file = tmp_path / name
     parquet.write_table(pyarrow.Table.from_pylist(ROWS), file, compression="none")
-    whole = {"a.jsonl": CLEAN.encode(), "a.jsonl.gz": gzip.compress(CLEAN.encode(), mtime=0)}.get(
-        name, file.read_bytes()
-    )
+    whole = {
+        "a.jsonl": CLEAN.encode(),
+        "a.jsonl.gz": gzip.compress(CLEAN.encode(), mtime=0),
+        "a.parquet": file.read_bytes(),
+    }[name]
     splinters = [b"", b"\xff", b"\0", b'"', b"\n", b"\\ud800", b"[" * 3000, b"9" * 5000, b"\xff\xfe", b"null"]
     refused = 0
     for _ in range(400):
-        place, splinter = random.randrange(len(whole)), random.choice(splinters)
-        file.write_bytes(whole[:place] + splinter + whole[place + random.choice([0, len(splinter), 9]) :])
+        start = random.randrange(len(whole))
+        splinter = random.choice(splinters)
+        end = start + random.choice([0, len(splinter), 9])
+        file.write_bytes(whole[:start] + splinter + whole[end:])
         try:
             for record in read_records(file):
                 (record.text("content") + record.hint("path")).encode()

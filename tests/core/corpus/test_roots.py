@@ -11,7 +11,8 @@ from repotune.core.corpus.scan import scan
 
 @pytest.mark.parametrize("other", ["other", "a/repo", "z/repo"])
 def test_an_editors_file_has_its_corpus_name_when_a_held_out_folder_lies_outside(tmp_path, other):
-    root, settings = repository(tmp_path / "repo", 3), CorpusSettings(test=[f"../{other}"])
+    root = repository(tmp_path / "repo", 3)
+    settings = CorpusSettings(test=[f"../{other}"])
     write_files(tmp_path / other, {"app/module_0.py": source(50)})
     texts = {document.path: document.text for document in scan([root], settings).documents}
     sources = with_held_out([str(root)], settings)
@@ -20,8 +21,9 @@ def test_an_editors_file_has_its_corpus_name_when_a_held_out_folder_lies_outside
     assert texts[path_in_corpus("app/module_1.py", sources, texts)] == source(1)
 
 
-def test_it_keeps_that_name_when_the_held_out_folder_has_gone(tmp_path):
-    root, settings = repository(tmp_path / "repo", 3), CorpusSettings(test=["../other"])
+def test_an_editors_file_keeps_its_corpus_name_when_the_held_out_folder_has_gone(tmp_path):
+    root = repository(tmp_path / "repo", 3)
+    settings = CorpusSettings(test=["../other"])
     write_files(tmp_path, {"other/b.py": source(50)})
     known = {document.path for document in scan([root], settings).documents}
     shutil.rmtree(tmp_path / "other")

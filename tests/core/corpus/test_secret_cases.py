@@ -13,21 +13,8 @@ from repotune.core.corpus.secrets import MASK, find_secrets, find_values, mask, 
 
 FILE = Path(__file__).parents[3] / "benchmarks/secret_cases/development.yaml"
 CASES = {name: block.strip().split("\n\n") for name, block in yaml.safe_load(FILE.read_bytes()).items()}
-PIECES = [
-    *(
-        "password",
-        "api_key",
-        "login",
-        "name",
-        "value",
-        "mysql ",
-        "://",
-        "insert into a ",
-        "Gum!Leaf59",
-        "k3x9Qp2m7Zr4t8Vb",
-    ),
-    *"\"'`\\=:,;(){}[]<>@#$- \n雪\ud800",
-]
+WORDS = ["password", "api_key", "login", "name", "value", "mysql ", "://", "insert into a "]
+PIECES = [*WORDS, "Gum!Leaf59", "k3x9Qp2m7Zr4t8Vb", *"\"'`\\=:,;(){}[]<>@#$- \n雪\ud800"]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -66,8 +53,10 @@ def test_a_fragment_that_does_not_parse_is_still_read():
         ("hunter22", "hunter22 hunter223", f"{MASK} hunter223"),
         ("k3x9Qp2m7Zr4t8Vb" * 20, "a" + "k3x9Qp2m7Zr4t8Vb" * 20, "a" + MASK),
         ("acmecorp", "import acmecorp", "import acmecorp"),
+        ("plumjam", "f('plumjam', plumjam)", f"f('{MASK}', plumjam)"),
+        ("postgres", "f('postgres')", "f('postgres')"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_value_is_masked_in_other_files_unless_it_is_a_plain_word(value, elsewhere, expected):
     text = f'password = "{value}"'

@@ -1,5 +1,7 @@
 import os
 import subprocess
+from itertools import repeat
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -7,16 +9,18 @@ from tiny import commit, git, source, write_files
 
 from repotune import ConfigError, CorpusError
 from repotune.core.config.sections import CorpusSettings
+from repotune.core.corpus.cursor import read_cursor
+from repotune.core.corpus.document import Skip
 from repotune.core.corpus.git import Git
 from repotune.core.corpus.scan import scan
-from repotune.core.corpus.walk import Found, find_files, walk
+from repotune.core.corpus.walk import Found, find_files, walk, within_limits
 
 PAYOUT = "src/shop/vendor/Payout.java"
 SHOP = dict.fromkeys(["src/shop/Cart.java", PAYOUT, "third_party/Zip.java", "node_modules/a/Payout.java"], "x")
 
 
 def found(root, **settings):
-    """What `walk` yields, without the rule files. `find_files` must agree."""
+    """Return the paths that `walk` yields, without the rule files. `find_files` must agree."""
     settings = CorpusSettings(**settings)
     walked = [entry for entry in walk(root, "", settings) if isinstance(entry, Found)]
     assert find_files(root, "", settings, [*root.rglob("*"), root / "gone.py", root.parent]) == walked
@@ -32,23 +36,58 @@ def test_a_linked_worktree_obeys_the_shared_exclude_file(tmp_path):
 
 def test_a_submodule_has_its_own_rules(tmp_path):
     commit(tmp_path / "part", {"lib/core.py": "x", ".gitignore": "local.py\n"})
-    commit(root := tmp_path / "whole", {".gitignore": "lib/\n", "lib/built.py": "x", "local.py": "x"})
+    root = tmp_path / "whole"
+    commit(root, {".gitignore": "lib/\n", "lib/built.py": "x", "local.py": "x"})
     git(root, "-c", "protocol.file.allow=always", "submodule", "add", "-q", tmp_path / "part", "part")
     write_files(root, {"part/local.py": "x", "part/lib/new.py": "x"})
     assert found(root) == {"local.py", "part/lib/core.py", "part/lib/new.py"}
     assert found(root / "part/lib") == {"core.py", "new.py"}
 
 
-def test_git_ignores_no_file_that_it_tracks_today_or_at_a_commit(tmp_path):
-    commit(tmp_path, {"build/rules.py": source(0), "a.py": source(1)})
-    commit(tmp_path, {".gitignore": "build/\n", "build/made.py": source(2)})
-    assert found(tmp_path) == {"a.py", "build/rules.py"}
-    then = scan([tmp_path], CorpusSettings(until="HEAD", include=["*.py"]))
-    assert [document.path for document in then.documents] == ["a.py", "build/rules.py"]
+@pytest.mark.parametrize(
+    ("own_rule", "brought_back"),
+    [("", []), ("!*.py", []), ("!build/", ["build/rules.py"]), ("!rules.py", ["build/rules.py"])],
+)
+def test_a_tracked_file_that_git_ignores_is_read_only_if_it_is_asked_for(tmp_path, caplog, own_rule, brought_back):
+    commit(tmp_path, {"build/rules.py": source(0), "a.py": source(1), "local.py": source(3)})
+    commit(tmp_path, {".gitignore": "build/\nlocal.py\n", "build/made.py": source(2)})
+    write_files(tmp_path, {".repotuneignore": own_rule})
+    for until in (None, "HEAD", "HEAD~1"):
+        corpus = scan([tmp_path], CorpusSettings(until=until, include=["*.py"]))
+        assert [document.path for document in corpus.documents] == ["a.py", *brought_back]
+    assert found(tmp_path) == {"a.py", *brought_back}
+    assert "tracks but also ignores" in caplog.text
+
+
+def test_folders_are_read_down_to_a_stated_depth(tmp_path):
+    write_files(tmp_path, {"a/" * 100 + "b.py": "x", "vendor/" * 400 + "c.py": "x", "a/" * 400 + "d.py": "x"})
+    entries = list(walk(tmp_path, "", CorpusSettings()))
+    assert [entry.file.name for entry in entries if isinstance(entry, Found)] == ["b.py"]
+    assert Skip("a/" * 101, "too deep: over the limit of 100 folders") in entries
+
+
+@pytest.mark.parametrize("entry", [Found("a.py", Path("a.py")), Skip("a.png", "data file")])
+def test_a_walk_without_end_is_stopped(entry):
+    with pytest.raises(CorpusError, match=r"over 250,000 files .* Name smaller folders"):
+        within_limits(repeat(entry))
+
+
+def test_too_many_files_are_refused_before_any_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("repotune.core.corpus.walk._MAX_FILES", 2)
+    monkeypatch.delattr(Path, "read_bytes")
+    with pytest.raises(CorpusError, match="over 2 files"):
+        scan([write_files(tmp_path, dict.fromkeys("abc", "x"))], CorpusSettings())
+
+
+@pytest.mark.parametrize("rules", ["a\n" * 10_001, "#" * 1_000_000 + "\nlocal.py\n"], ids=["lines", "bytes"])
+def test_an_ignore_file_that_is_too_large_is_refused_and_not_read_in_part(tmp_path, rules):
+    with pytest.raises(CorpusError, match=r"\.repotuneignore has over .* Shorten it"):
+        found(write_files(tmp_path, {".repotuneignore": rules, "local.py": "x"}))
 
 
 def test_no_program_in_the_repositorys_config_runs(tmp_path):
-    commit(root := tmp_path / "r", {"a.py": source(0), ".gitignore": "*.tmp\n", ".gitattributes": "* filter=own\n"})
+    root = tmp_path / "r"
+    commit(root, {"a.py": source(0), ".gitignore": "*.tmp\n", ".gitattributes": "* filter=own\n"})
     for key in ("core.fsmonitor", "core.pager", "filter.own.clean", "filter.own.smudge"):
         git(root, "config", key, f"touch {tmp_path / 'ran'}; cat")
     write_files(root, {"b.tmp": "x"})
@@ -82,15 +121,20 @@ PIECES = [
 
 
 def random_rules(random):
-    def line():
+    def segment():
+        name = "".join(random.choices(PIECES, k=random.choice([1, 1, 2, 3])))
         # Git itself is not of one mind on `a**/b`.
-        names = (
-            "".join(random.choices(PIECES, k=random.choice([1, 1, 2, 3]))) for _ in range(random.choice([1, 1, 2]))
-        )
-        glob = "/".join(name if name == "**" else name.replace("***", "*").replace("**", "?*") for name in names)
-        return random.choice(["", "", "!"]) + random.choice(["", "", "/", "**/"]) + glob + random.choice(["", "", "/"])
+        return name if name == "**" else name.replace("***", "*").replace("**", "?*")
 
-    return random.choice(["\n", "\r\n"]).join(line() for _ in range(random.randint(1, 6)))
+    def line():
+        glob = "/".join(segment() for _ in range(random.choice([1, 1, 2])))
+        negation = random.choice(["", "", "!"])
+        start = random.choice(["", "", "/", "**/"])
+        end = random.choice(["", "", "/"])
+        return negation + start + glob + end
+
+    line_end = random.choice(["\n", "\r\n"])
+    return line_end.join(line() for _ in range(random.randint(1, 6)))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -98,7 +142,8 @@ def test_random_ignore_files_mean_what_they_mean_to_git(tmp_path, seed):
     random = Random(seed)
     folders = ["", "a/", "a/b/", "ab/", "ab/a/", "[a]/"]
     names = [folder + name for folder in folders for name in NAMES if f"{folder}{name}/" not in folders]
-    plain, versioned = (write_files(tmp_path / root, dict.fromkeys(names, "x")) for root in ("plain", "versioned"))
+    plain = write_files(tmp_path / "plain", dict.fromkeys(names, "x"))
+    versioned = write_files(tmp_path / "versioned", dict.fromkeys(names, "x"))
     git(versioned, "init", "-q")
     for _ in range(6):
         rules = {f"{folder}.gitignore": random_rules(random) for folder in folders[:3]}
@@ -115,6 +160,27 @@ def test_character_classes(tmp_path, versioned):
         git(tmp_path, "init", "-q")
     assert found(tmp_path) == {"mx.py", "x.b", "a" * 200}
     assert found(tmp_path, exclude=["[[:lower:]][[:lower:]]*"]) == {"x.b"}
+
+
+@pytest.mark.parametrize("versioned", [True, False])
+@pytest.mark.parametrize(
+    ("rule", "ignored"),
+    [
+        ("a\t", {"a\t"}),
+        ("a\\/b", {"a/b"}),
+        ("a[!x]b", {"a-b", "c/a-b"}),
+        ("a[-/]b", {"a-b"}),
+        ("*\n!*/\n!a*\n!b", {"c/d/#e"}),
+        ("c/***\n!c/d/\n!#e", {"c/a-b"}),
+        ("c/**/", {"c/d/#e"}),
+    ],
+)
+def test_lines_that_pathspec_alone_reads_differently_from_git(tmp_path, versioned, rule, ignored):
+    names = {"a\t", "a/b", "a-b", "c/a-b", "c/d/#e"}
+    write_files(tmp_path, dict.fromkeys(names, "x") | {".gitignore": rule})
+    if versioned:
+        git(tmp_path, "init", "-q")
+    assert found(tmp_path) == names - ignored
 
 
 @pytest.mark.parametrize("glob", ["*.[a-Z]", "src/[ab", "a\\", "[[:letter:]]", "!"])
@@ -195,3 +261,16 @@ def test_a_marked_folder_is_skipped_unless_it_is_the_one_named(tmp_path, version
     marks = "libs/* linguist-vendored\nown.py -linguist-vendored\nmade/** linguist-generated=true\n"
     assert found(write_files(tmp_path, files | {".gitattributes": marks})) == {"a.py", "libs/zip/own.py"}
     assert found(tmp_path / "made") == {"c.py"}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows would write the file's zeros")
+def test_a_file_that_no_memory_could_hold_is_refused_unread(tmp_path):
+    with (tmp_path / ".gitignore").open("wb") as sparse:
+        sparse.truncate(1 << 40)
+    try:
+        with pytest.raises(CorpusError, match="has over 1,000,000 bytes"):
+            found(tmp_path)
+        with pytest.raises(ConfigError, match="has over 20,000,000 bytes"):
+            read_cursor(f"{tmp_path / '.gitignore'}:1:1")
+    finally:
+        (tmp_path / ".gitignore").unlink()

@@ -9,6 +9,7 @@ from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.loading import load_model
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.prompt.formats import PREFIX_ONLY
 from repotune.core.prompt.layout import Layout
 
 ABOVE = "def ship_parcel(route):\n    total = database.fetch(route, user_1)\n"
@@ -23,7 +24,7 @@ def model(base):
 
 def completer(model, blend=True, drafter=None):
     """Nothing is retrieved into the prompt, so only the counts know the habit."""
-    layout = Layout(None, "prefix_first", 1, 128, 0, 0, 512, cursor_context=True, blend=blend)
+    layout = Layout(PREFIX_ONLY, None, 1, 128, 0, 0, 512, blend=blend)
     return Completer(Engine(model, drafter), PromptBuilder(model.tokenizer, layout, Codebase(FILES)))
 
 
@@ -37,8 +38,9 @@ def test_the_counts_finish_a_name_that_the_model_has_never_seen(undecided, typed
 
 @pytest.mark.parametrize("sampling", [GREEDY, Sampling(temperature=1, seed=3)])
 def test_drafts_change_nothing_that_is_blended(model, steady_steps, sampling):
-    drafter = LookupDrafter(Codebase(FILES).index(model.tokenizer))
+    drafter = LookupDrafter()
     asked = ("import logging\n\n\ndef ship_", "\n", "new.py", Options(sampling=sampling))
-    plain, drafted = completer(model).complete(*asked), completer(model, drafter=drafter).complete(*asked)
+    plain = completer(model).complete(*asked)
+    drafted = completer(model, drafter=drafter).complete(*asked)
     assert drafted.usage.accepted and "\n" in plain.text
     assert (drafted.text, drafted.confidence) == (plain.text, pytest.approx(plain.confidence, rel=1e-3))

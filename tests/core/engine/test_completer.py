@@ -4,7 +4,9 @@ from hypothesis import strategies as st
 from scripted import believing
 
 from repotune.core.engine.completer import Options
+from repotune.core.engine.jobs import Job
 from repotune.core.engine.postprocess import Surroundings, postprocess
+from repotune.core.engine.scheduler import Scheduler
 
 
 @pytest.mark.parametrize(
@@ -38,6 +40,29 @@ from repotune.core.engine.postprocess import Surroundings, postprocess
         ("    ▮\n", "    a = 1\nb = 2\n", "a = 1"),
         ("▮\n", "go()\n" * 20, "go()\ngo()"),
         ("x = ▮\n", "x = [" + "abc, " * 50, "[abc,"),
+        ('route("a", show,▮\n)\n', 'route("a", show, methods=["GET"])', ' methods=["GET"]'),
+        ("route(a,▮\n      last);\n", "route(a, b);", " b"),
+        ("route(\n    a,▮\n)\n", "    a, b)", " b"),
+        ("route(\n    inner(a,\n          b▮\n)\n", "          b),", "),"),
+        ("outer(\n    inner(a▮\n)\n", "    inner(a),", "),"),
+        ("x = f(▮\n)\n", "x = f(\n    a,\n    b)\n", "\n    a,\n    b"),
+        ("if (a▮\n    go();  // 1) first\n}\n", "if (a) {", ") {"),
+        ('print(f"a is {▮}")\n', 'print(f"a is {a} units")', "a"),
+        ("say(`a is ${▮}`);\n", "say(`a is ${f(a)} units`);", "f(a)"),
+        ("""<a onclick="go('▮')">\n""", """<a onclick="go('x', 1)">""", "x"),
+        ('print("▮")\n', 'print("1) first', "1) first"),
+        ("let a: Vec<▮>\n", "let a: Vec<String> = Vec::new();", "String"),
+        ("let a: Vec<▮>\n", "let a: Vec<Option<u8>> = Vec::new();", "Option<u8>"),
+        ("let a: Vec<▮>\n", "let a: Vec<Option<u8>", "Option<u8>"),
+        ("fn f<'a>(▮) {\n}\n", "fn f<'a>(x: &'a str) -> u8 {", "x: &'a str"),
+        ("<li>ome▮</li>\n", "<li>omega</li><br>", "ga"),
+        ("<div>▮</div>\n", "<div><div>a</div>", "<div>a</div>"),
+        ("draw(ome▮, width)\n", "draw(omega, width, height)", "ga"),
+        ("draw(ome▮, width)\n", "draw(omega, height, width)", "ga, height"),
+        ("draw(ome▮, 10)\n", "draw(omega, width, height)", "ga"),
+        ("draw(ome▮, 10)\n", "draw(omega, width", "ga, width"),
+        ("x = ▮ + 2;\n", "x = f(a + b) + 1;", "f(a + b)"),
+        ("x = ▮;\n", "x = 1; // one", "1"),
     ],
 )
 def test_what_is_suggested(buffer, belief, expected):
@@ -48,7 +73,8 @@ def test_what_is_suggested(buffer, belief, expected):
     st.text("ab(){}: \n", max_size=40), st.sampled_from(["", "  ", "if a:", "f("]), st.sampled_from(["", "}", "  b"])
 )
 def test_a_line_that_was_kept_is_never_taken_back(text, before, below):
-    around, earlier = Surroundings(before, "", below), ""
+    around = Surroundings(before, "", below)
+    earlier = ""
     for end in range(len(text) + 1):
         kept, done = postprocess(text[:end], around, "block", finished=False)
         assert kept.startswith(earlier)
@@ -75,13 +101,34 @@ def test_typing_what_was_suggested_is_answered_without_the_model():
     assert not completer.complete("total = datab", "\nchanged").typed_through
 
 
-def test_an_unsure_model_is_silent_only_if_asked_and_gives_up_early():
+def test_a_suggestion_that_is_cancelled_during_its_last_step_can_be_typed_through():
+    completer = believing("total = 1")
+    scheduler = Scheduler(interactive=True)
+    job = Job(completer.complete_steps("to", "\n", "", Options()))
+    decoder = completer.engine.model.decoder
+    next_token = decoder.next_token
+
+    def cancel_at_the_end(ids):
+        if next_token(ids) == 0:
+            scheduler.cancel(job)
+        return next_token(ids)
+
+    decoder.next_token = cancel_at_the_end
+    scheduler.add(job)
+    while not job.outcome.done():
+        scheduler.step()
+    assert job.outcome.cancelled()
+    assert completer.complete("tot", "\n").typed_through
+
+
+def test_an_unsure_model_holds_back_only_if_asked_and_gives_up_early():
     completer = believing("total = database.fetch(user, order, limit)", certainty=7)
     answered = completer.complete("total =", "\n")
     silent = completer.complete("total =", "\n", options=Options(threshold=0.5))
     assert answered.text == " database.fetch(user, order, limit)"
     assert 0 < answered.confidence < 0.5
-    assert silent.text == ""
+    assert silent.text == " database." and silent.confidence >= 0.5
+    assert completer.complete("total =", "\n", options=Options(threshold=0.9)).text == ""
     assert silent.usage.steps < answered.usage.steps
 
 

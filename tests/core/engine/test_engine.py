@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -15,7 +14,8 @@ from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
 from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.engine.sampler import Sampler
-from repotune.core.engine.writer import write
+from repotune.core.engine.scheduler import run_one
+from repotune.core.engine.writer import TextWriter
 from repotune.core.model.loading import load_model
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.context.index import RepoIndex
@@ -37,16 +37,18 @@ def prompt(seed, tokens=60):
 
 
 class Knowing:
-    """Drafts from the true continuation, and spoils a share of the tokens."""
+    """A drafter that copies the true continuation and spoils a share of the tokens."""
 
-    longest, reads_states = LONGEST_DRAFT, False
+    longest = LONGEST_DRAFT
 
     def __init__(self, ids, wrong_share):
-        self.ids, self.wrong_share, self.random = ids, wrong_share, Random(0)
+        self.ids = ids
+        self.wrong_share = wrong_share
+        self.random = Random(0)
 
     def draft(self, request):
         true = self.ids[len(request.ids) :][: request.limit]
-        spoiled = [(token + (self.random.random() < self.wrong_share)) % 400 for token in true]
+        spoiled = [(token + 1) % 400 if self.random.random() < self.wrong_share else token for token in true]
         # Each is of a new kind, so none is ever distrusted.
         return [DraftToken(token, kind=self.random.random(), prior=0.99) for token in spoiled]
 
@@ -54,7 +56,8 @@ class Knowing:
 def test_greedy_decoding_is_transformers(base, model):
     import transformers
 
-    reference, ids = transformers.AutoModelForCausalLM.from_pretrained(base), prompt(0).ids
+    reference = transformers.AutoModelForCausalLM.from_pretrained(base)
+    ids = prompt(0).ids
     expected = reference.generate(torch.tensor([ids]), max_new_tokens=40, do_sample=False)[0].tolist()
     assert Engine(model).generate(Request(Prompt(ids), 40)).ids == expected
 
@@ -76,8 +79,8 @@ def test_drafts_never_change_the_text(model, sampling, wrong_share):
 def test_sampled_frequencies_match_the_models_with_drafts(model, wrong_share):
     start = Prompt(tuple(TOKENIZER.encode("import logging\n\n\ndef")))
     likeliest = Engine(model).generate(Request(start, 3)).ids
-    engine, sampling = Engine(model, Knowing(likeliest, wrong_share)), Sampling(temperature=1)
-    answers = [engine.generate(Request(start, 3, sampling.model_copy(update={"seed": seed}))) for seed in range(500)]
+    engine = Engine(model, Knowing(likeliest, wrong_share))
+    answers = [engine.generate(Request(start, 3, Sampling(temperature=1, seed=seed))) for seed in range(500)]
     expected = torch.tensor(engine.logits(start.ids, 1)[0]).softmax(0)
     counts = Counter(answer.tokens[0] for answer in answers if answer.tokens)
     assert sum(answer.usage.drafted for answer in answers) > 400
@@ -87,7 +90,7 @@ def test_sampled_frequencies_match_the_models_with_drafts(model, wrong_share):
 
 def test_an_accepted_draft_is_cut_at_its_end_token():
     class Fixed:
-        longest, reads_states = LONGEST_DRAFT, False
+        longest = LONGEST_DRAFT
 
         def draft(self, request):
             return [DraftToken(token, prior=1) for token in (4, 0, 9, 9)]
@@ -108,10 +111,9 @@ def test_a_marker_or_separator_stops_generation(marker):
 @pytest.mark.parametrize(("stops", "expected"), [((), 's = "雪🙂"\nUse\nUser: x'), (["\nUser:"], 's = "雪🙂"\nUse')])
 def test_streamed_text_only_grows_and_has_whole_characters(stops, expected):
     tokens = [TOKENIZER.exactly(bytes([byte]))[0] for byte in 's = "雪🙂"\nUse\nUser: x'.encode()]
-    texts = [
-        completion.text
-        for completion in write(scripted.reciting(TOKENIZER, 1, tokens), Prompt((7,)), 99, GREEDY, stops)
-    ]
+    writer = TextWriter(Prompt((7,)), 99, GREEDY, stops)
+    engine = scripted.reciting(TOKENIZER, 1, tokens)
+    texts = [writer.answer(generation).text for generation in engine.stream(writer.request)]
     assert texts[-1] == expected
     assert all(expected.startswith(text) for text in texts)
     assert len(set(texts)) > 8
@@ -141,36 +143,10 @@ def test_guesses_push_no_prompt_out_but_the_last_guess(model):
     requests = [Request(prompt(seed, 300), 8) for seed in range(3)]
     first = [engine.generate(request) for request in requests]
     for seed in range(10, 20):
-        engine.read_ahead(prompt(seed, 300).ids, lambda: False)
+        run_one(engine.read_ahead_steps(prompt(seed, 300).ids))
     again = [engine.generate(request) for request in requests]
     assert [generation.tokens for generation in again] == [generation.tokens for generation in first]
     assert [generation.usage.cached_tokens for generation in again] == [299] * 3
-
-
-def test_short_requests_take_little_memory_so_more_of_them_run_at_once(model):
-    engine = Engine(model, cache_megabytes=1)  # 1,024 tokens
-    requests = [Request(prompt(seed, 20), 30) for seed in range(6)]
-    generations = [engine.add(request) for request in requests]
-    engine.step()
-    assert [generation.usage.steps for generation in generations] == [1, 1, 1, 1, 0, 0]
-    # It outgrows the cache that it goes on from.
-    long = Request(Prompt(requests[0].prompt.ids + prompt(9, 400).ids), 30)
-    generations += engine.generate_batch([long])
-    assert [generation.tokens for generation in generations] == [
-        Engine(model).generate(request).tokens for request in (*requests, long)
-    ]
-
-
-@pytest.mark.parametrize("checks", range(8))
-def test_cancelled_work_stops_within_a_step_and_leaves_the_cache_valid(model, checks):
-    engine, request, asked = Engine(model), Request(prompt(4, 400), 30), []
-    dropped = engine.generate(replace(request, cancelled=lambda: asked.append(1) or len(asked) > checks))
-    assert dropped.reason == "cancelled"
-    assert dropped.usage.steps <= checks
-    again = engine.generate(request)
-    assert again.tokens == Engine(model).generate(request).tokens
-    assert (again.usage.cached_tokens > 0) == (checks > 0)  # what was read is not read again
-    assert checks != 1 or again.usage.cached_tokens < 399
 
 
 def test_a_prompt_that_cannot_fit_is_refused(model):
@@ -184,7 +160,8 @@ def test_a_prompt_that_cannot_fit_is_refused(model):
     [({}, [0.5, 0.3, 0.15, 0.05]), ({"top_k": 2}, [0.625, 0.375, 0, 0]), ({"top_p": 0.9}, [0.526, 0.316, 0.158, 0])],
 )
 def test_the_sampler_draws_from_the_right_tokens(settings, expected):
-    sampler, logits = Sampler(Sampling(temperature=1, seed=0, **settings)), np.log([0.5, 0.3, 0.15, 0.05])
+    sampler = Sampler(Sampling(temperature=1, seed=0, **settings))
+    logits = np.log([0.5, 0.3, 0.15, 0.05])
     drawn = np.bincount([sampler.choose(logits, []) for _ in range(4000)], minlength=4) / 4000
     assert drawn == pytest.approx(expected, abs=0.025)
     assert Sampler(Sampling(repetition_penalty=3)).choose(logits, [0]) == 1
@@ -194,10 +171,13 @@ def test_the_sampler_draws_from_the_right_tokens(settings, expected):
     ("price", "right_share", "lengths"), [(0.02, 0.95, {15}), (0.02, 0.0, {0}), (1.0, 0.95, {0}), (0.2, 0.6, {1, 2, 3})]
 )
 def test_the_draft_length_follows_measured_cost_and_acceptance(price, right_share, lengths):
-    planner, draft_token = DraftPlanner(), DraftToken(1)
+    planner = DraftPlanner()
+    draft_token = DraftToken(1)
     for trial in range(600):
-        planner.saw_step(width := 1 + trial % 8, 1 + price * (width - 1))
-        planner.saw_token(draft_token, draft_token.token + (trial % 20 >= right_share * 20))
+        width = 1 + trial % 8
+        is_right = trial % 20 < right_share * 20
+        planner.saw_step(width, 1 + price * (width - 1))
+        planner.saw_token(draft_token, 1 if is_right else 2)
     assert len(planner.cut([draft_token] * 15, 1)) in lengths
 
 
@@ -205,10 +185,12 @@ def test_lookup_drafts_from_the_prompt_the_suffix_and_other_files(tmp_path):
     files = [np.array([GAP, *ids], np.int32) for ids in ([1, 2, 3, 4, 5], [1, 2, 3, 4, 5], [9, 3, 7, 8])]
     segment = Segment.build(TOKENIZER, ["a.py", "twin.py", "b.py"], files)
     save_index(RepoIndex.over(TOKENIZER, segment, {"a.py": "a", "twin.py": "a"}), TOKENIZER, tmp_path / "index")
-    drafter = LookupDrafter(load_index(tmp_path / "index", TOKENIZER)[0])
+    index = load_index(tmp_path / "index", TOKENIZER)[0]
 
     def draft(ids, **options):
-        return [draft_token.token for draft_token in drafter.draft(DraftRequest(ids, 2, **options))]
+        return [
+            draft_token.token for draft_token in LookupDrafter().draft(DraftRequest(ids, 2, index=index, **options))
+        ]
 
     assert draft([20, 21, 22, 23, 30, 21, 40, 41, 20, 21]) == [22, 23]
     assert draft([20], suffix=[20, 25, 26]) == [25, 26]
@@ -219,7 +201,8 @@ def test_lookup_drafts_from_the_prompt_the_suffix_and_other_files(tmp_path):
 
 def test_a_line_end_counts_once_however_it_is_spelled():
     tokenizer = tiny.new_tokenizer(pattern="qwen2")
-    [bare], [merged] = tokenizer.encode(")"), tokenizer.encode(")\n")
+    [bare] = tokenizer.encode(")")
+    [merged] = tokenizer.encode(")\n")
     engine = scripted.reciting(tokenizer, 1, [bare])
     forward = engine.model.decoder.forward
 

@@ -1,93 +1,127 @@
 /* Calls each function of the kernel on the same made-up numbers, whatever it is built for, and writes what comes out.
- * test_portable.py compares a build for another processor or compiler with one that the other tests have checked. */
+ * test_portable.py compares builds for other processors and compilers, and runs this under sanitizers. So each buffer
+ * has exactly the size that the kernel's Python callers give it. The arguments are the sizes below, in order. */
 #include <stdio.h>
 
 #include SOURCE /* the C file under test */
 
-static float *numbers(size_t count, float size) {
+static int hidden, wide, heads, kv_heads, size, vocabulary, count, threads;
+
+static void read_sizes(char **arguments) {
+    int *sizes[] = {&hidden, &wide, &heads, &kv_heads, &size, &vocabulary, &count, &threads};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) *sizes[i] = atoi(arguments[i + 1]);
+}
+
+static float *numbers(size_t length, float largest) {
     static uint32_t state = 1;
-    float *made = calloc(count, sizeof(float));
-    for (size_t i = 0; i < count; i++) made[i] = ((state = state * 1664525 + 1013904223) / 2147483648.0f - 1) * size;
+    float *made = calloc(length, sizeof(float));
+    for (size_t i = 0; i < length; i++) {
+        state = state * 1664525 + 1013904223;
+        made[i] = (state / 2147483648.0f - 1) * largest;
+    }
     return made;
 }
 
-static void show(const char *name, const float *values, size_t count) {
+static void show(const char *name, const float *values, size_t length) {
     printf("%s:", name);
-    for (size_t i = 0; i < count; i++) printf(" %.7g", values[i]);
+    for (size_t i = 0; i < length; i++) printf(" %.7g", values[i]);
     printf("\n");
 }
 
-enum { HIDDEN = 64, WIDE = 96, HEADS = 4, KV_HEADS = 2, SIZE = 32, VOCABULARY = 128, COUNT = 70, THREADS = 2 };
-
 static Weights *packed(const float *matrix, int rows, int columns) {
     Weights *to = malloc(sizeof(Weights) * rows / PANEL * columns / BLOCK);
-    pack(matrix, rows, columns, to, THREADS);
+    pack(matrix, rows, columns, to, threads);
     return to;
 }
+
+static int whole_blocks(int length) { return (length + BLOCK - 1) / BLOCK * BLOCK; }
 
 #if defined DECODE
 static Weights *random_matrix(int rows, int columns) { return packed(numbers(rows * columns, 0.2f), rows, columns); }
 
-int main(void) {
-    float *gate = numbers(WIDE * HIDDEN, 0.2f), *up = numbers(WIDE * HIDDEN, 0.2f), *both = calloc(2 * WIDE * HIDDEN, 4);
-    for (int row = 0; row < WIDE; row += LANES) {
-        memcpy(both + 2 * row * HIDDEN, gate + row * HIDDEN, 4 * LANES * HIDDEN);
-        memcpy(both + (2 * row + LANES) * HIDDEN, up + row * HIDDEN, 4 * LANES * HIDDEN);
+static Layer random_layer(void) {
+    float *gate = numbers(wide * hidden, 0.2f), *up = numbers(wide * hidden, 0.2f), *both = calloc(2 * wide * hidden, 4);
+    for (int row = 0; row < wide; row += LANES) {
+        memcpy(both + 2 * row * hidden, gate + row * hidden, 4 * LANES * hidden);
+        memcpy(both + (2 * row + LANES) * hidden, up + row * hidden, 4 * LANES * hidden);
     }
-    Layer layer = {.gate_up = packed(both, 2 * WIDE, HIDDEN)};
-    layer.attention_norm = layer.mlp_norm = numbers(HIDDEN, 2);
-    layer.qkv_bias = numbers((HEADS + 2 * KV_HEADS) * SIZE, 0.2f);
-    layer.qk_norm = numbers((HEADS + KV_HEADS) * SIZE, 2);
-    layer.qkv = random_matrix((HEADS + 2 * KV_HEADS) * SIZE, HIDDEN);
-    layer.out = random_matrix(HIDDEN, HEADS * SIZE);
-    layer.down = random_matrix(HIDDEN, WIDE);
-    Model model = {2, HIDDEN, HEADS, KV_HEADS, SIZE, WIDE, VOCABULARY, 1e-5f, (Layer[]){layer, layer}, layer.mlp_norm};
-    model.head = random_matrix(VOCABULARY, HIDDEN);
-    model.cos = numbers(96 * SIZE, 1);
-    model.sin = numbers(96 * SIZE, 1);
-    float *state = numbers(COUNT * HIDDEN, 1), *logits = numbers(9 * VOCABULARY, 0);
-    half *cache = calloc(2 * 2 * KV_HEADS * 96 * SIZE, sizeof(half));
-    Feed feeds[] = {{cache, 96, 0, 61, 0}, {cache, 96, 61, 8, 8}, {cache, 96, 69, 1, 1}};
-    for (Feed *feed = feeds; feed < feeds + 3; feed++)
-        kernel_forward(&model, feed, 1, state + feed->start * HIDDEN, logits + larger(0, feed->start - 61) * VOCABULARY, THREADS);
-    show("rough logits", logits, 9 * VOCABULARY);
+    Layer layer = {.gate_up = packed(both, 2 * wide, hidden)};
+    layer.attention_norm = layer.mlp_norm = numbers(hidden, 2);
+    layer.qkv_bias = numbers((heads + 2 * kv_heads) * size, 0.2f);
+    layer.qk_norm = numbers((heads + kv_heads) * size, 2);
+    layer.qkv = random_matrix((heads + 2 * kv_heads) * size, hidden);
+    layer.out = random_matrix(hidden, heads * size);
+    layer.down = random_matrix(hidden, wide);
+    return layer;
+}
+
+static void forward(const Model *model, const Feed *feeds, int feed_count, const char *name) {
+    int tokens = 0, outputs = 0;
+    for (int f = 0; f < feed_count; f++) tokens += feeds[f].count, outputs += feeds[f].outputs;
+    float *logits = numbers(outputs * model->vocabulary, 0);
+    if (kernel_forward(model, feeds, feed_count, numbers(tokens * hidden, 1), logits, threads)) abort();
+    if (outputs) show(name, logits, outputs * model->vocabulary);
+}
+
+int main(int argument_count, char **arguments) {
+    read_sizes(arguments);
+    Layer layers[] = {random_layer(), random_layer()};
+    layers[1].qkv_bias = layers[1].qk_norm = NULL;
+    Model model = {2, hidden, heads, kv_heads, size, wide, whole_blocks(vocabulary), 1e-5f, layers, layers->mlp_norm};
+    model.head = random_matrix(model.vocabulary, hidden);
+    int capacity = whole_blocks(count + 9), cached = 2 * 2 * kv_heads * size;
+    model.cos = numbers(capacity * size / 2, 1);
+    model.sin = numbers(capacity * size / 2, 1);
+    half *cache = calloc(cached * capacity, sizeof(half)), *other = calloc(cached * BLOCK, sizeof(half));
+    forward(&model, (Feed[]){{cache, capacity, 0, count, 0}}, 1, "");
+    forward(&model, (Feed[]){{cache, capacity, count, 8, 8}, {other, BLOCK, 0, BLOCK - 1, 0}}, 2, "rough draft");
+    forward(&model, (Feed[]){{other, BLOCK, BLOCK - 1, 1, 1}, {cache, capacity, count + 8, 1, 1}}, 2, "rough step");
 }
 #elif defined TRAIN
-int main(void) {
-    float *matrix = numbers(VOCABULARY * HIDDEN, 1), *x = numbers(COUNT * HIDDEN, 1), *y = numbers(COUNT * VOCABULARY, 0);
-    float *first = numbers(COUNT * HIDDEN, 0), *second = numbers(COUNT * HIDDEN, 0), *other = numbers(COUNT * HIDDEN, 1);
-    int64_t targets[COUNT] = {5, 100};
-    kernel_product(packed(matrix, VOCABULARY, HIDDEN), VOCABULARY, HIDDEN, x, COUNT, y, 0, THREADS);
-    show("rough product", y, COUNT * VOCABULARY);
-    y = numbers(COUNT * VOCABULARY, 20);
-    kernel_cross_entropy(y, COUNT, VOCABULARY - 3, VOCABULARY, targets, first, THREADS);
-    show("exact losses", first, COUNT);
-    kernel_sampled_product(matrix, VOCABULARY, HIDDEN, y, COUNT, first, THREADS);
-    show("sampled product", first, COUNT * HIDDEN);
-    kernel_gate((floats *)x, (floats *)other, COUNT * HIDDEN, (floats *)first, THREADS);
-    show("exact gate", first, COUNT * HIDDEN);
-    kernel_gate_back((floats *)x, (floats *)other, COUNT * HIDDEN, (floats *)matrix, (floats *)first, (floats *)second, THREADS);
-    show("exact gate's gradient", first, COUNT * HIDDEN);
-    kernel_rotate(x, COUNT, 2, SIZE, other, matrix, 1, first, THREADS);
-    show("exact rotation", first, COUNT * HIDDEN);
+int main(int argument_count, char **arguments) {
+    read_sizes(arguments);
+    int width = whole_blocks(vocabulary), length = count * hidden, turned = count * heads * size;
+    float *matrix = numbers(width * hidden, 1), *x = numbers(length, 1), *y = numbers(count * width, 0);
+    float *first = numbers(length, 0), *second = numbers(length, 0), *other = numbers(length, 1), *losses = numbers(count, 0);
+    int64_t *targets = calloc(count, sizeof(int64_t));
+    targets[count / 2] = vocabulary - 1;
+    for (int add = 0; add < 2; add++) kernel_product(packed(matrix, width, hidden), width, hidden, x, count, y, add, threads);
+    show("rough product", y, count * width);
+    y = numbers(count * width, 20);
+    kernel_cross_entropy(y, count, vocabulary, width, targets, losses, threads);
+    show("exact losses", losses, count);
+    kernel_sampled_product(matrix, width, hidden, y, count, first, threads);
+    show("sampled product", first, length);
+    kernel_gate((floats *)x, (floats *)other, length, (floats *)first, threads);
+    show("exact gate", first, length);
+    kernel_gate_back((floats *)x, (floats *)other, length, (floats *)numbers(length, 1), (floats *)first, (floats *)second, threads);
+    show("exact gate's gradient", first, length);
+    float *unturned = numbers(turned, 1), *cos = numbers(count * size, 1), *sin = numbers(count * size, 1);
+    kernel_rotate(unturned, count, heads, size, cos, sin, 1, first = numbers(turned, 0), threads);
+    show("exact rotation", first, turned);
 }
 #else
-int main(void) {
-    enum { QUERY = COUNT * HEADS * SIZE, MEMORY = COUNT * 2 * KV_HEADS * SIZE };
-    int64_t starts[] = {0, COUNT}, keys[COUNT], seen[COUNT];
-    for (int i = 0; i < COUNT; i++) keys[i] = i, seen[i] = i + 1;
-    Tree tree = {HEADS, KV_HEADS, SIZE, 1, COUNT, .query_starts = starts, .key_starts = starts, .keys = keys, .seen = seen};
-    tree.query = numbers(QUERY, 12);
-    tree.memory = numbers(MEMORY, 1);
-    float *incoming = numbers(QUERY, 1), *out = numbers(QUERY, 0), *grad_memory = numbers(MEMORY, 0);
-    Sample *samples = malloc(sizeof(Sample) * COUNT * HEADS);
-    kernel_attend(&tree, NULL, out, NULL, samples, THREADS);
-    show("exact attention", out, QUERY);
-    kernel_attend(&tree, incoming, out, grad_memory, NULL, THREADS);
-    show("exact queries' gradient", out, QUERY);
-    show("exact memory's gradient", grad_memory, MEMORY);
-    kernel_attend_sampled(&tree, samples, incoming, out = numbers(QUERY, 0), grad_memory = numbers(MEMORY, 0), THREADS);
-    show("sampled queries' gradient", out, QUERY);
-    show("sampled memory's gradient", grad_memory, MEMORY);
+int main(int argument_count, char **arguments) {
+    read_sizes(arguments);
+    /* A trunk of `count` tokens, and a branch of three that sees the first half of it. */
+    int shared = count / 2, tokens = count + 3, query = tokens * heads * size, memory = tokens * 2 * kv_heads * size;
+    int64_t query_starts[] = {0, count, tokens}, key_starts[] = {0, count, tokens + shared};
+    int64_t *keys = calloc(tokens + shared, sizeof(int64_t)), *seen = calloc(tokens, sizeof(int64_t));
+    for (int i = 0; i < count; i++) keys[i] = i, seen[i] = i + 1;
+    for (int i = 0; i < shared; i++) keys[count + i] = i;
+    for (int i = 0; i < 3; i++) keys[count + shared + i] = count + i, seen[count + i] = shared + i + 1;
+    Tree tree = {heads, kv_heads, size, 2, larger(count, shared + 3), NULL, NULL, query_starts, key_starts, keys, seen};
+    tree.query = numbers(query, 12);
+    tree.memory = numbers(memory, 1);
+    float *incoming = numbers(query, 1), *out = numbers(query, 0), *grad_memory = numbers(memory, 0);
+    Sample *samples = malloc(sizeof(Sample) * tokens * heads);
+    kernel_attend(&tree, NULL, out, NULL, samples, threads);
+    show("exact attention", out, query);
+    kernel_attend(&tree, incoming, out, grad_memory, NULL, threads);
+    show("exact queries' gradient", out, query);
+    show("exact memory's gradient", grad_memory, memory);
+    kernel_attend_sampled(&tree, samples, incoming, out = numbers(query, 0), grad_memory = numbers(memory, 0), threads);
+    show("sampled queries' gradient", out, query);
+    show("sampled memory's gradient", grad_memory, memory);
 }
 #endif

@@ -13,6 +13,7 @@ from repotune.core.model.decoders.eager import EagerDecoder
 from repotune.core.model.decoders.hf import HfDecoder
 from repotune.core.model.decoders.kernel import KernelDecoder
 from repotune.core.model.decoders.protocol import Feed
+from repotune.core.model.decoders.states import with_states
 from repotune.core.model.loading import load_model
 from repotune.core.model.native.library import BUILDS, usable_builds
 
@@ -61,20 +62,26 @@ def check_contract(decoder, model, tolerance):
         assert logits.shape == expected[start:stop].shape
         assert (logits.cpu() - expected[start:stop]).norm() / expected[start:stop].norm() < tolerance
 
-    first, second = decoder.new_cache(160), decoder.new_cache(160)
+    first = decoder.new_cache(160)
+    second = decoder.new_cache(160)
     assert len(decoder.forward([Feed(first, IDS[:70], 0)])[0]) == 0
     check(decoder.forward([Feed(first, IDS[70:100], 30)])[0], 70, 100)
     decoder.forward([Feed(first, [9] * 5, 5)])  # a draft that is turned down
     first.truncate(100)
     check(decoder.forward([Feed(first, IDS[100:101], 1)])[0], 100, 101)
-    states = torch.empty(2, whole.hidden_states[-1].shape[-1])
-    check(decoder.forward([Feed(first, IDS[101:104], 2, states)])[0], 102, 104)
-    check(states, 102, 104, whole.hidden_states[-1][0])  # after the final norm
+    [output] = with_states(decoder).forward_with_states([Feed(first, IDS[101:104], 2)])
+    check(output.logits, 102, 104)
+    check(output.states, 102, 104, whole.hidden_states[-1][0])  # after the final norm
+    check(output.states @ decoder.output_rows.detach().cpu().float().T, 102, 104)
     second.copy_from(first, 45)
     together = decoder.forward([Feed(first, IDS[104:], 3), Feed(second, IDS[45:52], 7)])
     check(together[0], 147, 150)
     check(together[1], 45, 52)
     assert (first.ids, second.ids) == (IDS, IDS[:52])
+    first.truncate(140)
+    outputs = decoder.forward_with_states([Feed(first, IDS[140:], 3), Feed(second, IDS[52:54], 2)])
+    check(outputs[0].states, 147, 150, whole.hidden_states[-1][0])
+    check(outputs[1].states, 52, 54, whole.hidden_states[-1][0])
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -99,7 +106,8 @@ def test_the_kernel_gives_the_same_bits_at_any_width_and_thread_count(build):
     decoder = native(build)(tiny.model("qwen3"))
 
     def logits(width):
-        cache, chunks = decoder.new_cache(160), [IDS[start : start + width] for start in range(0, 150, width)]
+        cache = decoder.new_cache(160)
+        chunks = [IDS[start : start + width] for start in range(0, 150, width)]
         return torch.cat([decoder.forward([Feed(cache, chunk, len(chunk))])[0] for chunk in chunks])
 
     assert all(torch.equal(logits(width), logits(1)) for width in (2, 5, 13, 150))

@@ -54,12 +54,18 @@ def test_blocks_that_torch_keeps_count_as_free(monkeypatch):
     assert free_memory(torch.device("cuda")) == 18
 
 
-@pytest.mark.parametrize(("narrow_rate", "expected"), [(0.9, torch.bfloat16), (0.5, torch.float32)])
-def test_a_macs_dtype_comes_from_a_product_that_outlasts_its_launch(monkeypatch, narrow_rate, expected):
+@pytest.mark.parametrize(("bfloat16_rate", "expected"), [(0.9, torch.bfloat16), (0.5, torch.float32)])
+def test_a_macs_dtype_comes_from_a_product_that_outlasts_its_launch(monkeypatch, bfloat16_rate, expected):
     sizes = []
-    rates = {torch.float32: 1, torch.bfloat16: narrow_rate}
-    monkeypatch.setattr(device, "matmul_rate", lambda _, dtype, size: sizes.append(size) or rates[dtype])
-    assert device._fastest_dtype.__wrapped__(torch.device("mps")) == expected and min(sizes) >= 2048
+    rates = {torch.float32: 1, torch.bfloat16: bfloat16_rate}
+
+    def matmul_rate(_, dtype, size):
+        sizes.append(size)
+        return rates[dtype]
+
+    monkeypatch.setattr(device, "matmul_rate", matmul_rate)
+    assert device._fastest_dtype.__wrapped__(torch.device("mps")) == expected
+    assert min(sizes) >= 2048
 
 
 def test_running_out_of_memory_is_known_on_every_device():
@@ -70,11 +76,13 @@ def test_running_out_of_memory_is_known_on_every_device():
         torch.OutOfMemoryError(),
         RuntimeError("MPS backend out of memory (MPS allocated: 9 GB)"),
     ]
-    assert all(map(is_out_of_memory, errors)) and not is_out_of_memory(RuntimeError("shapes do not match"))
+    assert all(map(is_out_of_memory, errors))
+    assert not is_out_of_memory(RuntimeError("shapes do not match"))
 
 
 def test_training_attention_keeps_cudnn_out_also_when_it_is_computed_again(monkeypatch):
-    allowed, attend = [], torch.nn.functional.scaled_dot_product_attention
+    allowed = []
+    attend = torch.nn.functional.scaled_dot_product_attention
 
     def watched(*arguments):
         allowed.append(torch.backends.cuda.cudnn_sdp_enabled())

@@ -16,9 +16,8 @@ def rendered(messages=TALK, tokenizer=CHATTY, room=999, **options):
 def test_the_template_is_the_default_and_gives_transformers_ids(tmp_path):
     CHATTY.save(tmp_path)
     reference = transformers.AutoTokenizer.from_pretrained(tmp_path)
-    expected = reference.apply_chat_template([vars(message) for message in TALK], add_generation_prompt=True)[
-        "input_ids"
-    ]
+    conversation = [vars(message) for message in TALK]
+    expected = reference.apply_chat_template(conversation, add_generation_prompt=True)["input_ids"]
     assert list(ChatFormat(CHATTY).prompt(TALK, 999).ids) == expected
 
 
@@ -53,7 +52,5 @@ def test_a_long_chat_drops_its_oldest_whole_turns():
 def test_bos_only_where_training_had_it():
     with_bos = tiny.new_tokenizer(["<s>"], bos_token="<s>", add_bos_token=True)
     without = tiny.new_tokenizer(["<s>"], bos_token="<s>")
-    assert [tokenizer.decode(text_prompt(tokenizer, " x\n").ids) for tokenizer in (with_bos, without)] == [
-        "<s> x\n",
-        " x\n",
-    ]
+    assert with_bos.decode(text_prompt(with_bos, " x\n").ids) == "<s> x\n"
+    assert without.decode(text_prompt(without, " x\n").ids) == " x\n"

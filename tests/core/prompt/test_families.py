@@ -11,6 +11,7 @@ from repotune.core.corpus.document import Hole
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.families import FAMILIES, find_family, markers_of, stop_ids
+from repotune.core.prompt.formats import fim_format
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.prompt.window import Window
@@ -28,7 +29,7 @@ def spellings(family):
 
 
 def layout_of(family):
-    return Layout(family.name, family.order, 0, 200, 100, 100, 2048)
+    return Layout(fim_format(family.order), family.name, 0, 200, 100, 100, 2048).as_in_llama_server()
 
 
 @pytest.mark.parametrize("family", [family for family in FAMILIES if family.middle], ids=lambda family: family.name)

@@ -1,58 +1,44 @@
-import os
-
 import pytest
 import tiny
 
-from repotune import Settings
-from repotune.core.corpus.document import Corpus, Document, Skip
+from repotune.core.config.sections import CorpusSettings
+from repotune.core.corpus.scan import scan
 from repotune.core.runs.changes import changed_files
-from repotune.core.runs.run import Run, RunRecord
-from repotune.core.runs.snapshot import save_corpus
+from repotune.core.runs.snapshot import load_corpus, save_corpus
 
-RUSSIAN = "x = 1  # привет\n"
-
-
-def corpus(texts, skipped=()):
-    documents = tuple(Document(path, "python", text) for path, text in texts.items())
-    return Corpus(documents, tuple(Skip(path, "vendored") for path in skipped))
+RUSSIAN = "total = 1  # привет, это комментарий к строке\n"
 
 
 @pytest.fixture
-def changes(tmp_path):
-    """Between a snapshot that release 0.1.0 read and today's reading of a folder."""
-
-    def between(old, new):
-        run = Run(tmp_path / "run", RunRecord(settings=Settings(), sources=[], base="", fingerprints={}))
-        save_corpus(old, run.corpus)
-        os.utime(run.corpus, (2000, 2000))
-        return changed_files(run, old, new, [tmp_path])
-
-    return between
+def root(tmp_path):
+    return tiny.repository(tmp_path / "code", 6)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "same"),
-    [
-        ('f(password="oak")\n', 'f(password="REDACTED")\n', True),
-        ('FILE = "REDACTED"\n', 'FILE = "vault.json"\n', True),
-        ("key=REDACTED#8r\n", "key=REDACTED\n", True),
-        ('k = """REDACTED"""\n', 'k = """a\nb"""\n', True),
-        (RUSSIAN.encode("cp1251").decode("cp1252"), RUSSIAN, True),
-        ("# cafﾃｩ\n", "# café\n", True),
-        ('f(password="oak")\n', 'g(password="REDACTED")\n', False),
-        ("x = 1\n", 'x = 1\nkey = "REDACTED"\n', False),
-        (RUSSIAN, RUSSIAN.replace("привет", "пока"), False),
-        ("x = 1\n", "x = 2\n", False),
-    ],
-)
-def test_masks_and_encodings_are_told_from_edits(changes, old, new, same):
-    old, new = (corpus({"a.py": f"import os\n{text}print()\n"}) for text in (old, new))
-    assert changes(old, new) == ([] if same else ["a.py"])
+def snapshot_of(root, **rules):
+    save_corpus(scan([root], CorpusSettings(**rules)), root.parent / "corpus.json.gz")
+    return load_corpus(root.parent / "corpus.json.gz")
 
 
-def test_files_that_other_rules_choose_are_told_from_new_and_removed_ones(changes, tmp_path):
-    tiny.write_files(tmp_path, dict.fromkeys(["ignored_now.py", "ignored_then.py", "new.py", "vendor/own.py"], "x\n"))
-    os.utime(tmp_path / "ignored_then.py", (1000, 1000))
-    old = corpus(dict.fromkeys(["ignored_now.py", "skipped_now.py", "gone.py"], "x\n"), ["vendor/"])
-    new = corpus(dict.fromkeys(["ignored_then.py", "new.py", "vendor/own.py"], "x\n"), ["skipped_now.py"])
-    assert changes(old, new) == ["gone.py", "new.py"]
+def test_edited_added_and_removed_files_have_changed(root):
+    before = snapshot_of(root)
+    tiny.write_files(root, {"app/module_0.py": tiny.source(50), "new.py": tiny.source(51)})
+    (root / "app/module_1.py").unlink()
+    assert changed_files(before, scan([root], CorpusSettings())) == ["app/module_0.py", "app/module_1.py", "new.py"]
+
+
+@pytest.mark.parametrize("rules", [{"encodings": ["cp1251"]}, {"max_line_length": 100}])
+def test_the_same_bytes_have_not_changed_when_other_rules_decode_or_skip_them(root, rules):
+    tiny.write_files(root, {"a.py": RUSSIAN.encode("cp1251"), "b.py": tiny.source(60) + f"x = {'1 + ' * 40}1\n"})
+    before = snapshot_of(root)
+    today = scan([root], CorpusSettings(**rules))
+    assert {document.text for document in today.documents} != {document.text for document in before.documents}
+    assert changed_files(before, today) == []
+
+
+def test_no_digest_is_stored_with_which_to_guess_a_masked_secret(root):
+    tiny.write_files(root, {"db.py": tiny.source(60) + 'password = "Gum!Leaf59"\n'})
+    before = snapshot_of(root)
+    assert "db.py" not in before.digests and "app/module_0.py" in before.digests
+    assert changed_files(before, scan([root], CorpusSettings())) == []
+    tiny.write_files(root, {"db.py": tiny.source(61) + 'password = "Gum!Leaf59"\n'})
+    assert changed_files(before, scan([root], CorpusSettings())) == ["db.py"]

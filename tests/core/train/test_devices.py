@@ -1,11 +1,10 @@
 """Real processes over gloo, against one process on the same global batch."""
 
 import json
-import subprocess
-import sys
 import time
 from importlib.util import find_spec
 
+import forks
 import psutil
 import pytest
 import tiny
@@ -39,6 +38,14 @@ def fit_alone(repo, base, fit_settings, tmp_path_factory):
     return repotune.fit(repo, fit_settings, base=base, out=tmp_path_factory.mktemp("fit"))
 
 
+@pytest.fixture
+def worker_output(monkeypatch, tmp_path_factory):
+    """Return the folder that workers print to. They are forked, unless another process launches them."""
+    folder = tmp_path_factory.mktemp("workers")
+    forks.fork_workers(monkeypatch, folder)
+    return folder
+
+
 def assert_same_training(ours, theirs):
     assert ours["losses"] == pytest.approx(theirs["losses"], rel=2e-4)
     assert dict(map(tuple, ours["validations"])) == pytest.approx(dict(map(tuple, theirs["validations"])), rel=2e-4)
@@ -46,31 +53,35 @@ def assert_same_training(ours, theirs):
 
 def assert_same_fit(folder, alone):
     assert_same_training(json.loads((folder / "report.json").read_text())["training"], alone.report["training"])
-    ours, theirs = (
-        load_file(run_folder / "adapter/adapter_model.safetensors") for run_folder in (folder, alone.folder)
-    )
+    ours = load_file(folder / "generations/1/adapter/adapter_model.safetensors")
+    theirs = load_file(alone.folder / "generations/1/adapter/adapter_model.safetensors")
     torch.testing.assert_close(ours, theirs, atol=2e-4, rtol=0)
 
 
 @pytest.mark.parametrize("strategy", ["ddp", "fsdp", DEEPSPEED])
-def test_pretraining_on_two_survives_a_killed_rank_and_equals_one(scratch, tmp_path, alone, strategy):
+def test_pretraining_on_two_survives_a_killed_rank_and_equals_one(
+    scratch, tmp_path, alone, worker_output, cli, strategy
+):
     config = scratch(tmp_path, training=LONG | TWO | {"strategy": strategy})
-    process = psutil.Popen(tiny.command("pretrain", "-c", config), stderr=subprocess.PIPE, text=True)
-    while not (tmp_path / "model/qwen3-step-00000010").exists():
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.005)
-    workers = process.children()
-    next(worker for worker in workers if worker.environ().get("RANK") == "1").kill()
-    assert "Run the same command again" in process.communicate(timeout=120)[1]
-    assert process.returncode == 2 and not any(worker.is_running() for worker in workers)
+    with forks.Forked("repotune", "pretrain", "-c", config) as launcher:
+        while not (tmp_path / "model/qwen3-step-00000010").exists():
+            assert launcher.process.is_alive(), launcher.wait().stderr
+            time.sleep(0.005)
+        workers = psutil.Process(launcher.process.pid).children()
+        next(worker for worker in workers if worker.environ().get("RANK") == "1").kill()
+        killed = launcher.wait()
+    assert "Run the same command again" in killed.stderr
+    assert killed.returncode == 2 and not any(worker.is_running() for worker in workers)
 
     last = int(max((tmp_path / "model").glob("qwen3-step-*")).name[-8:])
-    done = tiny.run_command("pretrain", "-c", config)
-    assert f"Resuming from the checkpoint at step {last} of 40" in done.stderr, done.stderr
+    code, _, error = cli("pretrain", "-c", config)
+    assert code == 0, error
+    assert f"Resuming from the checkpoint at step {last} of 40" in (worker_output / "stderr").read_text()
     assert_same_training(json.loads((tmp_path / "model/pretraining.json").read_text())["result"], alone.model_dump())
 
 
 @pytest.mark.parametrize("strategy", ["ddp", "fsdp", DEEPSPEED])
+@pytest.mark.usefixtures("worker_output")
 def test_fit_on_two_equals_one(repo, base, fit_settings, fit_alone, tmp_path, strategy):
     settings = fit_settings.model_copy(update={"devices": 2, "strategy": strategy})
     assert repotune.fit(repo, settings, base=base, out=tmp_path).report["training"]["device"].startswith("2 × cpu")
@@ -78,6 +89,7 @@ def test_fit_on_two_equals_one(repo, base, fit_settings, fit_alone, tmp_path, st
 
 
 @pytest.mark.skipif(not usable_builds(), reason="needs the kernel")
+@pytest.mark.usefixtures("worker_output")
 def test_int8_on_two_stays_close_to_float_on_one(repo, base, fit_settings, fit_alone, tmp_path):
     settings = fit_settings.model_copy(update={"devices": 2, "dtype": "int8"})
     training = repotune.fit(repo, settings, base=base, out=tmp_path).report["training"]
@@ -87,15 +99,16 @@ def test_int8_on_two_stays_close_to_float_on_one(repo, base, fit_settings, fit_a
 
 def test_the_same_command_runs_under_torchrun_across_nodes(repo, base, fit_settings, fit_alone, tmp_path):
     (tmp_path / "c.yaml").write_text(yaml.safe_dump(fit_settings.model_dump(mode="json")))
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes", "2", "--master-addr", "127.0.0.1"]
-    torchrun += ["--master-port", str(tiny.free_port())]
-    fit = tiny.command("fit", repo, "--base", base, "-c", tmp_path / "c.yaml", "--out", tmp_path / "run")[1:]
-    nodes = [
-        subprocess.Popen([*torchrun, f"--node-rank={rank}", *fit], stdout=subprocess.PIPE, text=True) for rank in (0, 1)
-    ]
-    printed = [node.communicate(timeout=200)[0] for node in nodes]
-    assert [node.returncode for node in nodes] == [0, 0]
-    assert "Verdict" in printed[0] and not printed[1]
+    torchrun = ["torch.distributed.run", "--nnodes", 2, "--master-addr", "127.0.0.1", "--master-port", tiny.free_port()]
+    fit = ["-m", "repotune", "fit", repo, "--base", base, "-c", tmp_path / "c.yaml", "--out", tmp_path / "run"]
+    with (
+        forks.Forked(*torchrun, "--node-rank=0", *fit) as first_node,
+        forks.Forked(*torchrun, "--node-rank=1", *fit) as second_node,
+    ):
+        first = first_node.wait()
+        second = second_node.wait()
+    assert (first.returncode, second.returncode) == (0, 0), first.stderr + second.stderr
+    assert "Verdict" in first.stdout and not second.stdout
     assert_same_fit(tmp_path / "run", fit_alone)
 
 

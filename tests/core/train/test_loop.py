@@ -16,6 +16,7 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.model.pretrained import prepare_base
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.formats import SPM
 from repotune.core.prompt.layout import Layout
 from repotune.core.train import loop
 from repotune.core.train.budget import time_steps
@@ -37,14 +38,16 @@ class Watched(PackBatches):
 
     def __init__(self, folder, at_step=lambda task, step: None):
         base = prepare_base(folder, torch.float32)
-        builder = PromptBuilder(base.tokenizer, Layout("qwen", "suffix_first", 6, 64, 16, 0, 256))
+        builder = PromptBuilder(base.tokenizer, Layout(SPM, "qwen", 6, 64, 16, 0, 256))
         documents = [Document("a.py", "python", tiny.source(0))]
         self.stream = HoleStream(documents, Languages(), builder, ExampleSettings(), 0.5, 0)
-        adapter, devices = Adapter(base, TrainSettings(dropout=0.2), 0), Devices(tiny.CPU)
+        adapter = Adapter(base, TrainSettings(dropout=0.2), 0)
+        devices = Devices(tiny.CPU)
         self.trainer = TorchTrainer(adapter, OptimizerOptions(weight_decay=0.01), devices)
         self.parameters = self.trainer.parameters
         super().__init__(self.stream, 200, self.stream.batch(500, 400)[0], devices)
-        self.at_step, self.batches = at_step, []
+        self.at_step = at_step
+        self.batches = []
 
     def batch(self, position):
         self.at_step(self, len(self.batches) + 1)
@@ -66,11 +69,12 @@ def interrupt_at(when):
 
 @pytest.fixture
 def notes():
-    handler, said = logging.Handler(), []
-    handler.emit = lambda record: said.append(record.getMessage())
+    messages = []
+    handler = logging.Handler()
+    handler.emit = lambda record: messages.append(record.getMessage())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-    yield said
+    yield messages
     log.removeHandler(handler)
 
 
@@ -81,12 +85,14 @@ def unbroken(base, tmp_path_factory):
 
 
 def assert_resumes_exactly(base, folder, unbroken, from_step):
+    unbroken_task, unbroken_history = unbroken
     task = Watched(base)
     history = train(task, SCHEDULE, folder)
-    assert task.batches == unbroken[0].batches[from_step:]
-    assert (history.losses, history.validations) == (unbroken[1].losses, unbroken[1].validations)
+    assert task.batches == unbroken_task.batches[from_step:]
+    assert history.losses == unbroken_history.losses
+    assert history.validations == unbroken_history.validations
     assert history.best_step == 12
-    assert all(torch.equal(parameter, unbroken[0].parameters[name]) for name, parameter in task.parameters.items())
+    assert all(torch.equal(parameter, unbroken_task.parameters[name]) for name, parameter in task.parameters.items())
 
 
 def test_stopping_at_seven_and_resuming_equals_twelve_unbroken_steps(base, tmp_path, unbroken):
@@ -108,7 +114,8 @@ def test_a_broken_last_checkpoint_falls_back_and_says_so(base, tmp_path, unbroke
 
 
 def test_a_disk_that_takes_no_more_stops_clearly_and_loses_nothing(base, tmp_path, unbroken):
-    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 
     def fill_up(task, step):
         if step == 9:
@@ -151,10 +158,16 @@ def test_the_rate_warms_up_and_decays():
 
 
 def on_the_clock(base, monkeypatch, step_seconds, at_step=lambda task, step: None):
-    """A task whose steps take that long, and nothing else any time."""
-    task, rates = Watched(base, at_step), []
-    step = task.trainer.step
-    task.trainer.step = lambda pieces, rate, meanwhile: (rates.append(rate), step(pieces, rate, meanwhile))[1]
+    """Return a task on a clock that only its steps advance, and the list of those steps' learning rates."""
+    task = Watched(base, at_step)
+    rates = []
+    real_step = task.trainer.step
+
+    def step(pieces, rate, meanwhile):
+        rates.append(rate)
+        return real_step(pieces, rate, meanwhile)
+
+    task.trainer.step = step
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: len(rates) * step_seconds))
     return task, rates
 
@@ -205,6 +218,7 @@ def test_a_small_repository_gets_smaller_steps_on_an_accelerator(tokens, on_cpu,
     assert choose_batch_tokens(tokens, on_cpu, devices) == batch
 
 
+@pytest.mark.usefixtures("usual_sampled_batches")
 def test_the_smallest_budget_sets_the_steps(base, tmp_path, unbroken):
     task = Watched(base)
 

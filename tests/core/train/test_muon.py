@@ -8,11 +8,14 @@ from repotune.core.train.muon import Float32Muon, muon
 def test_float32_follows_torchs_own_steps_and_keeps_the_same_state(shape):
     torch.manual_seed(0)
     start = torch.randn(shape)
-    theirs, ours = (torch.nn.Parameter(start.clone()) for _ in range(2))
+    theirs = torch.nn.Parameter(start.clone())
+    ours = torch.nn.Parameter(start.clone())
     optimizers = [muon([theirs], 0.1, torch.bfloat16), muon([ours], 0.1, torch.float32)]
     assert [type(optimizer) for optimizer in optimizers] == [torch.optim.Muon, Float32Muon]
     for _ in range(4):
-        theirs.grad = ours.grad = torch.randn(shape)
+        gradient = torch.randn(shape)
+        theirs.grad = gradient
+        ours.grad = gradient
         for optimizer in optimizers:
             optimizer.step()
     assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()

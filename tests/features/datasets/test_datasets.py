@@ -6,20 +6,24 @@ import pyarrow
 import pytest
 import tiny
 from pyarrow import parquet
+from scores import let_tuning_win
 
 import repotune
 from repotune import CorpusError, Settings, StorageError
-from repotune.app.loading import open_conversation
+from repotune.app.serving.loading import open_conversation
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.data_files import data_files_of
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.records import Record
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import ChatFormat, Message
+from repotune.core.prompt.formats import PSM
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.run import Run
+from repotune.core.storage import Format
+from repotune.features.datasets.rows import DatasetRow
 from repotune.features.datasets.stream import RowStream
-from repotune.features.datasets.tables import DatasetRow, Tables
+from repotune.features.datasets.tables import Tables
 from repotune.finetune.stream import MixedStream
 
 TOKENIZER = tiny.new_tokenizer([*tiny.MARKERS, "<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
@@ -38,8 +42,8 @@ def hole(seed, functions=1):
 
 
 def chat(seed):
-    said = [("user", f"load {tiny.NOUNS[seed % 11]} {seed}"), ("assistant", "return total")]
-    return {"messages": [{"role": role, "content": content} for role, content in said]}
+    turns = [("user", f"load {tiny.NOUNS[seed % 11]} {seed}"), ("assistant", "return total")]
+    return {"messages": [{"role": role, "content": content} for role, content in turns]}
 
 
 def jsonl(file, rows):
@@ -49,7 +53,7 @@ def jsonl(file, rows):
 
 def stream(rows, limit=400, context_weight=0.0, **settings):
     parsed = [DatasetRow.of(Record.of("here", row), Languages()) for row in rows]
-    builder = PromptBuilder(TOKENIZER, Layout("qwen", "prefix_first", 0, 64, 16, 0, limit))
+    builder = PromptBuilder(TOKENIZER, Layout(PSM, "qwen", 0, 64, 16, 0, limit))
     chosen = Settings(**settings)
     return RowStream(lambda random: parsed, len(parsed), builder, chosen.dataset, 0.4, context_weight, chosen.seed)
 
@@ -59,7 +63,8 @@ def supervised(example):
 
 
 def test_a_row_is_laid_out_whole_with_loss_on_the_middle_and_its_end():
-    [example] = stream([row := hole(0)]).examples(0)
+    row = hole(0)
+    [example] = stream([row]).examples(0)
     laid = "<|fim_prefix|>{prefix}<|fim_suffix|>{suffix}<|fim_middle|>{middle}<|endoftext|>".format(**row)
     assert TOKENIZER.decode(example.ids).endswith(laid)
     assert supervised(example) == row["middle"] + "<|endoftext|>"
@@ -103,11 +108,11 @@ def test_a_secret_or_a_line_end_that_the_hole_cuts_through():
     ],
 )
 def test_a_conversation_has_loss_on_the_replies_behind_the_samplers_prompt(style, learned):
-    said = [("system", "be brief"), ("user", "1?"), ("assistant", "one"), ("User", "2?"), ("assistant", "two")]
-    row = {"Messages": [{"role": role, "content": content} for role, content in said]}
+    turns = [("system", "be brief"), ("user", "1?"), ("assistant", "one"), ("User", "2?"), ("assistant", "two")]
+    row = {"Messages": [{"role": role, "content": content} for role, content in turns]}
     examples = stream([row], dataset={"prompt_format": style}).examples(0)
     assert list(map(supervised, examples)) == learned
-    asked = ChatFormat(TOKENIZER, style).prompt([Message(role.lower(), text) for role, text in said[:4]], 999).ids
+    asked = ChatFormat(TOKENIZER, style).prompt([Message(role.lower(), text) for role, text in turns[:4]], 999).ids
     assert examples[-1].ids[: len(asked)] == asked and examples[-1].weights[len(asked) - 1 :][:2] == (0, 1)
 
 
@@ -137,12 +142,14 @@ def test_jsonl_as_people_save_it_and_parquet_train_alike(base, quick, tmp_path):
     saved = clean.read_text().replace('"prefix"', '"Prefix"').replace("\n", "\r\n\r\n").encode("utf-8-sig")
     tiny.write_files(tmp_path, {"folder/saved.JSONL": saved, "folder/README.md": "A dataset."})
     parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "rows.parquet")
-    first, *others = (
+    sources = [clean, tmp_path / "folder", tmp_path / "rows.parquet"]
+    first, *others = [
         repotune.fit(source, quick(eval={"holes": 4}), base=base, out=tmp_path / f"run{number}")
-        for number, source in enumerate([clean, tmp_path / "folder", tmp_path / "rows.parquet"])
-    )
+        for number, source in enumerate(sources)
+    ]
     assert all(other.report["training"]["losses"] == first.report["training"]["losses"] for other in others)
     assert first.report["systems"]["exported"]["n"] == 4 and first.report["training"]["rows"]["read"] > 4
+    let_tuning_win(first.folder)
     assert repotune.load(first.folder).complete("import logging\n\n\ndef ").text
     with pytest.raises(StorageError, match="the dataset has changed"):
         repotune.fit(jsonl(clean, rows[1:]), quick(eval={"holes": 4}), base=base, out=first.folder)
@@ -157,17 +164,18 @@ def test_a_dataset_mixes_with_a_repository_whose_files_give_the_verdict(repo, ba
 
 
 def test_conversations_alone_get_a_verdict_and_are_sampled_in_their_format(base, cli, tmp_path):
-    data, run = jsonl(tmp_path / "chats.jsonl", map(chat, range(60))), tmp_path / "run"
+    data = jsonl(tmp_path / "chats.jsonl", map(chat, range(60)))
+    run = tmp_path / "run"
     flags = ("--steps", 15, "--learning-rate", 5e-3, "--prompt-format", "sft", "--dtype", "float32")
     code, out, _ = cli("fit", data, "--base", base, "--out", run, *flags)
     assert code == 0 and "Verdict: better" in out and "held-out replies" in out
-    assert open_conversation(str(run), None, None, None, Settings())._format.style == "sft"
+    assert open_conversation(str(run), None, None, None, Settings())._chat.style == "sft"
     assert json.loads(cli("eval", run, "--json")[1])["reply_loss"]["high"] < 0
-    assert repotune.load(run / "model").completer.builder.markers is None
+    assert repotune.load(run / "generations/1/model").completer.builder.markers is None
 
 
 @pytest.mark.parametrize(
-    ("row", "said"),
+    ("row", "message"),
     [
         ({"prefix": "a", "middle": "b"}, "line 4 has no `suffix`"),
         ({"text": "a"}, "line 4 has the columns text"),
@@ -175,8 +183,8 @@ def test_conversations_alone_get_a_verdict_and_are_sampled_in_their_format(base,
         ({"messages": [{"role": "bot", "content": "a"}]}, "line 4, message 1 has the role `bot`"),
     ],
 )
-def test_a_bad_row_is_named_before_any_work(base, tmp_path, row, said):
-    with pytest.raises(CorpusError, match=said):
+def test_a_bad_row_is_named_before_any_work(base, tmp_path, row, message):
+    with pytest.raises(CorpusError, match=message):
         repotune.fit(jsonl(tmp_path / "a.jsonl", [*map(hole, range(3)), row]), base=base, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
@@ -190,7 +198,8 @@ def test_a_folder_stands_for_its_data_files_under_the_ignore_rules_unless_it_hol
 
 
 def test_a_base_that_could_not_end_well_is_refused_before_training(quick, tmp_path):
-    chats, made = jsonl(tmp_path / "chats.jsonl", map(chat, range(8))), tiny.model(rows=TOKENIZER.size)
+    chats = jsonl(tmp_path / "chats.jsonl", map(chat, range(8)))
+    made = tiny.model(rows=TOKENIZER.size)
     made.get_input_embeddings().weight.data[TOKENIZER.id_of("<|im_end|>")] = 0
     base = tiny.model_folder(tmp_path / "base", tokenizer=TOKENIZER, made=made)
     with pytest.raises(repotune.ModelError, match="--prompt-format sft"):
@@ -201,8 +210,9 @@ def test_a_base_that_could_not_end_well_is_refused_before_training(quick, tmp_pa
         repotune.fit(chats, quick(), base=base, out=tmp_path / "run")
 
 
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_run_whose_conversations_were_masked_otherwise_goes_on_with_the_same_held_out(
-    base, quick, tmp_path, monkeypatch
+    base, quick, tmp_path, monkeypatch, version
 ):
     rows = [chat(seed) for seed in range(20)]
     for row in rows[::2]:
@@ -211,18 +221,26 @@ def test_a_run_whose_conversations_were_masked_otherwise_goes_on_with_the_same_h
         row["messages"][0]["content"] += f" with {KEY}"
     data = jsonl(tmp_path / "chats.jsonl", rows)
     settings = quick(base=str(base), train={"steps": 1}, dataset={"prompt_format": "sft"}, corpus={"test_share": 0.4})
-    with monkeypatch.context() as earlier:  # as release 0.1.0: other masks, and a fingerprint that depends on them
-        earlier.setattr("repotune.core.prompt.chat_records.redact", lambda text, _: text.replace("vault", "REDACTED"))
-        earlier.setattr(DatasetRow, "unmasked", lambda row, _: row)
-        run = Run.open(repotune.fit(data, settings, out=tmp_path / "run").folder)
-        stored = Tables.load(run.tables).model_copy(update={"fingerprint_is_unmasked": False})
-        stored.save(run.tables)
-        trained_on = [row.messages[0].content.split()[2] for row in stored.training_rows(Languages(), Random(0))]
-    run.update(training=None, evaluated=None)
 
-    repotune.fit(data, settings, out=run.folder)
-    resumed = Tables.load(run.tables)
-    assert resumed.held_out == stored.held_out
-    assert [row.messages[0].content.split()[2] for row in resumed.training_rows(Languages(), Random(0))] == trained_on
+    def learned_from(tables):
+        return [row.messages[0].content.split()[2] for row in tables.training_rows(Languages(), Random(0))]
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr("repotune.core.prompt.chat_records.redact", lambda text, _: text.replace("vault", "REDACTED"))
+        if version == 1:  # its fingerprint and its keys were taken after masking
+            earlier.setattr(DatasetRow, "unmasked", lambda row, _: row)
+        generation = Run.open(repotune.fit(data, settings, out=tmp_path / "run").folder).fit
+        stored = Tables.load(generation.tables)
+        trained_on = learned_from(stored)
+    if version == 1:
+        Format("repotune-tables").write(
+            generation.tables, stored.model_dump(mode="json", exclude={"held_out_raw_keys"})
+        )
     with pytest.raises(repotune.RepotuneError, match="the dataset"):
-        repotune.fit(jsonl(data, map(chat, range(20, 40))), settings, out=run.folder)
+        repotune.fit(jsonl(tmp_path / "other.jsonl", map(chat, range(20, 40))), settings, out=tmp_path / "run")
+
+    repotune.fit(data, settings, out=tmp_path / "run")
+    resumed = Tables.load(generation.tables)
+    assert resumed.held_out == stored.held_out
+    assert learned_from(resumed) == trained_on
+    assert resumed.fingerprint == Tables.survey([data], settings.corpus, holding_out=True).fingerprint

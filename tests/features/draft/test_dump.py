@@ -41,18 +41,23 @@ def arrays(folder):
     return {file.name: dict(np.load(file)) for file in sorted(folder.glob("triples-*.npz"))}
 
 
+def hiddens_of(stored):
+    return torch.from_numpy(stored["hiddens"]).view(torch.bfloat16).float()
+
+
 def assert_is_the_targets(target_model, stored, number, prompt):
-    """Reads the arrays as their format describes them, and checks them against transformers."""
+    """Read the arrays as their format describes them, and check them against transformers."""
     start, end = stored["doc_bounds"][number]
     tokens = stored["tokens"][start + 2 * number : end + 2 * number + 2].tolist()
     assert tokens[0] == prompt[-1]
     with torch.no_grad():
         model = transformers.AutoModelForCausalLM.from_pretrained(target_model)
         whole = model(torch.tensor([[*prompt, *tokens[1:]]]), output_hidden_states=True)
-    hiddens = torch.from_numpy(stored["hiddens"][start:end]).view(torch.bfloat16).float()
+    hiddens = hiddens_of(stored)[start:end]
     torch.testing.assert_close(hiddens, whole.hidden_states[-1][0, len(prompt) - 1 : -2], atol=1e-3, rtol=1e-2)
     expected = whole.logits[0, len(prompt) : -1].log_softmax(-1)
-    ids, best = (torch.from_numpy(stored[name][start:end].astype(float)) for name in ("topk_ids", "topk_lp"))
+    ids = torch.from_numpy(stored["topk_ids"][start:end].astype(float))
+    best = torch.from_numpy(stored["topk_lp"][start:end].astype(float))
     torch.testing.assert_close(best.float(), expected.topk(8).values, atol=5e-3, rtol=0)
     torch.testing.assert_close(best.float(), expected.gather(1, ids.long()), atol=5e-3, rtol=0)
     return tokens[1:]
@@ -87,7 +92,13 @@ def test_the_target_model_can_write_the_completions_itself(target_model, chats, 
 def test_a_resumed_dump_equals_an_unbroken_one(target_model, chats, tmp_path, monkeypatch, self_written):
     options = {"shard_positions": 50, "max_positions_per_doc": 30, "self_written": self_written}
     run(target_model, chats, tmp_path / "whole", **options)
-    add, forward, fed = TripleWriter.add, EagerDecoder.forward, []
+    add = TripleWriter.add
+    forward = EagerDecoder.forward_with_states
+    fed = []
+
+    def recording_forward(decoder, feeds):
+        fed.append(feeds)
+        return forward(decoder, feeds)
 
     def stop_at_the_fourth(writer, triples):
         if writer.passages == 3:
@@ -99,7 +110,7 @@ def test_a_resumed_dump_equals_an_unbroken_one(target_model, chats, tmp_path, mo
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(TripleWriter, "add", stop_at_the_fourth)
         run(target_model, chats, tmp_path / "broken", **options)
-    monkeypatch.setattr(EagerDecoder, "forward", lambda self, feeds: fed.append(feeds) or forward(self, feeds))
+    monkeypatch.setattr(EagerDecoder, "forward_with_states", recording_forward)
     run(target_model, chats, tmp_path / "broken", resume=True, **options)
     np.testing.assert_equal(arrays(tmp_path / "broken"), arrays(tmp_path / "whole"))
     assert len(arrays(tmp_path / "whole")) == 3
@@ -107,7 +118,8 @@ def test_a_resumed_dump_equals_an_unbroken_one(target_model, chats, tmp_path, mo
 
 
 def test_triples_are_never_mixed_or_overwritten(target_model, chats, tmp_path):
-    run(target_model, chats, out := tmp_path / "out")
+    out = tmp_path / "out"
+    run(target_model, chats, out)
     with pytest.raises(StorageError, match="--resume"):
         run(target_model, chats, out)
     with pytest.raises(StorageError, match="`topk` was 8 and is now 4"):
@@ -122,10 +134,8 @@ def test_triples_are_never_mixed_or_overwritten(target_model, chats, tmp_path):
 def test_bad_input_is_named_before_any_work(target_model, chats, tmp_path, cli):
     with pytest.raises(CorpusError, match="No file matches"):
         run(target_model, tmp_path / "*.json", tmp_path / "out")
-    code, _, said = cli(
-        "draft", "dump", target_model, "--corpus-glob", tmp_path / "*.jsonl", "--out", tmp_path / "fine"
-    )
-    assert code == 0 and "MB of disk" in said
+    code, _, log = cli("draft", "dump", target_model, "--corpus-glob", tmp_path / "*.jsonl", "--out", tmp_path / "fine")
+    assert code == 0 and "MB of disk" in log
     chats.write_text(chats.read_text() + '\n{"messages": [{"role": "user", "content": "?"}]}')
     with pytest.raises(CorpusError, match=r"chats\.jsonl, line 7 has no `completion`"):
         run(target_model, chats, tmp_path / "out")
@@ -141,7 +151,8 @@ def test_mlx_writes_the_same_shards(chats, tmp_path, architecture, bits):
     )
     if bits:
         model, config = utils.quantize_model(*utils.load_model(floating), 32, bits)
-        utils.save_model(quantised := tmp_path / "quantised", model)
+        quantised = tmp_path / "quantised"
+        utils.save_model(quantised, model)
         utils.save_config(config, quantised / "config.json")
         TOKENIZER.save(quantised)
     run(floating, chats, tmp_path / "torch", max_docs=2)
@@ -154,11 +165,12 @@ def test_mlx_writes_the_same_shards(chats, tmp_path, architecture, bits):
         False,
     )
     assert made[1].settings["dtype"] == f"mlx {bits or 8}-bit"
-    [ours], [theirs] = (arrays(tmp_path / name).values() for name in ("mlx", "torch"))
+    [ours] = arrays(tmp_path / "mlx").values()
+    [theirs] = arrays(tmp_path / "torch").values()
     assert {name: (array.dtype, array.shape) for name, array in ours.items()} == {
         name: (array.dtype, array.shape) for name, array in theirs.items()
     }
     assert np.array_equal(ours["tokens"], theirs["tokens"]) and np.array_equal(ours["doc_bounds"], theirs["doc_bounds"])
-    first, second = (torch.from_numpy(arrays["hiddens"]).view(torch.bfloat16).float() for arrays in (ours, theirs))
-    assert (first - second).norm() / second.norm() < (0.35 if bits == 4 else 0.03)
+    error = (hiddens_of(ours) - hiddens_of(theirs)).norm() / hiddens_of(theirs).norm()
+    assert error < (0.35 if bits == 4 else 0.03)
     assert np.abs(ours["topk_lp"] - theirs["topk_lp"]).mean() < (0.2 if bits == 4 else 0.02)

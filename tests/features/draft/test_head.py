@@ -8,9 +8,9 @@ import torch
 
 import repotune
 from repotune import ModelError, Settings, StorageError
-from repotune.app.loading import open_model
+from repotune.app.serving.loading import open_model
 from repotune.core.config.sections import GREEDY, DraftSettings, Sampling
-from repotune.core.engine.drafting import DraftPlanner, DraftRequest
+from repotune.core.engine.drafting import DraftPlanner
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
 from repotune.core.engine.lookup import LookupDrafter
@@ -34,7 +34,7 @@ SETTINGS = Settings(device="cpu", dtype="float32", draft=DRAFT)
 
 @pytest.fixture(scope="module")
 def folder(base, repo, tmp_path_factory):
-    """A model's folder with its triples and its head."""
+    """This model folder has its triples and its head in it."""
     folder = shutil.copytree(base, tmp_path_factory.mktemp("headed") / "model")
     dump(str(folder), DumpInputs([repo]), None, SETTINGS.draft, SETTINGS.runtime, False)
     distil(str(folder), None, None, SETTINGS.draft, SETTINGS.runtime)
@@ -70,7 +70,8 @@ def served_acceptance(model, drafter):
 
 
 def test_the_loss_is_cross_entropy_and_a_kl_with_one_outcome_for_the_rest():
-    ours, theirs = torch.tensor([0.5, 0.2, 0.2, 0.1]), torch.tensor([0.6, 0.25, 0.1])
+    ours = torch.tensor([0.5, 0.2, 0.2, 0.1])
+    theirs = torch.tensor([0.6, 0.25, 0.1])
     places = torch.tensor([1, -1, 0])  # the target's second choice is outside the draft vocabulary
     divergence = 0.6 * np.log(0.6 / 0.2) + 0.1 * np.log(0.1 / 0.5) + 0.3 * np.log(0.3 / 0.3)
     for target, hard in ((3, -np.log(0.1)), (-1, 0)):
@@ -81,12 +82,14 @@ def test_the_loss_is_cross_entropy_and_a_kl_with_one_outcome_for_the_rest():
 def test_the_drafter_computes_what_was_trained_at_every_depth(model, head, monkeypatch):
     monkeypatch.setattr("repotune.features.draft.drafter.can_run", lambda shape: False)
     monkeypatch.setattr("repotune.features.draft.drafter.choose_dtype", lambda device: torch.float32)
-    drafter, network = HeadDrafter(head, model, tiny.CPU), HeadNetwork.of(head, model.embeddings, model.output_rows)
-    states, tokens = torch.randn(CONTEXT, 64), torch.randint(400, (CONTEXT + 3,))
+    drafter = HeadDrafter(head, model, tiny.CPU)
+    network = HeadNetwork.of(head, model.embeddings, model.decoder.output_rows)
+    states = torch.randn(CONTEXT, 64)
+    tokens = torch.randint(400, (CONTEXT + 3,))
     starts = torch.tensor([[0] * 10 + [10] * (CONTEXT - 10)])  # the row's first ten are another document's
     ahead = torch.stack([tokens[depth : depth + CONTEXT] for depth in range(3)])[:, None]
     trained = list(network.unrolled(states[None], ahead, starts, 1))
-    state, _ = drafter._catch_up(DraftRequest([0, *tokens[10:31].tolist()], 3, states=list(states[10:31])))
+    state, _ = drafter._catch_up([0, *tokens[10:31].tolist()], list(states[10:31]))
     for depth in range(3):
         torch.testing.assert_close(state[0], trained[depth][0, 30].detach(), atol=1e-4, rtol=1e-4)
         state, _ = drafter._step(state, [int(tokens[31 + depth])])
@@ -95,8 +98,9 @@ def test_the_drafter_computes_what_was_trained_at_every_depth(model, head, monke
 def test_acceptance_while_serving_is_the_offline_figure_unless_the_states_are_wrong(model, head):
     passages = [Passage(prompt.ids, (0,) * 99) for prompt in prompts(model)]
     rows = [[triples] for triples in write_passages(Engine(model), passages, 0, 4)]
-    task = HeadTask(HeadNetwork.of(head, model.embeddings, model.output_rows), torch.float32, 1)
-    offline, drafter = task.acceptance([Batch.of(rows, 1)])[0], HeadDrafter(head, model, tiny.CPU)
+    task = HeadTask(HeadNetwork.of(head, model.embeddings, model.decoder.output_rows), torch.float32, 1)
+    offline = task.acceptance([Batch.of(rows, 1)])[0]
+    drafter = HeadDrafter(head, model, tiny.CPU)
     assert offline > 0.7 and len(head.record.acceptance) == 3
     assert served_acceptance(model, drafter) == pytest.approx(offline, abs=0.02)
 
@@ -111,10 +115,11 @@ def test_acceptance_while_serving_is_the_offline_figure_unless_the_states_are_wr
 
 @pytest.mark.parametrize("sampling", [GREEDY, Sampling(temperature=1, seed=1)])
 @pytest.mark.parametrize("lookup", [None, LookupDrafter()])
-def test_the_text_is_that_of_plain_decoding(model, head, sampling, lookup):
+def test_the_text_is_that_of_plain_decoding(model, head, steady_steps, sampling, lookup):
     drafter = HeadDrafter(head, model, tiny.CPU, lookup)
     drafter.step_seconds = 0  # beside a tiny target model it would never be asked twice
-    engine, depths = Engine(model, drafter), set()
+    engine = Engine(model, drafter)
+    depths = set()
     for prompt in prompts(model)[:3]:
         request = Request(replace(prompt, typed=b" "), 2 * CONTEXT, sampling)
         drafted = engine.generate(request)

@@ -20,7 +20,8 @@ from repotune.features.edits.patch import patch_for
 from repotune.features.edits.zeta import take_apart_edit
 
 LINES = st.lists(st.sampled_from(["", "a", "b = 1", "-- a/x", "++", "\\ No", "@@", "é\f🙂", "\t"]), max_size=6)
-START, END = "<|editable_region_start|>", "<|editable_region_end|>"
+START = "<|editable_region_start|>"
+END = "<|editable_region_end|>"
 PIECES = [START + "\n", "\n" + END, "<|user_cursor|>", "<|user_cursor_is_here|>", "<[fim-prefix]>", "<filename>"]
 PIECES += ["<<<<<<< CURRENT\n", "=======\n", "<|marker_1|>", "<|marker_2|>", "### User Edits:\n", "edit_history\n"]
 PIECES += ["```", "+a\n", "-b\n", " c\n", "\n", "\r\n", "x"]
@@ -29,6 +30,10 @@ JUMBLE = st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
 
 def ended(lines):
     return [line + "\n" for line in lines]
+
+
+def as_text(lines):
+    return "".join(ended(lines))
 
 
 @given(LINES, LINES)
@@ -42,7 +47,8 @@ def test_the_hunks_of_long_texts_turn_one_into_the_other(random, kinds):
     old = [f"{random.randrange(kinds)}\n" for _ in range(random.randrange(6000))]
     new = list(old)
     for _ in range(random.randrange(20)):
-        start, removed, added = random.randrange(len(new) + 1), *random.choices([0, 1, 3, 2500], [5, 5, 5, 1], k=2)
+        start = random.randrange(len(new) + 1)
+        removed, added = random.choices([0, 1, 3, 2500], [5, 5, 5, 1], k=2)
         new[start : start + removed] = [f"{random.randrange(kinds)}\n" for _ in range(added)]
     assert applied(old, list(bounded_hunks(old, new))) == new
 
@@ -82,10 +88,12 @@ def test_an_edit_is_offered_after_thousands_of_changes():
 )
 def test_git_applies_a_patch_and_the_file_keeps_its_form(tmp_path_factory, old, new, ending, closed, bom, name):
     text = ending.join(old) + (ending if closed else "")
-    before, after = EditContext.at_cursor(normalize(text), "", "", []).text, "".join(ended(new))
+    before = EditContext.at_cursor(normalize(text), "", "", []).text
+    after = as_text(new)
     with chdir(tmp_path_factory.mktemp("patched")):
         Path(name).write_bytes(bom + text.encode())
-        if patch := patch_for(Path(name), before, after):
+        patch = patch_for(Path(name), before, after)
+        if patch:
             subprocess.run(["git", "apply", "--whitespace=nowarn"], input=patch, check=True)
         result = Path(name).read_bytes()
     assert result.startswith(bom)
@@ -99,8 +107,10 @@ def test_git_applies_a_patch_and_the_file_keeps_its_form(tmp_path_factory, old, 
 
 def test_a_patch_keeps_a_legacy_encoding(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    before, after = (f"{name} = 1  # le café a été créé\n" for name in ("a", "b"))
-    (file := Path("a.py")).write_text(before, "cp1252")
+    before = "a = 1  # le café a été créé\n"
+    after = "b = 1  # le café a été créé\n"
+    file = Path("a.py")
+    file.write_text(before, "cp1252")
     subprocess.run(["git", "apply"], input=patch_for(file, before, after), check=True)
     assert file.read_text("cp1252") == after
     with pytest.raises(CorpusError, match=r"Save a\.py as UTF-8"):
@@ -120,12 +130,11 @@ def test_any_jumble_of_markers_is_refused_or_gives_a_cursor_within_its_region(pa
         assert 0 <= context.start <= context.cursor <= context.end <= len(context.text)
 
 
-@given(LINES, LINES.filter(bool), LINES)
+@given(LINES.map(as_text), LINES.filter(bool).map(as_text), LINES.map(as_text))
 def test_a_region_that_is_left_alone_comes_back_as_it_was_sent(above, region, below):
-    above, region, below = ("".join(ended(lines)) for lines in (above, region, below))
-    asked = take_apart_edit(
+    request = take_apart_edit(
         f"<[fim-suffix]>\n{below}<[fim-prefix]><filename>a.py\n{above}"
         f"<<<<<<< CURRENT\n<|user_cursor|>{region}=======\n<[fim-middle]>"
     )
-    assert (asked.context.text, asked.context.region) == (above + region + below, region)
-    assert asked.reply(region) == f"{region}>>>>>>> UPDATED\n"
+    assert (request.context.text, request.context.region) == (above + region + below, region)
+    assert request.reply(region) == f"{region}>>>>>>> UPDATED\n"

@@ -26,7 +26,10 @@ BUILDER = EditBuilder(rewriting(None).builder)
 
 
 def test_an_edit_context_has_the_earlier_hunks_made_and_its_place_gives_nothing_away():
-    steps, random, places = CommitSteps(COMMIT), Random(0), {True: [], False: []}
+    steps = CommitSteps(COMMIT)
+    random = Random(0)
+    region_lines = {True: [], False: []}
+    cursor_shares = {True: [], False: []}
     for due in [True, False] * 300:
         edit = steps.draw(2, due, random)
         context = edit.context
@@ -35,9 +38,10 @@ def test_an_edit_context_has_the_earlier_hunks_made_and_its_place_gives_nothing_
             f"line_{line} = newer(True, {line})\n" for line in (10, 30)
         ]
         assert edit.target == context.region.replace("old(", "newer(True, ") and edit.due == due
-        places[due].append((context.region.count("\n"), (context.cursor - context.start) / len(context.region)))
-    for due, quiet in zip(zip(*places[True], strict=True), zip(*places[False], strict=True), strict=True):
-        assert fmean(due) == pytest.approx(fmean(quiet), rel=0.15)
+        region_lines[due].append(context.region.count("\n"))
+        cursor_shares[due].append((context.cursor - context.start) / len(context.region))
+    for measure in (region_lines, cursor_shares):
+        assert fmean(measure[True]) == pytest.approx(fmean(measure[False]), rel=0.15)
 
 
 def test_a_half_typed_edit_has_its_cursor_after_what_was_typed():
@@ -45,13 +49,14 @@ def test_a_half_typed_edit_has_its_cursor_after_what_was_typed():
         edit = CommitSteps(COMMIT).half_typed(1, Random(seed))
         typed = edit.context.text[: edit.context.cursor].rpartition("\n")[2]
         assert "line_30 = newer(True, ".startswith(typed) and len(typed) > len("line_30 = ")
-        assert edit.context.history[-1] == Change("line_30 = old(30)\n", typed + "(30)\n"[1:])
+        assert edit.context.history[-1] == Change("line_30 = old(30)\n", typed + "30)\n")
         assert edit.context.rewritten(edit.target) == BEFORE.replace("old(", "newer(True, ", 2)
 
 
 def test_synthetic_commits_hold_renames_and_signature_changes():
     text = "def area(width, height=2):\n    return width * height\n\n\nprint(area(3))\nsize = area(4)\n"
-    maker, seen = SyntheticCommits(Document("a.py", "python", text), Languages()), set()
+    maker = SyntheticCommits(Document("a.py", "python", text), Languages())
+    seen = set()
     for commit in filter(None, (maker.draw(Random(seed)) for seed in range(200))):
         [revision] = commit.revisions
         versions = {revision.before, "".join(applied(revision.lines, revision.hunks))}
@@ -64,7 +69,8 @@ def test_synthetic_commits_hold_renames_and_signature_changes():
 @pytest.mark.parametrize("language", ["python", "text"])
 def test_training_asks_as_serving_does_and_repeats_itself(language):
     documents = [Document("a.py", language, tiny.source(0) + "# é <|cursor|> 🙂\n" * 3)]
-    one, other = (EditStream([COMMIT], documents, Languages(), BUILDER, 0.5, 1) for _ in range(2))
+    one = EditStream([COMMIT], documents, Languages(), BUILDER, 0.5, 1)
+    other = EditStream([COMMIT], documents, Languages(), BUILDER, 0.5, 1)
     cursor, _, end = edit_markers(BUILDER.tokenizer)
     examples = [example for position in range(40) for example in one.examples(position)]
     assert len(examples) > 40 and one.examples(17) == other.examples(17)

@@ -2,34 +2,57 @@ import json
 import subprocess
 
 import tiny
+import yaml
+from scores import LOST, let_tuning_win, set_scores
 from scripted import rewriting
 
 import repotune
-from repotune.app import loading
-from repotune.core.engine.lookup import LookupDrafter
+from repotune.app.serving import loading
 from repotune.core.prompt.families import edit_markers
+from repotune.core.runs.open_model import OpenModel
 from repotune.core.runs.run import Run
 from repotune.features.pretrain.params import read_params
 from repotune.features.pretrain.pretraining import open_rows, pretrain
 
 
 def test_fit_learns_holes_and_edits_into_one_adapter_and_tests_on_later_commits(base, quick, tmp_path, cli):
-    root, files = tmp_path / "app", {f"module_{number}.py": tiny.source(number) for number in range(12)}
+    root = tmp_path / "app"
+    files = {f"module_{number}.py": tiny.source(number) for number in range(12)}
     tiny.commit(root, files)
     for name, text in files.items():
         tiny.commit(root, {name: text.replace("logging.info", "logging.debug")})
     settings = quick(corpus={"until": "HEAD~3"}, edits={"learn": True}, train={"steps": 12}, eval={"edits": 6})
     fitted = repotune.fit(root, settings, base=base, out=tmp_path / "run")
-    edits, run = fitted.report["edits"], Run.open(fitted.folder)
+    edits = fitted.report["edits"]
+    generation = Run.open(fitted.folder).fit
     assert (edits["real"]["due"], edits["real"]["commits"], edits["held_out"]) == (6, 3, "the commits after HEAD~3")
     assert [edits["real"]["systems"][name]["exact_match"] for name in ("repeat_last", "no_change")] == [1, 0]
-    assert edits["made_up"]["due"] == 2 and "The next edit" in (run.folder / "report.html").read_text()
-    opened = repotune.load(run.model)
-    assert set(edit_markers(opened.completer.engine.tokenizer)) < set(run.plan.taught) and run.gguf.is_file()
-    assert run.record.edit_threshold == edits["threshold"]
-    run.update(edit_threshold=0.123)
-    assert repotune.load(run.folder).edit_threshold == 0.123
-    code, out, _ = cli("eval", run.folder)
+    assert edits["made_up"]["due"] == 2 and "The next edit" in (generation.folder / "report.html").read_text()
+    opened = repotune.load(generation.model)
+    assert set(edit_markers(opened.completer.engine.tokenizer)) < set(generation.plan.taught)
+    assert generation.gguf.is_file()
+    assert generation.assessment.edit_threshold == edits["threshold"]
+
+    def next_steps():
+        config = tmp_path / "settings.yaml"
+        config.write_text(yaml.safe_dump(settings.model_dump(mode="json")))
+        code, out, _ = cli("fit", root, "--base", base, "--out", fitted.folder, "-c", config)
+        assert code == 0
+        return out
+
+    set_scores(let_tuning_win(fitted.folder), edit_threshold=0.123)
+    assert repotune.load(fitted.folder).edit_threshold == 0.123
+
+    set_scores(fitted.folder, exact_match=LOST)
+    out = next_steps()
+    assert f"repotune edit {generation.folder} FILE" in out and "llama.cpp" not in out
+    code, _, error = cli("edit", fitted.folder, f"{next(root.glob('**/*.py'))}:1:1")
+    assert code == 2 and f"For edits, name {generation.folder}" in error
+
+    let_tuning_win(fitted.folder)
+    out = next_steps()
+    assert f"repotune edit {fitted.folder} FILE" in out and str(fitted.folder / "model.gguf") in out
+    code, out, _ = cli("eval", fitted.folder)
     assert code == 0 and "repeat_last" in out
 
 
@@ -41,7 +64,7 @@ def test_edit_prints_a_diff_that_git_applies(tmp_path, cli, monkeypatch, fitted)
     assert code == 2 and "fit --edits" in error
 
     completer = rewriting(lambda text, past: text.replace("(n)", "(count)") if "count" in past else text)
-    model = loading.LoadedModel("scripted", completer, LookupDrafter(), 0.0, None, [], set())
+    model = OpenModel("scripted", completer)
     monkeypatch.setattr(loading, "open_model", lambda *_: model)
     subprocess.run(["git", "apply"], input=cli("edit", "any", f"{tmp_path}/a.py:1:6")[1].encode(), check=True)
     assert (tmp_path / "a.py").read_bytes() == b"count = 1\r\nprint(count)"

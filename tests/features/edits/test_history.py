@@ -16,6 +16,7 @@ from repotune.features.edits.recent import RecentEdits, uncommitted_changes
 KEY = "ghp_" + "a1B2c3D4e5F6" * 3
 HELD_OUT = {"test": ("t",), "validation": ("v",)}
 FILES = {"a.py": tiny.source(0), "b.py": tiny.source(1), "t/c.py": tiny.source(2), "v/d.py": tiny.source(3)}
+LINES = st.lists(st.sampled_from(["a = 1\n", "a = 2\n", "\n", "return\n"]), max_size=12)
 
 
 def mined(root, **options):
@@ -31,7 +32,7 @@ def renamed(text, to="amount"):
     return text.replace("total", to)
 
 
-@given(*[st.lists(st.sampled_from(["a = 1\n", "a = 2\n", "\n", "return\n"]), max_size=12)] * 2)
+@given(LINES, LINES)
 def test_the_hunks_turn_one_text_into_the_other(old, new):
     assert applied(old, list(hunks_between(old, new))) == new
 
@@ -62,12 +63,12 @@ def test_merges_reformatting_generated_files_and_old_secrets_stay_out(tmp_path):
     tiny.commit(tmp_path, {"made.py": renamed(made), "private.py": renamed(tiny.source(8))})
     tiny.git(tmp_path, "checkout", "-qb", "side")
     leak = tiny.commit(tmp_path, {"b.py": f'token = "{KEY}"\n' + FILES["b.py"]})
-    mend = tiny.commit(tmp_path, {"b.py": "token = load()\n" + FILES["b.py"]})
+    repair = tiny.commit(tmp_path, {"b.py": "token = load()\n" + FILES["b.py"]})
     tiny.git(tmp_path, "checkout", "-q", "-")
     tiny.git(tmp_path, "merge", "-q", "--no-ff", "side", "-m", "merge")
     tiny.write_files(tmp_path, {".repotuneignore": "private.py\n"})
     history = mined(tmp_path)
-    assert names(history, "train") == [mend, leak]
+    assert names(history, "train") == [repair, leak]
     texts = [
         revision.before + repr(revision.hunks) for commit in history.commits["train"] for revision in commit.revisions
     ]
@@ -93,11 +94,11 @@ def test_until_reads_the_files_of_that_day_under_todays_rules_and_tests_on_what_
     root = tmp_path / "top/app"
     first = tiny.commit(root.parent, {"app/a.py": FILES["a.py"] + "end = 1\n"})
     later = tiny.commit(root.parent, {"app/a.py": renamed(FILES["a.py"], "sum"), "app/new.py": tiny.source(5)})
-    (tiny.write_files(root.parent, {".gitignore": "own.py\n"}) / "app/own.py").unlink()
+    tiny.write_files(root.parent, {".gitignore": "own.py\n"})
+    (root / "own.py").unlink()
     corpus = scan([root], CorpusSettings(until="HEAD~1", **HELD_OUT))
-    assert {document.path: document.text for document in corpus.documents if document.code} == FILES | {
-        "a.py": FILES["a.py"] + "end = 1\n"
-    }
+    code = {document.path: document.text for document in corpus.documents if document.code}
+    assert code == FILES | {"a.py": FILES["a.py"] + "end = 1\n"}
     history = mined(root, until="HEAD~1")
     assert (names(history, "train"), names(history, "test")) == ([first], [later])
     for reference in ("nowhere", "--output=x"):

@@ -57,6 +57,63 @@ def test_a_rename_leads_to_a_use_in_another_file(name, definition, use):
     assert (use[slice(*place.span)], place.cause.new.name) == ("ship", "send")
 
 
+DOCKS = {
+    "py": ("class Dock:\n    def ship(self): pass\n", "class Mail:\n    def ship(self): pass\n"),
+    "ts": ("class Dock { ship() {} }\n", "class Mail { ship() {} }\n"),
+    "java": ("class Dock { void ship() {} }\n", "class Mail { void ship() {} }\n"),
+    "go": ("package a\nfunc (d *Dock) ship() {}\n", "package a\nfunc (m Mail) ship() {}\n"),
+    "rs": ("impl Dock { fn ship(&self) {} }\n", "impl<T> Mail<T> { fn ship(&self) {} }\n"),
+    "rb": ("class Dock\n  def ship\n  end\nend\n", "class Mail\n  def ship\n  end\nend\n"),
+}
+
+
+@pytest.mark.parametrize(
+    ("ending", "use"),
+    [
+        ("py", "x = TYPE()\nx.ship()\n"),
+        ("py", "def f(x: TYPE):\n    x.ship()\n"),
+        ("py", "x = Mail()\nx = Dock()\nx = lib.TYPE(1)\nx.ship()\n"),
+        ("py", "TYPE().ship()\n"),
+        ("py", "class Sub(TYPE):\n    def f(self):\n        self.ship()\n"),
+        ("py", "class A:\n    def f(self):\n        self.x = TYPE()\n    def g(self):\n        self.x.ship()\n"),
+        ("ts", "const x = new TYPE();\nx?.ship();\n"),
+        ("java", "class A { void f(TYPE x) { x.ship(); } }\n"),
+        ("java", "class A extends TYPE { void f() { ship(); } }\n"),
+        ("go", "package a\nfunc f(x *TYPE) { x.ship() }\n"),
+        ("go", "package a\nfunc f() {\n\tx := NewTYPE()\n\tx.ship()\n}\n"),
+        ("rs", "fn f() { let x = TYPE::new(); x.ship(); }\n"),
+        ("rb", "x = TYPE.new\nx.ship\n"),
+    ],
+)
+def test_a_renamed_method_leads_to_its_own_class_alone(ending, use):
+    dock, mail = DOCKS[ending]
+    places = after(f"dock.{ending}", dock, dock.replace("ship", "send"))
+    for name, is_offered in {"Dock": True, "Mail": False, "FromALibrary": False}.items():
+        files = {f"mail.{ending}": mail, f"use.{ending}": use.replace("TYPE", name)}
+        assert (next_place(places, files) is not None) == is_offered, name
+
+
+def test_an_unknown_receiver_is_offered_only_if_no_other_class_has_the_method():
+    dock, mail = DOCKS["py"]
+    places = after("dock.py", dock, dock.replace("ship", "send"))
+    files = {"use.py": "def f(x):\n    x.ship()\n"}
+    assert next_place(places, files)
+    assert next_place(places, files | {"mail.py": mail}) is None
+
+
+@pytest.mark.parametrize("changed", ["send(self)", "ship(self, fast)"])
+def test_two_classes_of_one_file_are_told_apart(changed):
+    text = "".join(DOCKS["py"]) + "Mail().ship()\nDock().ship()\n"
+    edited = text.replace("ship(self)", changed, 1)
+    assert next_place(after("a.py", text, edited), {"a.py": edited}).line == "Dock().ship()"
+
+
+def test_a_renamed_function_does_not_lead_to_a_method():
+    places = after("dock.py", "def ship(): pass\n", "def send(): pass\n")
+    files = {"mail.py": DOCKS["py"][1], "use.py": "import dock\nx.ship()\nMail.ship(x)\ndock.ship()\n"}
+    assert next_place(places, files).line == "dock.ship()"
+
+
 def test_a_local_variable_is_no_definition():
     versions = [f"def f():\n    {name} = 1\n" for name in ("ship", "send")]
     assert next_place(after("a.py", *versions), OTHERS) is None
@@ -71,7 +128,8 @@ def test_a_name_typed_in_steps_is_one_rename_and_typed_back_is_none():
 
 
 def test_a_new_parameter_leads_to_each_call_once():
-    places, files = after("a.py", "def ship(a): pass\n", "def ship(a, b): pass\n"), {"b.py": OTHERS["b.py"]}
+    places = after("a.py", "def ship(a): pass\n", "def ship(a, b): pass\n")
+    files = {"b.py": OTHERS["b.py"]}
     place = next_place(places, files)
     assert place.span == (21, 25)
     places.visit(place)

@@ -33,13 +33,12 @@ def test_a_rewrite_takes_few_steps_since_the_region_is_the_draft(rewrite):
     assert completion.usage.steps <= max(12, completion.usage.written_tokens / 4)
 
 
-def test_the_region_stays_where_the_model_would_copy_is_unsure_runs_on_or_is_cancelled():
+def test_the_region_stays_where_the_model_would_copy_is_unsure_or_runs_on():
     changing = lambda region, _: region.replace("total", "sum")  # noqa: E731
     assert Rewriter(rewriting(lambda region, _: region)).rewrite(whole(TEXT), 0).text == TEXT
     assert Rewriter(rewriting(changing, certainty=8)).rewrite(whole(TEXT), 0.5).text == TEXT
     assert Rewriter(rewriting(changing, certainty=12)).rewrite(whole(TEXT), 0.5).text != TEXT
     assert Rewriter(rewriting(lambda region, _: "x = 1\n" * 500)).rewrite(whole(TEXT), 0).text == TEXT
-    assert Rewriter(rewriting(changing)).rewrite(whole(TEXT), 0, lambda: True).text == TEXT
 
 
 def test_of_a_long_region_only_the_lines_near_the_cursor_are_rewritten():
@@ -108,7 +107,8 @@ def test_the_model_decides_on_a_replay():
 
 
 def test_scores_and_the_threshold():
-    due, quiet = (EditCase(whole("a = 1\n"), target, "python", "c") for target in ("a = 2\n", "a = 1\n"))
+    due = EditCase(whole("a = 1\n"), "a = 2\n", "python", "c")
+    quiet = EditCase(whole("a = 1\n"), "a = 1\n", "python", "c")
     answers = [Rewrite(due, "a = 2\n", 0.9), Rewrite(due, "a = (\n", 0.2), Rewrite(quiet, "a = 3\n", 0.4)]
     answers += [Rewrite(quiet, "a = 1\n", 0)] * 3
     scores = score_edits(answers, Languages())

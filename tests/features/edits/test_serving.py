@@ -3,18 +3,21 @@
 import asyncio
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 from scripted import believing, rewriting
-from serving import editor_server, running, service_for
+from serving import editor_server, running, service_for, wait_until
 
 from repotune.features.edits.actions import add_edit_actions
 from repotune.features.edits.changes import Change
 from repotune.features.edits.zeta import take_apart_edit
 
-START, END = "<|editable_region_start|>", "<|editable_region_end|>"
+START = "<|editable_region_start|>"
+END = "<|editable_region_end|>"
 DIFF = "@@ -1,2 +1,2 @@\n-n = 1\n+count = 1\n print(n)\n"
 EXCERPT = f"count = 1\n{START}\npr<|user_cursor_is_here|>int(n)\nstop()\n{END}\nlast()"
 ZETA = (
@@ -37,7 +40,7 @@ WHOLE_LINES = ZETA_2_1.replace("stop()", "stop()\n").replace("\nlast()", "last()
 
 
 def renaming():
-    """It finishes the rename only if the history shows it."""
+    """Return a service that finishes the rename only if the history shows it."""
     return service_for(rewriting(lambda text, past: text.replace("(n)", "(count)") if "count" in past else text))
 
 
@@ -66,6 +69,77 @@ def test_each_editor_is_answered_in_its_own_form_and_never_cut_short():
         assert chat.json()["choices"][0]["message"]["content"] == "print(count)\nstop()"
 
 
+class Turnstile:
+    """A decoder's steps each wait for a permit, until the turnstile is opened."""
+
+    def __init__(self, decoder):
+        self.num_arrived = 0
+        self._permits = threading.Semaphore(0)
+        self._forward = decoder.forward
+        decoder.forward = self.forward
+
+    def forward(self, feeds):
+        self.num_arrived += 1
+        assert self._permits.acquire(timeout=60)
+        return self._forward(feeds)
+
+    def let_one_through(self):
+        """Return when the next step is waiting."""
+        num_arrived = self.num_arrived
+        self._permits.release()
+        wait_until(lambda: self.num_arrived > num_arrived)
+
+    def open(self):
+        self._permits.release(10_000)
+
+
+@contextmanager
+def rewrite_under_way(num_steps):
+    """Start a rewrite that changes every line, and hold it after some steps."""
+    completer = rewriting(lambda region, _: region.replace("print", "log_it").replace("stop", "halt_all"))
+    turnstile = Turnstile(completer.engine.model.decoder)
+    service = service_for(completer)
+    with running(service) as client, ThreadPoolExecutor(2) as pool:
+
+        def post(route, body, client_id):
+            return pool.submit(client.post, route, json=body, headers={"X-Client-Id": client_id})
+
+        try:
+            prompt = ZETA.replace("stop()\n", "stop()\n" * 12)
+            rewrite = post("/v1/completions", {"prompt": prompt}, "rewriter")
+            wait_until(lambda: turnstile.num_arrived)
+            for _ in range(num_steps):
+                turnstile.let_one_through()
+            yield post, rewrite, turnstile, service.worker.scheduler
+        finally:
+            turnstile.open()
+
+
+INFILL = {"input_prefix": "x = ", "input_suffix": "\n"}
+
+
+@pytest.mark.parametrize("num_steps", [0, 1, 6], ids=["reading", "scoring", "writing"])
+def test_a_completion_is_answered_while_a_rewrite_is_under_way(num_steps):
+    with rewrite_under_way(num_steps) as (post, rewrite, turnstile, scheduler):
+        completion = post("/infill", INFILL, "typist")
+        wait_until(lambda: scheduler.waiting)
+        while scheduler.num_jobs == 2:
+            turnstile.let_one_through()
+        assert completion.result(60).status_code == 200
+        assert not rewrite.done()
+        turnstile.open()
+        assert rewrite.result().json()["choices"][0]["text"].count("halt_all()") == 12
+
+
+@pytest.mark.parametrize("num_steps", [0, 1, 6], ids=["reading", "scoring", "writing"])
+def test_a_rewrite_that_is_replaced_stops_within_a_step_and_leaves_its_region_as_it_is(num_steps):
+    with rewrite_under_way(num_steps) as (post, rewrite, turnstile, scheduler):
+        post("/infill", INFILL, "rewriter")
+        wait_until(lambda: scheduler.waiting)
+        turnstile.let_one_through()
+        assert rewrite.result(60).json()["choices"][0]["text"] == f"{START}\nprint(n)\n" + "stop()\n" * 12 + END
+
+
 def test_a_model_without_edits_says_so():
     with running(service_for(believing("x"))) as client:
         refused = client.post("/v1/completions", json={"prompt": ZETA})
@@ -90,7 +164,8 @@ def test_the_playground_shows_the_edit_as_a_diff_and_tab_accepts_it(page):
 
 
 def test_the_language_server_tracks_edits_and_offers_the_rewrite():
-    service, uri = renaming(), "file:///my%20project/a.py"
+    service = renaming()
+    uri = "file:///my%20project/a.py"
     server = editor_server(service)
     add_edit_actions(server)
 
@@ -122,7 +197,7 @@ def test_the_language_server_tracks_edits_and_offers_the_rewrite():
         threading.Thread(target=serve, daemon=True).start()
         before, actions = asyncio.run(asyncio.wait_for(talk(listener.getsockname()[1]), 60))
     service.close()
-    [action] = (action for action in actions if action.title.startswith("Next edit"))
+    [action] = [action for action in actions if action.title.startswith("Next edit")]
     [edit] = action.edit.changes[uri]
     assert not before and action.title == "Next edit, line 2: print(count)"
     assert (edit.range.start.line, edit.range.end.line, edit.new_text) == (1, 2, "print(count)\r\n")

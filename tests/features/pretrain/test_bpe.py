@@ -26,13 +26,17 @@ def test_the_specials_end_the_vocabulary_and_the_markers_follow(size):
     assert [tokenizer.spelling(token) for token in range(size - 7, tokenizer.size)] == [*SPECIALS, *MARKERS]
     assert tokenizer.to_bytes(range(256)) == bytes(range(256))
     merges = len(tokenizer.spec["model"]["merges"])
-    assert merges == 100 if size == 363 else tokenizer.spelling(256 + merges) == "<|reserved_0|>"
+    if size == 363:
+        assert merges == 100
+    else:
+        assert tokenizer.spelling(256 + merges) == "<|reserved_0|>"
 
 
 @given(st.text() | st.lists(st.sampled_from([*SPECIALS, *MARKERS, "<|reserved_0|>", "\r\n", " ", "é"])).map("".join))
 def test_any_text_round_trips_and_yields_no_control_id(text):
     for tokenizer in WITH_PATTERNS:
-        assert tokenizer.decode(ids := tokenizer.encode(text)) == text
+        ids = tokenizer.encode(text)
+        assert tokenizer.decode(ids) == text
         assert tokenizer.control_ids.isdisjoint(ids)
 
 
@@ -55,13 +59,13 @@ def test_llama_cpp_has_the_default_pattern():
 
 
 @pytest.mark.parametrize(
-    ("params", "said"),
+    ("params", "message"),
     [
         ({"tokenize": {"pattern": "("}}, "regular expression"),
         ({"tokenize": {"pad_token": "<|fim_prefix|>"}}, "marker"),
         ({"tokenize": {"vocab_size": 35263}, "data": {"eos_token_id": 35256}}, r"is 35256.*the id 35257"),
     ],
 )
-def test_mistakes_are_found_before_training(params, said):
-    with pytest.raises(ConfigError, match=said):
+def test_mistakes_are_found_before_training(params, message):
+    with pytest.raises(ConfigError, match=message):
         check_before_training(Params(**params))

@@ -59,21 +59,27 @@ def trained(scratch, tmp_path_factory):
     return params.training.save_dir, pretrain(params)
 
 
+@pytest.fixture(scope="module")
+def plain(scratch, tmp_path_factory):
+    return pretrain(params_for(scratch, tmp_path_factory.mktemp("plain")))
+
+
 def test_a_file_as_users_bring_it(cli, repo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "params.yaml").write_text(BROUGHT.replace("REPO", str(repo)))
-    code, out, said = cli("tokenize", "-c", "params.yaml")
+    code, out, message = cli("tokenize", "-c", "params.yaml")
     assert code == 0 and "bytes per token" in out
-    assert said.startswith("GGUF cannot hold a custom `pattern`") and "reserved tokens" in said
-    code, out, said = cli("pretrain", "-c", "params.yaml")
+    assert message.startswith("GGUF cannot hold a custom `pattern`") and "reserved tokens" in message
+    code, out, message = cli("pretrain", "-c", "params.yaml")
     assert code == 0 and "bits per byte" in out
-    assert all(warning in said for warning in ("intermediate_size is 200", "head size is 16", "never reach `lr`"))
+    assert all(warning in message for warning in ("intermediate_size is 200", "head size is 16", "never reach `lr`"))
 
     config = transformers.AutoModelForCausalLM.from_pretrained("out/model").config
     assert (config.model_type, config.head_dim, config.vocab_size, config.eos_token_id) == ("qwen3", 16, 1268, 1257)
     assert (config.rope_parameters["rope_theta"], config.attention_dropout, config.rms_norm_eps) == (500, 0.1, 1e-5)
     result = json.loads((tmp_path / "out/model/pretraining.json").read_text())["result"]
-    steps, logs = len(result["losses"]), EventAccumulator("out/logs/mine").Reload()
+    steps = len(result["losses"])
+    logs = EventAccumulator("out/logs/mine").Reload()
     assert 2 <= result["epochs"] < 3 and len(result["validations"]) == 3
     assert (tmp_path / f"out/model/mine-step-{steps:08d}").is_dir()
     assert [event.value for event in logs.Scalars("train/loss")] == pytest.approx(result["losses"])
@@ -93,7 +99,7 @@ def test_the_presets_have_shapes_that_quantise_well(preset, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changes", "said"),
+    ("changes", "message"),
     [
         ({"model": {"num_attention_heads": 3}}, "set head_dim"),
         ({"model": {"max_position_embeddings": 64}}, "seq_length is 96"),
@@ -103,8 +109,8 @@ def test_the_presets_have_shapes_that_quantise_well(preset, tmp_path):
         ({"training": {"strategy": "horovod"}}, "fsdp"),
     ],
 )
-def test_a_mistake_is_named_before_any_work(scratch, tmp_path, changes, said):
-    with pytest.raises(ConfigError, match=said):
+def test_a_mistake_is_named_before_any_work(scratch, tmp_path, changes, message):
+    with pytest.raises(ConfigError, match=message):
         pretrain(params_for(scratch, tmp_path, **changes))
     assert not (tmp_path / "model").exists()
 
@@ -121,7 +127,7 @@ def test_a_packed_row_has_the_loss_of_its_documents_apart(scratch, tmp_path, on_
     rows = open_rows(params)
     block = RowBatch.of([row for row in map(rows.row, range(40)) if (row.positions == 0).sum() > 1][:3])
     apart = 0
-    for ids, positions, targets, weights in zip(*vars(block).values(), strict=True):
+    for ids, positions, targets, weights in zip(block.ids, block.positions, block.targets, block.weights, strict=True):
         for part in torch.arange(96).tensor_split((positions == 0).nonzero()[1:, 0]):
             logits = model(ids[None, part]).logits[0]
             apart += torch.nn.functional.cross_entropy(logits, targets[part], reduction="none") @ weights[part]
@@ -132,7 +138,8 @@ def test_a_packed_row_has_the_loss_of_its_documents_apart(scratch, tmp_path, on_
 def test_a_resumed_run_equals_an_unbroken_one(scratch, tmp_path, monkeypatch, optimizer):
     training = {"max_steps": 12, "val_every_n_steps": 7, "optimizer": optimizer}
     make = partial(params_for, scratch, model={"attention_dropout": 0.2}, training=training)
-    whole, batch = pretrain(make(tmp_path / "whole")), RowBatches.batch
+    whole = pretrain(make(tmp_path / "whole"))
+    batch = RowBatches.batch
 
     def stop_at_nine(self, position):
         if position == 8 * 4:
@@ -147,7 +154,8 @@ def test_a_resumed_run_equals_an_unbroken_one(scratch, tmp_path, monkeypatch, op
         pretrain(make(tmp_path / "broken", training=training | {"lr": 0.1}))
     resumed = pretrain(make(tmp_path / "broken", data={"num_workers": 2}))
     assert (resumed.losses, resumed.validations) == (whole.losses, whole.validations)
-    first, second = (read_weights(tmp_path / name / "model") for name in ("whole", "broken"))
+    first = read_weights(tmp_path / "whole/model")
+    second = read_weights(tmp_path / "broken/model")
     assert all(torch.equal(first[name], second[name]) for name in first)
 
 
@@ -162,10 +170,9 @@ def test_a_resumed_run_equals_an_unbroken_one(scratch, tmp_path, monkeypatch, op
         ({"seed": 1}, False),
     ],
 )
-def test_which_keys_change_the_losses(scratch, tmp_path, changes, same):
+def test_which_keys_change_the_losses(scratch, tmp_path, plain, changes, same):
     if "compile_mode" in changes and not shutil.which("g++"):
         pytest.skip("needs a C++ compiler")
-    plain = pretrain(params_for(scratch, tmp_path / "plain"))
     changed = pretrain(params_for(scratch, tmp_path / "changed", training=changes))
     assert (changed.losses == pytest.approx(plain.losses, rel=2e-5)) == same
 

@@ -27,7 +27,7 @@ def opened(scratch, tmp_path):
 
 
 def pieces(rows):
-    """Each document's stretch of each row: its ids, the last target included, and its weights."""
+    """Yield each document's stretch of each row: its ids, the last target included, and its weights."""
     for row in rows:
         for places in np.split(np.arange(len(row.ids)), np.flatnonzero(row.positions == 0)[1:]):
             assert row.targets[places[:-1]].tolist() == row.ids[places[1:]].tolist()
@@ -40,13 +40,17 @@ def owners(ids, tokenizer):
     return {number for number, source in enumerate(SOURCES) if text in source}
 
 
+def documents_in(rows, tokenizer):
+    """Return the numbers of the sources that some piece of the rows can only have come from."""
+    found = [owners(ids, tokenizer) for ids, _ in pieces(rows)]
+    return {min(numbers) for numbers in found if len(numbers) == 1}
+
+
 def test_an_epoch_reads_the_training_documents_once_and_never_the_others(opened):
     rows, tokenizer = opened(fim_rate=0)
     epochs = [[rows.row(epoch * rows.per_epoch + number) for number in range(rows.per_epoch)] for epoch in (0, 1)]
-    trained, held_out = (
-        {min(found) for ids, _ in pieces(side) if len(found := owners(ids, tokenizer)) == 1}
-        for side in (epochs[0], rows.validation())
-    )
+    trained = documents_in(epochs[0], tokenizer)
+    held_out = documents_in(rows.validation(), tokenizer)
     assert held_out and trained == set(range(24)) - held_out
     whole = Counter(token for number in trained for token in [*tokenizer.encode(SOURCES[number]), tokenizer.end_ids[0]])
     read = Counter(np.concatenate([row.targets for row in epochs[0]]).tolist())
@@ -57,12 +61,16 @@ def test_an_epoch_reads_the_training_documents_once_and_never_the_others(opened)
 @pytest.mark.parametrize("rate", [0.3, 1.0])
 def test_holes_come_at_their_rate_and_put_together_give_the_source(opened, rate):
     rows, tokenizer = opened(fim_rate=rate)
-    prefix, suffix, middle = (tokenizer.id_of(marker) for marker in tiny.MARKERS[:3])
+    prefix = tokenizer.id_of("<|fim_prefix|>")
+    suffix = tokenizer.id_of("<|fim_suffix|>")
+    middle = tokenizer.id_of("<|fim_middle|>")
     long = [piece for piece in pieces(map(rows.row, range(150))) if len(piece[0]) > 80]
     filled = [(ids, weights) for ids, weights in long if middle in ids]
     assert len(filled) / len(long) == pytest.approx(rate, abs=0.1)
     for ids, weights in filled:
-        first, second, third = map(ids.index, (prefix, suffix, middle))
+        first = ids.index(prefix)
+        second = ids.index(suffix)
+        third = ids.index(middle)
         assert ids[-1] == tokenizer.end_ids[0] and weights[-1] == 1
         assert not weights[[first - 1, second - 1, third - 1]].any()
         assert owners(ids[first:second] + ids[third:] + ids[second:third], tokenizer)

@@ -10,7 +10,7 @@ from repotune.features.pretrain import sharding
 from repotune.features.pretrain.bpe import open_tokenizer
 from repotune.features.pretrain.params import read_params
 from repotune.features.pretrain.pretraining import open_rows
-from repotune.features.pretrain.shards import INDEX, MANIFEST, Manifest, Shards, chunk_files, narrowest
+from repotune.features.pretrain.shards import INDEX, MANIFEST, Manifest, Shards, chunk_files, narrowest_dtype
 from repotune.features.pretrain.tokenizing import OWN, tokenize
 
 KEY = "sk-" + "a8F3kZ9qLm2Xc7Vb1Nw5Rt6Y"
@@ -18,7 +18,7 @@ KEY = "sk-" + "a8F3kZ9qLm2Xc7Vb1Nw5Rt6Y"
 
 @pytest.fixture
 def own(scratch, tmp_path):
-    """Params with a tokenizer and shards of their own."""
+    """Return a function that makes params with a tokenizer and shards of their own."""
 
     def make(name="a", data=None, **changes):
         paths = {"dataset_dir": str(tmp_path / name / "chunks"), "tok_file": str(tmp_path / name / "tok.bin")}
@@ -50,13 +50,14 @@ def test_shards_hold_every_document_with_its_language_and_no_secret(own, tmp_pat
     assert {file.stat().st_size for file in chunk_files(params.shards)[:-1]} == {64 * 2}
     assert (made.dtype, made.skipped) == ("uint16", {"empty": 1})
     assert made.report[OWN] > 1
-    assert narrowest(tiny.new_tokenizer([f"<{number}>" for number in range(66_000)])) == "uint32"
+    assert narrowest_dtype(tiny.new_tokenizer([f"<{number}>" for number in range(66_000)])) == "uint32"
 
 
 def test_an_interrupted_run_resumes_to_the_same_bytes(own, tmp_path, monkeypatch):
     rows = "".join(json.dumps({"text": tiny.source(seed, 2)}) + "\n" for seed in range(100))
     corpus = str(tiny.write_files(tmp_path, {"rows.jsonl": rows}) / "rows.jsonl")
-    whole, broken = own("whole", dataset_path=corpus), own("broken", dataset_path=corpus)
+    whole = own("whole", dataset_path=corpus)
+    broken = own("broken", dataset_path=corpus)
     tokenize(whole)
     commit = sharding.ShardWriter.commit
 
@@ -78,7 +79,8 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(own, tmp_path, monkeypatch
 
 def test_the_seed_and_the_size_choose_what_the_tokenizer_learns_from(own):
     def merges(name, **changes):
-        tokenize(params := own(name, **changes))
+        params = own(name, **changes)
+        tokenize(params)
         return open_tokenizer(params).spec["model"]["merges"]
 
     assert merges("a", max_train_size="3KB") != merges("b", max_train_size="3KB", seed=1)
@@ -87,15 +89,18 @@ def test_the_seed_and_the_size_choose_what_the_tokenizer_learns_from(own):
 
 def test_nothing_is_replaced_unless_asked(own, tmp_path, repo):
     code = shutil.copytree(repo, tmp_path / "code")
-    tokenize(params := own(dataset_path=str(code)))
+    params = own(dataset_path=str(code))
+    tokenize(params)
     before = files(params.shards)
+    smaller = own(dataset_path=str(code), vocab_size=400)
     with pytest.raises(StorageError, match="`vocab_size` was 420 and is now 400"):
-        tokenize(smaller := own(dataset_path=str(code), vocab_size=400))
+        tokenize(smaller)
     (code / "new.py").write_text("x = 1\n")
     with pytest.raises(StorageError, match="the corpus has changed"):
         tokenize(params)
+    elsewhere = own(dataset_dir=str(tmp_path / "more"))
     with pytest.raises(StorageError, match="--keep-tokenizer"):
-        tokenize(elsewhere := own(dataset_dir=str(tmp_path / "more")))
+        tokenize(elsewhere)
     assert files(params.shards) == before
     tokenize(elsewhere, keep_tokenizer=True)
     assert tokenize(smaller, fresh=True).documents == 25

@@ -8,7 +8,7 @@ Name = TypeVar("Name", bound=str | Path)
 
 
 def expand_home(name: Name) -> Name:
-    """As a shell reads a leading `~`, which it leaves alone in configs, quotes and `--out=~/x`."""
+    """Expand a leading `~`, which a shell leaves alone in configs, in quotes and in `--out=~/x`."""
     if "\0" in str(name):
         return name
     expanded = os.path.expanduser(str(name))  # noqa: PTH111 - Path's raises for an unknown user

@@ -7,46 +7,54 @@ import yaml
 
 from repotune.errors import ConfigError
 
-_MOST_BYTES, _MOST_VALUES, _DEEPEST = 1_000_000, 50_000, 32
+_MAX_BYTES = 1_000_000
+_MAX_VALUES = 50_000
+_MAX_DEPTH = 32
 _KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
-_QUOTE = 'Put quotes around a value that starts with a sign or holds ": ", as in "*.md".'
+_QUOTE_ADVICE = 'Put quotes around a value that starts with a sign or holds ": ", as in "*.md".'
 
 
 class _Refused(yaml.MarkedYAMLError):
-    """Its `problem` is a whole message, mend included."""
+    """An error whose `problem` is a whole message, with the advice on what to do."""
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, where PyYAML would silently keep the last."""
+    """A loader that limits depth and size, and refuses a repeated key, where PyYAML would silently keep the last."""
 
     def __init__(self, stream: bytes) -> None:
         super().__init__(stream)
-        self._depth = self._values = 0
+        self._depth = 0
+        self._num_values = 0
         self._sizes: dict[yaml.Node, int] = {}
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        event, before = self.peek_event(), self._values
-        if self._depth >= _DEEPEST:
-            problem = f"it is nested more than {_DEEPEST} deep. Look for brackets that are not closed."
+        event = self.peek_event()
+        num_values_before = self._num_values
+        if self._depth >= _MAX_DEPTH:
+            problem = f"it is nested more than {_MAX_DEPTH} deep. Look for brackets that are not closed."
             raise _Refused(problem=problem, problem_mark=event.start_mark)
         self._depth += 1
         node = super().compose_node(parent, index)
         self._depth -= 1
-        # An alias counts for all that it stands for. One within its own anchor has no size yet, and no end.
-        self._values += self._sizes.get(node, _MOST_VALUES) if isinstance(event, yaml.AliasEvent) else 1
-        self._sizes[node] = self._values - before
-        if self._values > _MOST_VALUES:
-            problem = f"it has more than {_MOST_VALUES:,} values, counting aliases. Name a file of settings."
+        if isinstance(event, yaml.AliasEvent):
+            # An alias counts for all that it stands for. One within its own anchor has no size yet, and no end.
+            self._num_values += self._sizes.get(node, _MAX_VALUES)
+        else:
+            self._num_values += 1
+        self._sizes[node] = self._num_values - num_values_before
+        if self._num_values > _MAX_VALUES:
+            problem = f"it has more than {_MAX_VALUES:,} values, counting aliases. Name a file of settings."
             raise _Refused(problem=problem, problem_mark=event.start_mark)
         return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise _Refused(problem=f"`{key.value}` is given twice. Keep one.", problem_mark=key.start_mark)
-                seen.add(key.value)
+            if not isinstance(key, yaml.ScalarNode):
+                continue
+            if key.value in seen:
+                raise _Refused(problem=f"`{key.value}` is given twice. Keep one.", problem_mark=key.start_mark)
+            seen.add(key.value)
         return super().construct_mapping(node, deep)
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
@@ -58,7 +66,7 @@ class _Loader(yaml.SafeLoader):
 
 
 class _TextLoader(_Loader):
-    """Leaves each value as it was written. YAML itself reads `1.10` as 1.1, `0123456` as 42798 and `no` as false."""
+    """A loader that leaves each value as written. YAML reads `1.10` as 1.1, `0123456` as 42798 and `no` as false."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         tag = super().resolve(kind, value, implicit)
@@ -66,14 +74,14 @@ class _TextLoader(_Loader):
 
 
 def read_yaml(file: Path, as_text: bool = False) -> dict[Any, Any]:
-    """With `as_text` the values are strings, as those of flags are, and a schema is to give them their types."""
+    """Return the mapping in a file. With `as_text` its values are strings, as those of flags are."""
     try:
         with file.open("rb") as handle:
-            data = handle.read(_MOST_BYTES + 1)
+            data = handle.read(_MAX_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"Could not read the config {file}: {error.strerror}. Check the path after -c.") from None
-    if len(data) > _MOST_BYTES:
-        raise ConfigError(f"{file} has over {_MOST_BYTES:,} bytes, so it is no config. Check the path after -c.")
+    if len(data) > _MAX_BYTES:
+        raise ConfigError(f"{file} has over {_MAX_BYTES:,} bytes, so it is no config. Check the path after -c.")
     try:
         values = yaml.load(data, _TextLoader if as_text else _Loader)
     except yaml.MarkedYAMLError as error:
@@ -87,21 +95,23 @@ def read_yaml(file: Path, as_text: bool = False) -> dict[Any, Any]:
 
 
 def _explain(error: yaml.MarkedYAMLError) -> str:
-    said = f"{error.context} {error.problem}"
     if isinstance(error, _Refused):
         return str(error.problem)
-    if "'\\t'" in said:
-        mend = "Use spaces in place of tabs."
-    elif "'`'" in said:
-        mend = "Remove the ``` lines that came with a copy from Markdown, or put the value in quotes."
-    elif error.problem_mark and "\xa0" in (error.problem_mark.buffer or ""):
-        mend = "The file has no-break spaces, as text from a web page does. Replace them with plain ones."
-    elif "escape" in said:
-        mend = "Write a path that has backslashes in 'single quotes'."
-    elif any(word in said for word in ("alias", "anchor", "tag", "cannot start any token", "unhashable")):
-        mend = _QUOTE
-    elif "single document" in said:
-        mend = "Remove the `---` between the two."
-    else:
-        mend = f"Check the indentation and the brackets there. {_QUOTE}"
-    return f"{error.problem}. {mend}"
+    return f"{error.problem}. {_advice(error)}"
+
+
+def _advice(error: yaml.MarkedYAMLError) -> str:
+    message = f"{error.context} {error.problem}"
+    if "'\\t'" in message:
+        return "Use spaces in place of tabs."
+    if "'`'" in message:
+        return "Remove the ``` lines that came with a copy from Markdown, or put the value in quotes."
+    if error.problem_mark and "\xa0" in (error.problem_mark.buffer or ""):
+        return "The file has no-break spaces, as text from a web page does. Replace them with plain ones."
+    if "escape" in message:
+        return "Write a path that has backslashes in 'single quotes'."
+    if any(word in message for word in ("alias", "anchor", "tag", "cannot start any token", "unhashable")):
+        return _QUOTE_ADVICE
+    if "single document" in message:
+        return "Remove the `---` between the two."
+    return f"Check the indentation and the brackets there. {_QUOTE_ADVICE}"

@@ -1,6 +1,7 @@
 """The values that the corpus hands on."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -19,27 +20,25 @@ class Document:
     text: str = field(repr=False)
     code: bool = True
     group: str = ""
-    """Shared by files so alike that one gives the other away."""
+    """Files so similar that one gives the other away have the same group."""
     split: Split = "train"
     cuts: tuple[int, int] | None = None
-    """Where validation and test start, for a file that is split within itself."""
+    """The offsets at which validation and test start, for a file that is split within itself."""
     start: int = 0
     """Holes open at or after this offset; the text before it is context only."""
     encoding: str = "utf-8"
-    """What its bytes were read as."""
+    """The encoding that the file's bytes were read in."""
     boilerplate: tuple[Span, ...] = ()
-    """Stretches that many files share, in order. They get no holes."""
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.boilerplate, tuple):  # JSON has only lists, and a document must be hashable
-            object.__setattr__(self, "boilerplate", tuple(map(tuple, self.boilerplate)))
+    """The stretches that many files share, in order. They get no holes."""
+    own_words: tuple[int, ...] = field(default=(), compare=False)
+    """The offsets at which the file's author wrote the word that masks are spelled with. Anywhere else it is a mask."""
 
     @property
     def sha256(self) -> str:
         return hashlib.sha256(self.text.encode()).hexdigest()
 
     def part(self, split: Split) -> "Document | None":
-        """What `split` may see of this file. Text that belongs to a later split is cut off."""
+        """Return what `split` may see of this file. Text that belongs to a later split is cut off."""
         if self.cuts is None:
             return self if split == self.split else None
         bounds = (0, *self.cuts, len(self.text))
@@ -93,15 +92,22 @@ class Corpus:
     documents: tuple[Document, ...]
     skipped: tuple[Skip, ...] = ()
     redactions: tuple[Redaction, ...] = ()
+    digests: Mapping[str, str] | None = field(default=None, compare=False, repr=False)
+    """The SHA-256 of the raw bytes of each file that was read, kept or not, by path. None means unknown.
+
+    A digest tells an edited file from one that is only decoded or masked by other rules.
+    """
 
     def part(self, split: Split) -> list[Document]:
-        return [part for document in self.documents if (part := document.part(split))]
+        parts = (document.part(split) for document in self.documents)
+        return [part for part in parts if part is not None]
 
     @property
     def not_unicode(self) -> list[tuple[str, str]]:
-        """Paths, each with the encoding taken or with `skipped`."""
+        """The paths of the files that are not Unicode, each with the encoding taken or with `skipped`."""
         read = [(file.path, file.encoding) for file in self.documents if not file.encoding.startswith("utf")]
-        return read + [(skip.path, "skipped") for skip in self.skipped if skip.reason.startswith(UNKNOWN_ENCODING)]
+        skipped = [(skip.path, "skipped") for skip in self.skipped if skip.reason.startswith(UNKNOWN_ENCODING)]
+        return read + skipped
 
     @property
     def split_within_files(self) -> bool:

@@ -12,10 +12,17 @@ from repotune.errors import CorpusError
 
 _FILE_MODES = (b"100644", b"100755")
 _BLOBS_AT_ONCE = 256
+_PIPE_READ_BYTES = 1 << 16
 # A hook that starts repotune has some of these set, which would overrule the folder or change how paths are read.
-_OVERRULING = {
-    *("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE"),
-    *("GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"),
+_OVERRULING_VARIABLES = {
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
 }
 
 
@@ -30,13 +37,13 @@ class Touched:
 
 
 class Git:
-    """Paths are relative to `folder`, which may lie anywhere in a work tree."""
+    """A reader of one repository. Paths are relative to `folder`, which may lie anywhere in its work tree."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def lack(self) -> str | None:
-        """Why there is no history to read."""
+        """Return why there is no history to read, or None if there is one."""
         try:
             self._run("rev-parse", "--verify", "HEAD^{commit}")
         except CorpusError as error:
@@ -48,59 +55,76 @@ class Git:
         return self._run("rev-parse", "--is-shallow-repository").strip() == b"true"
 
     def commit(self, reference: str) -> str:
-        if lack := self.lack():
+        lack = self.lack()
+        if lack:
             raise CorpusError(f"--until and --since need git history. {lack}. Leave the flag out.")
         try:
             return self._run("rev-parse", "--verify", "--end-of-options", f"{reference}^{{commit}}").decode().strip()
         except CorpusError:
-            mend = "This clone is shallow: run `git fetch --unshallow`" if self.shallow else "Check `git log`"
-            raise CorpusError(f"`{printable(reference)}` names no commit in {self.folder}. {mend}.") from None
+            advice = "This clone is shallow: run `git fetch --unshallow`" if self.shallow else "Check `git log`"
+            raise CorpusError(f"`{printable(reference)}` names no commit in {self.folder}. {advice}.") from None
 
     def log(self, span: str, most: int) -> Iterator[tuple[str, list[Touched]]]:
-        """The commits that are no merges, newest first."""
+        """Return the commits that are not merges, newest first, each with the files that it touched."""
         listed = self._run("rev-list", "--no-merges", "--topo-order", f"--max-count={most}", span, "--", ".")
         raw = self._run(
-            "diff-tree", "--stdin", "--root", "-r", "-z", "-M", "--relative", "--diff-filter=AMR", given=listed
+            "diff-tree", "--stdin", "--root", "-r", "-z", "-M", "--relative", "--diff-filter=AMR", stdin=listed
         )
-        fields, commits = iter(raw.split(b"\0")[:-1]), list[tuple[str, list[Touched]]]()
+        commits: list[tuple[str, list[Touched]]] = []
+        touched: list[Touched] = []
+        fields = iter(_fields(raw))
         for field in fields:
-            if not field.startswith(b":"):
-                commits.append((field.decode().strip(), []))
+            if not field.startswith(b":"):  # a commit's id, which its changes follow
+                touched = []
+                commits.append((field.decode().strip(), touched))
                 continue
             old_mode, mode, old_blob, blob, status = field[1:].split()
             old_path = _name(next(fields))
             path = _name(next(fields)) if status.startswith(b"R") else old_path
             if mode in _FILE_MODES:
-                earlier = old_blob.decode() if old_mode in _FILE_MODES else None
-                commits[-1][1].append(Touched(old_path, path, earlier, blob.decode()))
+                earlier_blob = old_blob.decode() if old_mode in _FILE_MODES else None
+                touched.append(Touched(old_path, path, earlier_blob, blob.decode()))
         return iter(commits)
 
     def files(self, commit: str) -> dict[bytes, str]:
-        """The blob of each ordinary file."""
-        entries = (entry.split(b"\t", 1) for entry in self._run("ls-tree", "-r", "-z", commit).split(b"\0")[:-1])
-        return {path: head.split()[2].decode() for head, path in entries if head.startswith(_FILE_MODES)}
+        """Return the blob of each ordinary file in a commit, by path."""
+        blobs = {}
+        for entry in _fields(self._run("ls-tree", "-r", "-z", commit)):
+            header, path = entry.split(b"\t", 1)
+            mode, _, blob = header.split()
+            if mode in _FILE_MODES:
+                blobs[path] = blob.decode()
+        return blobs
 
     def uncommitted(self) -> dict[bytes, str]:
-        """The files that may differ from HEAD, with their blobs there."""
+        """Return the files that may differ from HEAD, with their blobs there."""
         # Git passes a file through its filter when the date alone cannot tell whether it has changed.
         keys = self._run("config", "--list", "--name-only", "-z").split(b"\0")
         unfiltered = {os.fsdecode(key): "" for key in keys if key.startswith(b"filter.")}
         arguments = ("diff-index", "-z", "--relative", "--ignore-submodules", "--diff-filter=M", "HEAD")
-        fields = self._run(*arguments, config=unfiltered).split(b"\0")[:-1]
-        return {path: head.split()[2].decode() for head, path in zip(fields[::2], fields[1::2], strict=True)}
+        fields = _fields(self._run(*arguments, config=unfiltered))
+        blobs = {}
+        for header, path in zip(fields[::2], fields[1::2], strict=True):
+            _, _, blob_at_head, *_ = header.split()
+            blobs[path] = blob_at_head.decode()
+        return blobs
 
     def tracked(self) -> list[bytes]:
-        """In the order of their bytes."""
-        return self._run("ls-files", "-z").split(b"\0")[:-1]
+        """Return the paths that git tracks, in the order of their bytes."""
+        return _fields(self._run("ls-files", "-z"))
 
     @contextmanager
-    def asking(self, fields: int, *arguments: str) -> Iterator[Callable[[str], list[str]]]:
-        """Keeps a command open that takes one path after another, and answers each with that many fields."""
-        # With no index to load, it starts as fast in a large repository as in a small one.
+    def asking(self, num_fields: int, *arguments: str) -> Iterator[Callable[[str], list[str]]]:
+        """Keep a command open that takes one path after another, and answers each with `num_fields` fields."""
+        # With no index to load, git starts as fast in a large repository as in a small one.
         environment = _environment({}) | {"GIT_FLUSH": "1", "GIT_INDEX_FILE": ".git-no-index"}
-        pipe, command = subprocess.PIPE, self._command(*arguments, "--stdin", "-z")
         with subprocess.Popen(
-            command, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment
+            self._command(*arguments, "--stdin", "-z"),
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment,
         ) as process:
 
             def ask(path: str) -> list[str]:
@@ -108,8 +132,9 @@ class Git:
                 with suppress(BrokenPipeError):
                     process.stdin.write(os.fsencode(path) + b"\0")
                 answer = b""
-                while answer.count(b"\0") < fields:
-                    if not (more := process.stdout.read(1 << 16)):
+                while answer.count(b"\0") < num_fields:
+                    more = process.stdout.read(_PIPE_READ_BYTES)
+                    if not more:
                         where = printable(str(self.folder / path))
                         raise CorpusError(f"`git {arguments[0]}` stopped at {where}. Run `git status` to see why.")
                     answer += more
@@ -124,40 +149,72 @@ class Git:
     def top(self) -> Path:
         return Path(os.fsdecode(self._run("rev-parse", "--show-toplevel").removesuffix(b"\n")))
 
+    def origins(self) -> set[str]:
+        """Return the names of this repository. A worktree, a clone or a clone of the same remote shares one of them."""
+        common = os.fsdecode(self._run("rev-parse", "--path-format=absolute", "--git-common-dir")).removesuffix("\n")
+        names = [common]
+        if b"origin" in self._run("remote").split():
+            names.append(os.fsdecode(self._run("remote", "get-url", "origin")).strip().removeprefix("file://"))
+        resolved = (os.path.realpath(name) if Path(name).is_absolute() else name for name in names)
+        return {name.removesuffix(".git").rstrip("/\\") for name in resolved}
+
     def read(self, blobs: Sequence[str], most_bytes: int) -> Iterator[tuple[str, bytes]]:
-        """Those that are here, and no larger than that."""
-        heads = map(bytes.split, self._run("cat-file", "--batch-check", given="\n".join(blobs).encode()).splitlines())
-        small = [head[0] for head in heads if head[1] == b"blob" and int(head[2]) <= most_bytes]
+        """Yield the id and content of each blob that is in this clone and no larger than `most_bytes`."""
+        small = []
+        for line in self._run("cat-file", "--batch-check", stdin="\n".join(blobs).encode()).splitlines():
+            blob, kind, *size = line.split()  # a missing blob has no size
+            if kind == b"blob" and int(size[0]) <= most_bytes:
+                small.append(blob)
         for start in range(0, len(small), _BLOBS_AT_ONCE):
-            data, place = self._run("cat-file", "--batch", given=b"\n".join(small[start : start + _BLOBS_AT_ONCE])), 0
-            while place < len(data):
-                body = data.index(b"\n", place) + 1
-                name, _, size = data[place:body].split()
-                place = body + int(size) + 1
-                yield name.decode(), data[body : place - 1]
+            batch = b"\n".join(small[start : start + _BLOBS_AT_ONCE])
+            yield from _split_batch(self._run("cat-file", "--batch", stdin=batch))
 
     def _command(self, *arguments: str) -> list[str]:
         return ["git", "-c", "core.fsmonitor=false", "-C", str(self.folder), *arguments]
 
-    def _run(self, *arguments: str, given: bytes = b"", config: dict[str, str] | None = None) -> bytes:
+    def _run(self, *arguments: str, stdin: bytes = b"", config: dict[str, str] | None = None) -> bytes:
         environment = _environment(config or {})
         try:
-            done = subprocess.run(self._command(*arguments), input=given, capture_output=True, env=environment)
+            done = subprocess.run(self._command(*arguments), input=stdin, capture_output=True, env=environment)
         except FileNotFoundError:
             raise CorpusError("git is not installed.") from None
         if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
-            said = "it has no commit" if said.startswith("Needed a single") else said.partition(" (")[0]
-            said = "it is a partial clone; clone it again without --filter" if "lazy fetch" in said else said
-            raise CorpusError(f"git cannot read {printable(str(self.folder))}: {said}.")
+            raise CorpusError(f"git cannot read {printable(str(self.folder))}: {_cause(done.stderr)}.")
         return done.stdout
 
 
+def _fields(output: bytes) -> list[bytes]:
+    """Split the output of a command that was run with `-z`."""
+    return output.split(b"\0")[:-1]
+
+
+def _split_batch(output: bytes) -> Iterator[tuple[str, bytes]]:
+    """Yield each blob's id and content from the output of `git cat-file --batch`."""
+    position = 0
+    while position < len(output):
+        start = output.index(b"\n", position) + 1
+        blob, _, size = output[position:start].split()
+        end = start + int(size)
+        yield blob.decode(), output[start:end]
+        position = end + 1
+
+
+def _cause(stderr: bytes) -> str:
+    first_line = stderr.decode(errors="replace").strip().partition("\n")[0]
+    cause = first_line.removeprefix("fatal: ").partition(" (")[0]
+    if cause.startswith("Needed a single"):
+        return "it has no commit"
+    if "lazy fetch" in cause:
+        return "it is a partial clone; clone it again without --filter"
+    return cause
+
+
 def _environment(config: dict[str, str]) -> dict[str, str]:
-    environment = {name: value for name, value in os.environ.items() if name not in _OVERRULING}
+    environment = {name: value for name, value in os.environ.items() if name not in _OVERRULING_VARIABLES}
     for key, value in config.items():
         number = int(environment.get("GIT_CONFIG_COUNT") or 0)
-        environment[f"GIT_CONFIG_KEY_{number}"], environment[f"GIT_CONFIG_VALUE_{number}"] = key, value
+        environment[f"GIT_CONFIG_KEY_{number}"] = key
+        environment[f"GIT_CONFIG_VALUE_{number}"] = value
         environment["GIT_CONFIG_COUNT"] = str(number + 1)
     return environment | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 

@@ -1,4 +1,7 @@
-"""Globs in the form of a .gitignore line, for where git cannot be asked: flags, .repotuneignore and plain folders."""
+"""Globs in the form of a .gitignore line, for where git cannot be asked: flags, .repotuneignore and plain folders.
+
+pathspec translates each line to a regular expression. The functions at the end cover where it departs from git.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,12 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
 from repotune.errors import ConfigError
 
+# A token is a bracket expression, an escaped character, a run of stars, or one character.
 _TOKEN = re.compile(r"\[[!^]?+\]?+(?:\[:[^\]]*:\]|\\.|[^\]\\])*+\]|\\.|\*+|.", re.DOTALL)
-_MEMBER = re.compile(r"\[:(?P<kind>[^\]]*):\]|(?P<first>\\?.)(?:-(?P<last>\\?.))?", re.DOTALL)
-_ANY_FOLDERS = "(?:.*/)?"
-_CLASSES = {
+_BRACKET_MEMBER = re.compile(r"\[:(?P<kind>[^\]]*):\]|(?P<first>\\?.)(?:-(?P<last>\\?.))?", re.DOTALL)
+_PLACEHOLDER = "\0"
+_POSIX_CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",
     "blank": r" \t",
@@ -30,33 +36,24 @@ _CLASSES = {
 @dataclass(frozen=True)
 class Glob:
     text: str
-    """Without the `!`."""
+    """The line without its leading `!`."""
     negated: bool
     regex: re.Pattern[str]
 
     @classmethod
     def parse(cls, line: str, folder: str = "", strict: bool = False) -> "Glob":
-        """For paths that start with `folder`. `strict` refuses a backward range, which git puts up with."""
+        """Return the glob for paths that start with `folder`. `strict` refuses a backward range, which git accepts."""
         tokens = _TOKEN.findall(line.removeprefix("!"))
         while tokens[-1:] == [" "]:
             tokens.pop()
-        text, ending = "".join(tokens), "/?"
-        if tokens[-1:] == ["/"]:
-            tokens, ending = tokens[:-1], "/"
+        text = "".join(tokens)
         if "//" in text or not text.strip("/"):
             raise ValueError("a name in it is empty")
-        segments = [list(run) for is_slash, run in groupby(tokens, lambda token: token == "/") if not is_slash]
-        regex = re.escape(folder) if "/" in text.removesuffix("/") else re.escape(folder) + _ANY_FOLDERS
-        for segment in segments[:-1]:
-            if not _spans_folders(segment):
-                regex += _name_regex(segment, strict) + "/"
-            elif not regex.endswith(_ANY_FOLDERS):
-                regex += _ANY_FOLDERS
-        regex += ".*[^/]" if _spans_folders(segments[-1]) else _name_regex(segments[-1], strict)
-        return cls(text, line.startswith("!"), re.compile(regex + ending, re.DOTALL))
+        regex = re.escape(folder) + _translate(tokens, strict)
+        return cls(text, line.startswith("!"), re.compile(regex, re.DOTALL))
 
     def matches(self, path: str) -> bool:
-        """A folder's path ends in a slash. To match a folder is not to match what it holds."""
+        """Return whether the glob matches the path itself, not a folder above it. A folder's path ends in a slash."""
         return self.regex.fullmatch(path) is not None
 
     @property
@@ -64,14 +61,16 @@ class Glob:
         return self.text.rpartition("/")[2]
 
     def spells(self, name: str) -> bool:
+        """Return whether one of the glob's segments is `name`, apart from stars around it."""
         return any(segment.strip("*") == name for segment in self.text.split("/"))
 
 
 def from_setting(lines: Iterable[str], setting: str, folder: str = "") -> tuple[Glob, ...]:
     globs = []
     for line in filter(_holds_glob, lines):
+        without_dot_slash = re.sub(r"^(!?)\./", r"\1", line)
         try:
-            globs.append(Glob.parse(re.sub(r"^(!?)\./", r"\1", line), folder, strict=True))
+            globs.append(Glob.parse(without_dot_slash, folder, strict=True))
         except ValueError as error:
             raise ConfigError(f"`{setting}`: {line!r} is no glob: {error}. Write globs as in a .gitignore.") from None
     return tuple(globs)
@@ -90,7 +89,7 @@ def last_match(globs: Sequence[Glob], path: str) -> Glob | None:
 
 
 def covers(globs: Sequence[Glob], path: str) -> bool:
-    """Whether the globs select a file, or else the nearest folder above it that they speak of."""
+    """Return whether the globs select a file, or else the nearest folder above it that any of them matches."""
     for level in levels(path):
         if glob := last_match(globs, level):
             return not glob.negated
@@ -98,52 +97,79 @@ def covers(globs: Sequence[Glob], path: str) -> bool:
 
 
 def levels(path: str) -> list[str]:
-    """The path, and then each folder above it."""
-    return [path, *(path[: slash.end()] for slash in reversed(list(re.finditer("/", path[:-1]))))]
+    """Return the path, and then each folder above it."""
+    folders = [path[: slash.end()] for slash in re.finditer("/", path[:-1])]
+    return [path, *reversed(folders)]
 
 
 def _holds_glob(line: str) -> bool:
     return bool(line.strip(" ")) and not line.startswith("#")
 
 
-def _spans_folders(segment: list[str]) -> bool:
-    return len(segment) == 1 and segment[0].startswith("**")
+def _translate(tokens: list[str], strict: bool) -> str:
+    """Return pathspec's regex for a glob. A token that pathspec would get wrong passes through as a placeholder."""
+    glob = ""
+    overrides = []
+    for _, run in groupby(tokens, lambda token: token == "/"):
+        segment = list(run)
+        stars = _atomic_stars(segment)
+        for index, token in enumerate(segment):
+            override = stars.get(index) or _character_override(token, strict)
+            if override:
+                overrides.append(override)
+                glob += _PLACEHOLDER
+            else:
+                glob += token[:2]  # a longer run of stars means what two mean
+    if "/" in "".join(tokens).removesuffix("/"):
+        glob = "/" + glob.removeprefix("/")  # git anchors a glob even for a slash that is escaped or in brackets
+    # For a last segment of only stars, pathspec's regex covers just the start of a path, and `matches` needs it whole.
+    glob = re.sub(r"(?<![^/])\*\*(?=/?$)", "**/*", glob)
+    glob = re.sub(r"(?<![^/])\*(?=/?$)", "?*", glob)
+    regex, _ = GitIgnoreSpecPattern.pattern_to_regex("!" + glob)  # after a `!`, a leading `#` or `!` is literal
+    assert regex is not None
+    return re.sub(_PLACEHOLDER, lambda _: overrides.pop(0), regex.removeprefix("^"))
 
 
-def _name_regex(segment: list[str], strict: bool) -> str:
-    pieces = [""]
-    for token in segment:
-        if token.startswith("*"):
-            pieces.append("")
-        else:
-            pieces[-1] += _character_regex(token, strict)
-    if len(pieces) == 1:
-        return pieces[0]
-    # The first place where a middle piece fits is as good as any, so many stars cost no backtracking.
-    middle = "".join(f"(?>[^/]*?{piece})" for piece in pieces[1:-1])
-    return f"(?=[^/]){pieces[0]}{middle}[^/]*{pieces[-1]}"
+def _atomic_stars(segment: list[str]) -> dict[int, str]:
+    """Return regexes for the stars of a segment that has several, by index. pathspec's take exponential time."""
+    stars = [index for index, token in enumerate(segment) if token.startswith("*")]
+    if len(stars) < 2:
+        return {}
+    # The first place where the text between two stars fits is as good as any, so no other place is tried.
+    regexes = dict.fromkeys(stars, ")(?>[^/]*?")
+    regexes[stars[0]] = "(?>[^/]*?"
+    regexes[stars[-1]] = ")[^/]*"
+    return regexes
 
 
-def _character_regex(token: str, strict: bool) -> str:
-    if token == "?":
-        return "[^/]"
+def _character_override(token: str, strict: bool) -> str | None:
     if token == "[":
         raise ValueError(r"a [ is not closed (the character itself is \[)")
     if token == "\\":
         raise ValueError("it ends in a backslash")
-    if not token.startswith("["):
+    if token.startswith("["):
+        return _bracket_regex(token, strict)
+    # pathspec splits a glob at an escaped slash, and strips a tab from its end.
+    if token == "\\/" or token[-1].isspace() or token[-1] == _PLACEHOLDER:
         return re.escape(token[-1])
-    sign = "^" if token[1] in "!^" else ""
-    members = "".join(_member_regex(member, strict) for member in _MEMBER.finditer(token[1 + len(sign) : -1]))
-    return f"(?!/)[{sign}{members}]"
+    return None
+
+
+def _bracket_regex(token: str, strict: bool) -> str:
+    """Translate a bracket expression. pathspec knows no `[:digit:]` or escape in one, and fails on `[a-Z]`."""
+    negation = "^" if token[1] in "!^" else ""
+    members = _BRACKET_MEMBER.finditer(token[1 + len(negation) : -1])
+    ranges = "".join(_member_regex(member, strict) for member in members)
+    return f"(?!/)[{negation}{ranges}]"
 
 
 def _member_regex(member: re.Match[str], strict: bool) -> str:
     if member["kind"] is not None:
-        if member["kind"] not in _CLASSES:
+        if member["kind"] not in _POSIX_CLASSES:
             raise ValueError(f"{member[0]} is no character class")
-        return _CLASSES[member["kind"]]
-    first, last = member["first"][-1], (member["last"] or member["first"])[-1]
+        return _POSIX_CLASSES[member["kind"]]
+    first = member["first"][-1]
+    last = member["last"][-1] if member["last"] else first
     if strict and last < first:
         raise ValueError(f"the range {first}-{last} runs backwards")
     return f"{re.escape(first)}-{re.escape(max(first, last))}"

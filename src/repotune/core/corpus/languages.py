@@ -33,40 +33,47 @@ class Languages:
         added = added or {}
         kept = {name: language for name, language in _built_in().items() if name not in added}
         self._table = {**kept, **added}
-        self._by_filename = {key: name for name, language in self._table.items() for key in language.filenames}
-        self._by_extension = {
-            "." + key.lower().lstrip("."): name for name, language in self._table.items() for key in language.extensions
-        }
-        self._by_interpreter = {key: name for name, language in self._table.items() for key in language.interpreters}
+        self._by_filename: dict[str, str] = {}
+        self._by_extension: dict[str, str] = {}
+        self._by_interpreter: dict[str, str] = {}
+        for name, language in self._table.items():
+            extensions = ["." + extension.lower().lstrip(".") for extension in language.extensions]
+            self._by_filename |= dict.fromkeys(language.filenames, name)
+            self._by_extension |= dict.fromkeys(extensions, name)
+            self._by_interpreter |= dict.fromkeys(language.interpreters, name)
         for language in added.values():
             if language.grammar:
-                _grammar(language.grammar)
+                _grammar(language.grammar)  # one that does not load is reported before any work starts
 
     def __getitem__(self, name: str) -> LanguageSettings:
         return self._table.get(name, self._table["text"])
 
     def of(self, path: str, text: str | None = None) -> str:
-        """By the file's name, and failing that by its `text`."""
+        """Return a file's language by its name, and failing that by its `text`."""
         file = PurePosixPath(path)
-        if listed := self._by_filename.get(file.name) or self._by_extension.get(file.suffix.lower()):
+        listed = self._by_filename.get(file.name) or self._by_extension.get(file.suffix.lower())
+        if listed:
             return listed
-        if text and (interpreter := interpreter_of(text)) is not None:
+        if not text:
+            return "text"
+        interpreter = interpreter_of(text)
+        if interpreter is not None:
             return self._by_interpreter.get(interpreter, UNLISTED)
         has_extension = file.suffix[1:2].isalpha()  # not so LICENSE, or the manual page tool.1
-        return UNLISTED if text and has_extension and not is_prose_or_data(text) else "text"
+        return UNLISTED if has_extension and not is_prose_or_data(text) else "text"
 
     def lacks_grammar(self, name: str) -> bool:
-        """Whether it has one that is not installed."""
+        """Return whether the language has a grammar that is not installed."""
         grammar = self[name].grammar
         return grammar is not None and not _is_installed(grammar)
 
     def named(self, name: str) -> str:
-        """The language that a dataset calls `name`."""
+        """Return the language that a dataset calls `name`."""
         name = name.lower().replace("++", "pp")
         return name if name in self._table else self._by_extension.get(f".{name}", "text")
 
     def parse(self, name: str, text: str, seconds: float = PARSE_SECONDS) -> tree_sitter.Tree | None:
-        """None without a grammar, or when the parser runs out of time."""
+        """Return the parse tree, or None without a grammar or when the parser runs out of time."""
         grammar = self[name].grammar
         if grammar is None or self.lacks_grammar(name):
             return None
@@ -81,7 +88,7 @@ class Languages:
 
 
 def _scripts_alone(source: bytes) -> bytes:
-    """All else turns to spaces, so that offsets hold."""
+    """Turn everything outside `<script>` elements into spaces, so that offsets hold."""
     blanked = bytearray(source.translate(_BLANKS))
     for script in _SCRIPT.finditer(source):
         blanked[script.start(1) : script.end(1)] = script[1]
@@ -105,7 +112,8 @@ def _grammar(reference: str) -> tree_sitter.Language:
     try:
         # Older bindings hand over a plain address, which still works.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return tree_sitter.Language(getattr(importlib.import_module(module), function)())
+            load = getattr(importlib.import_module(module), function)
+            return tree_sitter.Language(load())
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise ConfigError(
             f"The grammar {reference} did not load ({error}). Run `pip install {module.replace('_', '-')}`, and "

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.document import Split
+from repotune.core.corpus.editor_names import EditorName
 from repotune.core.corpus.text import printable
 from repotune.errors import CorpusError
 
 _SHOWN_CHARACTERS = 200
+_MAX_COMPARED_PARTS = 128  # no path in a corpus has as many
 
 
 def resolve_roots(paths: Sequence[Path], settings: CorpusSettings) -> tuple[dict[str, Path], dict[Path, Split]]:
-    """The folders to walk, by the label that their files' paths start with, and the folders named as held out."""
+    """Return the folders to walk, by the label that their files' paths start with, and the held-out folders."""
     if not paths:
         raise CorpusError("No folder was named. Give at least one repository or folder.")
     for path in paths:
@@ -22,50 +24,75 @@ def resolve_roots(paths: Sequence[Path], settings: CorpusSettings) -> tuple[dict
             raise CorpusError(f"{_shown(path)} {_problem(path)}. Name a repository or a folder of source code.")
     folders = [path.resolve() for path in paths]
     held_out: dict[Path, Split] = {}
-    named: list[tuple[Split, tuple[str, ...]]] = [("validation", settings.validation), ("test", settings.test)]
-    for side, names in named:
+    names_by_side: dict[Split, tuple[str, ...]] = {"validation": settings.validation, "test": settings.test}
+    for side, names in names_by_side.items():
         for name in names:
-            if not (matches := _folders_called(name, folders)):
+            matches = _folders_called(name, folders)
+            if not matches:
                 raise CorpusError(f"The {side} folder {_shown(name)} does not exist, in the repository or from here.")
             held_out |= dict.fromkeys(matches, side)
     return _labelled([*folders, *held_out]), held_out
 
 
 def with_held_out(sources: Sequence[str], settings: CorpusSettings) -> list[str]:
-    """A run's folders, and those that it held out which are still there and are not inside them."""
-    folders = list(map(Path, sources))
-    held_out = (match for name in (*settings.validation, *settings.test) for match in _folders_called(name, folders))
-    return [*sources, *(str(match) for match in held_out if not any(map(match.is_relative_to, folders)))]
+    """Return a run's folders, and those that it held out which still exist and lie outside them."""
+    folders = [Path(source) for source in sources]
+    outside = []
+    for name in (*settings.validation, *settings.test):
+        for match in _folders_called(name, folders):
+            if not any(match.is_relative_to(folder) for folder in folders):
+                outside.append(str(match))
+    return [*sources, *outside]
 
 
 def path_in_corpus(file: str | Path, sources: Sequence[str], known: Collection[str]) -> str:
-    """The corpus's name for an editor's file, so that retrieval can leave that file out."""
-    path, roots = Path(file), _labelled(list(map(Path, sources)))
+    """Return the corpus's name for an editor's file, so that retrieval can leave that file out."""
+    name = EditorName.parse(str(file))
+    roots = _labelled([Path(source) for source in sources])
+    # Outside Windows, a backslash or a colon may be part of a file's name.
+    spellings = [Path(spelling) for spelling in dict.fromkeys([*name.spellings, str(file)])]
+    guesses = [_guess_path(path, roots, known) for path in spellings]
+    found = [guess for guess in guesses if guess in known]
+    if not found and name.from_windows:
+        by_lower_case = {path.lower(): path for path in known}
+        lowered = (_guess_path(Path(spelling.lower()), roots, by_lower_case) for spelling in name.spellings)
+        found = [by_lower_case[guess] for guess in lowered if guess in by_lower_case]
+    return max(found, key=len, default=guesses[0])
+
+
+def _guess_path(path: Path, roots: dict[str, Path], known: Collection[str]) -> str:
     for label, root in roots.items():
         if path.is_absolute() and path.is_relative_to(root):
             relative = printable(path.relative_to(root).as_posix())
             # A held-out folder that has gone since may have given every path a label.
             names = (label + relative, f"{root.name}/{relative}")
             return next((name for name in names if name in known), names[0])
-    # A checkout elsewhere: the longest end of the path that the corpus knows.
-    labels = ("", *roots, *(f"{root.name}/" for root in roots.values()))
-    ends = (label + "/".join(path.parts[start:]) for start in range(len(path.parts)) for label in labels)
-    return next((end for end in ends if end in known), path.name)
+    # The file is in a checkout elsewhere, so its name is the longest end of its path that the corpus knows.
+    labels = ["", *roots, *(f"{root.name}/" for root in roots.values())]
+    for start in range(max(0, len(path.parts) - _MAX_COMPARED_PARTS), len(path.parts)):
+        ending = "/".join(path.parts[start:])
+        for label in labels:
+            if label + ending in known:
+                return label + ending
+    return path.name
 
 
 def file_in_sources(path: str, sources: Sequence[str]) -> Path | None:
-    """Where the file of this name in the corpus lies."""
-    roots = _labelled(list(map(Path, sources))).items()
-    return next((root / path.removeprefix(label) for label, root in roots if path.startswith(label)), None)
+    """Return where the file that the corpus calls `path` lies on the disk."""
+    roots = _labelled([Path(source) for source in sources])
+    for label, root in roots.items():
+        if path.startswith(label):
+            return root / path.removeprefix(label)
+    return None
 
 
 def is_folder(path: Path) -> bool:
-    """False too for a name that the system refuses, where `Path.is_dir` fails."""
+    """Return False even for a name that the system refuses, on which `Path.is_dir` raises."""
     return os.path.isdir(path)  # noqa: PTH112
 
 
 def _folders_called(name: str, roots: Sequence[Path]) -> list[Path]:
-    """Looked for in each root, and failing that from here."""
+    """Return the folders of this name in each root, or failing that in the working folder."""
     folder = Path(os.path.expanduser(name))  # noqa: PTH111, which fails on a name such as ~old
     matches = [root / folder for root in roots if is_folder(root / folder)] or [folder]
     return [match.resolve() for match in matches if is_folder(match)]
@@ -78,7 +105,10 @@ def _labelled(folders: Sequence[Path]) -> dict[str, Path]:
     roots: dict[str, Path] = {}
     for folder in outermost:
         name = printable(folder.name)
-        roots[f"{name}-{len(roots) + 1}/" if f"{name}/" in roots else f"{name}/"] = folder
+        label = f"{name}/"
+        if label in roots:
+            label = f"{name}-{len(roots) + 1}/"
+        roots[label] = folder
     return roots
 
 

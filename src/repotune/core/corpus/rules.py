@@ -6,11 +6,14 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from repotune.core.corpus.conflicts import has_conflict
+
 _VENDORED_FOLDERS = {"vendor", "vendored", "_vendor", "third_party", "third-party", "thirdparty", "3rdparty", "Pods"}
 _INSTALLED_FOLDERS = {"node_modules", "bower_components", "site-packages"}
 _TOOL_FOLDERS = {".hg", ".svn", ".idea", ".tox", ".venv", "__pycache__", ".ipynb_checkpoints", ".terraform"}
 CREDENTIAL_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube"}
 
+EMPTY = "empty"
 CREDENTIAL_FILE = "credential file"
 _NAME_RULES = {
     CREDENTIAL_FILE: """
@@ -43,22 +46,30 @@ _OF_THE_FILE = re.compile(
     r"^\W*(?:code |auto(?:matically)?[- ]?|machine[- ])?generated\b|^\W*do not\b|\b(?:file|this (?:code|is))\b",
     re.IGNORECASE,
 )
-_HEADER_LINES, _HEADER_COLUMNS = 30, 300
+_HEADER_LINES = 30
+_HEADER_COLUMNS = 300
 _LFS_POINTER = re.compile(r"version https://\S+/spec/v1\n(?:ext-.*\n)*oid sha256:[0-9a-f]{64}\n")
 
 
 def is_vendored(folder_name: str) -> bool:
-    """A guess: a shop has vendors too."""
+    """Return whether a folder looks vendored. This is only a guess: a shop has vendors too."""
     return folder_name in _VENDORED_FOLDERS
 
 
+def holds_others_code(folder_name: str) -> bool:
+    """Return whether a folder's name alone says that it is vendored, or that a tool fills it."""
+    return is_vendored(folder_name) or folder_name in _INSTALLED_FOLDERS | _TOOL_FOLDERS
+
+
 def installed_reason(folder: Path) -> str | None:
-    """For a folder that a package manager or another tool fills."""
+    """Return why a folder is skipped, if a package manager or another tool fills it."""
     if os.path.lexists(folder / "pyvenv.cfg"):
         return "ignored: a virtual environment"
     if folder.name in _INSTALLED_FOLDERS:
         return "vendored"
-    return "tool folder" if folder.name in _TOOL_FOLDERS or folder.name.endswith((".egg-info", ".dist-info")) else None
+    if folder.name in _TOOL_FOLDERS or folder.name.endswith((".egg-info", ".dist-info")):
+        return "tool folder"
+    return None
 
 
 def name_reason(name: str) -> str | None:
@@ -67,16 +78,19 @@ def name_reason(name: str) -> str | None:
 
 
 def text_reason(text: str, max_line_length: int, named: bool = False) -> str | None:
-    """A file that the user has `named` is not judged by its header."""
+    """Return why a text is skipped. A file that the user has `named` is not judged by its header."""
     if not text.strip():
-        return "empty"
+        return EMPTY
     if _LFS_POINTER.match(text):
         return "Git LFS pointer: `git lfs pull` fetches the file itself"
     lines = text.split("\n")
-    if (longest := max(map(len, lines))) > max_line_length:
+    longest = max(map(len, lines))
+    if longest > max_line_length:
         return f"line too long: {longest:,} characters, over the limit of {max_line_length:,}"
     if not named and any(_says_generated(line[:_HEADER_COLUMNS]) for line in lines[:_HEADER_LINES]):
         return "generated: its header says so"
+    if has_conflict(text):
+        return "merge conflict: it has a conflict marker"
     return None
 
 
@@ -85,6 +99,8 @@ def _says_generated(line: str) -> bool:
         return False
     if _MARKER.search(line):
         return True
-    if line.startswith(("\t", "    ")):  # it is about the field or the statement below it
+    if line.startswith(("\t", "    ")):  # an indented comment is about the field or the statement below it
         return False
-    return bool(_HEADER_SENTENCE.search(line) or (_HANDS_OFF.search(line) and _OF_THE_FILE.search(line)))
+    if _HEADER_SENTENCE.search(line):
+        return True
+    return bool(_HANDS_OFF.search(line) and _OF_THE_FILE.search(line))

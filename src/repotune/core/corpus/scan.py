@@ -1,9 +1,9 @@
 """Folders in, a split corpus out, with a reason for everything left behind."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 from repotune.core.config.sections import CorpusSettings
@@ -12,19 +12,20 @@ from repotune.core.corpus.boilerplate import mark_boilerplate
 from repotune.core.corpus.checkout import checked_out
 from repotune.core.corpus.document import Corpus, Document, Redaction, Skip, Split
 from repotune.core.corpus.duplicates import find_copies
+from repotune.core.corpus.ignoring import TRACKED_BUT_IGNORED
 from repotune.core.corpus.languages import UNLISTED, Languages
 from repotune.core.corpus.roots import resolve_roots
 from repotune.core.corpus.split import split_documents
 from repotune.core.corpus.text import printable
-from repotune.core.corpus.walk import Found, walk
+from repotune.core.corpus.walk import Found, walk, within_limits
 from repotune.core.extras import how_to_install
 from repotune.core.progress import log
 from repotune.errors import CorpusError
 
 NOTEBOOK_BYTES = 20_000_000
-"""Outputs make notebooks large. Their code is held to the ordinary limit."""
+"""The size limit of a notebook, whose outputs make it large. Its code is held to the ordinary limit."""
 
-_NAMED_EXTENSIONS = 5
+_MAX_NAMED_EXTENSIONS = 5
 
 
 def scan(paths: Sequence[Path], settings: CorpusSettings) -> Corpus:
@@ -33,30 +34,19 @@ def scan(paths: Sequence[Path], settings: CorpusSettings) -> Corpus:
         return _scan(paths, roots, held_out, settings)
     if len(roots) > 1:
         raise CorpusError("A commit belongs to one repository. Give one folder, with any held-out ones inside it.")
-    with checked_out(roots[""], settings.until, max(NOTEBOOK_BYTES, settings.max_file_bytes)) as copy:
-        moved = {copy / folder.relative_to(roots[""]): side for folder, side in held_out.items()}
-        return _scan(paths, {"": copy}, moved, settings)
+    [root] = roots.values()
+    with checked_out(root, settings.until, max(NOTEBOOK_BYTES, settings.max_file_bytes)) as copy:
+        held_out_in_copy = {copy / folder.relative_to(root): side for folder, side in held_out.items()}
+        return _scan(paths, {"": copy}, held_out_in_copy, settings)
 
 
 def _scan(
     paths: Sequence[Path], roots: dict[str, Path], held_out: dict[Path, Split], settings: CorpusSettings
 ) -> Corpus:
     languages = Languages(settings.languages)
-    documents, skipped, seen = [], [], set[str]()
-    # The innermost folder that the user named decides, so a held-out folder may lie around the repository too.
     sides: dict[Path, Split] = {path.resolve(): "train" for path in paths}
     sides |= held_out
-    for label, root in roots.items():
-        for entry in walk(root, label, settings, committed=settings.until is not None):
-            seen.update(globs.levels(entry.path.removeprefix(label)))
-            if isinstance(entry, Skip):
-                skipped.append(entry)
-            elif isinstance(read := read_document(entry, settings, languages), Skip):
-                skipped.append(read)
-            else:
-                side: Split = next((sides[folder] for folder in entry.file.parents if folder in sides), "train")
-                documents.append(replace(read, split=side))
-    _warn_of_idle_globs(settings, seen)
+    documents, skipped, digests = _read_roots(roots, sides, settings, languages)
     if not documents:
         raise CorpusError(
             f"No usable file in {', '.join(printable(str(path)) for path in paths)}: {_tally(skipped)}. "
@@ -65,31 +55,63 @@ def _scan(
     for folder, side in held_out.items():
         if not any(document.split == side for document in documents):
             raise CorpusError(f"The {side} folder {folder} holds no usable file. Name another, or leave it out.")
+
     documents, redactions = mask_secrets(documents)
-    # Of two copies the held-out one stays, and otherwise the one nearer the root.
-    documents.sort(
-        key=lambda document: (
-            document.split == "train",
-            document.split != "test",
-            document.path.count("/"),
-            document.path,
-        )
-    )
+    documents.sort(key=_precedence)
     documents, copies = find_copies(documents, languages)
+    skipped += [copy.skip for copy in copies]
     documents = split_documents(mark_boilerplate(documents), settings, copies)
     _note_languages(documents, languages)
     return Corpus(
         tuple(sorted(documents, key=lambda document: document.path)),
-        tuple(sorted(skipped + [copy.skip for copy in copies], key=lambda skip: skip.path)),
+        tuple(sorted(skipped, key=lambda skip: skip.path)),
         tuple(redactions),
+        digests,
     )
+
+
+def _read_roots(
+    roots: dict[str, Path], sides: dict[Path, Split], settings: CorpusSettings, languages: Languages
+) -> tuple[list[Document], list[Skip], dict[str, str]]:
+    """Return the documents under the roots, what was skipped, and the digest of each file that was read."""
+    documents = []
+    skipped = []
+    digests: dict[str, str] = {}
+    seen: set[str] = set()
+    for label, root in roots.items():
+        for entry in within_limits(walk(root, label, settings, committed=settings.until is not None)):
+            seen.update(globs.levels(entry.path.removeprefix(label)))
+            if isinstance(entry, Skip):
+                skipped.append(entry)
+                continue
+            document = read_document(entry, settings, languages, digests)
+            if isinstance(document, Skip):
+                skipped.append(document)
+            else:
+                documents.append(replace(document, split=_named_side(entry.file, sides)))
+    _warn_of_idle_globs(settings, seen)
+    _warn_of_tracked_files(skipped)
+    return documents, skipped, digests
+
+
+def _named_side(file: Path, sides: dict[Path, Split]) -> Split:
+    # The innermost folder that the user named decides, so a held-out folder may lie around the repository too.
+    for folder in file.parents:
+        if folder in sides:
+            return sides[folder]
+    return "train"
+
+
+def _precedence(document: Document) -> tuple[int, int, str]:
+    """Return a sort key by which, of two copies, the held-out one stays, and otherwise the one nearer the root."""
+    side_rank = ("test", "validation", "train").index(document.split)
+    return side_rank, document.path.count("/"), document.path
 
 
 def _warn_of_idle_globs(settings: CorpusSettings, seen: set[str]) -> None:
     for setting, lines in {"corpus.include": settings.include, "corpus.exclude": settings.exclude}.items():
         for glob in globs.from_setting(lines, setting):
-            inside_folders = (path + "any" for path in seen if path.endswith("/") and glob.name == "**")
-            if not any(map(glob.matches, chain(seen, inside_folders))):
+            if not _matches_any(glob, seen):
                 log.warning(
                     "`%s`: %s matches nothing that would be read. Globs are written as in a .gitignore, from the "
                     "folder that you name.",
@@ -98,23 +120,53 @@ def _warn_of_idle_globs(settings: CorpusSettings, seen: set[str]) -> None:
                 )
 
 
+def _warn_of_tracked_files(skipped: Sequence[Skip]) -> None:
+    paths = [skip.path for skip in skipped if skip.reason == TRACKED_BUT_IGNORED]
+    if paths:
+        log.warning(
+            "Files that git tracks but also ignores are left out: %s in all, such as %s. To read one, or its folder, "
+            "name it after a `!` in .repotuneignore.",
+            len(paths),
+            paths[0],
+        )
+
+
+def _matches_any(glob: globs.Glob, paths: set[str]) -> bool:
+    if any(map(glob.matches, paths)):
+        return True
+    # The walk does not enter a folder that `docs/**` excludes, so no path inside it was seen.
+    return glob.name == "**" and any(glob.matches(path + "any") for path in paths if path.endswith("/"))
+
+
 def _note_languages(documents: Sequence[Document], languages: Languages) -> None:
-    if lacking := sorted(filter(languages.lacks_grammar, {document.language for document in documents})):
-        mend = how_to_install("languages")
-        log.info("Holes in %s come from lines, since their grammars are not installed. %s", ", ".join(lacking), mend)
+    used = {document.language for document in documents}
+    without_grammar = sorted(filter(languages.lacks_grammar, used))
+    if without_grammar:
+        log.info(
+            "Holes in %s come from lines, since their grammars are not installed. %s",
+            ", ".join(without_grammar),
+            how_to_install("languages"),
+        )
     unlisted = Counter(Path(document.path).suffix.lower() for document in documents if document.language == UNLISTED)
-    if extensions := [printable(extension) for extension, _ in unlisted.most_common(_NAMED_EXTENSIONS) if extension]:
+    extensions = [printable(extension) for extension, _ in unlisted.most_common(_MAX_NAMED_EXTENSIONS) if extension]
+    if extensions:
         log.info("Files in %s are in no known language, and are learned as code.", ", ".join(extensions))
 
 
-def read_document(found: Found, settings: CorpusSettings, languages: Languages) -> Document | Skip:
-    """One file as text, its secrets not masked yet."""
+def read_document(
+    found: Found, settings: CorpusSettings, languages: Languages, digests: dict[str, str] | None = None
+) -> Document | Skip:
+    """Return one file as text, with its secrets not masked yet. The SHA-256 of its bytes is added to `digests`."""
     notebook = found.file.suffix.lower() == ".ipynb"
     limit = max(NOTEBOOK_BYTES, settings.max_file_bytes) if notebook else settings.max_file_bytes
     try:
-        if (size := found.file.stat().st_size) > limit:
+        size = found.file.stat().st_size
+        if size > limit:
             return Skip(found.path, f"too large: {size:,} bytes, over the limit of {limit:,}")
-        content, encoding = text.decode_naming(found.file.read_bytes(), settings.encodings)
+        data = found.file.read_bytes()
+        if digests is not None:
+            digests[found.path] = hashlib.sha256(data).hexdigest()
+        content, encoding = text.decode_naming(data, settings.encodings)
         if notebook:
             content = text.notebook_code(content)
     except OSError as error:
@@ -123,7 +175,8 @@ def read_document(found: Found, settings: CorpusSettings, languages: Languages) 
         return Skip(found.path, str(error))
     if len(content) > settings.max_file_bytes:
         return Skip(found.path, f"too large: its code is over the limit of {settings.max_file_bytes:,} bytes")
-    if reason := rules.text_reason(content, settings.max_line_length, found.named):
+    reason = rules.text_reason(content, settings.max_line_length, found.named)
+    if reason:
         return Skip(found.path, reason)
     language = languages.of(found.path, content)
     return Document(found.path, language, content, code=languages[language].code, encoding=encoding)
@@ -132,21 +185,27 @@ def read_document(found: Found, settings: CorpusSettings, languages: Languages) 
 def mask_secrets(
     documents: list[Document], known: Mapping[str, str] | None = None
 ) -> tuple[list[Document], list[Redaction]]:
-    """A key that is recognised in one file is masked in all of them, and so are those that are `known`."""
-    found = [secrets.find_secrets(document.text, document.language) for document in documents]
+    """Return the masked documents, and where each mask is.
+
+    A key that is recognised in one file is masked in all of them, and so are the values that are `known`.
+    """
+    findings = [secrets.find_secrets(document.text, document.language) for document in documents]
     values = dict(known or {})
-    for document, spans in zip(documents, found, strict=True):
-        values |= secrets.telling_values(document.text, spans)
-    masked, redactions = [], []
-    for document, spans in zip(documents, found, strict=True):
-        clean, places = secrets.mask(document.text, spans + secrets.find_values(document.text, values))
-        masked.append(replace(document, text=clean))
-        redactions += [Redaction(document.path, line, kind) for line, kind in places]
+    for document, found in zip(documents, findings, strict=True):
+        values |= secrets.telling_values(document.text, found)
+    masked = []
+    redactions = []
+    for document, found in zip(documents, findings, strict=True):
+        repeats = secrets.find_values(document.text, values)
+        masked_text, masks = secrets.mask(document.text, found + repeats)
+        own_words = secrets.own_word_offsets(document.text, found + repeats)
+        masked.append(replace(document, text=masked_text, own_words=own_words))
+        redactions += [Redaction(document.path, line, kind) for line, kind in masks]
     return masked, sorted(redactions, key=lambda redaction: (redaction.path, redaction.line))
 
 
 def count_reasons(skipped: Sequence[Skip]) -> list[tuple[str, int]]:
-    """Reasons without their details, the most common first."""
+    """Return each reason without its details, with its count, the most common first."""
     return Counter(skip.reason.split(":")[0].split(" of ")[0] for skip in skipped).most_common()
 
 

@@ -9,7 +9,7 @@ from repotune.core.corpus.document import Document
 
 CHARACTERS_PER_TOKEN = 3.5
 PROSE_SHARE = 0.05
-"""The most that prose and data get of a pass, where there is code."""
+"""The largest share of a pass that prose and data get, where there is code."""
 
 
 @dataclass(frozen=True)
@@ -22,22 +22,24 @@ class Tile:
 
 
 def tiles_of(documents: Sequence[Document], characters: int) -> list[Tile]:
-    return [
-        Tile(document, low, min(low + characters, len(document.text)))
-        for document in documents
-        for low in range(document.start, len(document.text), characters)
-        if not _is_boilerplate(document, low, min(low + characters, len(document.text)))
-    ]
+    tiles = []
+    for document in documents:
+        for low in range(document.start, len(document.text), characters):
+            high = min(low + characters, len(document.text))
+            if not _is_boilerplate(document, low, high):
+                tiles.append(Tile(document, low, high))
+    return tiles
 
 
 def one_pass(tiles: list[Tile], random: Random) -> list[Tile]:
     code = [tile for tile in tiles if tile.document.code]
     prose = [tile for tile in tiles if not tile.document.code]
     if code:
-        prose = random.sample(prose, min(len(prose), int(len(code) * PROSE_SHARE / (1 - PROSE_SHARE))))
+        max_prose_tiles = int(len(code) * PROSE_SHARE / (1 - PROSE_SHARE))
+        prose = random.sample(prose, min(len(prose), max_prose_tiles))
     return random.sample(code + prose, len(code) + len(prose))
 
 
 def _is_boilerplate(document: Document, low: int, high: int) -> bool:
-    after = bisect_left(document.boilerplate, (low + 1,))
-    return after > 0 and high <= document.boilerplate[after - 1][1]
+    num_before = bisect_left(document.boilerplate, (low + 1,))
+    return num_before > 0 and high <= document.boilerplate[num_before - 1][1]

@@ -3,29 +3,51 @@
 import re
 from pathlib import PurePosixPath
 
-_SAMPLE = 20_000  # characters
+_SAMPLE_CHARACTERS = 20_000
+_SHEBANG_CHARACTERS = 200
+_DATA_DIGIT_SHARE = 0.3
+_BLOB_CHARACTERS_PER_WORD = 40
+_PROSE_PLAIN_WORD_SHARE = 0.8
+_PROSE_WORDS_PER_LINE = 7
+_PROSE_IDEOGRAPH_SHARE = 0.5
+
 _PLAIN_WORD = re.compile(r"""[("']?[^\W\d_]+(?:['’-][^\W\d_]+)*[)"']?[.,:;!?]?""")
 _IDEOGRAPH = re.compile("[\u3000-\u9fff]")
 _MARKUP_OR_JSON = re.compile(r'\s*(?:<\?xml|<!DOCTYPE|<[\w:.]+[^<>]*\sxmlns|(?:\[\s*)?\{\s*"[^"\n]*"\s*:)')
 
 
 def interpreter_of(text: str) -> str | None:
-    """The program that a `#!` line names, without its version: `python` for `#!/usr/bin/env -S python3.12 -u`."""
+    """Return the program on a `#!` line without its version, as `python` for `#!/usr/bin/env -S python3.12 -u`."""
     if not re.match(r"#! ?/", text):
         return None
-    programs = (PurePosixPath(word).name for word in text[2:200].partition("\n")[0].split())
-    named = (name for name in programs if name != "env" and not name.startswith("-") and "=" not in name)
-    return next(named, "").rstrip("0123456789.")
+    command = text[len("#!") : _SHEBANG_CHARACTERS].partition("\n")[0]
+    for word in command.split():
+        name = PurePosixPath(word).name
+        if name != "env" and not name.startswith("-") and "=" not in name:
+            return name.rstrip("0123456789.")
+    return ""
 
 
 def is_prose_or_data(text: str) -> bool:
-    middle = max(0, len(text) - _SAMPLE) // 2  # past any licence at the top
-    sample = text[middle : middle + _SAMPLE]
-    words, lines = sample.split(), [line for line in sample.split("\n") if line.strip()]
+    if _MARKUP_OR_JSON.match(text[:_SAMPLE_CHARACTERS]):
+        return True
+    start = max(0, len(text) - _SAMPLE_CHARACTERS) // 2  # past any licence at the top
+    sample = text[start : start + _SAMPLE_CHARACTERS]
+    return _is_data(sample) or _is_prose(sample)
+
+
+def _is_data(sample: str) -> bool:
+    words = sample.split()
     visible = "".join(words)
-    is_data = _MARKUP_OR_JSON.match(text[:_SAMPLE]) or sum(map(str.isdigit, visible)) > 0.3 * len(visible)
-    is_blob = len(visible) > 40 * len(words)
+    digits = list(filter(str.isdigit, visible))
+    return len(digits) > _DATA_DIGIT_SHARE * len(visible) or len(visible) > _BLOB_CHARACTERS_PER_WORD * len(words)
+
+
+def _is_prose(sample: str) -> bool:
+    words = sample.split()
+    if len(_IDEOGRAPH.findall(sample)) > _PROSE_IDEOGRAPH_SHARE * len("".join(words)):
+        return True
     # Languages such as COBOL are all plain words too, but have few to a line.
-    plain = sum(_PLAIN_WORD.fullmatch(word) is not None for word in words)
-    is_prose = plain > 0.8 * len(words) and len(words) > 7 * len(lines)
-    return bool(is_data or is_blob or is_prose or len(_IDEOGRAPH.findall(sample)) > 0.5 * len(visible))
+    lines = [line for line in sample.split("\n") if line.strip()]
+    plain_words = list(filter(_PLAIN_WORD.fullmatch, words))
+    return len(plain_words) > _PROSE_PLAIN_WORD_SHARE * len(words) and len(words) > _PROSE_WORDS_PER_LINE * len(lines)

@@ -1,1 +1,1 @@
-"""Generation: the one decode loop, its caches, sampling, drafters and stop rules."""
+"""Generation: the scheduler, the one decode loop, its caches, sampling, drafters and stop rules."""

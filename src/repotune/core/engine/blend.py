@@ -14,12 +14,15 @@ from pathlib import Path
 import numpy as np
 
 from repotune.core.engine.endings import Endings
-from repotune.core.engine.processors import TokenHealing
+from repotune.core.engine.processors import TokenHealing, constrained
+from repotune.core.engine.sampler import log_sum_exp, log_total
 from repotune.core.prompt.context.counts import ORDERS, ROWS, SOURCES, NgramCounter
 from repotune.core.prompt.tokenizer import Tokenizer
 
-_MODEL_CANDIDATES, _COUNTED_CANDIDATES = 6, 4
-_LEAST_LOG = -20.0
+_MODEL_CANDIDATES = 6
+_COUNTED_CANDIDATES = 4
+_MIN_LOG_FEATURE = -20.0
+_CANDIDATE_LOG_RANGE = 8  # below the likeliest token; leaving out the rest leaves far fewer to sort
 _SURE = 0.95  # the counts all but never overturn a likelier token, and two tokens in three are, so they are not asked
 _NAME_PIECE = re.compile(rb"\w+")
 # How much a row's favourite token deserves to be a candidate: more for a longer match.
@@ -28,7 +31,7 @@ _NOMINATION = np.tile(np.sqrt([*ORDERS, 3]), len(SOURCES))
 
 @dataclass(frozen=True)
 class Candidates:
-    """The last is all other tokens together, and has no entry in `tokens`."""
+    """The tokens that the blend chooses among. The last candidate is all other tokens, and is not in `tokens`."""
 
     tokens: np.ndarray
     logs: np.ndarray
@@ -42,13 +45,41 @@ class Blend:
     """A `LogitsProcessor` for one request. It must follow healing, which narrows the counts too."""
 
     def __init__(self, counter: NgramCounter, tokenizer: Tokenizer, endings: Endings, healing: TokenHealing) -> None:
-        self._counter, self._tokenizer, self._endings, self._healing = counter, tokenizer, endings, healing
+        self._counter = counter
+        self._tokenizer = tokenizer
+        self._endings = endings
+        self._healing = healing
 
     def __call__(self, logits: np.ndarray, ids: Sequence[int]) -> np.ndarray:
-        logs = logits - _log_sum(logits)
+        logs = logits - log_sum_exp(logits)
         if logs.max() > math.log(_SURE):
             return logits
-        candidates = self.candidates(logs, ids)
+        if not self._pools_spellings(ids):
+            return self._vote(logs, self.candidates(logs, ids))
+
+        # The first vote is on the text, however it is spelled. Spellings keep their shares of their text.
+        pooled = self._endings.pooled(logs)
+        blended = self._vote(pooled, self.candidates(logs, ids))
+        if pooled is logs:
+            return blended
+        winner = int(blended.argmax())
+        shares = self._endings.log_shares(logs, pooled)
+        spellings = self._endings.spellings(winner)
+        if len(spellings) > 1 and shares[spellings].max() < math.log(_SURE):
+            shares[spellings] = self._vote_on_break(constrained(shares, spellings.tolist()), ids, winner)[spellings]
+        spelled: np.ndarray = blended[self._endings.stems] + shares
+        return spelled
+
+    def candidates(self, logs: np.ndarray, ids: Sequence[int]) -> Candidates:
+        """Return the candidates for the token after `ids`, given the model's log-probabilities."""
+        line_ends = self._endings.line_array if self._healing.allowed(ids) is None else None
+        return self._candidates(logs, ids, line_ends, self._pools_spellings(ids))
+
+    def _pools_spellings(self, ids: Sequence[int]) -> bool:
+        # A healed line break is behind the cursor, and its spellings differ in the next line's start.
+        return b"\n" not in self._healing.pending(ids)
+
+    def _vote(self, logs: np.ndarray, candidates: Candidates) -> np.ndarray:
         corrected = candidates.logs + correction(candidates.features, _network())
         blended = logs + np.float32(corrected[-1] - candidates.logs[-1])
         if candidates.line_end is not None:
@@ -56,44 +87,54 @@ class Blend:
         blended[candidates.tokens] = corrected[:-1]
         return blended
 
-    def candidates(self, logs: np.ndarray, ids: Sequence[int]) -> Candidates:
-        """`logs` are the model's log-probabilities."""
-        healing = self._healing.allowed(ids) is not None
-        name_tokens = self._name_tokens(ids)
-        followers = self._counter.followers(ids, name_tokens)
-        logs, line_end = logs.copy(), None
-        possible = np.isfinite(logs[followers.tokens])
-        rows, following, weights = followers.rows[possible], followers.tokens[possible], followers.weights[possible]
-        if not healing:  # a healed line break is behind the cursor, and its spellings differ in the next line's indent
-            ends = self._endings.line_array
-            line_end, together = int(ends[logs[ends].argmax()]), _log_sum(logs[ends])
-            logs[ends] = -np.inf
-            logs[line_end] = together
-            following = np.where(self._endings.ends_line[following], line_end, following)
+    def _vote_on_break(self, shares: np.ndarray, ids: Sequence[int], stem: int) -> np.ndarray:
+        """Return the shares of a text's spellings after a second vote, on whether the line ends with that text."""
+        with_break = self._endings.closing(stem)
+        candidates = self._candidates(shares, ids, with_break, pools_spellings=False)
+        voted = np.full_like(shares, -np.inf)
+        voted[candidates.tokens] = (candidates.logs + correction(candidates.features, _network()))[:-1]
+        return voted - log_sum_exp(voted)
 
-        tokens, counts = _nominate(logs, rows, following, weights)
+    def _candidates(
+        self, logs: np.ndarray, ids: Sequence[int], line_ends: np.ndarray | None, pools_spellings: bool
+    ) -> Candidates:
+        """`line_ends` are the tokens that end the line, if they are to be one candidate."""
+        is_healing = self._healing.allowed(ids) is not None
+        num_name_tokens = self._num_name_tokens(ids)
+        followers = self._counter.followers(ids, num_name_tokens)
+        is_possible = np.isfinite(logs[followers.tokens])
+        following = followers.tokens[is_possible]
+        if pools_spellings:
+            logs = self._endings.pooled(logs)
+            following = self._endings.stems[following]
+        line_end = None
+        if line_ends is not None:
+            logs, line_end = _with_one_line_end(logs, line_ends)
+            following = np.where(np.isin(following, line_ends, kind="table"), line_end, following)
+
+        tokens, counts = _nominate(logs, followers.rows[is_possible], following, followers.weights[is_possible])
         totals = counts.sum(axis=0)
         chances = np.exp(logs[tokens].astype(float))
         chances = np.append(chances, max(1 - chances.sum(), 1e-6))
         own_logs = np.log(np.maximum(chances, 1e-30))
         in_name = [_NAME_PIECE.match(self._tokenizer.to_bytes([token])) is not None for token in tokens.tolist()]
         features = {  # the network knows them by their order, so any change here needs it trained again
-            "log-probability": np.maximum(own_logs, _LEAST_LOG) / 4,
+            "log-probability": np.maximum(own_logs, _MIN_LOG_FEATURE) / 4,
             "probability": chances,
             "is all other tokens": np.arange(len(chances)) == len(tokens),
             "ends the line": np.append(tokens == line_end, False),
             "goes on with a name": np.append(in_name, False),
-            "the place": np.tile([chances.max(), healing, min(name_tokens, 4) / 4], (len(chances), 1)),
+            "the place": np.tile([chances.max(), is_healing, min(num_name_tokens, 4) / 4], (len(chances), 1)),
             "share of each row": counts / (totals + 0.5),
             "count in each row": np.log1p(counts) / 3,
             "total of each row": np.tile(np.log1p(totals) / 4, (len(chances), 1)),
         }
         return Candidates(tokens, own_logs, np.column_stack([*features.values()]).astype(np.float32), line_end)
 
-    def _name_tokens(self, ids: Sequence[int]) -> int:
-        """How many of the last tokens hold the name that they end in. 0 if they end in none."""
+    def _num_name_tokens(self, ids: Sequence[int]) -> int:
+        """Return how many of the last tokens hold the name that `ids` end in, which is 0 if they end in none."""
         count = 0
-        for token in ids[: -ORDERS[-1] - 1 : -1]:
+        for token in reversed(ids[-ORDERS[-1] :]):
             piece = self._tokenizer.to_bytes([token])
             if not _NAME_PIECE.fullmatch(piece):
                 return count + 1 if _NAME_PIECE.match(piece[-1:]) else count
@@ -113,24 +154,33 @@ def _network() -> dict[str, np.ndarray]:
         return dict(stored)
 
 
+def _with_one_line_end(logs: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return log-probabilities in which the likeliest line end stands for all of them, and that token."""
+    line_end = int(ends[logs[ends].argmax()])
+    merged = logs.copy()
+    merged[ends] = -np.inf
+    merged[line_end] = log_total(logs, ends)
+    return merged, line_end
+
+
 def _nominate(
     logs: np.ndarray, rows: np.ndarray, following: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The favourites of the model and of the counts, and each one's counts by row. The last counts all other tokens."""
+    """Return the favourites of the model and of the counts, and their counts: [favourites + 1, rows].
+
+    The last entry of the counts is for all other tokens together.
+    """
     totals = np.bincount(rows, weights, ROWS)
     counted, ballots = np.unique(following, return_inverse=True)
     support = np.bincount(ballots, weights / (totals[rows] + 1) * _NOMINATION[rows])
-    tokens = np.union1d(_likeliest(logs), counted[np.argsort(-support, kind="stable")[:_COUNTED_CANDIDATES]])
-    columns = tokens.searchsorted(following)
-    columns[tokens.take(columns, mode="clip") != following] = len(tokens)
-    return tokens, np.bincount(columns * ROWS + rows, weights, (len(tokens) + 1) * ROWS).reshape(-1, ROWS)
+    most_supported = counted[np.argsort(-support, kind="stable")[:_COUNTED_CANDIDATES]]
+    tokens = np.union1d(_likeliest(logs), most_supported)
+    entries = tokens.searchsorted(following)
+    entries[tokens.take(entries, mode="clip") != following] = len(tokens)
+    counts = np.bincount(entries * ROWS + rows, weights, (len(tokens) + 1) * ROWS)
+    return tokens, counts.reshape(-1, ROWS)
 
 
 def _likeliest(logs: np.ndarray) -> np.ndarray:
-    near = np.flatnonzero(logs > logs.max() - 8)  # far fewer to sort
+    near = np.flatnonzero(logs > logs.max() - _CANDIDATE_LOG_RANGE)
     return near[np.argsort(-logs[near], kind="stable")[:_MODEL_CANDIDATES]]
-
-
-def _log_sum(logits: np.ndarray) -> float:
-    top = float(logits.max())
-    return top + math.log(np.exp(logits - top).sum()) if math.isfinite(top) else top

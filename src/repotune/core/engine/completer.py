@@ -1,26 +1,30 @@
-"""A cursor in, a suggestion out."""
+"""Completing code: a cursor goes in, and a suggestion comes out."""
 
+import math
+import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from repotune.core.config.sections import GREEDY, Sampling
+from repotune.core.corpus.conflicts import first_marker
 from repotune.core.corpus.document import Hole
 from repotune.core.corpus.secrets.masking import MASK
 from repotune.core.corpus.text import normalize
-from repotune.core.engine.drafting import Drafter
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Generation, Reason, Request, TextGenerator, Usage, never
+from repotune.core.engine.jobs import Steps
 from repotune.core.engine.postprocess import Scope, Surroundings, cut_short, first_stop, postprocess, sure_part
+from repotune.core.engine.scheduler import run_one
 from repotune.core.prompt.builder import Prompt, PromptBuilder
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.window import Window
 
 MAX_TOKENS = 128
 
-_REMEMBERED = 64
-_WORTH_READING_AHEAD = 0.2  # the chance that a guess at the rest of a line is right
-_COMPARED = 2000  # characters on each side that must be unchanged for a suggestion to be typed through
+_REMEMBERED_SUGGESTIONS = 64
+_MIN_CHANCE_TO_READ_AHEAD = 0.2  # that a guess at the rest of a line is right
+_COMPARED_CHARACTERS = 2000  # on each side, which must be unchanged for a suggestion to be typed through
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,12 @@ class Completion:
     """The model's own chance that the first line is right."""
     reason: Reason = "stop"
     typed_through: bool = False
-    """Whether this is the rest of an earlier suggestion, which took no work."""
+    """True if this is the rest of an earlier suggestion, which took no work."""
     usage: Usage = field(default_factory=Usage)
+
+
+Publish = Callable[[Completion], object]
+"""A function that is given an answer as it grows, after each step."""
 
 
 @dataclass(frozen=True)
@@ -39,38 +47,63 @@ class Options:
     max_tokens: int = MAX_TOKENS
     scope: Scope = "block"
     threshold: float = 0.0
-    """Lines are dropped from the point where the confidence falls below this."""
+    """Lines are dropped from where the confidence falls below this. The first line is cut to its sure part."""
     sampling: Sampling = GREEDY
     stop: tuple[str, ...] = ()
-    part_of_line: bool = False
-    """Whether a first line that falls below the threshold is cut to its sure part, and not dropped."""
     client: str = ""
     """A suggestion may come from its client's unsaved text, so no other client types through it."""
 
 
 class BatchCompleter:
-    """Completes holes whose text is all known beforehand, as scoring does."""
+    """A completer for holes whose text is all known beforehand, as in scoring."""
 
     heals = True
 
     def __init__(self, generator: TextGenerator, builder: PromptBuilder) -> None:
-        self.generator, self.builder = generator, builder
+        self.generator = generator
+        self.builder = builder
 
     def complete_holes(self, holes: Sequence[tuple[Hole, Options]]) -> list[Completion]:
-        """In batches. The holes' middles are not read."""
+        """Complete the holes in batches. Their middles are not read."""
         generations = self.generator.generate_batch([self.request(hole, options) for hole, options in holes])
-        return [self.judge(generation, *asked)[0] for generation, asked in zip(generations, holes, strict=True)]
+        answered = zip(generations, holes, strict=True)
+        return [self.judge(generation, hole, options)[0] for generation, (hole, options) in answered]
 
     def prompt(self, hole: Hole, window: Window | None = None) -> Prompt:
         # The room for the answer is the same for every request, so that it cannot shift a cached prompt.
-        return self.builder.prompt(hole, min(MAX_TOKENS, self.builder.layout.limit // 4), window, self.heals)
+        answer_tokens = min(MAX_TOKENS, self.builder.layout.limit // 4)
+        return self.builder.prompt(hole, answer_tokens, window, self.heals)
 
     def judge(self, generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
-        """The suggestion so far, and whether it is complete."""
-        return _trimmed(generation, hole, options)
+        """Return the suggestion so far, and whether it is complete."""
+        around = Surroundings.of(hole.text, hole.start, hole.end)
+        written = generation.text.replace("\r", "")
+        writes_mask = MASK in written and not _user_has_mask_word(generation, hole)
+        stop = first_stop(written, (*options.stop, MASK) if writes_mask else options.stop)
+        written = written[:stop]
+        conflict_marker = first_marker(written, around.before, hole.text)
+        if conflict_marker is not None:
+            stop = conflict_marker
+            written = written[:stop]
+        first_line = written.partition("\n")[0]
+        text, is_done = postprocess(written, around, options.scope, stop is not None or generation.ended_itself)
+        if generation.reason == "length" and not is_done:
+            text = cut_short(written, around, options.scope)
+        is_complete = is_done or generation.probability(len(written)) < options.threshold
+        confidence = generation.probability(len(text.partition("\n")[0] if text else first_line))
+
+        while text and generation.probability(len(text)) < options.threshold:
+            text = text.rpartition("\n")[0].rstrip()
+        if not text and is_complete and confidence < options.threshold:
+            part = sure_part(first_line, around, generation.probability, options.threshold)
+            text = postprocess(part, around, "line", finished=True)[0]  # a part too must not repeat what is there
+            if text:
+                confidence = generation.probability(len(text) - 1)
+        return Completion(text, confidence, generation.reason or "stop", usage=generation.usage), is_complete
 
     def request(self, hole: Hole, options: Options, window: Window | None = None) -> Request:
-        around, window = Surroundings.of(hole.text, hole.start, hole.end), window or self.builder.window(hole)
+        around = Surroundings.of(hole.text, hole.start, hole.end)
+        window = window or self.builder.window(hole)
         return Request(
             self.prompt(hole, window),
             options.max_tokens,
@@ -79,98 +112,112 @@ class BatchCompleter:
             path=hole.path,
             one_line=options.scope == "line" or bool(around.after.strip()),
             counter=window.counter,
+            index=window.index,
         )
 
 
-class Completer(BatchCompleter):
-    """Completes at an editor's cursor, key by key."""
+@dataclass(frozen=True)
+class _Remembered:
+    """A recent suggestion, which the typist may be typing through."""
 
-    def __init__(self, engine: Engine, builder: PromptBuilder, drafter: Drafter | None = None) -> None:
-        """`drafter` takes the place of the engine's own, where several repositories share an engine."""
+    scene: tuple[str, str, Options]
+    """The path, the start of the suffix and the options. None of them changes as someone types."""
+    prefix: str
+    completion: Completion
+
+
+class Completer(BatchCompleter):
+    """A completer for an editor's cursor, key by key."""
+
+    def __init__(self, engine: Engine, builder: PromptBuilder) -> None:
         super().__init__(engine, builder)
-        self.engine, self._drafter = engine, drafter
-        self._recent: deque[tuple[tuple[object, ...], str, Completion]] = deque(maxlen=_REMEMBERED)
+        self.engine = engine
+        self._recent: deque[_Remembered] = deque(maxlen=_REMEMBERED_SUGGESTIONS)
 
     def complete(self, prefix: str, suffix: str, path: str = "", options: Options | None = None) -> Completion:
-        return deque(self.stream(prefix, suffix, path, options or Options()), maxlen=1)[0]
+        return run_one(self.complete_steps(prefix, suffix, path, options or Options()))
 
-    def stream(
+    def complete_steps(
         self,
         prefix: str,
         suffix: str,
         path: str,
         options: Options,
         editor_files: Sequence[Snippet] = (),
-        cancelled: Callable[[], bool] = never,
-        every_step: bool = False,
-    ) -> Iterator[Completion]:
-        """The suggestion as it grows, a line at a time. `editor_files` are context for this request alone.
+        publish: Publish = never,
+        max_seconds: float = math.inf,
+    ) -> Steps[Completion]:
+        """Write a suggestion, which grows a line at a time. `editor_files` are context for this request alone.
 
-        With `every_step` it is also given while it stays the same, so that the caller can attend to other requests.
+        After `max_seconds` of writing, the suggestion ends as soon as it has any text.
         """
+        started = time.monotonic()
         line_end = "\r\n" if "\r\n" in prefix or "\r\n" in suffix else "\n"
-        prefix, suffix = normalize(prefix).removeprefix("\ufeff"), normalize(suffix)
-        place = (path, suffix[:_COMPARED], options)
-        if completion := self._typed_through(place, prefix):
-            yield replace(completion, text=completion.text.replace("\n", line_end))
-            return
-        hole = Hole.at_cursor(prefix, suffix, path)
-        request = self.request(hole, options, self.builder.window(hole, editor_files))
-        shown = ""
-        for generation in self.engine.stream(replace(request, cancelled=cancelled, drafter=self._drafter)):
-            completion = self.judge(generation, hole, options)[0]
-            if generation.reason in ("stop", "length") and completion.text and options.sampling == GREEDY:
-                self._recent.append((place, prefix[-_COMPARED:], completion))
-            if every_step or generation.reason or completion.text != shown:
-                shown = completion.text
-                yield replace(completion, text=shown.replace("\n", line_end))
+        prefix = _normalize_prefix(prefix)
+        suffix = normalize(suffix)
+        scene = (path, suffix[:_COMPARED_CHARACTERS], options)
+        if rest := self._typed_through(scene, prefix):
+            return _with_line_end(rest, line_end)
 
-    def read_next_line(
-        self, prefix: str, suffix: str, path: str, editor_files: Sequence[Snippet], cancelled: Callable[[], bool]
-    ) -> None:
+        hole = Hole.at_cursor(prefix, suffix, path)
+        generation = self.engine.open(self.request(hole, options, self.builder.window(hole, editor_files)))
+
+        def after_step(generation: Generation) -> bool:
+            if generation.reason:  # the whole answer is returned at once, so it need not be published
+                return True
+            so_far = self.judge(generation, hole, options)[0]
+            publish(_with_line_end(so_far, line_end))
+            return bool(so_far.text) and time.monotonic() - started - generation.usage.prompt_seconds > max_seconds
+
+        try:
+            yield from self.engine.generate_steps(generation, after_step)
+        finally:  # the key that cancels a request during its last step can still type through the suggestion
+            completion = self.judge(generation, hole, options)[0]
+            if generation.reason and completion.text and options.sampling == GREEDY:
+                self._recent.append(_Remembered(scene, prefix[-_COMPARED_CHARACTERS:], completion))
+        return _with_line_end(completion, line_end)
+
+    def read_next_line_steps(self, prefix: str, suffix: str, path: str, editor_files: Sequence[Snippet]) -> Steps[None]:
         """Guess how the cursor's line will end, and read the prompt of the line after it, which has other snippets."""
-        asked = Options(scope="line", threshold=_WORTH_READING_AHEAD)
-        [*_, guess] = self.stream(prefix, suffix, path, asked, editor_files, cancelled)
-        if guess.confidence >= asked.threshold and not cancelled():
-            rest_of_line, line_break, below = normalize(suffix).partition("\n")
-            above = normalize(prefix).removeprefix("\ufeff") + guess.text + rest_of_line + "\n"
-            hole = Hole.at_cursor(above, line_break + below, path)
-            self.engine.read_ahead(self.prompt(hole, self.builder.window(hole, editor_files)).ids, cancelled)
+        options = Options(scope="line", threshold=_MIN_CHANCE_TO_READ_AHEAD)
+        guess = yield from self.complete_steps(prefix, suffix, path, options, editor_files)
+        if guess.confidence < options.threshold:
+            return
+        rest_of_line, line_break, below = normalize(suffix).partition("\n")
+        above = _normalize_prefix(prefix) + guess.text + rest_of_line + "\n"
+        hole = Hole.at_cursor(above, line_break + below, path)
+        prompt = self.prompt(hole, self.builder.window(hole, editor_files))
+        yield from self.engine.read_ahead_steps(prompt.ids)
 
     def forget(self) -> None:
         self._recent.clear()
         self.engine.caches.clear()
 
-    def _typed_through(self, place: tuple[object, ...], prefix: str) -> Completion | None:
-        for earlier_place, earlier, completion in reversed(self._recent):
-            if earlier_place != place:
+    def _typed_through(self, scene: tuple[str, str, Options], prefix: str) -> Completion | None:
+        """Return the rest of a recent suggestion whose start has been typed since."""
+        for earlier in reversed(self._recent):
+            if earlier.scene != scene:
                 continue
-            for typed in range(1, len(completion.text)):
-                if prefix[-_COMPARED:] == (earlier + completion.text[:typed])[-_COMPARED:]:
-                    return Completion(completion.text[typed:], completion.confidence, completion.reason, True)
+            suggested = earlier.completion
+            for num_typed in range(1, len(suggested.text)):
+                expected = earlier.prefix + suggested.text[:num_typed]
+                if prefix[-_COMPARED_CHARACTERS:] == expected[-_COMPARED_CHARACTERS:]:
+                    rest = suggested.text[num_typed:]
+                    return Completion(rest, suggested.confidence, suggested.reason, typed_through=True)
         return None
 
 
-def _trimmed(generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
-    around = Surroundings.of(hole.text, hole.start, hole.end)
-    written = generation.text.replace("\r", "")
-    written = written[: (stop := first_stop(written, (*options.stop, MASK)))]
-    text, done = postprocess(written, around, options.scope, finished=stop is not None or generation.ended_itself)
-    doubtful = generation.probability(len(written)) < options.threshold
-    if generation.reason == "length" and not done:
-        text = cut_short(written, around, options.scope)
-    confidence = generation.probability(len(text.partition("\n")[0]) if text else len(written.partition("\n")[0]))
-    while text and generation.probability(len(text)) < options.threshold:
-        text = text.rpartition("\n")[0].rstrip()
-    first_line = written.partition("\n")[0]
-    if options.part_of_line and not text and (done or doubtful) and confidence < options.threshold:
-        text = _sure_part(first_line, around, generation, options.threshold)
-        confidence = generation.probability(len(text) - 1) if text else confidence
-    if generation.reason == "cancelled":
-        text = ""
-    return Completion(text, confidence, generation.reason or "stop", usage=generation.usage), done or doubtful
+def _user_has_mask_word(generation: Generation, hole: Hole) -> bool:
+    """Return whether the user's own code has the word that masks are spelled with. An index has gaps for masks."""
+    request = generation.request
+    if MASK in hole.prefix or MASK in hole.suffix or MASK in generation.tokenizer.decode(request.prompt.ids):
+        return True
+    return request.index is not None and bool(request.index.paths_with(MASK, generation.tokenizer))
 
 
-def _sure_part(line: str, around: Surroundings, generation: Generation, threshold: float) -> str:
-    part = sure_part(line, around, generation.probability, threshold)
-    return postprocess(part, around, "line", finished=True)[0]  # it too must not repeat what is there
+def _normalize_prefix(prefix: str) -> str:
+    return normalize(prefix).removeprefix("\ufeff")
+
+
+def _with_line_end(completion: Completion, line_end: str) -> Completion:
+    return replace(completion, text=completion.text.replace("\n", line_end))

@@ -1,8 +1,9 @@
 """The one decode loop. Completion, evaluation, sampling and serving all run on it."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
@@ -11,44 +12,31 @@ import torch
 from repotune.core.config.sections import CACHE_MEGABYTES
 from repotune.core.engine.caches import CachePool
 from repotune.core.engine.drafting import LONGEST_DRAFT, Drafter, DraftPlanner, DraftRequest, DraftToken
-from repotune.core.engine.endings import Endings
+from repotune.core.engine.endings import Endings, TokenChoice
 from repotune.core.engine.generation import Generation, Request, never
+from repotune.core.engine.jobs import Job, StepBatch, Steps, TokenSequence
 from repotune.core.engine.processors import TokenHealing, constrained
-from repotune.core.engine.sampler import log_probability
-from repotune.core.model.decoders.protocol import Cache, Feed
+from repotune.core.engine.sampler import log_softmax, log_total
+from repotune.core.engine.scheduler import MAX_CHUNK_TOKENS, MIN_CHUNK_TOKENS, Scheduler, run_all, run_one
+from repotune.core.engine.states import StateDrafter, StateTrace
+from repotune.core.model.decoders.protocol import Feed
+from repotune.core.model.decoders.states import StateDecoder, with_states
 from repotune.core.model.loading import Model
 from repotune.core.prompt.builder import Prompt
+from repotune.core.prompt.ownership import Owner
 from repotune.errors import ModelError
 
 DEFAULT_CONTEXT = 4096
 
 _CHUNK_SECONDS = 0.06  # about how long a cancelled request may go on reading its prompt
-_CHUNK_TOKENS = (48, 1024)
-_UNINTERRUPTED_TOKENS = 1024
-_SPARE_TIME_SHARE = 0.5  # of a chunk, in reading ahead, since every key has to wait for the one under way
-
-
-@dataclass(eq=False)
-class _Slot:
-    """A request that has been added and has not ended."""
-
-    generation: Generation
-    added: float
-    cache: Cache | None = None
-    """None while it waits for one."""
-
-    @property
-    def unread(self) -> int:
-        """Of the tokens before its last."""
-        return len(self.generation.ids) - 1 - (len(self.cache.ids) if self.cache else 0)
-
-    @property
-    def is_interactive(self) -> bool:
-        return self.generation.request.cancelled is not never
+_FIRST_CHUNK_TOKENS = 2 * MIN_CHUNK_TOKENS
 
 
 class Engine:
-    """Requests may be added and cancelled between steps, and each step serves them all. It is for one thread."""
+    """A model with its caches. It computes the steps that a `Scheduler` chooses, for one scheduler at a time.
+
+    The methods that end in `_steps` are work for a job. The other public ones run such work to its end.
+    """
 
     def __init__(
         self,
@@ -59,13 +47,17 @@ class Engine:
         fixed_chunk: int | None = None,
     ) -> None:
         """A prompt is read in chunks that suit the machine's speed, or of `fixed_chunk` for repeatable rounding."""
-        self.model, self.tokenizer, self.drafter = model, model.tokenizer, drafter
+        self.model = model
+        self.tokenizer = model.tokenizer
+        self.drafter = drafter
         self.context = min(context, model.decoder.limit)
         self.caches = CachePool(model.decoder, self.context, cache_megabytes)
-        self.endings, self._planner, self._chunk = Endings(model.tokenizer), DraftPlanner(), 2 * _CHUNK_TOKENS[0]
-        self._fixed_chunk = fixed_chunk
-        self._slots: list[_Slot] = []
-        self._steps = 0
+        self.endings = Endings(model.tokenizer)
+        self.chunk_tokens = _FIRST_CHUNK_TOKENS
+        self._fixed_chunk_tokens = fixed_chunk
+        self._planner = DraftPlanner()
+        self._planners_by_owner: dict[Owner, DraftPlanner] = defaultdict(DraftPlanner)
+        self._has_states = isinstance(model.decoder, StateDecoder)
 
     @property
     def batch_size(self) -> int:
@@ -75,98 +67,11 @@ class Engine:
     def can_read_ahead(self) -> bool:
         return self.model.decoder.rolls_back and self.caches.size > 1
 
-    def generate(self, request: Request) -> Generation:
-        return self.generate_batch([request])[0]
-
-    def add(self, request: Request) -> Generation:
-        """It grows with each `step`, until it has a `reason`."""
-        self._slots.append(_Slot(self.open(request), time.perf_counter()))
-        return self._slots[-1].generation
-
-    def cancel(self, generation: Generation) -> None:
-        """What it has read stays cached."""
-        generation.reason = generation.reason or "cancelled"
-        self._slots = [slot for slot in self._slots if slot.generation is not generation]
-
-    def step(self) -> None:
-        """One chunk of one long prompt, and the next tokens of every request whose prompt has been read."""
-        self._steps += 1
-        try:
-            for slot in self._slots:
-                if slot.generation.request.cancelled():
-                    self.cancel(slot.generation)
-            self._admit()
-            admitted = [slot for slot in self._slots if slot.cache is not None]
-            ready = [slot for slot in admitted if not self._is_reading(slot)]
-            if (reading := next(filter(self._is_reading, admitted), None)) and reading.cache is not None:
-                self._read_chunk(reading.cache, reading.generation.ids[:-1], self._chunk)
-            for slot in ready:
-                if not slot.generation.request.max_tokens:
-                    slot.generation.reason = "length"
-                    slot.generation.usage.prompt_seconds = time.perf_counter() - slot.added
-            if writing := [slot for slot in ready if slot.generation.reason is None]:
-                self._decode(writing)
-        except BaseException as error:  # their caches can no longer be trusted to match them
-            for slot in self._slots:
-                slot.generation.failure = error
-            self._slots = []
-            raise
-        self._slots = [slot for slot in self._slots if slot.generation.reason is None]
-
-    def stream(self, request: Request) -> Iterator[Generation]:
-        """The same growing generation after each step. The last time, it has its `reason`.
-
-        Several streams may be advanced in turn. They share their steps, which the first of them to ask takes.
-        """
-        generation, seen, ended = self.add(request), self._steps, False
-        try:
-            while not ended:
-                if generation.failure:
-                    raise generation.failure
-                if seen == self._steps and generation.reason is None:
-                    self.step()
-                seen, ended = self._steps, generation.reason is not None
-                yield generation
-        finally:
-            self.cancel(generation)
-
-    def generate_batch(self, requests: Sequence[Request]) -> list[Generation]:
-        """As many at a time as the caches have room for. Prompts that start alike are read once."""
-        generations = [self.open(request) for request in requests]
-        self._slots += [_Slot(generation, time.perf_counter()) for generation in generations]
-        while any(generation.reason is None for generation in generations):
-            self.step()
-        return generations
-
-    def logits(self, ids: Sequence[int], last: int) -> np.ndarray:
-        """What the model predicts after each of the `last` ids: [last, vocabulary]."""
-        while not self.caches.has_room(len(ids), self._busy):
-            self.step()
-        cache = self.caches.take(ids[: len(ids) - last], len(ids), self._busy)
-        self._prefill(cache, ids[: len(ids) - last], never)
-        [logits] = self.model.decoder.forward([Feed(cache, ids[len(cache.ids) :], last)])
-        return logits.cpu().numpy()[:, : self.tokenizer.size]
-
-    def read_ahead(self, ids: Sequence[int], cancelled: Callable[[], bool]) -> None:
-        """Have a guess at a later prompt in the cache, as far as there is time."""
-        if self.can_read_ahead and not (self._slots or cancelled()):
-            self._prefill(self.caches.take_for_guess(ids), ids, cancelled, _SPARE_TIME_SHARE)
-
-    def nll(self, prompt: Prompt, text: str) -> float:
-        targets = prompt.answer_ids(self.tokenizer, text)[: self.context - len(prompt.ids)]
-        healing, ids, total = TokenHealing(self.tokenizer, prompt), list(prompt.ids), 0.0
-        for logits, target in zip(self.logits([*ids, *targets[:-1]], len(targets)), targets, strict=True):
-            allowed, is_last = healing.allowed(ids), len(ids) + 1 == len(prompt.ids) + len(targets)
-            alike = np.union1d([target], self.endings.closing(target)) if is_last else target
-            total -= log_probability(constrained(logits, allowed and [target, *allowed]), alike)
-            ids.append(target)
-        return total
-
     def open(self, request: Request) -> Generation:
-        """A generation that has not begun."""
-        room = self.context - len(request.prompt.ids)
+        """Check that a request fits the context, and return its generation, which has not begun."""
         if not request.prompt.ids:
             raise ModelError("The prompt is empty. Give the model some text to go on from.")
+        room = self.context - len(request.prompt.ids)
         if room < 1:
             raise ModelError(
                 f"The prompt has {len(request.prompt.ids)} tokens, and the context holds {self.context} with the "
@@ -174,107 +79,194 @@ class Engine:
             )
         return Generation(replace(request, max_tokens=min(request.max_tokens, room)), self.tokenizer, self.endings)
 
-    @property
-    def _busy(self) -> list[Cache]:
-        return [slot.cache for slot in self._slots if slot.cache is not None]
+    def generate(self, request: Request) -> Generation:
+        return self.generate_batch([request])[0]
 
-    def _admit(self) -> None:
-        """In order, but only one long prompt is read at a time, so that the next can share its start."""
-        for slot in self._slots:
-            generation, busy = slot.generation, self._busy
-            if slot.cache is not None:
-                continue
-            if not self.caches.has_room(length := len(generation.ids) + generation.request.max_tokens, busy):
+    def generate_batch(self, requests: Sequence[Request]) -> list[Generation]:
+        """Answer as many requests at a time as the caches have room for. A start that prompts share is read once."""
+        generations = [self.open(request) for request in requests]
+        run_all([self.generate_steps(generation) for generation in generations])
+        return generations
+
+    def stream(self, request: Request) -> Iterator[Generation]:
+        """Yield the same growing generation after each step. The engine must do nothing else in the meantime."""
+        generation = self.open(request)
+        job = Job(self.generate_steps(generation))
+        scheduler = Scheduler()
+        scheduler.add(job)
+        scheduler.step()
+        while not job.outcome.done():
+            yield generation
+            scheduler.step()
+        job.outcome.result()  # raises the error of a step that failed
+        yield generation
+
+    def logits(self, ids: Sequence[int], last: int) -> np.ndarray:
+        """Return what the model predicts after each of the `last` ids: [last, vocabulary]."""
+        return run_one(self.logits_steps(ids, last))
+
+    def nll(self, prompt: Prompt, text: str) -> float:
+        """Return the negative log-likelihood, in nats, that the answer starts with `text`."""
+        targets = prompt.answer_ids(self.tokenizer, text)[: self.context - len(prompt.ids)]
+        if not targets:
+            return 0.0
+        healing = TokenHealing(self.tokenizer, prompt)
+        ids = list(prompt.ids)
+        total = 0.0
+        for position, logits in enumerate(self.logits([*ids, *targets[:-1]], len(targets))):
+            target = targets[position]
+            allowed = healing.allowed(ids)
+            logs = log_softmax(constrained(logits, None if allowed is None else [target, *allowed]))
+            if position < len(targets) - 1:
+                total -= log_total(logs, target)
+            else:  # the text is also right if its last token holds a line break too
+                total -= log_total(logs, self.endings.equivalent_tokens(target))
+                total -= self.endings.line_end_log_probability(None, TokenChoice(target, logs))
+            ids.append(target)
+        return total
+
+    def generate_steps(
+        self,
+        generation: Generation,
+        after_step: Callable[[Generation], bool | None] = never,
+        trace: StateTrace | None = None,
+    ) -> Steps[None]:
+        """Write a generation to its end, or until `after_step` returns True. A `trace` is given the model's states."""
+        drafter = generation.request.drafter or self.drafter
+        if trace is None and self._has_states and isinstance(drafter, StateDrafter):
+            trace = StateTrace()
+        sequence = TokenSequence(self, generation.ids, 1, generation, trace)
+        while generation.reason is None:
+            yield sequence
+            if after_step(generation):
                 return
-            someone_reads = any(other.cache is not None and self._is_reading(other) for other in self._slots)
-            if someone_reads and slot.unread - self.caches.longest_shared(generation.ids) > _CHUNK_TOKENS[0]:
-                continue
-            slot.cache = self.caches.take(generation.ids[:-1], length, busy)
-            generation.usage.cached_tokens = len(slot.cache.ids)
-            if not slot.is_interactive and (len(self._slots) > 1 or self._is_reading(slot)):
-                self._prefill(slot.cache, generation.ids[:-1], never)
 
-    def _is_reading(self, slot: _Slot) -> bool:
-        """A short remainder rides along with the first step, which saves a pass over the weights."""
-        rides = (
-            (LONGEST_DRAFT if len(self._slots) == 1 else _CHUNK_TOKENS[0]) if slot.generation.request.max_tokens else 0
-        )
-        return slot.unread > rides
+    def logits_steps(self, ids: Sequence[int], last: int) -> Steps[np.ndarray]:
+        sequence = TokenSequence(self, ids, last)
+        while sequence.num_unread_tokens:
+            yield sequence
+        return sequence.logits[0] if len(sequence.logits) == 1 else np.concatenate(sequence.logits)
 
-    def _prefill(self, cache: Cache, ids: Sequence[int], cancelled: Callable[[], bool], share: float = 1) -> None:
-        """`share` makes the chunks smaller."""
-        while len(cache.ids) < len(ids) and not cancelled():
-            self._read_chunk(cache, ids, _UNINTERRUPTED_TOKENS if cancelled is never else int(share * self._chunk))
+    def read_ahead_steps(self, ids: Sequence[int]) -> Steps[None]:
+        """Read a guess at a later prompt into a cache."""
+        sequence = TokenSequence(self, ids, 0, is_guess=True)
+        while self.can_read_ahead and sequence.num_unread_tokens:
+            yield sequence
 
-    def _read_chunk(self, cache: Cache, ids: Sequence[int], size: int) -> None:
-        decoder, done, started = self.model.decoder, len(cache.ids), time.perf_counter()
-        chunk = ids[done : done + (self._fixed_chunk or size)] if decoder.rolls_back else ids[done:]
-        decoder.forward([Feed(cache, chunk, 0)])
-        if len(chunk) == self._chunk:
-            fitting = len(chunk) * _CHUNK_SECONDS / (time.perf_counter() - started)
-            self._chunk = int(np.clip(round(fitting / _CHUNK_TOKENS[0]) * _CHUNK_TOKENS[0], *_CHUNK_TOKENS))
+    def run(self, batch: StepBatch) -> None:
+        if batch.prefill:
+            self._prefill(batch.prefill, batch.chunk_tokens)
+        writing = []
+        for sequence in batch.decode:
+            if sequence.generation and sequence.max_new_tokens:
+                writing.append((sequence, sequence.generation))
+            elif sequence.generation:  # a warm-up, which ends once its prompt is read
+                sequence.generation.reason = "length"
+                sequence.generation.usage.prompt_seconds = time.perf_counter() - sequence.created
+        if writing:
+            self._decode(writing, batch.use_drafts)
 
-    def _decode(self, slots: list[_Slot]) -> None:
-        """Feed what each cache lacks, with a draft behind it. A token is kept only if the model itself chose it."""
-        # A batch for scoring is wide already, so drafts would cost it more than they save.
-        drafts = [self._draft(slot.generation) if slot.is_interactive or len(slots) == 1 else [] for slot in slots]
+    def _prefill(self, sequence: TokenSequence, chunk_tokens: int) -> None:
+        """Read the next chunk of a sequence. Either all of a chunk's logits are needed or none is."""
+        decoder = self.model.decoder
+        start = sequence.num_cached_tokens
+        needs_logits = start >= sequence.num_reusable_tokens
+        end = len(sequence.ids) if needs_logits else sequence.num_reusable_tokens
+        if decoder.rolls_back:
+            end = min(end, start + (self._fixed_chunk_tokens or chunk_tokens))
+        chunk = sequence.ids[start:end]
         started = time.perf_counter()
-        feeds = [self._feed(slot, draft) for slot, draft in zip(slots, drafts, strict=True)]
-        results = [logits.cpu().numpy() for logits in self.model.decoder.forward(feeds)]
-        if len(feeds) == 1 and len(feeds[0].ids) <= LONGEST_DRAFT + 1:
-            self._planner.saw_step(len(feeds[0].ids), time.perf_counter() - started)
+        [logits] = decoder.forward([Feed(sequence.cache, chunk, len(chunk) if needs_logits else 0)])
+        if needs_logits:
+            sequence.logits.append(logits.cpu().numpy()[:, : self.tokenizer.size])
+        elif len(chunk) == self.chunk_tokens:
+            self.chunk_tokens = _chunk_tokens_at(len(chunk) / (time.perf_counter() - started))
 
-        for slot, draft, feed, rows in zip(slots, drafts, feeds, results, strict=True):
-            self._verify(slot.generation, draft, rows, feed.states)
-            usage = slot.generation.usage
+    def _decode(self, writing: list[tuple[TokenSequence, Generation]], use_drafts: bool) -> None:
+        """Feed what each cache lacks, with a draft behind it. A token is kept only if the model itself chose it."""
+        drafts = [self._draft(sequence, generation) if use_drafts else [] for sequence, generation in writing]
+        started = time.perf_counter()
+        feeds = [self._feed(sequence, draft) for (sequence, _), draft in zip(writing, drafts, strict=True)]
+        outputs = self._forward(feeds, needs_states=any(sequence.trace for sequence, _ in writing))
+        if len(feeds) == 1 and len(feeds[0].ids) <= LONGEST_DRAFT + 1:
+            self._planner_of(writing[0][0]).saw_step(len(feeds[0].ids), time.perf_counter() - started)
+
+        for (sequence, generation), draft, feed, (rows, states) in zip(writing, drafts, feeds, outputs, strict=True):
+            num_sampled = self._verify(generation, draft, rows, self._planner_of(sequence))
+            if sequence.trace and states is not None:
+                for position in range(num_sampled):
+                    sequence.trace.add(states[position], rows[position])
+            usage = generation.usage
             feed.cache.truncate(usage.prompt_tokens + usage.written_tokens - 1)
-            elapsed = time.perf_counter() - slot.added
+            elapsed = time.perf_counter() - sequence.created
             if usage.steps == 1:
                 usage.prompt_seconds = elapsed
             usage.writing_seconds = elapsed - usage.prompt_seconds
 
-    def _feed(self, slot: _Slot, draft: list[DraftToken]) -> Feed:
-        generation, cache = slot.generation, slot.cache
-        assert cache is not None
-        request, unread = generation.request, generation.ids[len(cache.ids) :]
-        fed = [drafted.token for drafted in self._planner.cut(draft, len(unread))]
-        drafter = request.drafter or self.drafter
-        wants_states = request.observe or (drafter and drafter.reads_states)
-        states = torch.empty(len(fed) + 1, self.model.embeddings.shape[1]) if wants_states else None
-        return Feed(cache, unread + fed, len(fed) + 1, states)
+    def _planner_of(self, sequence: TokenSequence) -> DraftPlanner:
+        """A planner learns from the answers, and its cuts show in a reply's counts. So each owner has one."""
+        return self._planner if sequence.owner is None else self._planners_by_owner[sequence.owner]
 
-    def _verify(
-        self, generation: Generation, draft: list[DraftToken], rows: np.ndarray, states: torch.Tensor | None
-    ) -> None:
-        """Sample from each row of logits in turn, for as long as the result is the token that was drafted there."""
-        usage, observe = generation.usage, generation.request.observe
+    def _feed(self, sequence: TokenSequence, draft: list[DraftToken]) -> Feed:
+        unread = sequence.ids[sequence.num_cached_tokens :]
+        guesses = [drafted.token for drafted in self._planner_of(sequence).cut(draft, len(unread))]
+        return Feed(sequence.cache, [*unread, *guesses], len(guesses) + 1)
+
+    def _forward(self, feeds: list[Feed], needs_states: bool) -> list[tuple[np.ndarray, torch.Tensor | None]]:
+        """Return each feed's logits, with its final states if they are needed."""
+        if needs_states:
+            outputs = with_states(self.model.decoder).forward_with_states(feeds)
+            return [(output.logits.cpu().numpy(), output.states) for output in outputs]
+        return [(logits.cpu().numpy(), None) for logits in self.model.decoder.forward(feeds)]
+
+    def _verify(self, generation: Generation, draft: list[DraftToken], rows: np.ndarray, planner: DraftPlanner) -> int:
+        """Sample from each row of logits for as long as the draft is right. Return the number of tokens sampled."""
+        usage = generation.usage
+        num_fed_guesses = len(rows) - 1
         usage.steps += 1
-        usage.drafted += len(rows) - 1
-        for place, logits in enumerate(rows):
-            if states is not None:
-                generation.states.append(states[place])
-                if observe:
-                    observe(states[place, None], torch.from_numpy(logits[None]))
+        usage.drafted += num_fed_guesses
+        for position, logits in enumerate(rows):
             token = generation.sample(logits)
-            right = place < len(draft) and draft[place].token == token
-            if place < len(draft):  # the token just past the cut is checked for free, so a cut can grow again
-                self._planner.saw_token(draft[place], token)
-                usage.checked_at[place + 1] += 1
-                usage.right_at[place + 1] += right
-            usage.accepted += right and place < len(rows) - 1
-            if not right or generation.reason:
+            if position == len(draft):
                 break
+            # The guess just past the cut is checked for free, so that a cut can grow again.
+            planner.saw_token(draft[position], token)
+            usage.checked_at[position + 1] += 1
+            if draft[position].token != token:
+                break
+            usage.right_at[position + 1] += 1
+            if position < num_fed_guesses:
+                usage.accepted += 1
+            if generation.reason:
+                break
+        return position + 1
 
-    def _draft(self, generation: Generation) -> list[DraftToken]:
-        request, drafter = generation.request, generation.request.drafter or self.drafter
+    def _draft(self, sequence: TokenSequence, generation: Generation) -> list[DraftToken]:
+        request = generation.request
+        drafter = request.drafter or self.drafter
         room = request.max_tokens - len(generation.tokens) - 1
         if drafter is None or room < 1 or not self.model.decoder.rolls_back:
             return []
-        limit, allowed = min(drafter.longest, room), generation.allowed
         asked = DraftRequest(
-            generation.ids, limit, allowed, request.prompt.suffix, request.path, generation.states, self._planner
+            ids=generation.ids,
+            limit=min(drafter.longest, room),
+            first=generation.allowed,
+            suffix=request.prompt.suffix,
+            path=request.path,
+            planner=self._planner_of(sequence),
+            index=request.index,
         )
-        draft = drafter.draft(asked)[:limit]
-        healed = 0 if allowed is None else 1  # a healed line break is behind the cursor
-        useless = self.endings.line if request.one_line else self.endings.answer
-        return draft[:healed] + list(takewhile(lambda drafted: drafted.token not in useless, draft[healed:]))
+        if sequence.trace and isinstance(drafter, StateDrafter):
+            draft = drafter.draft_from_states(asked, sequence.trace.states)
+        else:
+            draft = drafter.draft(asked)
+        num_healed = 0 if asked.first is None else 1  # a healed line break is behind the cursor
+        end_tokens = self.endings.line if request.one_line else self.endings.answer
+        useful = takewhile(lambda drafted: drafted.token not in end_tokens, draft[num_healed : asked.limit])
+        return [*draft[:num_healed], *useful]
+
+
+def _chunk_tokens_at(tokens_per_second: float) -> int:
+    """Return the size of a chunk that takes about `_CHUNK_SECONDS`, as a multiple of the smallest."""
+    multiple = round(tokens_per_second * _CHUNK_SECONDS / MIN_CHUNK_TOKENS)
+    return min(max(multiple, 1) * MIN_CHUNK_TOKENS, MAX_CHUNK_TOKENS)

@@ -14,28 +14,32 @@ from repotune.core.prompt.tokenizer import Tokenizer
 
 class LogitsProcessor(Protocol):
     def __call__(self, logits: np.ndarray, ids: Sequence[int]) -> np.ndarray:
-        """The logits for the token after `ids`, changed in a copy.
+        """Return the logits for the token after `ids`, changed in a copy.
 
         They must follow from the arguments alone, so that a drafted answer equals an undrafted one.
         """
 
 
 class TokenHealing:
-    """Has the model write again the typed text that the prompt leaves out, before it may write anything else."""
+    """Healing has the model write again the typed text that the prompt leaves out, before anything else."""
 
     def __init__(self, tokenizer: Tokenizer, prompt: Prompt) -> None:
-        self._tokenizer, self._typed, self._start = tokenizer, prompt.typed, len(prompt.ids)
-        self._fitting = cache(partial(fitting_tokens, tokenizer))
+        self._tokenizer = tokenizer
+        self._typed = prompt.typed
+        self._answer_start = len(prompt.ids)
+        self._fitting_tokens = cache(partial(fitting_tokens, tokenizer))
 
-    def owed(self, ids: Sequence[int]) -> bytes:
-        """The typed text that is still to be written."""
-        written = self._tokenizer.to_bytes(ids[self._start : self._start + len(self._typed)])
+    def pending(self, ids: Sequence[int]) -> bytes:
+        """Return the typed text that is still to be written after `ids`."""
+        written = self._tokenizer.to_bytes(ids[self._answer_start : self._answer_start + len(self._typed)])
         return self._typed[len(written) :]
 
     def allowed(self, ids: Sequence[int]) -> list[int] | None:
-        """The tokens that may follow `ids`. None if any may."""
-        owed = self.owed(ids)
-        return (self._fitting(owed) or None) if owed else None
+        """Return the tokens that may follow `ids`, or None if any may."""
+        pending = self.pending(ids)
+        if not pending:
+            return None
+        return self._fitting_tokens(pending) or None
 
     def __call__(self, logits: np.ndarray, ids: Sequence[int]) -> np.ndarray:
         return constrained(logits, self.allowed(ids))
@@ -46,7 +50,8 @@ class RepetitionPenalty:
     penalty: float
 
     def __call__(self, logits: np.ndarray, ids: Sequence[int]) -> np.ndarray:
-        logits, repeated = logits.copy(), np.unique(ids)
+        logits = logits.copy()
+        repeated = np.unique(ids)
         logits[repeated] *= np.where(logits[repeated] > 0, 1 / self.penalty, self.penalty)
         return logits
 

@@ -2,13 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from repotune.core.config.sections import Sampling
 from repotune.core.engine.completer import Completion
-from repotune.core.engine.engine import Engine
-from repotune.core.engine.generation import Generation, Request, never
+from repotune.core.engine.generation import Generation, Request
 from repotune.core.engine.postprocess import first_stop
 from repotune.core.prompt.builder import Prompt
 
@@ -16,52 +15,61 @@ from repotune.core.prompt.builder import Prompt
 @dataclass(frozen=True)
 class Written(Completion):
     truncated: bool = False
-    """Whether the context was too small: the prompt lost its start, or the answer its end."""
+    """True if the context was too small: the prompt lost its start, or the answer its end."""
 
 
-class _Deadline:
-    """Counts from the first token, and as in llama-server ends an answer only at a line break."""
+class TextWriter:
+    """One request for free text, and the answer that its generation amounts to."""
 
-    def __init__(self, seconds: float) -> None:
-        self._seconds, self._started, self._read = seconds, math.inf, 0
-        self.passed = False
+    def __init__(
+        self,
+        prompt: Prompt,
+        max_tokens: int,
+        sampling: Sampling,
+        stops: Sequence[str] = (),
+        max_seconds: float = math.inf,
+        prompt_was_cut: bool = False,
+    ) -> None:
+        """`max_seconds` count from the first token. As in llama-server, they end an answer only at a line break."""
+        self.request = Request(prompt, max_tokens, sampling, self._is_done)
+        self._stops = stops
+        self._max_seconds = max_seconds
+        self._prompt_was_cut = prompt_was_cut
+        self._first_token_time = math.inf
+        self._num_seen_characters = 0
+        self._timed_out = False
 
-    def ends(self, text: str) -> bool:
-        now = time.perf_counter()
-        self._started = min(self._started, now)
-        self.passed = "\n" in text[self._read :] and now - self._started > self._seconds
-        self._read = len(text)
-        return self.passed
-
-
-def write(
-    engine: Engine,
-    prompt: Prompt,
-    max_tokens: int,
-    sampling: Sampling,
-    stops: Sequence[str] = (),
-    cancelled: Callable[[], bool] = never,
-    seconds: float = math.inf,
-    prompt_was_cut: bool = False,
-) -> Iterator[Written]:
-    """The text as it grows. Whatever could still turn into a stop string is held back."""
-    deadline = _Deadline(seconds)
-
-    def is_done(so_far: Generation) -> bool:
-        return first_stop(so_far.text, stops) is not None or deadline.ends(so_far.text)
-
-    for generation in engine.stream(Request(prompt, max_tokens, sampling, is_done, cancelled)):
-        text = generation.text[: first_stop(generation.text, stops)]
+    def answer(self, generation: Generation) -> Written:
+        """Return the text so far. Whatever could still turn into a stop string is held back."""
+        text = generation.text[: first_stop(generation.text, self._stops)]
         if generation.reason is None:
-            held = (
-                size for stop in stops for size in range(min(len(stop), len(text) + 1)) if text.endswith(stop[:size])
-            )
-            text = text[: len(text) - max(held, default=0)]
-        out_of_room = generation.reason == "length" and len(generation.tokens) < max_tokens
-        yield Written(
+            text = text[: len(text) - _partial_stop_length(text, self._stops)]
+        out_of_room = generation.reason == "length" and len(generation.tokens) < self.request.max_tokens
+        reason = generation.reason or "stop"
+        return Written(
             text,
             generation.probability(len(text)),
-            "length" if deadline.passed else generation.reason or "stop",
+            "length" if self._timed_out else reason,
             usage=generation.usage,
-            truncated=prompt_was_cut or out_of_room,
+            truncated=self._prompt_was_cut or out_of_room,
         )
+
+    def _is_done(self, generation: Generation) -> bool:
+        if first_stop(generation.text, self._stops) is not None:
+            return True
+        now = time.perf_counter()
+        self._first_token_time = min(self._first_token_time, now)
+        broke_line = "\n" in generation.text[self._num_seen_characters :]
+        self._num_seen_characters = len(generation.text)
+        self._timed_out = broke_line and now - self._first_token_time > self._max_seconds
+        return self._timed_out
+
+
+def _partial_stop_length(text: str, stops: Sequence[str]) -> int:
+    """Return the length of the longest end of `text` that is the start of a stop string."""
+    longest = 0
+    for stop in stops:
+        for length in range(min(len(stop), len(text) + 1)):
+            if text.endswith(stop[:length]):
+                longest = max(longest, length)
+    return longest

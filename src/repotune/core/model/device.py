@@ -5,6 +5,7 @@ import gc
 import os
 import platform
 import re
+import shutil
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -19,45 +20,62 @@ from repotune.core.model import torch_private
 from repotune.core.progress import log
 from repotune.errors import ConfigError
 
-_TIMED_SIZE = {"cpu": 512, "mps": 2048}  # a smaller product on a GPU would time its launch
+_TIMED_MATRIX_SIZE = {"cpu": 512, "mps": 2048}  # a smaller product on a GPU would time its launch
+_TIMED_PRODUCTS = 5
+_NEAR_TIE = 0.8  # bfloat16 wins at this share of float32's speed, since it takes half the memory
+_FIRST_BFLOAT16_CAPABILITY = (8, 0)
+_OUT_OF_MEMORY_MESSAGE = re.compile("out of memory|can't allocate memory|Invalid buffer size")
+
+_ONEDNN_CACHED_PRODUCTS = 128
+_M_TRIM_THRESHOLD = -1  # from glibc's malloc.h
+_M_MMAP_THRESHOLD = -3
+_TRIM_THRESHOLD_BYTES = 1 << 30
+_MMAP_THRESHOLD_BYTES = 128 << 20
 
 
 def available_devices() -> list[str]:
-    gpus = [f"cuda:{number}" for number, problem in enumerate(gpu_problems()) if problem is None]
-    return [*gpus, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+    """Return the names of the usable devices, the fastest kind first."""
+    names = [f"cuda:{number}" for number, problem in enumerate(gpu_problems()) if problem is None]
+    if torch.backends.mps.is_available():
+        names.append("mps")
+    return [*names, "cpu"]
 
 
 def gpu_problems() -> list[str | None]:
-    """For each card that the driver counts: why this torch cannot use it, if it cannot."""
+    """Return, for each card that the driver counts, the reason why torch cannot use it, or None if it can."""
     count = torch.cuda.device_count()
+    if not count and not torch.backends.cuda.is_built() and shutil.which("nvidia-smi"):  # as with PyPI's for Windows
+        return ["this build of torch is for CPUs only. Install a CUDA build from https://pytorch.org/get-started"]
     if count and not torch.cuda.is_available():
         return ["its driver is too old for this build of torch. Update the driver"] * count
     return [why_unusable(torch.cuda.get_device_capability(card), torch.cuda.get_arch_list()) for card in range(count)]
 
 
 def why_unusable(capability: tuple[int, int], architectures: Sequence[str]) -> str | None:
-    """A binary (`sm_80`) runs on later cards of its own generation, and PTX (`compute_80`) on all later ones."""
-    built = [found.groups() for name in architectures if (found := re.match(r"(sm|compute)_(\d+)(\d)", name))]
-    for kind, major, minor in built:
-        if (int(major), int(minor)) <= capability and (kind == "compute" or int(major) == capability[0]):
-            return None
-    if not built:  # ROCm names its cards otherwise
+    """Return the reason why a torch that was built for these architectures cannot use a card, or None if it can."""
+    matches = [re.match(r"(sm|compute)_(\d+)(\d)", name) for name in architectures]
+    targets = [match.groups() for match in matches if match]
+    if not targets:  # ROCm names its cards otherwise
         return None
-    return (
-        f"this build of torch has no code for compute capability {capability[0]}.{capability[1]}. Install one that has"
-    )
+    card_major, card_minor = capability
+    for kind, major, minor in targets:
+        # A binary (`sm_80`) runs on later cards of its own generation, and PTX (`compute_80`) on all later ones.
+        new_enough = (int(major), int(minor)) <= capability
+        if new_enough and (kind == "compute" or int(major) == card_major):
+            return None
+    return f"this build of torch has no code for compute capability {card_major}.{card_minor}. Install one that has"
 
 
 def choose_device(name: str = "auto") -> torch.device:
     available = available_devices()
-    wanted = next((device for device in available if name in ("auto", device, device.partition(":")[0])), None)
+    matching = [device for device in available if name in ("auto", device, device.partition(":")[0])]
     problem = next(filter(None, gpu_problems()), None)
-    if wanted is None:
+    if not matching:
         cause = f" A GPU was found, but {problem}." if problem else ""
         raise ConfigError(f"There is no device `{name}` here.{cause} Choose auto or one of: {', '.join(available)}.")
-    if problem and name == "auto" and wanted == "cpu":
+    if problem and name == "auto" and matching[0] == "cpu":
         _warn_once(f"The CPU is used. A GPU was found, but {problem}.")
-    return torch.device(wanted)
+    return torch.device(matching[0])
 
 
 @cache
@@ -65,8 +83,13 @@ def _warn_once(message: str) -> None:
     log.warning("%s", message)
 
 
+def takes_cpu_lengths(device: torch.device) -> bool:
+    """Return whether prompts are kept short. A Mac's GPU counts as a CPU, which may well serve in its place."""
+    return device.type != "cuda"
+
+
 def choose_dtype(device: torch.device, name: Precision = "auto") -> torch.dtype:
-    """The float type to compute in."""
+    """Return the float type to compute in."""
     dtype: torch.dtype = _fastest_dtype(device) if name in ("auto", "int8") else getattr(torch, name)
     return dtype
 
@@ -74,24 +97,25 @@ def choose_dtype(device: torch.device, name: Precision = "auto") -> torch.dtype:
 @cache
 def _fastest_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float16
+        has_bfloat16 = torch.cuda.get_device_capability(device) >= _FIRST_BFLOAT16_CAPABILITY
+        return torch.bfloat16 if has_bfloat16 else torch.float16
     if device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-        # Asked rather than timed, so that a busy machine gives the same answer.
+        # The processor is asked rather than timed, so that a busy machine gives the same answer.
         return torch.bfloat16 if torch_private.cpu_has_bfloat16() else torch.float32
+    size = _TIMED_MATRIX_SIZE[device.type]
     try:
-        wide, narrow = (
-            matmul_rate(device, dtype, _TIMED_SIZE[device.type]) for dtype in (torch.float32, torch.bfloat16)
-        )
+        float32_rate = matmul_rate(device, torch.float32, size)
+        bfloat16_rate = matmul_rate(device, torch.bfloat16, size)
     except (RuntimeError, TypeError):  # no bfloat16 on this device
         return torch.float32
-    return torch.bfloat16 if narrow > 0.8 * wide else torch.float32  # half the memory decides a near tie
+    return torch.bfloat16 if bfloat16_rate > _NEAR_TIE * float32_rate else torch.float32
 
 
 def matmul_rate(device: torch.device, dtype: torch.dtype, size: int = 1024) -> float:
-    """Floating-point operations a second."""
+    """Return the floating-point operations a second in a product of square matrices."""
     matrix = torch.ones(size, size, device=device, dtype=dtype)
     seconds = []
-    for _ in range(5):
+    for _ in range(_TIMED_PRODUCTS):
         started = time.perf_counter()
         (matrix @ matrix)[0, 0].item()
         seconds.append(time.perf_counter() - started)
@@ -99,19 +123,22 @@ def matmul_rate(device: torch.device, dtype: torch.dtype, size: int = 1024) -> f
 
 
 def free_memory(device: torch.device) -> int:
-    if device.type == "cuda":  # the driver counts the blocks that torch has freed and kept as used
-        return (
-            torch.cuda.mem_get_info(device)[0]
-            + torch.cuda.memory_reserved(device)
-            - torch.cuda.memory_allocated(device)
-        )
+    """Return the bytes that new tensors can take on the device."""
+    if device.type == "cuda":
+        driver_free_bytes, _ = torch.cuda.mem_get_info(device)
+        # torch keeps the blocks that it has freed, and the driver counts those as used.
+        cached_bytes = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return driver_free_bytes + cached_bytes
     if device.type == "mps":
         return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
     return psutil.virtual_memory().available
 
 
 def release_memory() -> None:
-    """Between stages. A model in training is part of reference cycles, and a GPU keeps freed blocks to itself."""
+    """Free the memory that a finished stage has left behind.
+
+    A model in training is part of reference cycles, and torch keeps a GPU's freed blocks to itself.
+    """
     gc.collect()
     torch.cuda.empty_cache()
     if torch.backends.mps.is_available():
@@ -119,15 +146,17 @@ def release_memory() -> None:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has a class for it. MPS and the CPU raise a plain `RuntimeError`."""
-    said = isinstance(error, RuntimeError) and re.search(
-        "out of memory|can't allocate memory|Invalid buffer size", str(error)
-    )
-    return bool(said) or isinstance(error, torch.OutOfMemoryError | MemoryError)
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    # Only CUDA has a class for this error. MPS and the CPU raise a plain one.
+    return isinstance(error, RuntimeError) and _OUT_OF_MEMORY_MESSAGE.search(str(error)) is not None
 
 
 def without_cudnn_attention() -> AbstractContextManager[object]:
-    """It plans every new shape anew, which takes longer than attending, and hardly two of our shapes are alike."""
+    """Return a context in which attention does not use cuDNN.
+
+    cuDNN makes a plan for every new shape, which takes longer than attending, and our shapes rarely repeat.
+    """
     return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
@@ -136,12 +165,12 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 
 def tune_cpu_memory() -> None:
-    """For training, where every pack has shapes of its own. Call it before the first matrix product."""
+    """Tune the allocators for training, where every pack has new shapes. Call this before the first matrix product."""
     # oneDNN keeps a thousand compiled products, which pin the heap in pieces: gigabytes more, and slower steps.
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(name, "128")
+        os.environ.setdefault(name, str(_ONEDNN_CACHED_PRODUCTS))
     if platform.libc_ver()[0] == "glibc":
         # By default each large tensor goes back to the kernel, and faulting it in again costs a fifth of a step.
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(mmap_threshold, 128 << 20)
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, _MMAP_THRESHOLD_BYTES)
+        libc.mallopt(_M_TRIM_THRESHOLD, _TRIM_THRESHOLD_BYTES)

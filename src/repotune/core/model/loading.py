@@ -19,11 +19,11 @@ from repotune.core.model.device import choose_dtype, free_memory
 from repotune.core.model.folders import TRAINED_LENGTH, read_hf_config
 from repotune.core.model.native.library import can_run
 from repotune.core.model.pretrained import load_pretrained
-from repotune.core.model.weights import EMBEDDINGS, HEAD, check_weights, read_weights, tensor_sizes
+from repotune.core.model.weights import EMBEDDINGS, check_weights, read_weights, tensor_sizes
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
 
-_MOST_OF_A_GPU = 0.8  # beyond this share of its memory, weights are held in 8 bits
+_MAX_GPU_SHARE = 0.8  # beyond this share of its free memory, weights are held in 8 bits
 
 
 @dataclass(frozen=True)
@@ -32,30 +32,27 @@ class Model:
     tokenizer: Tokenizer
     embeddings: torch.Tensor
     trained_length: int | None = None
-    """Where that is known to be shorter than the decoder's limit."""
-    untied_head: torch.Tensor | None = None
-
-    @property
-    def output_rows(self) -> torch.Tensor:
-        return self.embeddings if self.untied_head is None else self.untied_head
+    """The longest sequence that the model was trained on, if that is known to be below the decoder's limit."""
 
 
 def load_model(folder: Path, device: torch.device, precision: Precision = "auto", mlx: bool = False) -> Model:
-    """A model that mlx-lm has quantised runs in MLX, and `mlx` asks that of any other."""
-    tokenizer, hf_config = Tokenizer.load(folder), read_hf_config(folder)
+    """Load a model's folder. One that mlx-lm has quantised runs in MLX, and `mlx` asks that of any other."""
+    tokenizer = Tokenizer.load(folder)
+    hf_config = read_hf_config(folder)
     trained_length = hf_config.get(TRAINED_LENGTH)
     if mlx or is_mlx_quantised(hf_config):
         decoder = MlxDecoder(folder)
-        return _checked(Model(decoder, tokenizer, decoder.embeddings, trained_length, decoder.untied_head), folder)
+        return _checked(Model(decoder, tokenizer, decoder.embeddings, trained_length), folder)
     if config := parse_config(hf_config):
-        check_weights(weights := read_weights(folder), config, folder)
+        weights = read_weights(folder)
+        check_weights(weights, config, folder)
         built = build_model(config, weights, tokenizer, device, precision, folder)
         return replace(built, trained_length=trained_length)
     if precision == "int8":
         raise ModelError(f"int8 weights need Llama, Qwen2 or Qwen3, and {folder} is none of them. Use --dtype auto.")
-    model = load_pretrained(folder, choose_dtype(device, precision)).to(device)
-    rows, head = model.get_input_embeddings().weight, model.get_output_embeddings().weight
-    return _checked(Model(HfDecoder(model), tokenizer, rows, trained_length, head), folder)
+    pretrained = load_pretrained(folder, choose_dtype(device, precision)).to(device)
+    embeddings = pretrained.get_input_embeddings().weight
+    return _checked(Model(HfDecoder(pretrained), tokenizer, embeddings, trained_length), folder)
 
 
 def build_model(
@@ -66,18 +63,20 @@ def build_model(
     precision: Precision,
     source: Path,
 ) -> Model:
-    """`weights` are known to fit the config."""
+    """Return a model for `weights` that are known to fit the config. Errors name them by their `source`."""
     decoder: Decoder
     if precision in ("auto", "int8") and device.type == "cpu" and can_run(config):
         decoder = KernelDecoder(config, weights)
     else:
         dtype = choose_dtype(device, precision)
-        sizes = tensor_sizes(config, tokenizer.size)
-        size = sum(math.prod(sizes[name]) for name in weights if name in sizes) * dtype.itemsize
-        crowded = precision == "auto" and device.type == "cuda" and size > _MOST_OF_A_GPU * free_memory(device)
-        eager = EagerDecoder(config, weights, device, dtype, int8=precision == "int8" or crowded)
+        int8 = precision == "int8"
+        if precision == "auto" and device.type == "cuda":
+            sizes = tensor_sizes(config, tokenizer.size)
+            num_weights = sum(math.prod(sizes[name]) for name in weights if name in sizes)
+            int8 = num_weights * dtype.itemsize > _MAX_GPU_SHARE * free_memory(device)
+        eager = EagerDecoder(config, weights, device, dtype, int8)
         decoder = GraphDecoder(eager) if device.type == "cuda" else eager
-    return _checked(Model(decoder, tokenizer, weights[EMBEDDINGS], None, weights.get(HEAD)), source)
+    return _checked(Model(decoder, tokenizer, weights[EMBEDDINGS]), source)
 
 
 def _checked(model: Model, source: Path) -> Model:

@@ -1,4 +1,4 @@
-"""A transformers model, loaded quietly and made ready for FIM markers."""
+"""Loading a transformers model quietly, and making it ready for FIM markers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,8 +24,12 @@ from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
 
 _EMBEDDING_NAMES = ("embed_tokens.weight", "wte.weight")
-_TINY_NORM = 0.1  # of the median row's
+_MAX_CAUSE_CHARACTERS = 240
+_DECAYED_NORM_SHARE = 0.1  # of the median row's norm
 _TWIN_COSINE = 0.999
+_ROWS_PER_SLICE = 8192
+_MARKER_NOISE_SHARE = 0.25  # of the embeddings' standard deviation
+_DEVIATION_STRIDE = 16  # that deviation is measured on one row in so many
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,11 @@ class PreparedBase:
     model: Any
     tokenizer: Tokenizer
     family: Family | None
-    """None if it has no trained markers, and no holes are to be learned."""
+    """The marker family. It is None if the model has no trained markers, and no holes are to be learned."""
     taught: tuple[int, ...]
     """The markers whose rows were missing or untrained. They have start values, and need training."""
     native: bool
-    """Whether it came able to fill in the middle."""
+    """True if the model could fill in the middle as it came."""
 
 
 def load_pretrained(folder: Path, dtype: torch.dtype | str, four_bit_on: torch.device | None = None) -> Any:
@@ -50,17 +54,20 @@ def load_pretrained(folder: Path, dtype: torch.dtype | str, four_bit_on: torch.d
     transformers.logging.disable_progress_bar()
     options: dict[str, Any] = {"dtype": dtype, "trust_remote_code": False, "output_loading_info": True}
     if four_bit_on:
-        four_bit = {"bnb_4bit_quant_type": "nf4", "bnb_4bit_use_double_quant": True, "bnb_4bit_compute_dtype": dtype}
-        options["quantization_config"] = transformers.BitsAndBytesConfig(load_in_4bit=True, **four_bit)
+        options["quantization_config"] = transformers.BitsAndBytesConfig(
+            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True, bnb_4bit_compute_dtype=dtype
+        )
         options["device_map"] = {"": four_bit_on}
     try:
-        model, found = transformers.AutoModelForCausalLM.from_pretrained(folder, **options)
+        model, loading_info = transformers.AutoModelForCausalLM.from_pretrained(folder, **options)
     except Exception as error:  # transformers, safetensors and torch each raise their own
-        cause = " ".join(str(error).split())[:240]
+        cause = " ".join(str(error).split())[:_MAX_CAUSE_CHARACTERS]
         raise ModelError(f"transformers cannot load {folder} as a causal language model: {cause}") from error
-    if missing := sorted(found["missing_keys"]):
+    missing = sorted(loading_info["missing_keys"])
+    if missing:
         raise ModelError(f"The weights in {folder} lack {', '.join(missing[:3])}. Download or export them again.")
-    for module in model.modules():  # or a validation on the CPU would repack the weights in a form that cannot train
+    # Without this, a validation on the CPU would repack 4-bit weights in a form that cannot train.
+    for module in model.modules():
         if hasattr(module, "support_avx512bf16_for_cpu"):
             module.support_avx512bf16_for_cpu = False
     return model.eval()
@@ -78,51 +85,72 @@ def prepare_base(
 
     `taught` repeats an earlier finding, so that the dtype cannot change it.
     """
-    original, model = Tokenizer.load(folder), load(folder, dtype)
+    original_tokenizer = Tokenizer.load(folder)
+    model = load(folder, dtype)
     rows = model.get_input_embeddings().weight
     if MarkerKind.FIM not in kinds:
-        own = trained_family(original, rows, name)
-        return PreparedBase(model, original, own, (), own is not None)
-    tokenizer, family = with_markers(original, name)
-    known, markers = min(len(rows), original.size), markers_of(tokenizer, family)
-    tokenizer = with_edit_markers(tokenizer) if MarkerKind.EDIT in kinds else tokenizer
+        own_family = trained_family(original_tokenizer, rows, name)
+        return PreparedBase(model, original_tokenizer, own_family, taught=(), native=own_family is not None)
+
+    tokenizer, family = with_markers(original_tokenizer, name)
+    markers = markers_of(tokenizer, family)
+    if MarkerKind.EDIT in kinds:
+        tokenizer = with_edit_markers(tokenizer)
+    num_known_tokens = min(len(rows), original_tokenizer.size)
     if taught is None:
-        taught = [token for token in markers.opening if token >= known or is_untrained(rows, token)]
-        taught += (edit_markers(tokenizer) or []) if edit_markers(original) is None else []
-    _grow(model, tokenizer.size)
-    _start_markers(model, tokenizer, taught, known)
+        taught = [token for token in markers.opening if token >= num_known_tokens or is_untrained(rows, token)]
+        if edit_markers(original_tokenizer) is None:
+            taught += edit_markers(tokenizer) or []
+    _grow_vocabulary(model, tokenizer.size)
+    _initialize_markers(model, tokenizer, taught, num_known_tokens)
     native = {markers.prefix, markers.suffix, markers.middle}.isdisjoint(taught)
     return PreparedBase(model, tokenizer, family, tuple(taught), native)
 
 
 def stored_family(folder: Path, name: str) -> Family | None:
-    """As `trained_family`, without loading more than the embeddings."""
+    """Return the `trained_family` of the model in a folder, loading only its embeddings."""
+    embeddings = stored_embeddings(folder)
+    if embeddings is None:
+        return find_family(Tokenizer.load(folder), name)
+    return trained_family(Tokenizer.load(folder), embeddings, name)
+
+
+def stored_embeddings(folder: Path) -> torch.Tensor | None:
     for file in weight_files(folder):
         with safe_open(file, "pt") as stored:
-            names = stored.keys()
-            if key := next((key for key in names if key.endswith(_EMBEDDING_NAMES)), None):
-                return trained_family(Tokenizer.load(folder), stored.get_tensor(key), name)
-    return find_family(Tokenizer.load(folder), name)
+            tensor_names = stored.keys()
+            for tensor_name in tensor_names:
+                if tensor_name.endswith(_EMBEDDING_NAMES):
+                    embeddings: torch.Tensor = stored.get_tensor(tensor_name)
+                    return embeddings
+    return None
 
 
 def trained_family(tokenizer: Tokenizer, rows: torch.Tensor, name: str = "") -> Family | None:
-    """The model's marker family, if it has one and was trained on it."""
+    """Return the model's marker family, if it has one and was trained on it."""
     family = find_family(tokenizer, name)
     if family is None:
         return None
     markers = markers_of(tokenizer, family)
-    core = [token for token in (markers.prefix, markers.suffix, markers.middle) if token is not None]
-    return None if any(token >= len(rows) or is_untrained(rows, token) for token in core) else family
+    fim_tokens = [token for token in (markers.prefix, markers.suffix, markers.middle) if token is not None]
+    if any(token >= len(rows) or is_untrained(rows, token) for token in fim_tokens):
+        return None
+    return family
 
 
 @torch.no_grad()
 def is_untrained(rows: torch.Tensor, token: int) -> bool:
-    """A row that training never reached has decayed to nothing, or has drifted along with the other unused ones."""
+    """Return whether training never reached a token's row.
+
+    Such a row has decayed to nothing, or has drifted along with the other unused rows and become their twin.
+    """
     row = rows[token].float()
-    blocks = rows.split(8192)
-    norms = torch.cat([block.float().norm(dim=1) for block in blocks])
-    cosines = torch.cat([functional.cosine_similarity(block.float(), row[None]) for block in blocks])
-    return bool(row.norm() < _TINY_NORM * norms.median() or (cosines > _TWIN_COSINE).sum() > 1)
+    slices = rows.split(_ROWS_PER_SLICE)
+    norms = torch.cat([part.float().norm(dim=1) for part in slices])
+    cosines = torch.cat([functional.cosine_similarity(part.float(), row[None]) for part in slices])
+    has_decayed = row.norm() < _DECAYED_NORM_SHARE * norms.median()
+    has_twin = (cosines > _TWIN_COSINE).sum() > 1  # one is the row itself
+    return bool(has_decayed or has_twin)
 
 
 def is_tied(model: Any) -> bool:
@@ -139,25 +167,26 @@ def untie(model: Any) -> None:
 
 
 @torch.no_grad()
-def _grow(model: Any, size: int) -> None:
-    before = len(model.get_input_embeddings().weight)
-    if size > before:  # spare rows, which many models carry, are left as they are
+def _grow_vocabulary(model: Any, size: int) -> None:
+    old_size = len(model.get_input_embeddings().weight)
+    if size > old_size:  # spare rows, which many models carry, are left as they are
         model.resize_token_embeddings(size, mean_resizing=False)
         for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
-            layer.weight[before:] = layer.weight[:before].mean(0, dtype=torch.float32)
+            layer.weight[old_size:] = layer.weight[:old_size].mean(0, dtype=torch.float32)
 
 
 @torch.no_grad()
-def _start_markers(model: Any, tokenizer: Tokenizer, taught: Sequence[int], known: int) -> None:
+def _initialize_markers(model: Any, tokenizer: Tokenizer, taught: Sequence[int], num_known_tokens: int) -> None:
     """Start each marker halfway between the average token and a line break, with a little noise to tell them apart.
 
-    As an input that disturbs the base little. As an output, where the head is tied, it is far from being chosen.
+    As an input, such a row disturbs the base little. As an output, where the head is tied, it is far from being chosen.
     """
-    rows, head = model.get_input_embeddings().weight, model.get_output_embeddings().weight
-    average = rows[:known].mean(0, dtype=torch.float32)
+    rows = model.get_input_embeddings().weight
+    head = model.get_output_embeddings().weight
+    average = rows[:num_known_tokens].mean(0, dtype=torch.float32)
     line_break = rows[tokenizer.encode("\n")].mean(0, dtype=torch.float32).nan_to_num()
-    spread = (rows[:known:16].float() - average).std()
+    deviation = (rows[:num_known_tokens:_DEVIATION_STRIDE].float() - average).std()
     for token in taught:
         noise = torch.randn(len(average), generator=torch.Generator().manual_seed(token))
-        head[token] = head[:known].mean(0, dtype=torch.float32)
-        rows[token] = (average + line_break) / 2 + 0.25 * spread * noise.to(rows.device)
+        head[token] = head[:num_known_tokens].mean(0, dtype=torch.float32)
+        rows[token] = (average + line_break) / 2 + _MARKER_NOISE_SHARE * deviation * noise.to(rows.device)

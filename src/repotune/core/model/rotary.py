@@ -8,12 +8,16 @@ from repotune.core.model.config import ModelConfig
 def rotary_tables(
     config: ModelConfig, positions: torch.Tensor, dtype: torch.dtype
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Cosines and sines for `rotate`, [positions, head_size]: each angle twice, first with its sine negated."""
+    """Return the cosines and sines for `rotate`, as [positions, head_size].
+
+    Each angle appears in both halves of a row, and in the first half its sine is negated.
+    """
     angles = config.rotary_angles(positions)
-    cos, sin = angles.cos(), angles.sin()
+    cos = angles.cos()
+    sin = angles.sin()
     return torch.cat([cos, cos], -1).to(dtype), torch.cat([-sin, sin], -1).to(dtype)
 
 
 def rotate(heads: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
-    """`heads` is [..., head_size], and the tables broadcast against it. The two halves of a head are paired."""
+    """Rotate [..., head_size], pairing the two halves of each head. The tables must broadcast against `heads`."""
     return torch.addcmul(heads * cos, heads.roll(heads.shape[-1] // 2, -1), sin)

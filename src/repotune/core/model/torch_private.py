@@ -16,17 +16,19 @@ def cpu_has_amx() -> bool:
 
 
 def can_prepack(weight: torch.Tensor) -> bool:
+    if not torch.backends.mkldnn.is_available():  # as on macOS, whose torch then lacks the operators too
+        return False
     return weight.is_cpu and weight.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def prepacked_linear(weight: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
-    """A linear layer whose weight oneDNN has packed once. It would otherwise do so at every step."""
+    """Return a linear layer whose weight is packed once. oneDNN would otherwise pack it at every step."""
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, None)
     return lambda state: torch.ops.mkldnn._linear_pointwise(state, packed, None, "none", [], "")
 
 
 def int8_linear(state: torch.Tensor, integers: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
-    """Both sizes of `integers` must be multiples of 32."""
+    """Apply an int8 matrix that has a scale for each row. Both its sizes must be multiples of 32."""
     return torch._weight_int8pack_mm(state.contiguous(), integers, scales)
 
 
@@ -40,7 +42,7 @@ def silu_backward(grad_result: torch.Tensor, inputs: torch.Tensor) -> torch.Tens
 
 
 def add_all(totals: list[torch.Tensor], terms: Sequence[torch.Tensor]) -> None:
-    """In place, and in one call."""
+    """Add each term to its total in place, all in one call."""
     torch._foreach_add_(totals, list(terms))
 
 
@@ -49,12 +51,12 @@ def scale_all(tensors: list[torch.Tensor], scale: torch.Tensor) -> Sequence[torc
 
 
 def map_tensors(function: Callable[[torch.Tensor], torch.Tensor], nested: Any) -> Any:
-    """The same dicts and lists, with `function` applied to every tensor in them."""
+    """Return the same dicts and lists, with `function` applied to every tensor in them."""
     return tree_map_only(torch.Tensor, function, nested)
 
 
 def compile_error() -> type[Exception]:
-    """What `torch.compile` raises. Importing it takes a second, so that waits until it is asked for."""
+    """Return the class of error that `torch.compile` raises. The import takes a second, so it is done on demand."""
     from torch._dynamo.exc import TorchDynamoException
 
     return TorchDynamoException

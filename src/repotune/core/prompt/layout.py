@@ -1,103 +1,118 @@
-"""How a hole is laid out for one model. A run stores its layout, so that serving matches training."""
+"""A model's prompt format, markers and lengths. A run stores its layout, so that serving matches training."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import PlainSerializer, PlainValidator
 
 from repotune.core.config.sections import FimOrder, PromptSettings
 from repotune.core.prompt.families import Family
+from repotune.core.prompt.formats import (
+    PREFIX_ONLY,
+    SPM_CONTINUOUS,
+    PromptFormat,
+    fim_format,
+    format_named,
+    llama_server_format,
+)
 from repotune.errors import ConfigError
 
-# Prefix, suffix and retrieved tokens on a CPU. In prefix-first order no two holes share a suffix, so it is shorter.
-_LENGTHS = {"prefix_first": (512, 128, 256), "suffix_first": (512, 320, 256)}
+_CPU_PREFIX_TOKENS = 512
+# In prefix-first order no two holes share a suffix, so it is shorter.
+_CPU_SUFFIX_TOKENS = {"prefix_first": 128, "suffix_first": 320}
+_CPU_RETRIEVED_TOKENS = 256
 _ACCELERATOR_SCALE = 3
+_CONTEXT_SHARE = 0.7  # of the model's limit; the rest is room for the lead and the middle
 _TAUGHT_LEAD_LINES = 6
+
+StoredByName = Annotated[PromptFormat, PlainValidator(format_named), PlainSerializer(lambda known: known.name)]
 
 
 @dataclass(frozen=True)
 class Layout:
+    format: StoredByName
     family: str | None
-    """None for a model without markers, which reads the prefix alone."""
-    order: FimOrder
+    """The name of the model's markers. It is None for a model that reads the prefix alone."""
     lead_lines: int
-    """The most lines that the lead spans, the current one included. 0 is the no-lead layout of llama-server."""
+    """The most lines that the lead spans, the current one included. With 0 there is no lead, as in llama-server."""
     prefix_tokens: int
     suffix_tokens: int
     retrieved_tokens: int
     limit: int
     """The most tokens that the model takes, its answer included."""
-    whole_lead: bool = False
-    cursor_context: bool = False
-    """Whether the retrieved tokens follow from the lines just above the cursor. If not, from the window's start."""
     blend: bool = False
-    """Whether the repository's n-gram counts have a vote on each token."""
-
-    @property
-    def leads_from_start(self) -> bool:
-        """The hole opens where the window does, so that no marker stands between the cursor and the text above it."""
-        return self.whole_lead and self.lead_lines > 0 and self.order == "suffix_first"
-
-    @property
-    def follows_cursor(self) -> bool:
-        """Whether each line has snippets of its own."""
-        return self.cursor_context and self.retrieved_tokens > 0
-
-    @property
-    def snippets_follow_suffix(self) -> bool:
-        """A new line then leaves the suffix in the cache. Only a base that is taught its layout can read them there."""
-        return self.cursor_context and self.whole_lead and self.order == "suffix_first" and self.family is not None
-
-    @property
-    def omits_middle(self) -> bool:
-        """The answer just goes on from the prefix. llama-server's prompt then forks off ours only at the cursor."""
-        return self.snippets_follow_suffix and self.lead_lines > 0
-
-    @property
-    def exports_one_line(self) -> bool:
-        """A base that is taught for minutes writes on past its answer, so other programs are told to stop it."""
-        return self.whole_lead and self.family is not None
-
-    @property
-    def rereads_suffix(self) -> bool:
-        """Whether each key moves the suffix, so that no cache can hold it."""
-        return self.family is not None and self.order == "prefix_first" and self.lead_lines == 0
-
-    def as_in_llama_server(self) -> "Layout":
-        """It has no lead and no blend, and its snippets come first and do not follow the cursor."""
-        return replace(self, lead_lines=0, cursor_context=False, blend=False)
-
-    def prefix_only(self) -> "Layout":
-        """Without markers, where the suffix's share goes to the prefix."""
-        return replace(self, family=None, prefix_tokens=self.prefix_tokens + self.suffix_tokens, suffix_tokens=0)
+    """True if the repository's n-gram counts have a vote on each token."""
 
     @property
     def context_tokens(self) -> int:
         return self.prefix_tokens + self.suffix_tokens + self.retrieved_tokens
 
+    def as_in_llama_server(self) -> "Layout":
+        """Return the layout in which llama-server asks the same weights. It has no lead and no blend."""
+        return replace(self, format=llama_server_format(self.format), lead_lines=0, blend=False)
+
+    def with_path(self) -> "Layout":
+        """Return the layout for weights that have always seen a file under its real path."""
+        if self.format != fim_format(self.format.order):
+            return self
+        return replace(self, format=fim_format(self.format.order, with_path=True))
+
+    def prefix_only(self) -> "Layout":
+        """Return the layout for a model without markers. The suffix's share of the tokens goes to the prefix."""
+        prefix_tokens = self.prefix_tokens + self.suffix_tokens
+        return replace(self, format=PREFIX_ONLY, family=None, prefix_tokens=prefix_tokens, suffix_tokens=0)
+
 
 def choose_layout(settings: PromptSettings, family: Family | None, native: bool, limit: int, on_cpu: bool) -> Layout:
-    """`native` says that the model came with FIM training; otherwise it is about to be taught."""
+    """Fill in what `settings` leave open. A `native` model came with FIM training; any other is about to be taught."""
     order = settings.order or (family.order if family and native else "suffix_first")
-    defaults = _LENGTHS[order]
-    scale = min(
-        1 if on_cpu else _ACCELERATOR_SCALE, 0.7 * limit / sum(defaults)
-    )  # leaves room for the lead and the middle
-    asked = (settings.prefix_tokens, settings.suffix_tokens, settings.retrieved_tokens)
-    prefix, suffix, retrieved = (
-        int(default * scale) if tokens is None else tokens for tokens, default in zip(asked, defaults, strict=True)
-    )
-    if prefix + suffix + retrieved >= limit:
-        raise ConfigError(
-            f"The prompt's lengths add up to {prefix + suffix + retrieved} tokens, and the model takes {limit}. "
-            "Lower `prompt.prefix_tokens`, `prompt.suffix_tokens` or `prompt.retrieved_tokens`."
-        )
     if family and family.middle is None and order == "prefix_first":
         raise ConfigError(f"The {family.name} family has no middle marker. Set `prompt.order` to suffix_first.")
-    lead_lines, whole = settings.lead_lines, settings.whole_lead
-    if whole is None:
-        whole = not native and lead_lines is None
-    whole = whole and order == "suffix_first"
+    prefix_tokens, suffix_tokens, retrieved_tokens = _choose_lengths(settings, order, limit, on_cpu)
+
+    whole_lead = settings.whole_lead
+    if whole_lead is None:
+        whole_lead = not native and settings.lead_lines is None
+    whole_lead = whole_lead and order == "suffix_first" and settings.lead_lines != 0
+
+    lead_lines = settings.lead_lines
     if lead_lines is None:
-        lead_lines = 1 if native or whole else _TAUGHT_LEAD_LINES
-    cursor_context = settings.cursor_context is not False
-    blend = cursor_context and retrieved > 0 if settings.blend is None else settings.blend
-    name = family.name if family else None
-    return Layout(name, order, lead_lines, prefix, suffix, retrieved, limit, whole, cursor_context, blend)
+        lead_lines = 1 if native or whole_lead else _TAUGHT_LEAD_LINES
+
+    if family is None:
+        prompt_format = PREFIX_ONLY
+    elif whole_lead:
+        prompt_format = SPM_CONTINUOUS
+    else:
+        prompt_format = fim_format(order)
+    return Layout(
+        format=prompt_format,
+        family=family.name if family else None,
+        lead_lines=lead_lines,
+        prefix_tokens=prefix_tokens,
+        suffix_tokens=suffix_tokens,
+        retrieved_tokens=retrieved_tokens,
+        limit=limit,
+        blend=retrieved_tokens > 0 if settings.blend is None else settings.blend,
+    )
+
+
+def _choose_lengths(settings: PromptSettings, order: FimOrder, limit: int, on_cpu: bool) -> tuple[int, int, int]:
+    """Return the numbers of prefix, suffix and retrieved tokens."""
+    usual_total = _CPU_PREFIX_TOKENS + _CPU_SUFFIX_TOKENS[order] + _CPU_RETRIEVED_TOKENS
+    scale = min(1 if on_cpu else _ACCELERATOR_SCALE, _CONTEXT_SHARE * limit / usual_total)
+
+    def length(asked: int | None, on_a_cpu: int) -> int:
+        return int(on_a_cpu * scale) if asked is None else asked
+
+    lengths = (
+        length(settings.prefix_tokens, _CPU_PREFIX_TOKENS),
+        length(settings.suffix_tokens, _CPU_SUFFIX_TOKENS[order]),
+        length(settings.retrieved_tokens, _CPU_RETRIEVED_TOKENS),
+    )
+    if sum(lengths) >= limit:
+        raise ConfigError(
+            f"The prompt's lengths add up to {sum(lengths)} tokens, and the model takes {limit}. "
+            "Lower `prompt.prefix_tokens`, `prompt.suffix_tokens` or `prompt.retrieved_tokens`."
+        )
+    return lengths

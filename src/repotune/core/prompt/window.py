@@ -9,84 +9,94 @@ from dataclasses import dataclass, field
 
 from repotune.core.corpus.document import line_end, line_start
 from repotune.core.prompt.context.counts import NgramCounter
+from repotune.core.prompt.context.index import RepoIndex
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.tokenizer import Tokenizer
 
 MAX_CHARACTERS_PER_TOKEN = 8
 """Text is cut by this estimate before it is tokenized. Limits are then enforced on real counts."""
 
-_LEAST_SHARE = 0.4  # of the prefix budget that a window fills, away from the top of the file
-_LEAD_CHARACTERS = 400
+_MIN_BUDGET_SHARE = 0.4  # away from the top of the file, a window fills at least this share of the prefix budget
+_MAX_LEAD_CHARACTERS = 400
+_MIN_DISTINCT_CHARACTERS = 4  # blank lines and lone brackets all look the same
 
 
 @dataclass(frozen=True)
 class Window:
     start: int
     snippets: tuple[Snippet, ...] = ()
-    """The best first."""
+    """The retrieved snippets, the best first."""
     suffix_tokens: int | None = None
-    """Fewer than the layout allows."""
+    """A limit on the suffix that is lower than the layout's."""
     counter: NgramCounter | None = field(default=None, compare=False)
-    """Counts in the code around, for a layout that blends them in."""
+    """The n-gram counts of the code within reach, for a layout that blends them in."""
     path: str = ""
     """The file that the text was recognised as, for an editor that does not name it."""
+    index: RepoIndex | None = field(default=None, compare=False)
+    """The snapshot that the snippets and the counts came from. The request's drafts come from it too."""
 
 
 def find_anchor(text: str, cursor: int, lead_lines: int) -> int:
-    """The start of the lead: at most `lead_lines` lines with text on them, and at least a third as many."""
+    """Return the start of a lead that has at most `lead_lines` lines with text, and at least a third as many."""
     if lead_lines == 0:
         return cursor
-    starts = [line_start(text, cursor)]
-    current, above = starts[0], starts[0]
+    current = line_start(text, cursor)
+    starts = [current]
+    above = current
     while len(starts) < lead_lines and above > 0:
         above = line_start(text, above - 1)
-        if current - above > _LEAD_CHARACTERS:
+        if current - above > _MAX_LEAD_CHARACTERS:
             break
         if above == 0 or text[above : line_end(text, above)].strip():
             starts.append(above)
     candidates = starts[max(1, lead_lines // 3 - 1) :]
-    return _smallest(text, candidates) if candidates else current
+    return _line_with_smallest_hash(text, candidates) if candidates else current
 
 
-def find_window(tokenizer: Tokenizer, text: str, anchor: int, budget: int) -> tuple[int, str]:
-    """The window's start, and its query: text that precedes every anchor that can share this window."""
+def find_window(tokenizer: Tokenizer, text: str, anchor: int, budget: int) -> int:
+    """Return the start of a window that has at most `budget` tokens before `anchor`."""
     anchor = line_start(text, anchor)
     offsets = _token_offsets(tokenizer, text, anchor, budget)
-    least = max(1, int(budget * _LEAST_SHARE))
-    if len(offsets) <= budget and (not offsets or offsets[0] == 0):
-        # Near the top there is little to ask with, so the query grows in a few jumps.
-        size = next((size for size in (least, least // 2, least // 4) if size < len(offsets)), 0)
-        return 0, text[: line_start(text, offsets[size])] if size else ""
+    reaches_top = not offsets or offsets[0] == 0
+    if reaches_top and len(offsets) <= budget:
+        return 0
+
     offsets = offsets[-budget:]
-    start = _next_line(text, offsets[0])
-    latest = offsets[max(0, len(offsets) - least)]
+    min_tokens = max(1, int(budget * _MIN_BUDGET_SHARE))
+    latest = offsets[max(0, len(offsets) - min_tokens)]
     candidates = []
+    start = _next_line(text, offsets[0])
     while start <= latest:
         candidates.append(start)
         start = line_end(text, start) + 1
-    start = _smallest(text, candidates) if candidates else min(start, anchor)
-    own = tokenizer.token_starts(text[start:anchor])  # counted from the start, so that the anchor has no say
-    return start, text[start : line_start(text, start + own[min(least * 9 // 10, len(own) - 1)])] if own else ""
+    return _line_with_smallest_hash(text, candidates) if candidates else min(start, anchor)
 
 
 def reach_back(tokenizer: Tokenizer, text: str, anchor: int, tokens: int) -> int:
-    """The earliest line start that is at most `tokens` before `anchor`."""
+    """Return the earliest line start that is at most `tokens` before `anchor`."""
     offsets = _token_offsets(tokenizer, text, anchor, tokens)[-tokens:]
-    return min(_next_line(text, offsets[0]), line_start(text, anchor)) if offsets else anchor
+    if not offsets:
+        return anchor
+    return min(_next_line(text, offsets[0]), line_start(text, anchor))
 
 
-def _token_offsets(tokenizer: Tokenizer, text: str, end: int, tokens: int) -> list[int]:
-    start = max(0, end - tokens * MAX_CHARACTERS_PER_TOKEN)
+def _token_offsets(tokenizer: Tokenizer, text: str, end: int, num_tokens: int) -> list[int]:
+    """Return where the tokens before `end` start, in a stretch that is long enough for `num_tokens` of them."""
+    start = max(0, end - num_tokens * MAX_CHARACTERS_PER_TOKEN)
     return [start + offset for offset in tokenizer.token_starts(text[start:end])]
 
 
 def _next_line(text: str, offset: int) -> int:
-    return offset if offset == 0 or text[offset - 1] == "\n" else line_end(text, offset) + 1
+    """Return the first line start at or after `offset`."""
+    if offset == 0 or text[offset - 1] == "\n":
+        return offset
+    return line_end(text, offset) + 1
 
 
-def _smallest(text: str, starts: list[int]) -> int:
+def _line_with_smallest_hash(text: str, starts: list[int]) -> int:
     def rank(start: int) -> tuple[bool, int, int]:
         line = text[start : line_end(text, start)]
-        return len(line.strip()) < 4, zlib.crc32(line.encode()), start  # blank lines and lone brackets all look alike
+        is_indistinct = len(line.strip()) < _MIN_DISTINCT_CHARACTERS
+        return is_indistinct, zlib.crc32(line.encode()), start
 
     return min(starts, key=rank)

@@ -1,14 +1,19 @@
-"""The base model that a run starts from: the default one, and finding a run's own again."""
+"""The base model that a run starts from: the default one, and finding a generation's own again."""
 
 from pathlib import Path
 
 from repotune.core.model.device import choose_device
 from repotune.core.model.folders import locate, locate_tokenizer, model_fingerprint
-from repotune.core.runs.generations import current
+from repotune.core.runs.damage import damage_in_model
+from repotune.core.runs.generation import GENERATIONS, RunGeneration
+from repotune.core.runs.naming import parse_run_name
 from repotune.core.runs.run import Run
-from repotune.errors import ModelError
+from repotune.core.shell import command_line
+from repotune.errors import ModelError, StorageError
 
-CPU_BASE, GPU_BASE = "Qwen/Qwen2.5-Coder-0.5B", "Qwen/Qwen2.5-Coder-1.5B"
+CPU_BASE = "Qwen/Qwen2.5-Coder-0.5B"
+GPU_BASE = "Qwen/Qwen2.5-Coder-1.5B"
+CHOOSE_A_BASE = "Choose a base with --base: a model folder, or a hub name like HuggingFaceTB/SmolLM2-135M."
 
 
 def default_base(device_type: str) -> str:
@@ -16,18 +21,39 @@ def default_base(device_type: str) -> str:
 
 
 def base_name(asked: str | None, device: str) -> str:
-    """The name to record. A run stands for its merged model."""
+    """Return the name to record for a base. A run, or its `model/`, stands for the weights that it serves now."""
     name = asked or default_base(choose_device(device).type)
-    if Run.exists(Path(name)):
-        name = str(Run.open(current(name)).model)
+    run_name = parse_run_name(name)
+    if run_name is None and Path(name).name == "model" and Run.is_ours(Path(name).parent):
+        run_name = parse_run_name(Path(name).parent)
+    if run_name:
+        run = Run.open(run_name.folder)
+        generation = run_name.generation_in(run)
+        is_tuned = run_name.generation is not None or run.choice.system == "tuned"
+        name = str(generation.model) if is_tuned else generation.record.base
+        damaged = damage_in_model(generation.model) if is_tuned and not generation.record.left_remote else None
+        if damaged:
+            export = command_line("repotune", "export", generation.folder)
+            raise StorageError(f"{damaged} is damaged or missing. `{export}` makes it again.")
     return str(Path(name).resolve()) if Path(name).is_dir() else name
 
 
-def base_of(run: Run) -> Path:
-    name, mend = run.record.base, f"The run in {run.folder} was made from it. Put it back, or fit again."
-    folder = locate_tokenizer(name) if run.record.left_remote else locate(name, mend)
-    # A backend that never needs the weights here records a fingerprint without them.
-    fingerprints = (model_fingerprint(folder, weights) for weights in (False, True))
-    if run.record.fingerprints["base"] not in fingerprints:
-        raise ModelError(f"{name} has changed since {run.folder} was made. Put it back, or fit again.")
+def base_of(generation: RunGeneration) -> Path:
+    """Return a folder that holds the very base which the generation was made from."""
+    name = generation.record.base
+    # The run may have a copy. And if the base was another run's `model/`, that run may serve other weights by now.
+    copies = [generation.base_files / "model", *Path(name).parent.glob(f"{GENERATIONS}/*/model")]
+    for copy in copies:
+        if copy.is_dir() and not damage_in_model(copy) and _is_base_of(generation, copy):
+            return copy
+    fix_hint = f"The run in {generation.run_folder} was made from it. Put it back, or fit again."
+    folder = locate_tokenizer(name) if generation.record.left_remote else locate(name, fix_hint)
+    if not _is_base_of(generation, folder):
+        raise ModelError(f"{name} has changed since {generation.run_folder} was made. Put it back, or fit again.")
     return folder
+
+
+def _is_base_of(generation: RunGeneration, folder: Path) -> bool:
+    """A backend that never needs the weights on this machine records a fingerprint without them."""
+    recorded = generation.record.fingerprints["base"]
+    return recorded == model_fingerprint(folder, weights=False) or recorded == model_fingerprint(folder)

@@ -1,51 +1,54 @@
-"""The layout that a model was trained in travels with its weights, since it answers poorly in any other."""
+"""The layout that a model was trained in travels with its weights, since they answer poorly in any other."""
 
-from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
-from repotune.core import storage
 from repotune.core.config.sections import PromptSettings
-from repotune.core.progress import log
+from repotune.core.migrations import formats
+from repotune.core.migrations.upgrading import layout_kept_by_run
+from repotune.core.model.folders import TRAINED_LENGTH, read_hf_config
 from repotune.core.prompt.layout import Layout
-from repotune.core.runs.run import Run
-from repotune.errors import StorageError
 
-# Not a key of config.json: draft heads and later runs know a model by a fingerprint of that file.
+# This is not a key of config.json, since draft heads and later runs know a model by a fingerprint of that file.
 LAYOUT_FILE = "repotune_layout.json"
-
-_FORMAT = ("repotune-layout", 1)
-_LENGTHS = {"prefix_tokens", "suffix_tokens", "retrieved_tokens"}
 
 
 class _LayoutRecord(BaseModel):
     layout: Layout
 
 
+def layout_as_json(layout: Layout) -> dict[str, Any]:
+    return dict(_LayoutRecord(layout=layout).model_dump(mode="json")["layout"])
+
+
 def save_layout(layout: Layout, model: Path) -> None:
-    storage.write_record(model / LAYOUT_FILE, *_FORMAT, {"layout": asdict(layout)})
+    formats.LAYOUT.write(model / LAYOUT_FILE, {"layout": layout_as_json(layout)})
 
 
 def trained_layout(model: Path) -> Layout | None:
-    """None for a model that no run has made. Release 0.1.0 kept the layout in `run.json` alone."""
+    """Return None for a model that no run has made."""
     if (model / LAYOUT_FILE).is_file():
-        mend = "Restore it, or run `repotune export` on the run that the model is from."
-        return storage.read_as(_LayoutRecord, model / LAYOUT_FILE, *_FORMAT, mend).layout
-    model = model.resolve()
-    if model.name == "model" and Run.is_ours(model.parent):
-        try:
-            return Run.open(model.parent).plan.layout
-        except StorageError:
-            log.warning("%s cannot say which layout the model was trained in.", model.parent / "run.json")
+        fix_hint = "Restore it, or run `repotune export` on the run that the model is from."
+        return formats.LAYOUT.read_as(_LayoutRecord, model / LAYOUT_FILE, fix_hint).layout
+    if stored := layout_kept_by_run(model):
+        return _LayoutRecord.model_validate({"layout": stored}).layout
     return None
 
 
+def has_seen_paths(model: Path) -> bool:
+    """Return whether a model with FIM training knows files by their paths. repotune's pretraining gives it none."""
+    if trained := trained_layout(model):
+        return trained.format.always_names_file
+    return TRAINED_LENGTH not in read_hf_config(model)
+
+
 def continuing(asked: PromptSettings, trained: Layout | None) -> PromptSettings:
-    """For a run on a tuned base: what the user left open is as the base learned it. Lengths suit the machine."""
+    """Fill in what the user left open as a tuned base has learned it. The lengths still suit this machine."""
     if trained is None or trained.family is None:
         return asked
-    left_open = {name for name, value in asked if value is None} - _LENGTHS
-    if asked.lead_lines is not None:  # a whole lead would overrule the lines that were asked for
-        left_open.discard("whole_lead")
-    return asked.model_copy(update={name: value for name, value in asdict(trained).items() if name in left_open})
+    learned = {"order": trained.format.order, "lead_lines": trained.lead_lines, "blend": trained.blend}
+    if asked.lead_lines is None:  # a whole lead would overrule the lines that were asked for
+        learned["whole_lead"] = trained.format.whole_lead
+    return asked.model_copy(update={name: value for name, value in learned.items() if getattr(asked, name) is None})

@@ -1,122 +1,133 @@
-"""Opening a run folder, a model folder or a hub model for use."""
+"""What a model's name stands for: a run, one generation of a run, a model folder or a hub model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
-from repotune.core.config.sections import PromptFormat, PromptSettings
-from repotune.core.corpus.roots import path_in_corpus
-from repotune.core.engine.assembly import untuned_layout
-from repotune.core.engine.completer import MAX_TOKENS, Completer, Completion, Options
-from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.config.sections import ChatStyle, PromptSettings
+from repotune.core.engine.assembly import base_layout, untuned_layout
 from repotune.core.model.folders import locate
 from repotune.core.model.loading import Model
+from repotune.core.model.pretrained import stored_family
 from repotune.core.progress import log
-from repotune.core.prompt.context.index import RepoIndex
-from repotune.core.prompt.families import edit_markers
 from repotune.core.prompt.layout import Layout
+from repotune.core.runs.assessment import Assessment
 from repotune.core.runs.bases import base_of
 from repotune.core.runs.damage import damage_in_model
-from repotune.core.runs.generations import servable
+from repotune.core.runs.decision import Choice, choose_tuned
+from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.layouts import trained_layout
+from repotune.core.runs.naming import RunName, parse_run_name
 from repotune.core.runs.run import Run
-from repotune.errors import ConfigError, StorageError
-
-UNMEASURED_THRESHOLD, UNMEASURED_EDIT_THRESHOLD = 0.6, 0.8
-"""For a model that no run has chosen a threshold for."""
+from repotune.core.shell import command_line
+from repotune.errors import ConfigError, ModelError, StorageError
 
 
-@dataclass
-class OpenModel:
-    name: str
-    completer: Completer
-    lookup: LookupDrafter
-    threshold: float
-    run: Run | None
-    sources: list[str]
-    known_paths: set[str]
+@dataclass(frozen=True)
+class Serving:
+    """The weights of a run that are to answer, and how."""
 
-    def complete(
-        self,
-        prefix: str,
-        suffix: str = "",
-        *,
-        path: str | Path = "",
-        max_tokens: int = MAX_TOKENS,
-        single_line: bool = False,
-        silent_when_unsure: bool = False,
-    ) -> Completion:
-        """What belongs between `prefix` and `suffix`. `path` names the file, so that retrieval leaves it out."""
-        if max_tokens < 1:
-            raise ConfigError(f"max_tokens is {max_tokens}. Ask for at least 1.")
-        threshold = self.threshold if silent_when_unsure else 0.0
-        options = Options(max_tokens, "line" if single_line else "block", threshold, part_of_line=self.cuts_lines)
-        return self.completer.complete(prefix, suffix, self.corpus_path(path), options)
+    run: Run
+    generation: RunGeneration
+    choice: Choice
+
+    @classmethod
+    def of(cls, name: RunName) -> "Serving":
+        """A run serves what its pointer says. A named generation serves its tuned weights, however it scored."""
+        run = Run.open(name.folder)
+        if name.generation is None:
+            choice = run.choice
+            return cls(run, run.generation(choice.generation), choice)
+        generation = run.generation(name.generation)
+        choice = choose_tuned(generation.record.number, generation.assessment or Assessment())
+        return cls(run, generation, choice.model_copy(update={"export": "tuned"}))
 
     @property
-    def cuts_lines(self) -> bool:
-        """Whether an editor is shown the sure part of a doubtful line. The threshold must be meant for that."""
-        record = self.run.record if self.run else None
-        return record is None or record.cuts_lines or not record.has_threshold
+    def is_tuned(self) -> bool:
+        return self.choice.system == "tuned"
 
     @property
-    def knows_edits(self) -> bool:
-        return edit_markers(self.completer.engine.tokenizer) is not None
+    def name(self) -> str:
+        return self.generation.model_name if self.is_tuned else self.generation.run_name
 
     @property
-    def edit_threshold(self) -> float:
-        return (self.run.record.edit_threshold if self.run else None) or UNMEASURED_EDIT_THRESHOLD
+    def chat_style(self) -> ChatStyle | None:
+        return self.generation.chat_style if self.is_tuned else None
 
-    @property
-    def origin(self) -> dict[str, str | int | None]:
-        """What a client is told about where the weights come from."""
-        record = self.run.record if self.run else None
-        return {"commit": record.commit if record else None, "generation": record.generation if record else None}
+    def answers_like(self, other: "Serving") -> bool:
+        """Return whether both have the same weights and options, so that a server need not load anything."""
+        return self._identity() == other._identity()
 
-    @property
-    def index(self) -> RepoIndex | None:
-        builder = self.completer.builder
-        return builder.codebase.index(builder.tokenizer) if builder.codebase else None
+    def _identity(self) -> tuple[object, ...]:
+        """A run that is made anew in the same folder has the same numbers, but other training."""
+        return self.generation.record.training, self.choice.system, self.choice.options, self.choice.edit_threshold
 
-    def corpus_path(self, path: str | Path) -> str:
-        return path_in_corpus(path, self.sources, self.known_paths) if path else ""
+    def weights(self) -> Path:
+        """Return the model folder."""
+        generation = self.generation
+        generation.check_local()
+        if not self.is_tuned:
+            try:
+                return base_of(generation)
+            except ModelError as error:
+                raise ModelError(f"{error} Or name {generation.numbered_folder} for its tuned model.") from error
+        if damaged := damage_in_model(generation.model):
+            served = self.run.pointer.choice
+            is_served = served is None or served.generation == generation.record.number
+            export = command_line("repotune", "export", self.run.folder if is_served else generation.folder)
+            raise StorageError(f"{damaged} is damaged or missing. `{export}` makes it again.")
+        return generation.model
+
+    def layout(self) -> Layout:
+        layout = self.generation.plan.layout if self.is_tuned else layout_of_base(self.generation)
+        return replace(layout, blend=layout.blend and self.choice.options.blend)
 
 
-def model_folder(name: str | Path) -> tuple[Path, Run | None]:
-    """The folder with the weights that `name` stands for. A run whose tuning lost stands for its base."""
-    if not Run.exists(Path(name)):
-        return locate(name, "Give a run folder, a model folder or a hub name."), None
-    run = Run.open(servable(name))
-    run.check_local()
-    if run.record.serves != "tuned":
-        log.info("Tuning did not help in this run, so it answers with %s and retrieval.", run.record.base)
-        return base_of(run), run
-    if not run.model.is_dir():
-        raise StorageError(f"{name} has no model yet. Run the same `repotune fit` again to finish it.")
-    if damaged := damage_in_model(run.model):
-        raise StorageError(f"{damaged} is damaged or missing. `repotune export {name}` makes it again.")
-    if run.record.unmeasured:
+def serving_of(name: str | Path) -> Serving | None:
+    """Return None for a model that is no run."""
+    run_name = parse_run_name(name)
+    return Serving.of(run_name) if run_name else None
+
+
+def weights_of(name: str | Path, serving: Serving | None) -> Path:
+    """Return the folder with the weights that `name` stands for, and tell the user of anything unexpected in that."""
+    if serving is None:
+        return locate(name, "Give a run folder, a model folder or a hub name.")
+    if not serving.is_tuned:
+        log.info("%s For the tuned model, name %s.", serving.choice.reason, serving.generation.numbered_folder)
+    elif serving.generation.is_unmeasured:
         log.info("This model is unmeasured: it has learned the held-out files too.")
-    return run.model, run
+    return serving.weights()
+
+
+def model_folder(name: str | Path) -> Path:
+    """Return the same folder, in silence."""
+    serving = serving_of(name)
+    return serving.weights() if serving else weights_of(name, None)
 
 
 def home_of(name: str | Path, flag: str) -> Path:
-    """Where a model's triples and head lie unless the user says otherwise."""
-    if not (folder := Path(name)).is_dir():
+    """Return the folder where a model's triples and draft head lie, unless the user names another with `flag`."""
+    run_name = parse_run_name(name)
+    folder = run_name.folder if run_name else Path(name)
+    if not folder.is_dir():
         raise ConfigError(f"{name} has no folder of its own, so name one with {flag}.")
     return folder
 
 
-def chat_style(run: Run | None, asked: PromptFormat | None) -> PromptFormat | None:
-    """The one that is asked for, or else the one that the run learned in."""
-    return asked or (run.chat_style if run else None)
-
-
-def layout_for(name: str | Path, model: Model, run: Run | None, device: torch.device, asked: PromptSettings) -> Layout:
+def layout_for(
+    name: str | Path, model: Model, serving: Serving | None, device: torch.device, asked: PromptSettings
+) -> Layout:
     """A run keeps the layout that it was trained with, whatever is `asked`."""
-    if run is None:
-        return untuned_layout(model, str(name), device, trained=trained_layout(locate(name)), asked=asked)
-    if run.record.serves == "tuned":
-        return run.plan.layout
-    return untuned_layout(model, run.record.base, device, run.plan.layout, trained_layout(base_of(run)))
+    if serving:
+        return serving.layout()
+    return trained_layout(locate(name)) or untuned_layout(model, str(name), device, asked)
+
+
+def layout_of_base(generation: RunGeneration) -> Layout:
+    """Return the layout in which a generation's base does best, with the generation's lengths."""
+    if generation.record.left_remote:  # a hosted base has all of its markers, and its weights are not here
+        return generation.plan.layout
+    base = base_of(generation)
+    return base_layout(generation.plan.layout, stored_family(base, generation.record.base), trained_layout(base))

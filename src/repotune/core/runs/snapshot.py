@@ -1,38 +1,47 @@
-"""A corpus as a file, so that a run can retrieve from the code that it learned."""
+"""A corpus as a file, so that a run can resume on the code that it read, and retrieve from it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 from repotune.core import storage
 from repotune.core.corpus.document import Corpus, Document, Redaction, Skip
+from repotune.core.migrations import formats
 from repotune.errors import StorageError
-
-_FORMAT = ("repotune-corpus", 1)
 
 
 def save_corpus(corpus: Corpus, file: Path) -> None:
-    storage.write_record(file, *_FORMAT, asdict(corpus))
+    formats.CORPUS.write(file, asdict(replace(corpus, digests=_harmless_digests(corpus))))
 
 
 def load_corpus(file: Path) -> Corpus:
     try:
-        return _corpus_of(storage.read_record(file, *_FORMAT))
+        record = formats.CORPUS.read(file)
+        return Corpus(
+            documents=tuple(map(_document, record["documents"])),
+            skipped=tuple(Skip(**stored) for stored in record["skipped"]),
+            redactions=tuple(Redaction(**stored) for stored in record["redactions"]),
+            digests=record["digests"],
+        )
     except (storage.DamagedFile, KeyError, TypeError) as error:
         raise StorageError(f"{file} is damaged. The `repotune fit` that made the run writes it again.") from error
-
-
-def _corpus_of(record: dict[str, Any]) -> Corpus:
-    return Corpus(
-        tuple(
-            Document(**{**stored, "cuts": stored["cuts"] and tuple(stored["cuts"])}) for stored in record["documents"]
-        ),
-        tuple(Skip(**stored) for stored in record["skipped"]),
-        tuple(Redaction(**stored) for stored in record["redactions"]),
-    )
 
 
 def corpus_fingerprint(corpus: Corpus) -> str:
     return storage.fingerprint(
         [(document.path, document.split, document.cuts, document.sha256) for document in corpus.documents]
     )
+
+
+def _harmless_digests(corpus: Corpus) -> dict[str, str] | None:
+    """Leave out files with masks. Beside the rest of their text, a digest would let anyone test guesses at a secret."""
+    if corpus.digests is None:
+        return None
+    masked = {redaction.path for redaction in corpus.redactions}
+    return {path: digest for path, digest in corpus.digests.items() if path not in masked}
+
+
+def _document(stored: storage.Json) -> Document:
+    """JSON has only lists, and a document must be hashable."""
+    cuts = tuple(stored["cuts"]) if stored["cuts"] else None
+    boilerplate = tuple(map(tuple, stored["boilerplate"]))
+    return replace(Document(**stored), cuts=cuts, boilerplate=boilerplate, own_words=tuple(stored.get("own_words", ())))

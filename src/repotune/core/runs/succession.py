@@ -12,40 +12,57 @@ _LINES_AROUND = 2
 
 
 def split_as_before(today: Corpus, before: Corpus, languages: Languages) -> Corpus:
-    """A file keeps its side, even if moved, unless it has become a copy of a learned one. A new file has today's."""
-    by_path = {document.path: document for document in before.documents}
-    texts = ({document.path: document.text for document in corpus.documents} for corpus in (before, today))
-    old = {path: by_path[earlier] for path, earlier in earlier_paths(*texts).items()}
+    """Keep each file on its side of the split, even if it has moved, unless it has become a copy of a learned one."""
+    by_old_path = {document.path: document for document in before.documents}
+    moves = earlier_paths(_texts(before), _texts(today))
+    earlier = {path: by_old_path[old_path] for path, old_path in moves.items()}
 
-    def kept(document: Document) -> Document:
-        if (earlier := old.get(document.path)) is None:
-            return document
-        cuts = earlier.cuts and (_moved(earlier.cuts[0], earlier, document), _moved(earlier.cuts[1], earlier, document))
-        return replace(document, split=earlier.split, cuts=cuts)
-
-    placed = replace(today, documents=tuple(map(kept, today.documents)))
-    checked = without_learned(placed, before, languages).documents
-    pairs = zip(placed.documents, checked, strict=True)
-    return replace(today, documents=tuple(own if own.cuts and own.path in old else other for own, other in pairs))
+    placed = [_on_the_side_of(earlier.get(document.path), document) for document in today.documents]
+    checked = without_learned(replace(today, documents=tuple(placed)), before, languages).documents
+    # A file that is split within itself is partly learned by design, so it keeps its cuts.
+    documents = [own if own.cuts and own.path in earlier else safe for own, safe in zip(placed, checked, strict=True)]
+    return replace(today, documents=tuple(documents))
 
 
 def changed_parts(today: Corpus, before: Corpus) -> list[Document]:
-    """The training files that have new lines. All their other lines are marked as boilerplate, and so get no holes."""
+    """Return the training files that have new lines. Their other lines are marked as boilerplate, and get no holes."""
     learned = {document.path: document.text for document in before.part("train")}
-    moved, found = set(learned.values()), []
+    learned_texts = set(learned.values())
+    changed = []
     for document in today.part("train"):
-        if document.text not in moved and (new := _new_spans(learned.get(document.path, ""), document.text)):
-            bounds = [0, *(offset for span in new for offset in span), len(document.text)]
-            same = [(low, high) for low, high in zip(bounds[::2], bounds[1::2], strict=True) if low < high]
-            found.append(replace(document, boilerplate=tuple(same)) if same else document)
-    return found
+        if document.text in learned_texts:
+            continue
+        new_spans = _new_spans(learned.get(document.path, ""), document.text)
+        if not new_spans:
+            continue
+        bounds = [0, *(offset for span in new_spans for offset in span), len(document.text)]
+        old_spans = [(low, high) for low, high in zip(bounds[::2], bounds[1::2], strict=True) if low < high]
+        changed.append(replace(document, boilerplate=tuple(old_spans)) if old_spans else document)
+    return changed
+
+
+def _texts(corpus: Corpus) -> dict[str, str]:
+    return {document.path: document.text for document in corpus.documents}
+
+
+def _on_the_side_of(earlier: Document | None, document: Document) -> Document:
+    if earlier is None:
+        return document
+    cuts = None
+    if earlier.cuts:
+        validation_start, test_start = earlier.cuts
+        cuts = (_moved(validation_start, earlier, document), _moved(test_start, earlier, document))
+    return replace(document, split=earlier.split, cuts=cuts)
 
 
 def _new_spans(old: str, new: str) -> list[Span]:
-    lines, spans, shift = lines_of(new), [], 0
+    lines = lines_of(new)
     starts = [0, *accumulate(map(len, lines))]
+    spans = []
+    shift = 0
     for hunk in hunks_between(lines_of(old), lines):
-        first, stop = hunk.start + shift, hunk.start + shift + len(hunk.new)
+        first = hunk.start + shift
+        stop = first + len(hunk.new)
         shift += len(hunk.new) - (hunk.end - hunk.start)
         if "".join(hunk.new).strip():
             spans.append((starts[max(0, first - _LINES_AROUND)], starts[min(len(lines), stop + _LINES_AROUND)]))
@@ -53,8 +70,10 @@ def _new_spans(old: str, new: str) -> list[Span]:
 
 
 def _moved(cut: int, old: Document, new: Document) -> int:
-    """Where a line start lies after the edits. Lines that were changed across it stay on its earlier side."""
-    line, lines = old.text.count("\n", 0, cut), lines_of(new.text)
-    before = [hunk for hunk in hunks_between(lines_of(old.text), lines) if hunk.start < line]
-    line = max([line, *(hunk.end for hunk in before)]) + sum(len(hunk.new) - hunk.end + hunk.start for hunk in before)
+    """Return where a line start lies after the edits. Lines that were changed across it stay on its earlier side."""
+    old_line = old.text.count("\n", 0, cut)
+    lines = lines_of(new.text)
+    hunks_above = [hunk for hunk in hunks_between(lines_of(old.text), lines) if hunk.start < old_line]
+    added_lines = sum(len(hunk.new) - (hunk.end - hunk.start) for hunk in hunks_above)
+    line = max([old_line, *(hunk.end for hunk in hunks_above)]) + added_lines
     return min(len(new.text), sum(map(len, lines[:line])))

@@ -1,4 +1,4 @@
-"""Minutes as a number of steps, from the time that a few real steps take."""
+"""Turning a budget of minutes into a number of steps, by timing a few real steps."""
 
 import statistics
 import time
@@ -9,24 +9,38 @@ from repotune.core.train.loop import Piece, Trainer
 
 _FORWARD_SHARE = 0.4  # of a step's time
 _CALIBRATION_SHARE = 0.01  # of the budget
+_MIN_TIMED_STEPS = 2
 
 
 def time_steps(trainer: Trainer[Piece], batches: Iterable[Sequence[Piece]], minutes: float) -> list[float]:
-    """The seconds of a few steps at a rate of 0, after one that warms up. Every process gets the main one's times."""
-    taken: list[float] = []
+    """Return the seconds that each of a few steps takes at a learning rate of 0.
+
+    The first step only warms up, and is left out. Every process gets the main process's times.
+    """
+    calibration_seconds = minutes * 60 * _CALIBRATION_SHARE
+    step_seconds: list[float] = []
     started = time.monotonic()
-    for pieces in batches:
+    for number, pieces in enumerate(batches):
         trainer.step(pieces, 0.0)
-        taken.append(trainer.devices.from_main(time.monotonic() - started))
-        if len(taken) > 2 and sum(taken[1:]) > minutes * 60 * _CALIBRATION_SHARE:
+        elapsed = trainer.devices.from_main(time.monotonic() - started)
+        if number > 0:
+            step_seconds.append(elapsed)
+        if len(step_seconds) >= _MIN_TIMED_STEPS and sum(step_seconds) > calibration_seconds:
             break
         started = time.monotonic()
     trainer.forget()
-    return taken[1:]
+    return step_seconds
 
 
 def steps_in_minutes(minutes: float, step_seconds: Sequence[float], validated: Callable[[int], float]) -> int:
-    """The most steps that fit, at least one. `validated` gives the batches that a run of so many steps validates."""
-    fitting = minutes * 60 / statistics.median(step_seconds)
-    counts = range(1, int(fitting) + 1)
-    return max(1, bisect_right(counts, fitting, key=lambda steps: steps + _FORWARD_SHARE * validated(steps)))
+    """Return the most steps that fit in the budget together with their validations, and at least one.
+
+    `validated` gives the number of batches that a run of so many steps validates on.
+    """
+
+    def cost_in_steps(steps: int) -> float:
+        return steps + _FORWARD_SHARE * validated(steps)
+
+    budget_in_steps = minutes * 60 / statistics.median(step_seconds)
+    candidates = range(1, int(budget_in_steps) + 1)
+    return max(1, bisect_right(candidates, budget_in_steps, key=cost_in_steps))

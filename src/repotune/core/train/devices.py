@@ -1,8 +1,10 @@
 """The devices that share a training run: one alone, or a process each through Accelerate."""
 
+import math
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -14,22 +16,24 @@ from repotune.errors import ConfigError
 
 T = TypeVar("T")
 
-_TIMEOUT_HOURS = 6  # the others wait while the first process scans a repository or downloads a base
+_TIMEOUT = timedelta(hours=6)  # the others wait while the first process scans a repository or downloads a base
 
 
 def launched_count() -> int:
-    """How many processes torchrun has started, over all nodes."""
+    """Return the number of processes that torchrun has started, over all nodes."""
     return int(os.environ.get("WORLD_SIZE", 1))
 
 
 def check_devices(name: str, count: int, strategy: Strategy) -> None:
     device = choose_device(name)
-    if count == launched_count() == 1:
+    if count == 1 and launched_count() == 1:
         return
     if device.type == "mps":
         raise ConfigError("A Mac has one GPU. Set `devices` to 1.")
-    if device.type == "cuda" and launched_count() == 1 and count > (found := gpu_problems().count(None)):
-        raise ConfigError(f"`devices` is {count}, and this machine has {found} GPUs. Lower it, or use torchrun.")
+    if device.type == "cuda" and launched_count() == 1:
+        num_gpus = gpu_problems().count(None)
+        if count > num_gpus:
+            raise ConfigError(f"`devices` is {count}, and this machine has {num_gpus} GPUs. Lower it, or use torchrun.")
     if ":" in name:
         raise ConfigError(f"{name} is one device. Choose several with CUDA_VISIBLE_DEVICES, and `device: cuda`.")
     if strategy == "deepspeed":
@@ -37,13 +41,18 @@ def check_devices(name: str, count: int, strategy: Strategy) -> None:
 
 
 def open_devices(name: str, strategy: Strategy) -> "Devices":
-    return Devices(choose_device(name)) if launched_count() == 1 else _Accelerated(choose_device(name), strategy)
+    device = choose_device(name)
+    if launched_count() == 1:
+        return Devices(device)
+    return _AcceleratedDevices(device, strategy)
 
 
 class Devices:
-    """One process. With several, each method but `share` must be called by all of them."""
+    """The device of a single process. With several processes, all must call every method but `share` together."""
 
-    rank, count, strategy = 0, 1, "single"
+    rank = 0
+    count = 1
+    strategy = "single"
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
@@ -53,24 +62,27 @@ class Devices:
         return self.rank == 0
 
     def share(self, pieces: Sequence[T], filler: T) -> list[T]:
-        """This process's pieces. `filler` has no weight, and keeps it in step with those that have one more."""
-        own = list(pieces[self.rank :: self.count])
-        return own + [filler] * (-(-len(pieces) // self.count) - len(own))
+        """Return this process's pieces, padded with the weightless `filler` so that every process has as many."""
+        own_pieces = list(pieces[self.rank :: self.count])
+        pieces_per_process = math.ceil(len(pieces) / self.count)
+        return own_pieces + [filler] * (pieces_per_process - len(own_pieces))
 
     def prepare(self, module: torch.nn.Module, optimizers: list[torch.optim.Optimizer], clip: float) -> torch.nn.Module:
         return module.to(self.device)
 
     def accumulating(self, module: torch.nn.Module, last: bool) -> AbstractContextManager[Any]:
-        """Around the forward and backward pass of one piece."""
+        """Return the context for one piece's forward and backward pass. `last` marks the step's last piece."""
         return nullcontext()
 
     def backward(self, loss: torch.Tensor) -> None:
         loss.backward()
 
     def total(self, *values: float) -> list[float]:
+        """Return each value's sum over the processes."""
         return list(values)
 
     def gather(self, value: T) -> list[T]:
+        """Return every process's value, in the order of their ranks."""
         return [value]
 
     def from_main(self, value: T) -> T:
@@ -80,61 +92,36 @@ class Devices:
         pass
 
 
-class _Accelerated(Devices):
+class _AcceleratedDevices(Devices):
     def __init__(self, device: torch.device, strategy: Strategy) -> None:
-        from datetime import timedelta
-
-        import accelerate
-        from accelerate.utils import DeepSpeedPlugin, FullyShardedDataParallelPlugin
-
         self.strategy = "ddp" if strategy == "auto" else strategy
-        plugins: dict[str, Any] = {}
-        if strategy == "fsdp":
-            plugins["fsdp_plugin"] = FullyShardedDataParallelPlugin(
-                fsdp_version=2, reshard_after_forward=True, auto_wrap_policy=_is_layer
-            )
-        elif strategy == "deepspeed":
-            plugins["deepspeed_plugin"] = DeepSpeedPlugin(zero_stage=2, gradient_accumulation_steps=1)
-        # Tasks choose their own precision, so Accelerate is asked for none.
-        self._accelerator = accelerate.Accelerator(
-            cpu=device.type == "cpu",
-            mixed_precision="no",
-            kwargs_handlers=[
-                accelerate.DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True),
-                accelerate.InitProcessGroupKwargs(
-                    backend="gloo" if device.type == "cpu" else "nccl", timeout=timedelta(hours=_TIMEOUT_HOURS)
-                ),
-            ],
-            **plugins,
-        )
-        if device.type == "cpu" and plugins:  # both run on CPUs, but Accelerate selects them only for GPUs
-            state = self._accelerator.state
-            state.distributed_type = accelerate.DistributedType[strategy.upper()]
-            state.fsdp_plugin, state.deepspeed_plugins = plugins.get("fsdp_plugin"), plugins.get("deepspeed_plugin")
-            if strategy == "deepspeed":  # the state is refreshed from this one, and no step would be taken after that
-                accelerate.PartialState().distributed_type = state.distributed_type
+        self._accelerator = _open_accelerator(device, strategy)
         super().__init__(torch.device("cpu") if device.type == "cpu" else self._accelerator.device)
-        self.rank, self.count = self._accelerator.process_index, self._accelerator.num_processes
+        self.rank = self._accelerator.process_index
+        self.count = self._accelerator.num_processes
 
     def prepare(self, module: torch.nn.Module, optimizers: list[torch.optim.Optimizer], clip: float) -> torch.nn.Module:
         if self.strategy == "deepspeed":
-            wanted = {"train_micro_batch_size_per_gpu": 1, "gradient_clipping": clip}
-            self._accelerator.state.deepspeed_plugin.deepspeed_config.update(wanted)
+            settings = {"train_micro_batch_size_per_gpu": 1, "gradient_clipping": clip}
+            self._accelerator.state.deepspeed_plugin.deepspeed_config.update(settings)
         # The optimisers are pointed at the sharded parameters in place, so their wrappers are not needed.
         prepared: torch.nn.Module = self._accelerator.prepare(module, *optimizers)[0]
         return prepared
 
     def accumulating(self, module: torch.nn.Module, last: bool) -> AbstractContextManager[Any]:
         self._accelerator.sync_gradients = last
-        # FSDP would hold whole gradients in the meantime, which is what it is there to avoid.
-        return self._accelerator.no_sync(module) if self.strategy == "ddp" and not last else nullcontext()
+        # Only DDP waits for the last piece. FSDP would have to hold whole gradients, which it exists to avoid.
+        if self.strategy == "ddp" and not last:
+            without_sync: AbstractContextManager[Any] = self._accelerator.no_sync(module)
+            return without_sync
+        return nullcontext()
 
     def backward(self, loss: torch.Tensor) -> None:
         self._accelerator.backward(loss * self.count)  # gradients are averaged over the processes
 
     def total(self, *values: float) -> list[float]:
-        own = torch.tensor(values, dtype=torch.float64, device=self.device)
-        return list(self._accelerator.reduce(own, "sum").tolist())
+        own_values = torch.tensor(values, dtype=torch.float64, device=self.device)
+        return list(self._accelerator.reduce(own_values, "sum").tolist())
 
     def gather(self, value: T) -> list[T]:
         from accelerate.utils import gather_object
@@ -143,6 +130,39 @@ class _Accelerated(Devices):
 
     def close(self) -> None:
         self._accelerator.end_training()
+
+
+def _open_accelerator(device: torch.device, strategy: Strategy) -> Any:
+    import accelerate
+    from accelerate.utils import DeepSpeedPlugin, FullyShardedDataParallelPlugin
+
+    on_cpu = device.type == "cpu"
+    plugins: dict[str, Any] = {}
+    if strategy == "fsdp":
+        plugins["fsdp_plugin"] = FullyShardedDataParallelPlugin(
+            fsdp_version=2, reshard_after_forward=True, auto_wrap_policy=_is_layer
+        )
+    elif strategy == "deepspeed":
+        plugins["deepspeed_plugin"] = DeepSpeedPlugin(zero_stage=2, gradient_accumulation_steps=1)
+    accelerator = accelerate.Accelerator(
+        cpu=on_cpu,
+        mixed_precision="no",  # each task chooses its own precision
+        kwargs_handlers=[
+            accelerate.DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True),
+            accelerate.InitProcessGroupKwargs(backend="gloo" if on_cpu else "nccl", timeout=_TIMEOUT),
+        ],
+        **plugins,
+    )
+    if on_cpu and plugins:
+        # FSDP and DeepSpeed both run on CPUs, but Accelerate selects them only for GPUs.
+        state = accelerator.state
+        state.distributed_type = accelerate.DistributedType[strategy.upper()]
+        state.fsdp_plugin = plugins.get("fsdp_plugin")
+        state.deepspeed_plugins = plugins.get("deepspeed_plugin")
+        if strategy == "deepspeed":
+            # Accelerate refreshes its state from the partial one, after which DeepSpeed would take no step.
+            accelerate.PartialState().distributed_type = state.distributed_type
+    return accelerator
 
 
 def _is_layer(module: torch.nn.Module, *_: Any, **__: Any) -> bool:

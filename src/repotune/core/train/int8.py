@@ -1,7 +1,7 @@
-"""A frozen matrix in 8 bits, which a CPU multiplies two to four times as fast as floats.
+"""Frozen matrices in 8 bits, which a CPU multiplies two to four times as fast as floats.
 
-Forward, the weights are those that the engine will serve with. Backward, the gradient and the transposed matrix are
-quantised in the same blocks.
+The forward pass uses the same weights that the engine will serve with. The backward pass quantises the gradient and the
+transposed matrix in blocks of the same size.
 """
 
 import torch
@@ -14,47 +14,66 @@ from repotune.core.model.native.library import BLOCK, can_run, is_threaded, pack
 
 
 def int8_pays(device: torch.device) -> bool:
-    """AMX's bfloat16 is faster still, and so is torch on all cores against a kernel on one."""
+    """Return whether int8 is the fastest way to train on this device.
+
+    AMX's bfloat16 is faster still, and torch on all cores beats a kernel that was compiled for one.
+    """
     return device.type == "cpu" and is_threaded() and not torch_private.cpu_has_amx()
 
 
 def trains_in_int8(config: ModelConfig | None, device: torch.device, precision: Precision) -> bool:
-    possible = device.type == "cpu" and config is not None and can_run(config) and config.intermediate % BLOCK == 0
-    return possible and (precision == "int8" or (precision == "auto" and int8_pays(device)))
+    if device.type != "cpu" or config is None:
+        return False
+    if not can_run(config) or config.intermediate % BLOCK != 0:
+        return False
+    if precision == "auto":
+        return int8_pays(device)
+    return precision == "int8"
 
 
 class Int8Matrix:
-    """[outputs, inputs], both in whole blocks."""
+    """A frozen [outputs, inputs] matrix. Both sizes must be multiples of `BLOCK`."""
 
     def __init__(self, weight: torch.Tensor) -> None:
-        self._ahead, self._back = _packed(weight), _packed(weight.T)
+        self._matrix = _packed(weight)
+        self._transposed = _packed(weight.T)
 
     def forward(self, state: torch.Tensor) -> torch.Tensor:
-        return _product(self._ahead, len(self._back), state, None)
+        return _product(self._matrix, len(self._transposed), state, None)
 
     def backward(self, grad_result: torch.Tensor, total: torch.Tensor | None = None) -> torch.Tensor:
-        """The gradient of the input, added to `total` if there is one."""
-        return _product(self._back, len(self._ahead), grad_result, total)
+        """Return the gradient of the input. If `total` is given, the gradient is added to it in place."""
+        return _product(self._transposed, len(self._matrix), grad_result, total)
 
 
 class Int8Head:
-    """[vocabulary, hidden]. Backward it adds up a sample of the likeliest tokens' rows, and not all of them."""
+    """A frozen [vocabulary, hidden] output matrix. Its logits are padded to a multiple of `BLOCK`.
 
-    def __init__(self, weight: torch.Tensor) -> None:
-        self._ahead, self._rows = _packed(weight), weight.detach().float()
+    If `sampled`, the backward pass adds up the rows of the likeliest tokens and of a sample of the others. If not, it
+    multiplies by the whole matrix.
+    """
+
+    def __init__(self, weight: torch.Tensor, sampled: bool = True) -> None:
+        self._matrix = _packed(weight)
+        self._transposed = None if sampled else _packed(weight.T)
+        self._rows = weight.detach().float()
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def forward(self, state: torch.Tensor) -> torch.Tensor:
-        return _product(self._ahead, self._rows.shape[1], state, None)
+        return _product(self._matrix, self._rows.shape[1], state, None)
 
     def backward(self, grad_logits: torch.Tensor) -> torch.Tensor:
-        """The gradient of the padding must be zero, which is never drawn."""
-        width, hidden = len(self._ahead), self._rows.shape[1]
-        _check_rows(grad_logits, width)
-        result = grad_logits.new_empty(len(grad_logits), hidden)
-        kernel.call("sampled_product", self._rows, width, hidden, grad_logits, len(grad_logits), result)
+        """Return the gradient of the input. The padding's gradient must be zero, so that it is never sampled."""
+        padded_vocabulary = len(self._matrix)
+        if self._transposed is not None:
+            return _product(self._transposed, padded_vocabulary, grad_logits, None)
+        _check_rows(grad_logits, padded_vocabulary)
+        num_tokens = len(grad_logits)
+        hidden_size = self._rows.shape[1]
+        result = grad_logits.new_empty(num_tokens, hidden_size)
+        kernel.call("sampled_product", self._rows, padded_vocabulary, hidden_size, grad_logits, num_tokens, result)
         return result
 
 
@@ -63,9 +82,11 @@ def _packed(matrix: torch.Tensor) -> torch.Tensor:
 
 
 def _product(matrix: torch.Tensor, columns: int, state: torch.Tensor, total: torch.Tensor | None) -> torch.Tensor:
+    """Return `state @ matrix.T`, added to `total` in place if that is given."""
     _check_rows(state, columns)
+    accumulates = total is not None
     result = state.new_empty(len(state), len(matrix)) if total is None else total
-    kernel.call("product", matrix, len(matrix), columns, state, len(state), result, int(total is not None))
+    kernel.call("product", matrix, len(matrix), columns, state, len(state), result, int(accumulates))
     return result
 
 

@@ -12,25 +12,40 @@ from pathlib import Path
 from repotune.core import processes
 from repotune.core.config.sections import Strategy
 from repotune.core.progress import log, show_notes
-from repotune.core.train.devices import Devices, open_devices
+from repotune.core.train.devices import Devices, launched_count, open_devices
 from repotune.errors import RepotuneError, TrainingError
 
 Stage = Callable[[Devices], object]
-"""It must survive pickling: a function at the top of a module, or a `partial` of one."""
+"""The work of each process. It is pickled, so it must be a function at the top of a module, or a `partial` of one."""
 
 
 def run_on_devices(stage: Stage, device: str, count: int, strategy: Strategy, apart: bool = False) -> None:
-    """From a process that torchrun has not started. One device needs no new process, unless it must run `apart`."""
+    """Run the stage on each of `count` devices. The caller must not itself have been started by torchrun.
+
+    A single device uses the caller's process, unless the stage must run `apart`.
+    """
     if count == 1 and not apart:
         stage(open_devices(device, strategy))
-        return
+    else:
+        _launch(stage, device, count, strategy)
+
+
+def _launch(stage: Stage, device: str, count: int, strategy: Strategy) -> None:
     from torch.distributed.elastic.multiprocessing.api import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
     from torch.distributed.launcher.api import LaunchConfig, elastic_launch
 
     logging.getLogger("torch.distributed.elastic").setLevel(logging.CRITICAL)
-    config = LaunchConfig(1, 1, count, rdzv_backend="c10d", rdzv_endpoint="127.0.0.1:0", local_addr="127.0.0.1")
-    config.max_restarts, config.run_id = 0, str(os.getpid())
+    config = LaunchConfig(
+        min_nodes=1,
+        max_nodes=1,
+        nproc_per_node=count,
+        run_id=str(os.getpid()),
+        rdzv_backend="c10d",
+        rdzv_endpoint="127.0.0.1:0",
+        local_addr="127.0.0.1",
+        max_restarts=0,
+    )
     with tempfile.TemporaryDirectory() as folder:
         job = (stage, device, strategy, os.getpid(), log.getEffectiveLevel())
         Path(folder, "job").write_bytes(pickle.dumps(job))
@@ -39,10 +54,10 @@ def run_on_devices(stage: Stage, device: str, count: int, strategy: Strategy, ap
         except SignalException:
             raise KeyboardInterrupt from None
         except ChildFailedError as failure:
-            for reported in Path(folder).glob("error-*"):
-                raise pickle.loads(reported.read_bytes()) from None
-            rank, first = failure.get_first_failure()
-            cause = first.signal_name() if first.exitcode < 0 else f"exit code {first.exitcode}"
+            for error_file in Path(folder).glob("error-*"):
+                raise pickle.loads(error_file.read_bytes()) from None
+            rank, process = failure.get_first_failure()
+            cause = process.signal_name() if process.exitcode < 0 else f"exit code {process.exitcode}"
             raise TrainingError(
                 f"Training process {rank} ended with {cause}. Run the same command again to resume from the last "
                 "checkpoint. After a SIGKILL, check that memory did not run out."
@@ -51,7 +66,7 @@ def run_on_devices(stage: Stage, device: str, count: int, strategy: Strategy, ap
 
 @contextmanager
 def joined(device: str, strategy: Strategy) -> Iterator[Devices]:
-    """In a process that torchrun has started. Only the first one speaks."""
+    """Join the other processes that torchrun has started. All but the main one log only errors."""
     devices = open_devices(device, strategy)
     if not devices.is_main:
         log.setLevel(logging.ERROR)
@@ -59,13 +74,14 @@ def joined(device: str, strategy: Strategy) -> Iterator[Devices]:
     devices.close()
 
 
-def _work(folder: Path) -> None:
+def _run_worker(folder: Path) -> None:
     import torch
 
-    stage, device, strategy, parent, level = pickle.loads((folder / "job").read_bytes())
-    processes.follow(parent)
-    show_notes(level)
-    threads = os.environ.setdefault("OMP_NUM_THREADS", str(max(1, processes.cores() // int(os.environ["WORLD_SIZE"]))))
+    stage, device, strategy, parent_pid, log_level = pickle.loads((folder / "job").read_bytes())
+    processes.follow(parent_pid)
+    show_notes(log_level)
+    cores_per_process = max(1, processes.cores() // launched_count())
+    threads = os.environ.setdefault("OMP_NUM_THREADS", str(cores_per_process))
     torch.set_num_threads(int(threads))
     try:
         with joined(device, strategy) as devices:
@@ -76,4 +92,4 @@ def _work(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    _work(Path(sys.argv[1]))
+    _run_worker(Path(sys.argv[1]))

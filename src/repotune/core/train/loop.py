@@ -1,4 +1,4 @@
-"""The one training loop. It takes batches from one side, and a trainer computes the steps."""
+"""The one training loop. A `Batches` supplies the data, and a `Trainer` computes the steps."""
 
 import math
 import time
@@ -15,19 +15,22 @@ from repotune.core.train.devices import Devices
 from repotune.errors import TrainingError
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60
-_MOST_SAVING_SHARE = 0.05  # of the time; large checkpoints are spaced further apart
+_MAX_SAVING_SHARE = 0.05  # of the time; large checkpoints are spaced further apart
 _FINAL_RATE = 0.05  # of the peak
+_SEED_STRIDE = 1_000_003  # keeps the step seeds of two runs apart
+_STATUS_STEPS = 10  # the progress bar shows the mean loss of so many steps
 
 
 class Weighted(Protocol):
     @property
     def weight(self) -> float:
-        """The summed weight of its supervised tokens."""
+        """The summed weight of the piece's supervised tokens."""
 
 
 Piece = TypeVar("Piece", bound=Weighted)
-Given = TypeVar("Given", bound=Weighted, covariant=True)
-Taken = TypeVar("Taken", bound=Weighted, contravariant=True)
+"""A part of a batch that goes through the model at once."""
+Piece_co = TypeVar("Piece_co", bound=Weighted, covariant=True)
+Piece_contra = TypeVar("Piece_contra", bound=Weighted, contravariant=True)
 
 
 @dataclass(frozen=True)
@@ -36,44 +39,49 @@ class Step:
     gradient_norm: float | None
 
 
-class Batches(Protocol[Given]):
-    """With several processes each is given its own share, and all are given equally many pieces."""
+class Batches(Protocol[Piece_co]):
+    """The data of a run. With several processes, each gets its own share, and all get equally many pieces."""
 
     @property
-    def validation(self) -> Sequence[Given]: ...
+    def validation(self) -> Sequence[Piece_co]: ...
 
-    def batch(self, position: int) -> tuple[Sequence[Given], int]:
-        """The pieces of one step, from this position in the data, and the position after them."""
+    def batch(self, position: int) -> tuple[Sequence[Piece_co], int]:
+        """Return the pieces of the step that starts at this position in the data, and the position after them."""
 
 
-class Trainer(Protocol[Taken]):
+class Trainer(Protocol[Piece_contra]):
     devices: Devices
 
-    def step(self, pieces: Sequence[Taken], rate: float, meanwhile: Callable[[], object] = ...) -> Step:
-        """One update, on the mean loss over all supervised tokens. A trainer that has to wait calls `meanwhile`."""
+    def step(self, pieces: Sequence[Piece_contra], rate: float, meanwhile: Callable[[], object] = ...) -> Step:
+        """Make one update on the mean loss of all supervised tokens. A trainer that has to wait calls `meanwhile`."""
 
-    def evaluate(self, pieces: Sequence[Taken]) -> float: ...
+    def evaluate(self, pieces: Sequence[Piece_contra]) -> float:
+        """Return the mean loss of all supervised tokens."""
 
     def forget(self) -> None:
-        """Drop the optimiser's moments. After steps at a rate of 0, all is then as it was."""
+        """Drop the optimiser's moments, so that steps taken at a learning rate of 0 leave no trace."""
 
     def state(self) -> dict[str, Any]:
-        """Tensors and plain values from which `restore` can go on exactly."""
+        """Return the tensors and plain values from which `restore` can go on exactly."""
 
     def restore(self, state: dict[str, Any]) -> None: ...
 
 
 @dataclass(frozen=True)
 class Clock:
-    """A budget in time. A few timed steps can misjudge it by a third, so each validation sets the end anew."""
+    """A budget of time. A few timed steps can misjudge it by a third, so each validation sets the last step anew."""
 
     seconds: float
     most_steps: int
 
-    def last_step(self, progress: TrainingProgress, planned: int) -> int:
-        """At least half of the plan, so that a suspended process does not lose its run."""
-        fitting = round(progress.step * self.seconds / progress.seconds)
-        return max(progress.step, min(self.most_steps, max(fitting, planned // 2)))
+    def last_step(self, progress: TrainingProgress, planned_steps: int) -> int:
+        """Return the step at which the budget will be spent, at the pace so far.
+
+        The run keeps at least half of its planned steps, so that suspending the process does not end it.
+        """
+        fitting_steps = round(progress.step * self.seconds / progress.seconds)
+        wanted_steps = max(fitting_steps, planned_steps // 2)
+        return max(progress.step, min(self.most_steps, wanted_steps))
 
 
 @dataclass(frozen=True)
@@ -84,24 +92,29 @@ class Schedule:
     learning_rate: float
     seed: int
     decay_steps: int | None = None
-    """The cosine's length, if it is not all that follows the warm-up."""
+    """The length of the cosine decay. By default it takes all the steps after the warm-up."""
     clock: Clock | None = None
 
     def ending_at(self, step: int) -> "Schedule":
-        """With as many validations."""
+        """Return the schedule stretched or shrunk to end at `step`, with the same number of validations."""
         return replace(self, steps=step, validate_every=math.ceil(self.validate_every * step / self.steps))
 
-    def validates(self, step: int, previous: int) -> bool:
-        """A clock may put the end just after a regular validation, which is then left out."""
-        near_the_end = self.clock is not None and self.steps - step < self.validate_every / 2
-        return step == self.steps or (step - previous >= self.validate_every and not near_the_end)
+    def validates(self, step: int, last_validated_step: int) -> bool:
+        if step == self.steps:
+            return True
+        # A clock may put the end just after a regular validation, which is then left out.
+        if self.clock is not None and self.steps - step < self.validate_every / 2:
+            return False
+        return step - last_validated_step >= self.validate_every
 
     def rate(self, step: int) -> float:
-        """Linear warm-up, then a cosine. Steps count from 1."""
+        """Return the learning rate of a step, counted from 1: a linear warm-up, and then a cosine decay."""
         if step <= self.warmup_steps:
             return self.learning_rate * step / self.warmup_steps
-        progress = min(1, (step - self.warmup_steps - 1) / (self.decay_steps or self.steps - self.warmup_steps))
-        return self.learning_rate * (_FINAL_RATE + (1 - _FINAL_RATE) * (1 + math.cos(math.pi * progress)) / 2)
+        decay_steps = self.decay_steps or self.steps - self.warmup_steps
+        decayed_share = min(1, (step - self.warmup_steps - 1) / decay_steps)
+        cosine = (1 + math.cos(math.pi * decayed_share)) / 2
+        return self.learning_rate * (_FINAL_RATE + (1 - _FINAL_RATE) * cosine)
 
 
 def train(
@@ -111,59 +124,94 @@ def train(
     checkpoints: Checkpoints,
     after_step: Callable[[TrainingProgress, Step], None] = lambda progress, step: None,
 ) -> TrainingProgress:
-    """Train to the end of the schedule, from the last whole checkpoint. `checkpoints` then holds the best too."""
-    devices, fetch, planned = trainer.devices, lru_cache(1)(batches.batch), schedule
-
-    def validate(progress: TrainingProgress) -> None:
-        loss = _finite(trainer.evaluate(batches.validation), "validation loss", progress.step)
-        progress.validations.append((progress.step, loss))
-
-    def save(progress: TrainingProgress) -> float:
-        """Returns when the next is due."""
-        started, state = time.monotonic(), trainer.state()
-        if devices.is_main:
-            checkpoints.save(progress, state)
-        return time.monotonic() + max(_SECONDS_BETWEEN_CHECKPOINTS, (time.monotonic() - started) / _MOST_SAVING_SHARE)
+    """Train from the last whole checkpoint to the end of the schedule. `checkpoints` then holds the best step too."""
+    devices = trainer.devices
+    planned = schedule
+    fetch_batch = lru_cache(1)(batches.batch)  # a trainer that waits fetches the next batch early
 
     progress = devices.from_main(checkpoints.resume() if devices.is_main else None)
     if progress is None:
-        validate(progress := TrainingProgress())
-        due = save(progress)
+        progress = TrainingProgress()
+        _validate(trainer, batches, progress)
+        next_save_time = _save(trainer, checkpoints, progress)
     else:
         trainer.restore(checkpoints.load(progress.step))
         schedule = planned.ending_at(progress.last_step or planned.steps)
         log.info("Resuming from the checkpoint at step %d of %d.", progress.step, schedule.steps)
-        due = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
+        next_save_time = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
 
     with bar("Training", schedule.steps, progress.step) as advance:
-        while (number := progress.step + 1) <= schedule.steps:
+        while progress.step < schedule.steps:
             started = time.monotonic()
-            pieces, progress.position = fetch(progress.position)
-            # Dropout then repeats itself after a resume.
-            torch.manual_seed((schedule.seed * 1_000_003 + number) * devices.count + devices.rank)
-            ahead = partial(fetch, progress.position) if number < schedule.steps else lambda: None
-            step = trainer.step(pieces, schedule.rate(number), ahead)
-            progress.losses.append(_finite(step.loss, "loss", number))
-            _finite(step.gradient_norm or 0, "gradient", number)
-            if validating := schedule.validates(number, progress.validations[-1][0]):
-                validate(progress)
+            step = _take_step(trainer, fetch_batch, schedule, progress)
+            last_validated_step, _ = progress.validations[-1]
+            validating = schedule.validates(progress.step, last_validated_step)
+            if validating:
+                _validate(trainer, batches, progress)
             progress.seconds += time.monotonic() - started
-            if validating and schedule.clock and number < schedule.steps:
+
+            if validating and schedule.clock and progress.step < schedule.steps:
                 progress.last_step = devices.from_main(schedule.clock.last_step(progress, planned.steps))
                 schedule = planned.ending_at(progress.last_step)
-            if validating or any(devices.total(devices.is_main and time.monotonic() > due)):
-                due = save(progress)
+            if validating or _is_past(next_save_time, devices):
+                next_save_time = _save(trainer, checkpoints, progress)
             after_step(progress, step)
-            recent = progress.losses[-10:]
-            status = f"loss {sum(recent) / len(recent):.3f}  validation {progress.validations[-1][1]:.3f}"
-            advance(number, status, total=schedule.steps)
+            advance(progress.step, _status(progress), total=schedule.steps)
     return progress
 
 
-def _finite(value: float, what: str, step: int) -> float:
+def _take_step(
+    trainer: Trainer[Piece],
+    fetch_batch: Callable[[int], tuple[Sequence[Piece], int]],
+    schedule: Schedule,
+    progress: TrainingProgress,
+) -> Step:
+    """Train on the next batch, and add the step to `progress`."""
+    number = progress.step + 1
+    pieces, progress.position = fetch_batch(progress.position)
+    # With a seed for each step, dropout repeats itself after a resume.
+    step_seed = schedule.seed * _SEED_STRIDE + number
+    torch.manual_seed(step_seed * trainer.devices.count + trainer.devices.rank)
+    prefetch = partial(fetch_batch, progress.position) if number < schedule.steps else lambda: None
+    step = trainer.step(pieces, schedule.rate(number), prefetch)
+    _check_finite(step.loss, "loss", number)
+    if step.gradient_norm is not None:
+        _check_finite(step.gradient_norm, "gradient", number)
+    progress.losses.append(step.loss)
+    return step
+
+
+def _validate(trainer: Trainer[Piece], batches: Batches[Piece], progress: TrainingProgress) -> None:
+    loss = trainer.evaluate(batches.validation)
+    _check_finite(loss, "validation loss", progress.step)
+    progress.validations.append((progress.step, loss))
+
+
+def _save(trainer: Trainer[Piece], checkpoints: Checkpoints, progress: TrainingProgress) -> float:
+    """Save a checkpoint, and return the time at which the next one is due."""
+    started = time.monotonic()
+    state = trainer.state()  # every process takes part, since the state may be sharded
+    if trainer.devices.is_main:
+        checkpoints.save(progress, state)
+    finished = time.monotonic()
+    return finished + max(_SECONDS_BETWEEN_CHECKPOINTS, (finished - started) / _MAX_SAVING_SHARE)
+
+
+def _is_past(deadline: float, devices: Devices) -> bool:
+    """Return whether the main process's clock is past the deadline. Every process gets the same answer."""
+    past_on_main = devices.is_main and time.monotonic() > deadline
+    return any(devices.total(past_on_main))
+
+
+def _status(progress: TrainingProgress) -> str:
+    recent_losses = progress.losses[-_STATUS_STEPS:]
+    _, validation_loss = progress.validations[-1]
+    return f"loss {sum(recent_losses) / len(recent_losses):.3f}  validation {validation_loss:.3f}"
+
+
+def _check_finite(value: float, name: str, step: int) -> None:
     if not math.isfinite(value):
         raise TrainingError(
-            f"The {what} became {value} at step {step}, most likely from too high a learning rate or from float16. "
+            f"The {name} became {value} at step {step}, most likely from too high a learning rate or from float16. "
             "The last good checkpoint is kept. Start a new run with a lower learning rate, or in float32."
         )
-    return value

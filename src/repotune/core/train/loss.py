@@ -7,12 +7,12 @@ import torch
 from repotune.core.model.native import training as kernel
 from repotune.core.train.int8 import Int8Head
 
-_LOGITS_PER_CHUNK = {"cpu": 8_000_000}
-_LOGITS_ON_AN_ACCELERATOR = 128_000_000
+_CPU_CHUNK_LOGITS = 8_000_000
+_ACCELERATOR_CHUNK_LOGITS = 128_000_000
 
 OutputMatrix = torch.Tensor | Int8Head
 TaughtRows = tuple[torch.Tensor, torch.Tensor]
-"""Some tokens, and the rows that they have in place of a frozen table's."""
+"""The ids of some tokens, and the trained rows that replace theirs in a frozen table."""
 
 
 def weighted_cross_entropy(
@@ -22,29 +22,46 @@ def weighted_cross_entropy(
     weights: torch.Tensor,
     rows: TaughtRows | None = None,
 ) -> torch.Tensor:
-    """The weighted sum of the losses of `hidden @ head.T`."""
-    tokens, values = rows or (targets[:0], hidden[:0].detach())
-    loss: torch.Tensor = _Loss.apply(hidden, head, values, tokens, targets, weights, torch.is_grad_enabled())
+    """Return the weighted sum of the losses of the logits `hidden @ head.T`."""
+    if rows is None:
+        rows = (targets[:0], hidden[:0].detach())
+    taught_tokens, taught_rows = rows
+    training = torch.is_grad_enabled()
+    loss: torch.Tensor = _ChunkedLoss.apply(hidden, head, taught_rows, taught_tokens, targets, weights, training)
     return loss
 
 
 def _cross_entropy(
-    logits: torch.Tensor, targets: torch.Tensor, used: int, training: bool
+    logits: torch.Tensor, targets: torch.Tensor, vocabulary_size: int, training: bool
 ) -> tuple[torch.Tensor, torch.Tensor | None]:
-    """Each row's loss, and in training its gradient. The logits may be used up; those from `used` on are padding."""
-    if logits.device.type == "cpu" and kernel.takes(wide := logits.float()):
-        return kernel.cross_entropy(wide, targets, used), wide.to(logits.dtype) if training else None
+    """Return each row's loss, and in training its gradient.
+
+    The logits may be overwritten. Their columns from `vocabulary_size` on are padding.
+    """
+    if logits.device.type == "cpu":
+        float_logits = logits.float()
+        if kernel.takes(float_logits):
+            losses = kernel.cross_entropy(float_logits, targets, vocabulary_size)
+            return losses, float_logits.to(logits.dtype) if training else None
     log_probabilities = torch.log_softmax(logits, -1, dtype=torch.float32)
-    chosen = (torch.arange(len(logits), device=logits.device), targets)
-    losses = -log_probabilities[chosen]
+    at_targets = (torch.arange(len(logits), device=logits.device), targets)
+    losses = -log_probabilities[at_targets]
     if not training:
         return losses, None
     grad_logits = log_probabilities.exp_()
-    grad_logits[chosen] -= 1
+    grad_logits[at_targets] -= 1
     return losses, grad_logits.to(logits.dtype)
 
 
-class _Loss(torch.autograd.Function):
+def _head_forward(head: OutputMatrix, hidden: torch.Tensor) -> torch.Tensor:
+    return head.forward(hidden) if isinstance(head, Int8Head) else hidden @ head.T
+
+
+def _head_backward(head: OutputMatrix, grad_logits: torch.Tensor) -> torch.Tensor:
+    return head.backward(grad_logits) if isinstance(head, Int8Head) else grad_logits @ head
+
+
+class _ChunkedLoss(torch.autograd.Function):
     """The gradient is worked out while each chunk's logits are at hand, so nothing is stored or computed twice."""
 
     @staticmethod
@@ -52,37 +69,46 @@ class _Loss(torch.autograd.Function):
         ctx: Any,
         hidden: torch.Tensor,  # [tokens, hidden]
         head: OutputMatrix,  # [vocabulary, hidden]
-        rows: torch.Tensor,
-        replaced: torch.Tensor,
+        taught_rows: torch.Tensor,  # [taught tokens, hidden]
+        taught_tokens: torch.Tensor,
         targets: torch.Tensor,
         weights: torch.Tensor,
         training: bool,
     ) -> torch.Tensor:
-        size = max(1, _LOGITS_PER_CHUNK.get(hidden.device.type, _LOGITS_ON_AN_ACCELERATOR) // len(head))
+        chunk_logits = _CPU_CHUNK_LOGITS if hidden.device.type == "cpu" else _ACCELERATOR_CHUNK_LOGITS
+        chunk_tokens = max(1, chunk_logits // len(head))
         total = hidden.new_zeros((), dtype=torch.float32)
-        grad_hidden, grad_rows = torch.zeros_like(hidden), torch.zeros_like(rows, dtype=torch.float32)
-        learns = training and ctx.needs_input_grad[1]
-        grad_head = hidden.new_zeros(len(head), hidden.shape[1], dtype=torch.float32) if learns else None
-        for start in range(0, len(hidden), size):
-            part = slice(start, start + size)
-            logits = head.forward(hidden[part]) if isinstance(head, Int8Head) else hidden[part] @ head.T
-            logits.index_copy_(1, replaced, hidden[part] @ rows.T)
-            losses, grad_logits = _cross_entropy(logits, targets[part], len(head), training)
-            total += losses @ weights[part]
-            if grad_logits is not None:
-                weight = weights[part, None]
-                grad_replaced, weighted = grad_logits[:, replaced], (hidden[part] * weight).to(hidden.dtype)
-                grad_logits.index_fill_(1, replaced, 0)
-                grad_others = head.backward(grad_logits) if isinstance(head, Int8Head) else grad_logits @ head
-                grad_hidden[part] = (grad_others + grad_replaced @ rows) * weight
-                grad_rows += grad_replaced.T @ weighted
-                if grad_head is not None:
-                    grad_head += grad_logits.T @ weighted
-        ctx.save_for_backward(grad_hidden, grad_head, grad_rows)
+        grad_hidden = torch.zeros_like(hidden)
+        grad_taught_rows = torch.zeros_like(taught_rows, dtype=torch.float32)
+        grad_head = None
+        if training and ctx.needs_input_grad[1]:
+            grad_head = hidden.new_zeros(len(head), hidden.shape[1], dtype=torch.float32)
+
+        for start in range(0, len(hidden), chunk_tokens):
+            chunk = slice(start, start + chunk_tokens)
+            logits = _head_forward(head, hidden[chunk])
+            logits.index_copy_(1, taught_tokens, hidden[chunk] @ taught_rows.T)
+            losses, grad_logits = _cross_entropy(logits, targets[chunk], len(head), training)
+            total += losses @ weights[chunk]
+            if grad_logits is None:
+                continue
+            row_weights = weights[chunk, None]
+            weighted_hidden = (hidden[chunk] * row_weights).to(hidden.dtype)
+            # The taught tokens' part of the gradient goes through their own rows, and not through the head's.
+            grad_taught_logits = grad_logits[:, taught_tokens]
+            grad_logits.index_fill_(1, taught_tokens, 0)
+            grad_hidden[chunk] = (_head_backward(head, grad_logits) + grad_taught_logits @ taught_rows) * row_weights
+            grad_taught_rows += grad_taught_logits.T @ weighted_hidden
+            if grad_head is not None:
+                grad_head += grad_logits.T @ weighted_hidden
+        ctx.save_for_backward(grad_hidden, grad_head, grad_taught_rows)
         return total
 
     @staticmethod
     def backward(ctx: Any, scale: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        dtype = ctx.saved_tensors[0].dtype
-        scaled = (None if gradient is None else (gradient.float() * scale).to(dtype) for gradient in ctx.saved_tensors)
-        return *scaled, None, None, None, None
+        grad_hidden, grad_head, grad_taught_rows = ctx.saved_tensors
+
+        def scaled(gradient: torch.Tensor | None) -> torch.Tensor | None:
+            return None if gradient is None else (gradient.float() * scale).to(grad_hidden.dtype)
+
+        return scaled(grad_hidden), scaled(grad_head), scaled(grad_taught_rows), None, None, None, None

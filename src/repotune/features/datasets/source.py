@@ -1,6 +1,7 @@
-"""Datasets as a training source. Beside a repository all of their rows are learned; alone, some are held out."""
+"""Datasets are a training source. Beside a repository all of their rows are learned; alone, some are held out."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,21 +9,24 @@ from itertools import chain
 from pathlib import Path
 from random import Random
 
-from repotune.core.config.sections import CorpusSettings, DatasetSettings, PromptFormat
+from repotune.core.config.sections import ChatStyle, CorpusSettings, DatasetSettings
 from repotune.core.corpus.data_files import data_files_of
 from repotune.core.corpus.document import Corpus
-from repotune.core.corpus.records import is_data_file, is_hub_name
+from repotune.core.corpus.records import is_hub_name, is_readable_as_rows
 from repotune.core.corpus.roots import is_folder
-from repotune.core.model.pretrained import PreparedBase, is_untrained
-from repotune.core.progress import log
-from repotune.core.prompt.chat import ChatFormat, Message
+from repotune.core.migrations.conversations import match_conversations
+from repotune.core.model.chat_tokens import untrained_chat_token
+from repotune.core.model.pretrained import PreparedBase
+from repotune.core.prompt.chat import ChatFormat
 from repotune.core.prompt.families import MarkerKind
+from repotune.core.runs.changes import listed
 from repotune.core.runs.damage import is_whole
-from repotune.core.runs.run import Run
+from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.snapshot import corpus_fingerprint, save_corpus
-from repotune.errors import ModelError
+from repotune.errors import CorpusError, ModelError
+from repotune.features.datasets.rows import DatasetRow
 from repotune.features.datasets.stream import RowStream
-from repotune.features.datasets.tables import DatasetRow, Tables
+from repotune.features.datasets.tables import Tables
 from repotune.finetune.source import Streams, StreamSetup
 from repotune.finetune.stream import MixedStream
 
@@ -46,31 +50,22 @@ class DatasetSource:
     def read(
         cls, datasets: Datasets, corpus: CorpusSettings, settings: DatasetSettings, no_lead_share: float, alone: bool
     ) -> "DatasetSource":
-        listed = list(dict.fromkeys(chain(*datasets.values())))
-        return cls(Tables.survey(listed, corpus, holding_out=alone), settings, no_lead_share)
+        sources = list(dict.fromkeys(chain(*datasets.values())))
+        return cls(Tables.survey(sources, corpus, holding_out=alone), settings, no_lead_share)
 
     @classmethod
-    def load(cls, run: Run, settings: DatasetSettings, no_lead_share: float) -> "DatasetSource":
-        return cls(Tables.load(run.tables), settings, no_lead_share)
+    def load(cls, generation: RunGeneration, settings: DatasetSettings, no_lead_share: float) -> "DatasetSource":
+        return cls(Tables.load(generation.tables), settings, no_lead_share)
 
-    def continuing(self, run: Run) -> "DatasetSource":
-        """With the run's own held-out conversations, if these are its rows. They may be masked otherwise by now."""
+    def continuing(self, generation: RunGeneration) -> "DatasetSource":
+        """Return the source with a generation's own split, which today's rules and masks might not choose."""
         today = self.tables
-        if not (today.has_chats and run.record.plan and run.tables.is_file() and is_whole(run.tables)):
+        if not is_whole(generation.tables):
             return self
-        stored = Tables.load(run.tables)
-        if stored.fingerprint != run.record.fingerprints.get("dataset") or bool(stored.held_out) != bool(
-            today.held_out
-        ):
+        match_conversations(generation.folder, today.model_dump(mode="json"), today.raw_rows())
+        stored = Tables.load(generation.tables)
+        if stored.fingerprint != today.fingerprint or bool(stored.held_out) != bool(today.held_out):
             return self
-        if stored.fingerprint != today.fingerprint:
-            if not stored.may_be(today):
-                return self
-            log.warning(
-                "%s knows its conversations only as they were masked then. Their number and the held-out ones are "
-                "the same, so it goes on. If you have edited others, add --fresh.",
-                run.folder,
-            )
         return replace(self, tables=stored.model_copy(update={"files": today.files, "hub_names": today.hub_names}))
 
     @property
@@ -83,19 +78,26 @@ class DatasetSource:
 
     @property
     def fingerprints(self) -> dict[str, str]:
-        own = {"dataset": self.tables.fingerprint}
-        return own | {"corpus": corpus_fingerprint(self.corpus)} if self.tables.held_out else own
+        fingerprints = {"dataset": self.tables.fingerprint}
+        if self.tables.held_out:
+            fingerprints["corpus"] = corpus_fingerprint(self.corpus)
+        return fingerprints
 
     def describe(self) -> str:
         tables = self.tables
-        held = " and ".join(f"{len(rows)} for {side}" for side, rows in tables.held_out.items())
         size = "is streamed from the hub" if tables.rows is None else f"has {tables.rows:,} rows"
-        return f"The dataset {size}; held out are {held}." if held else f"The dataset {size}."
+        names = listed([f"{tables.files[number].name} ({side})" for number, side in tables.set_aside.items()])
+        own_split = f" Its own split is kept, so these are not trained on: {names}." if names else ""
+        if not tables.held_out:
+            return f"The dataset {size}.{own_split}"
+        held_out = " and ".join(f"{len(rows)} for {side}" for side, rows in tables.held_out.items())
+        left = f" That leaves {tables.num_training_rows:,} to train on." if tables.rows else ""
+        return f"The dataset {size}; held out are {held_out}.{left}{own_split}"
 
-    def save(self, run: Run) -> None:
-        self.tables.save(run.tables)
+    def save(self, generation: RunGeneration) -> None:
+        self.tables.save(generation.tables)
         if self.tables.held_out:
-            save_corpus(self.corpus, run.corpus)
+            save_corpus(self.corpus, generation.corpus)
 
     def add_to(self, streams: Streams | None, setup: StreamSetup) -> Streams:
         tables = self.tables
@@ -103,14 +105,15 @@ class DatasetSource:
             _check_chat_tokens(setup.base, self.settings.prompt_format)
 
         def stream(rows: Callable[[Random], Iterable[DatasetRow]], count: int | None) -> RowStream:
-            how = (self.settings, self.no_lead_share, setup.context_weight, setup.seed)
-            return RowStream(rows, count, setup.builder, *how)
+            return RowStream(
+                rows, count, setup.builder, self.settings, self.no_lead_share, setup.context_weight, setup.seed
+            )
 
-        count = tables.rows and tables.rows - len(tables.held_out_keys)
-        train = stream(partial(tables.training_rows, setup.languages), count)
+        train = stream(partial(tables.training_rows, setup.languages), tables.num_training_rows)
         if streams is None:
             held_out = tables.held_out["validation"]
-            return Streams(train, stream(lambda _: held_out, len(held_out)))
+            validation = stream(lambda _: held_out, len(held_out))
+            return Streams(train, validation)
         mixed = MixedStream(streams.train, train, self.settings.share, streams.examples_per_window)
         return replace(streams, train=mixed)
 
@@ -118,19 +121,23 @@ class DatasetSource:
 def _tables_at(path: Path, settings: CorpusSettings) -> list[Path | str]:
     if is_folder(path):
         return data_files_of(path, settings)
-    if is_data_file(path) or path.suffix.lower() == ".json":
+    if is_readable_as_rows(path):
         return [path]
-    return [path.as_posix()] if is_hub_name(path.as_posix()) else []
+    if os.path.isfile(path):  # noqa: PTH113 - Path's raises on a name that the system refuses
+        raise CorpusError(
+            f"{path} is a file. Name a repository, a folder of source code, or examples as JSONL, Parquet, CSV or TSV."
+        )
+    if is_hub_name(path.as_posix()):
+        return [path.as_posix()]
+    return []
 
 
-def _check_chat_tokens(base: PreparedBase, style: PromptFormat | None) -> None:
-    """A base model's tokenizer often has a template whose tokens the model has never seen. LoRA cannot mend those."""
-    tokenizer, rows = base.tokenizer, base.model.get_input_embeddings().weight
-    chat = ChatFormat(tokenizer, style)
-    used = tokenizer.control_ids & {*chat.prompt([Message("user", "?")], tokenizer.size).ids, *chat.reply("!")}
-    untrained = [token for token in sorted(used) if token >= len(rows) or is_untrained(rows, token)]
-    if chat.style == "template" and untrained:
+def _check_chat_tokens(base: PreparedBase, style: ChatStyle | None) -> None:
+    """Refuse a chat template whose tokens the base has never seen. That is common, and LoRA cannot teach them."""
+    if ChatFormat(base.tokenizer, style).style != "template":
+        return
+    if token := untrained_chat_token(base.tokenizer, base.model.get_input_embeddings().weight):
         raise ModelError(
-            f"The chat template uses {tokenizer.spelling(untrained[0])}, which this base was never trained on. Add "
+            f"The chat template uses {token}, which this base was never trained on. Add "
             "--prompt-format sft, or choose its instruct version as --base."
         )

@@ -1,209 +1,171 @@
-"""Ready-made examples in data files or on the hub: their rows, and which of them are held out."""
+"""This module reads ready-made examples from data files or the hub, and notes which rows are held out."""
 
 import hashlib
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import chain, islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from random import Random
 
 from pydantic import BaseModel
 
-from repotune.core import storage
 from repotune.core.config.sections import CorpusSettings
-from repotune.core.corpus import rules, secrets
-from repotune.core.corpus.data_files import PATH_COLUMNS, language_of
 from repotune.core.corpus.document import Document, Split
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.records import Record, read_records
-from repotune.core.prompt.chat import Message
-from repotune.core.prompt.chat_records import messages_of
+from repotune.core.migrations import formats
+from repotune.core.migrations.conversations import RawRow
+from repotune.core.progress import log
 from repotune.errors import CorpusError
+from repotune.features.datasets.holding_out import MOST_HELD_OUT, Choosing, LeastKeyed
+from repotune.features.datasets.likeness import Likeness, template_of
+from repotune.features.datasets.rows import DatasetRow
+from repotune.features.datasets.sides import sides_of
 
-_FORMAT = ("repotune-tables", 1)
-_PARTS = ("prefix", "middle", "suffix")
-_MOST_HELD_OUT = {"test": 200, "validation": 100}
 _HUB_ROWS_SURVEYED = 10_000
+_MOST_SAMPLED_ROWS = 10_000
+_MOST_OPEN_SOURCES = 8
 
 
-@dataclass(frozen=True)
-class DatasetRow:
-    """A hole as its prefix, middle and suffix, or else a conversation."""
-
-    parts: tuple[str, ...] = ()
-    messages: tuple[Message, ...] = ()
-    path: str = ""
-    language: str = "text"
-
-    @classmethod
-    def of(cls, record: Record, languages: Languages) -> "DatasetRow":
-        values = record.values
-        if values.get("messages") is not None:
-            messages = messages_of(record)
-            if values.get("completion") is not None:
-                messages.append(Message("assistant", secrets.redact(record.text("completion"), "text")))
-            if not any(message.role == "assistant" for message in messages[1:]):
-                raise CorpusError(f"{record.where} has no assistant's reply to learn from. Add one, or drop the row.")
-            return cls(messages=tuple(messages))
-        if not values.keys() & set(_PARTS):
-            raise CorpusError(
-                f"{record.where} has the columns {', '.join(values) or 'none'}. Give it `prefix`, `middle` and "
-                "`suffix`, or `messages`."
-            )
-        parts = [record.text(name) for name in _PARTS]
-        for place in (0, 1):  # a CRLF that the hole cuts in two is one line end
-            if values[_PARTS[place]].endswith("\r") and "".join(values[n] for n in _PARTS[place + 1 :])[:1] == "\n":
-                parts[place] = parts[place][:-1]
-        parts[0] = parts[0].removeprefix("\ufeff")
-        return cls(tuple(parts), path=record.hint(*PATH_COLUMNS), language=language_of(record, languages))
-
-    @property
-    def key(self) -> str:
-        """The same for all holes in one text, so that they fall on one side of the split."""
-        text = "".join(self.parts) or repr([(message.role, message.content) for message in self.messages])
-        return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
-
-    def unmasked(self, record: Record) -> "DatasetRow":
-        """As its record has it, whatever the rules for masking are. It is for comparing, and is never stored."""
-        if self.parts:
-            return self
-        texts = [_content(Record.of(record.where, message)) for message in record.values["messages"]]
-        if len(texts) < len(self.messages):
-            texts.append(record.text("completion"))
-        pairs = zip(self.messages, texts, strict=True)
-        return replace(self, messages=tuple(Message(message.role, text) for message, text in pairs))
-
-    def is_masking_of(self, unmasked: "DatasetRow") -> bool:
-        """Whether some rules for masking could make this conversation of that one."""
-        return len(self.messages) == len(unmasked.messages) and all(
-            ours.role == theirs.role and _is_masking_of(ours.content, theirs.content)
-            for ours, theirs in zip(self.messages, unmasked.messages, strict=True)
-        )
-
-    @property
-    def unwanted(self) -> bool:
-        """Whether it is from a credential, lock or generated file."""
-        return rules.name_reason(PurePosixPath(self.path).name) is not None
-
-    def masked(self) -> "DatasetRow":
-        """Secrets are looked for in the whole text, since a hole may cut through one."""
-        found, parts, low = secrets.find_secrets("".join(self.parts), self.language), [], 0
-        for part in self.parts:
-            within = [(max(0, start - low), min(len(part), end - low), kind) for start, end, kind in found]
-            parts.append(secrets.mask(part, [span for span in within if span[0] < span[1]])[0])
-            low += len(part)
-        return replace(self, parts=tuple(parts))
-
-
-def _content(message: Record) -> str:
-    parts = message.values.get("content")
-    if isinstance(parts, list):
-        return "".join(Record.of(message.where, part).text("text") for part in parts)
-    return message.text("content")
-
-
-def _is_masking_of(masked: str, text: str) -> bool:
-    if secrets.MASK not in masked:
-        return masked == text
-    head, *between, tail = masked.split(secrets.MASK)
-    if not text.startswith(head):
-        return False
-    done = len(head)
-    for piece in between:
-        if (found := text.find(piece, done)) < 0:
-            return False
-        done = found + len(piece)
-    return text.endswith(tail, done)
+def _surveyed_records(source: Path | str) -> Iterator[Record]:
+    return islice(read_records(source), _HUB_ROWS_SURVEYED if isinstance(source, str) else None)
 
 
 class Tables(BaseModel):
-    """What one reading of the datasets found. A run stores it."""
+    """The tables are what one reading of the datasets found. A run stores them."""
 
     files: list[Path]
     hub_names: list[str]
+    set_aside: dict[int, Split] = {}
+    """The side of each file that the user has named as held out, by its place in `files`."""
     fingerprint: str = ""
     rows: int | None = None
-    """Unknown for a large hub dataset."""
+    """The number of rows, or None for a hub dataset that is too large to count."""
+    untrained_rows: int | None = None
+    """How many of them are not trained on. In a large dataset this is an estimate."""
     has_holes: bool = False
     has_chats: bool = False
     held_out: dict[str, list[DatasetRow]] = {}
     held_out_keys: list[str] = []
-    fingerprint_is_unmasked: bool = False
-    """Release 0.1.0 took it from conversations that were masked already."""
+    held_out_raw_keys: list[str] = []
+    """The keys of the held-out rows before masking, by which they are known whatever the rules for masking become."""
+    template: list[int] | None = None
+    """The shingles that most rows have. None means that only exact copies of held-out rows leave training."""
 
     @classmethod
     def survey(cls, sources: Sequence[Path | str], settings: CorpusSettings, holding_out: bool) -> "Tables":
-        """Every row of a file is checked, and the first rows of a hub dataset. Those with the least keys are held."""
-        files = [source.resolve() for source in sources if isinstance(source, Path)]
-        tables = cls(files=files, hub_names=[source for source in sources if isinstance(source, str)])
-        digest, languages, count, known = hashlib.sha256(), Languages(settings.languages), 0, True
-        least: dict[tuple[bool, str], DatasetRow] = {}  # holes come first, since a verdict on them says more
-        most = sum(_MOST_HELD_OUT.values()) + 1
+        """Check every row of a file, and the first rows of a hub dataset. Those with the least keys are held out."""
+        files = [source for source in sources if isinstance(source, Path)]
+        sides = sides_of(files)
+        tables = cls(
+            files=[file.parent.resolve() / file.name for file in files],  # a link's name tells the format
+            hub_names=[source for source in sources if isinstance(source, str)],
+            set_aside={number: side for number, side in enumerate(sides) if side != "train"},
+        )
+        side_of: dict[Path | str, Split] = dict(zip(files, sides, strict=True))
+        languages = Languages(settings.languages)
+        digest = hashlib.sha256()
+        rows_by_side: Counter[Split] = Counter()
+        is_read_to_the_end = True
+        least_keyed: dict[Split, LeastKeyed] = defaultdict(LeastKeyed)
         for source in sources:
-            limit, before = _HUB_ROWS_SURVEYED if isinstance(source, str) else None, count
-            for record in islice(read_records(source), limit):
+            side = side_of.get(source, "train")
+            source_rows = 0
+            for record in _surveyed_records(source):
                 row = DatasetRow.of(record, languages)
-                digest.update(f"{row.unmasked(record).key} {[*map(len, row.parts)]}".encode())
-                count, tables.has_holes = count + 1, tables.has_holes or bool(row.parts)
+                raw_key = row.unmasked(record).key
+                part_lengths = [len(part) for part in row.parts]
+                digest.update(f"{raw_key} {part_lengths}".encode())
+                source_rows += 1
+                tables.has_holes = tables.has_holes or bool(row.parts)
                 tables.has_chats = tables.has_chats or not row.parts
-                if not row.unwanted:
-                    least.setdefault((not row.parts, row.key), row)
-                if len(least) > 2 * most:
-                    least = dict(sorted(least.items())[:most])
-            if count == before:
+                least_keyed[side].offer(row, raw_key)
+            if not source_rows:
                 raise CorpusError(f"{source} holds no rows. Name another dataset.")
-            known = known and count - before != limit
-        tables.fingerprint, tables.rows = digest.hexdigest(), count if known else None
-        tables.fingerprint_is_unmasked = True
+            if isinstance(source, str) and source_rows == _HUB_ROWS_SURVEYED:
+                is_read_to_the_end = False
+            rows_by_side[side] += source_rows
+        tables.fingerprint = digest.hexdigest()
+        tables.rows = rows_by_side.total() if is_read_to_the_end else None
+        tables.untrained_rows = rows_by_side.total() - rows_by_side["train"]
         if holding_out:
-            tables._hold_out([row for _, row in sorted(least.items())[:most]], count, settings)
+            tables.untrained_rows += tables._hold_out(least_keyed, rows_by_side["train"], settings)
         return tables
 
-    def _hold_out(self, rows: list[DatasetRow], count: int, settings: CorpusSettings) -> None:
-        count = count if len(rows) > sum(_MOST_HELD_OUT.values()) else len(rows)
-        rows = [row for row in rows if bool(row.parts) == self.has_holes]
-        if len(rows) < 3:
-            raise CorpusError("A dataset needs three different texts at least, to train, validate and test. Add rows.")
-        for side, share, spare in (("test", settings.test_share, 2), ("validation", settings.validation_share, 1)):
-            size = max(1, min(_MOST_HELD_OUT[side], int(count * share), len(rows) - spare))
-            self.held_out[side] = [row.masked() for row in rows[:size]]
-            self.held_out_keys += [row.key for row in rows[:size]]
-            rows = rows[size:]
+    def _hold_out(self, least_keyed: dict[Split, LeastKeyed], pool_rows: int, settings: CorpusSettings) -> int:
+        """Return the number of rows that this takes from the training files."""
+        given = {side: least_keyed[side].in_order(self.has_holes)[:most] for side, most in MOST_HELD_OUT.items()}
+        given = {side: candidates for side, candidates in given.items() if candidates}
+        pool = least_keyed["train"].in_order(self.has_holes)
+        choosing = Choosing(given, pool, pool_rows, settings)
+        template = template_of([candidate.row.text for candidate in chain(pool, *given.values())])
+        apart = choosing.apart_from_near_copies(template, self._sample(pool_rows))
+        if apart:
+            chosen, share_leaving = apart
+            self.template = template
+            num_leaving = round(share_leaving * pool_rows)
+        else:
+            chosen = choosing.by_exact_text()
+            num_leaving = sum(len(chosen[side]) for side in chosen if side not in given)
+            log.warning("The dataset's rows are all near-copies of one or two texts, so its scores will be too high.")
+        for side in MOST_HELD_OUT:
+            self.held_out[side] = [candidate.row.masked() for candidate in chosen[side]]
+            for candidate in chosen[side]:
+                self.held_out_keys.append(candidate.row.key)
+                self.held_out_raw_keys += sorted(candidate.raw_keys)
+        return num_leaving
 
-    def may_be(self, today: "Tables") -> bool:
-        """Whether masking alone can explain why their fingerprints differ."""
-        if self.fingerprint_is_unmasked or not self.has_chats:
-            return False
-        if (self.rows, self.has_holes, self.hub_names) != (today.rows, today.has_holes, today.hub_names):
-            return False
-        keys, masked, languages = set(self.held_out_keys), self._masked_chats(), Languages()
-        hub = (islice(read_records(name), _HUB_ROWS_SURVEYED) for name in today.hub_names)
-        for record in chain(*map(read_records, today.files), *hub):
-            row = DatasetRow.of(record, languages).unmasked(record)
-            keys -= {row.key, *(chat.key for chat in masked if chat.is_masking_of(row))}
-        return not keys
+    def _sample(self, pool_rows: int) -> Iterator[str]:
+        languages = Languages()
+        records = chain.from_iterable(map(_surveyed_records, self._training_sources))
+        for record in islice(records, 0, None, math.ceil(pool_rows / _MOST_SAMPLED_ROWS)):
+            yield DatasetRow.of(record, languages).unmasked(record).text
 
-    def _masked_chats(self) -> list[DatasetRow]:
-        """The held-out ones whose keys depend on the rules for masking."""
-        rows = chain(*self.held_out.values())
-        return [row for row in rows if any(secrets.MASK in message.content for message in row.messages)]
+    @property
+    def num_training_rows(self) -> int | None:
+        if self.rows is None:
+            return None
+        return self.rows - (len(self.held_out_keys) if self.untrained_rows is None else self.untrained_rows)
+
+    def raw_rows(self) -> Iterator[RawRow]:
+        languages = Languages()
+        for source in self._sources:
+            for record in _surveyed_records(source):
+                row = DatasetRow.of(record, languages).unmasked(record)
+                yield row.key, [(message.role, message.content) for message in row.messages]
 
     def training_rows(self, languages: Languages, random: Random) -> Iterator[DatasetRow]:
-        """The sources take turns, in an order that `random` gives them. Secrets are not masked yet."""
-        held, sources = set(self.held_out_keys), list[Path | str]([*self.files, *self.hub_names])
+        """Yield the rows that are like none held out, from the shuffled sources in turn. Holes are not masked yet."""
+        held_out = {*self.held_out_keys, *self.held_out_raw_keys}
+        likeness = None
+        if self.template is not None:
+            likeness = Likeness([row.text for row in chain(*self.held_out.values())], self.template)
+        sources = self._training_sources
         waiting = [read_records(source) for source in random.sample(sources, len(sources))]
-        masked = self._masked_chats()
         while waiting:
-            for records in waiting[:8]:  # only so many are open at a time
-                if (record := next(records, None)) is None:
+            for records in waiting[:_MOST_OPEN_SOURCES]:
+                record = next(records, None)
+                if record is None:
                     waiting.remove(records)
-                elif (row := DatasetRow.of(record, languages)).key not in held:
-                    unmasked = row.unmasked(record)
-                    if unmasked.key not in held and not any(chat.is_masking_of(unmasked) for chat in masked):
-                        yield row
+                    continue
+                row = DatasetRow.of(record, languages)
+                raw = row.unmasked(record)
+                if row.key in held_out or raw.key in held_out:
+                    continue
+                if likeness is None or not likeness.alike(raw.text).any():
+                    yield row
+
+    @property
+    def _training_sources(self) -> list[Path | str]:
+        return [source for number, source in enumerate(self._sources) if number not in self.set_aside]
+
+    @property
+    def _sources(self) -> list[Path | str]:
+        return [*self.files, *self.hub_names]
 
     def documents(self) -> list[Document]:
-        """The held-out holes' texts, in which the verdict finds lines as it does in a repository's files."""
+        """Return the held-out holes' texts, in which the verdict finds lines as it does in a repository's files."""
         sides: tuple[Split, ...] = ("test", "validation")
         return [
             Document(f"{row.key}/{row.path or 'row'}", row.language, "".join(row.parts), group=row.key, split=side)
@@ -213,8 +175,8 @@ class Tables(BaseModel):
         ]
 
     def save(self, file: Path) -> None:
-        storage.write_record(file, *_FORMAT, self.model_dump(mode="json"))
+        formats.TABLES.write(file, self.model_dump(mode="json"))
 
     @classmethod
     def load(cls, file: Path) -> "Tables":
-        return cls.model_validate(storage.read_record(file, *_FORMAT))
+        return formats.TABLES.read_as(cls, file, "Delete it, and run the same `repotune fit` again.")

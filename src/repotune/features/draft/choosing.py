@@ -13,17 +13,19 @@ from repotune.core.model.loading import Model
 from repotune.core.progress import log
 from repotune.core.runs.run import DRAFT
 from repotune.errors import RepotuneError
-from repotune.features.draft.drafter import COLD, HeadDrafter, fastest_seconds
+from repotune.features.draft.drafter import COLD_SLOWDOWN, HeadDrafter, fastest_seconds
 from repotune.features.draft.head import RECORD, Head
 
 # Times plain decoding's speed that a head must give alone. Lookup gives about as much, and costs less.
-_HEAD_PAYS, _HEAD_PAYS_BESIDE_AN_INDEX = 1.2, 1.6
+_MIN_GAIN = 1.2
+_MIN_GAIN_BESIDE_AN_INDEX = 1.6
 
 
 def with_head(
-    name: str | Path, folder: Path, model: Model, lookup: LookupDrafter, draft: DraftSettings, device: str
+    name: str | Path, folder: Path, model: Model, has_index: bool, draft: DraftSettings, device: str
 ) -> Drafter:
-    """Lookup, together with the model's head if it has one that pays."""
+    """Return lookup, together with the model's head if it has one that pays."""
+    lookup = LookupDrafter()
     own = Path(name).expanduser() / DRAFT
     if not (draft.head or (own / RECORD).is_file()):
         return lookup
@@ -35,8 +37,10 @@ def with_head(
         log.warning("%s Going on without it.", error)
         return lookup
     drafter = HeadDrafter(head, model, choose_device(device), lookup)
-    needed = _HEAD_PAYS if lookup.index is None else _HEAD_PAYS_BESIDE_AN_INDEX
-    if draft.use == "auto" and (gain := expected_gain(drafter, head.record.acceptance, model.decoder)) < needed:
+    if draft.use != "auto":
+        return drafter
+    gain = expected_gain(drafter, head.record.acceptance, model.decoder)
+    if gain < (_MIN_GAIN_BESIDE_AN_INDEX if has_index else _MIN_GAIN):
         log.info(
             "The draft head is left off: on this device it would give %.2f times the speed of plain decoding, and "
             "lookup alone gives more. `draft.use: always` turns it on.",
@@ -47,7 +51,7 @@ def with_head(
 
 
 def expected_gain(drafter: HeadDrafter, acceptance: Sequence[float], target_model: Decoder) -> float:
-    """How many times as fast as plain decoding the head alone would be here, at its best depth."""
+    """Return how many times as fast as plain decoding the head alone would be here, at its best depth."""
     if not target_model.rolls_back:
         return 0.0
     cache = target_model.new_cache(2 * len(acceptance) + 2)
@@ -57,15 +61,15 @@ def expected_gain(drafter: HeadDrafter, acceptance: Sequence[float], target_mode
         target_model.forward([Feed(cache, [0] * width, width)])[0].cpu()
 
     target_model.forward([Feed(cache, [0], 0)])
-    plain, widest = (fastest_seconds(lambda width=width: step(width)) for width in (1, len(acceptance) + 1))  # type: ignore[misc]
-    price, gains, tokens, chance = (
-        max(0.0, widest - plain) / len(acceptance) + COLD * drafter.step_seconds,
-        [],
-        1.0,
-        1.0,
-    )
+    plain_seconds = fastest_seconds(lambda: step(1))
+    widest_seconds = fastest_seconds(lambda: step(len(acceptance) + 1))
+    checking_seconds = max(0.0, widest_seconds - plain_seconds) / len(acceptance)
+    guess_seconds = checking_seconds + COLD_SLOWDOWN * drafter.step_seconds
+    gains = []
+    expected_tokens = 1.0
+    chance = 1.0
     for depth, share in enumerate(acceptance, 1):
         chance *= share
-        tokens += chance
-        gains.append(tokens * plain / (plain + depth * price))
+        expected_tokens += chance
+        gains.append(expected_tokens * plain_seconds / (plain_seconds + depth * guess_seconds))
     return max(gains)

@@ -8,46 +8,62 @@ import torch
 
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
+from repotune.core.engine.jobs import Steps
+from repotune.core.engine.scheduler import run_all
+from repotune.core.engine.states import StateTrace
 from repotune.core.model.decoders.protocol import Feed
+from repotune.core.model.decoders.states import with_states
 from repotune.core.model.loading import Model
 from repotune.core.prompt.builder import Prompt
 from repotune.features.draft.passages import Passage
 from repotune.features.draft.triples import Triples
 
 CHUNK = 192
-"""Tokens read at a time, and so the most rows of logits that are ever held."""
+"""The number of tokens that are read at a time, and so the most rows of logits that are ever held."""
 
 
-class _Collector:
-    """Takes the target model's outputs from the last prompt token on, and drops the logits as they come."""
+class _Collector(StateTrace):
+    """A trace from the last prompt token on, which keeps only the likeliest tokens of each row of logits."""
 
     def __init__(self, vocabulary_size: int, topk: int) -> None:
-        self._size, self._topk = vocabulary_size, min(topk, vocabulary_size)
-        self._parts: list[tuple[torch.Tensor, ...]] = []
+        super().__init__()
+        self._vocabulary_size = vocabulary_size
+        self._topk = min(topk, vocabulary_size)
+        self._top_ids: list[torch.Tensor] = []
+        self._top_logs: list[torch.Tensor] = []
 
-    def add(self, states: torch.Tensor, logits: torch.Tensor) -> None:
-        best, ids = logits[:, : self._size].log_softmax(-1).topk(self._topk)
-        self._parts.append((states.bfloat16().cpu(), ids.cpu(), best.half().cpu()))
+    def add(self, state: torch.Tensor, logits: np.ndarray) -> None:
+        self.add_rows(state[None], torch.from_numpy(logits[None]))
+
+    def add_rows(self, states: torch.Tensor, logits: torch.Tensor) -> None:
+        top_logs, top_ids = logits[:, : self._vocabulary_size].log_softmax(-1).topk(self._topk)
+        self.states += states.bfloat16().unbind()
+        self._top_ids.append(top_ids.cpu())
+        self._top_logs.append(top_logs.half().cpu())
 
     def triples(self, tokens: Sequence[int]) -> Triples:
-        states, ids, best = map(torch.cat, zip(*self._parts, strict=True))
-        hiddens = states[:-1].view(torch.uint16).numpy()
-        return Triples(hiddens, np.array(tokens, np.uint32), ids[1:].numpy().astype(np.uint32), best[1:].numpy())
+        """Pair each state with the prediction that comes one token later."""
+        states = torch.stack(self.states)[:-1].view(torch.uint16).numpy()
+        top_ids = torch.cat(self._top_ids)[1:].numpy().astype(np.uint32)
+        top_logs = torch.cat(self._top_logs)[1:].numpy()
+        return Triples(states, np.array(tokens, np.uint32), top_ids, top_logs)
 
 
 def read_passages(model: Model, passages: Iterable[Passage], context: int, topk: int) -> Iterator[Triples]:
-    """Each passage starts from an empty cache, so that its triples do not depend on what came before."""
-    cache, hidden = model.decoder.new_cache(context), model.embeddings.shape[1]
+    """Yield each passage's triples. Each starts from an empty cache, so that none depends on what came before."""
+    decoder = with_states(model.decoder)
+    cache = model.decoder.new_cache(context)
     for passage in passages:
-        ids, first = [*passage.prompt, *passage.completion[:-1]], len(passage.prompt) - 1
+        ids = [*passage.prompt, *passage.completion[:-1]]
+        first_output = len(passage.prompt) - 1
         collector = _Collector(model.tokenizer.size, topk)
         cache.truncate(0)
         for start in range(0, len(ids), CHUNK):
             chunk = ids[start : start + CHUNK]
-            states = torch.empty(max(0, start + len(chunk) - max(start, first)), hidden)
-            [logits] = model.decoder.forward([Feed(cache, chunk, len(states), states)])
-            if len(states):
-                collector.add(states, logits)
+            num_outputs = max(0, start + len(chunk) - max(start, first_output))
+            [output] = decoder.forward_with_states([Feed(cache, chunk, num_outputs)])
+            if num_outputs:
+                collector.add_rows(output.states, output.logits)
         yield collector.triples([passage.prompt[-1], *passage.completion])
 
 
@@ -56,16 +72,17 @@ def write_passages(engine: Engine, passages: Iterable[Passage], done: int, topk:
 
     Batches lie at fixed places, since rounding can depend on what shares a step.
     """
-    skipped = done % engine.batch_size
-    remaining = islice(passages, done - skipped, None)
+    num_repeated = done % engine.batch_size
+    remaining = islice(passages, done - num_repeated, None)
     while batch := list(islice(remaining, engine.batch_size)):
-        collectors = [_Collector(engine.tokenizer.size, topk) for _ in batch]
-        requests = [
-            Request(Prompt(passage.prompt), len(passage.completion), observe=collector.add)
-            for passage, collector in zip(batch, collectors, strict=True)
-        ]
         engine.caches.clear()
-        for collector, written in list(zip(collectors, engine.generate_batch(requests), strict=True))[skipped:]:
-            ending = [] if written.end_token is None else [written.end_token]
-            yield collector.triples([written.request.prompt.ids[-1], *written.tokens, *ending])
-        skipped = 0
+        yield from run_all([_write_passage(engine, passage, topk) for passage in batch])[num_repeated:]
+        num_repeated = 0
+
+
+def _write_passage(engine: Engine, passage: Passage, topk: int) -> Steps[Triples]:
+    collector = _Collector(engine.tokenizer.size, topk)
+    generation = engine.open(Request(Prompt(passage.prompt), len(passage.completion)))
+    yield from engine.generate_steps(generation, trace=collector)
+    ending = [] if generation.end_token is None else [generation.end_token]
+    return collector.triples([passage.prompt[-1], *generation.tokens, *ending])

@@ -1,4 +1,4 @@
-"""The head as a `Drafter`, alone or together with lookup, and whether it pays on this device."""
+"""The head as a `Drafter` and `StateDrafter`, alone or together with lookup."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,130 +13,165 @@ from repotune.core.engine.drafting import LONGEST_DRAFT, DraftPlanner, DraftRequ
 from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.decoders.eager import EagerDecoder
 from repotune.core.model.decoders.kernel import KernelDecoder
-from repotune.core.model.decoders.protocol import Decoder, Feed
+from repotune.core.model.decoders.protocol import Feed
+from repotune.core.model.decoders.states import with_states
 from repotune.core.model.device import choose_dtype
 from repotune.core.model.loading import Model
 from repotune.core.model.native.library import can_run
 from repotune.core.model.weights import EMBEDDINGS, HEAD
 from repotune.features.draft.head import CONTEXT, Head, fusion_inputs
 
-_DEEPEST = 6
-COLD = 2  # the target model's step pushes the head out of the caches, which makes its own this many times longer
-_REMEMBERED = 4096  # tokens
-_GRADES = 8  # of confidence; acceptance is counted for each
+COLD_SLOWDOWN = 2  # the target model's step pushes the head out of the caches, which makes its own this much longer
+
+_MAX_HEAD_DEPTH = 6
+_REMEMBERED_TOKENS = 4096
+_CONFIDENCE_GRADES = 8  # acceptance is counted for each
+_MAX_PRIOR = 0.99
+_BARRED_LOGIT = -1e4
+_TIMING_REPEATS = 4
 
 
 class HeadDrafter:
-    longest, reads_states = LONGEST_DRAFT, True
+    longest = LONGEST_DRAFT
 
     def __init__(
         self, head: Head, target_model: Model, device: torch.device, lookup: LookupDrafter | None = None
     ) -> None:
-        self.lookup, self._embeddings, config, weights = (
-            lookup,
-            target_model.embeddings,
-            head.record.shape,
-            head.weights,
-        )
-        self._weights, self._vocabulary, mean = weights, weights["vocabulary"].numpy(), weights["state_mean"]
-        rows = target_model.output_rows[weights["vocabulary"].to(target_model.output_rows.device)].detach().cpu()
-        self._mean, self._bias = mean, (rows.float() @ mean).numpy()  # the head's norm gives a state less that mean
+        config = head.record.shape
+        weights = head.weights
+        self.lookup = lookup
+        self._embeddings = target_model.embeddings
+        self._weights = weights
+        self._vocabulary = weights["vocabulary"].numpy()
+        output_rows = with_states(target_model.decoder).output_rows
+        rows = output_rows[weights["vocabulary"].to(output_rows.device)].detach().cpu()
+        # The head's norm gives a state less the mean state, so the mean and its logits are added afterwards.
+        self._state_mean = weights["state_mean"]
+        self._mean_logits = (rows.float() @ self._state_mean).numpy()
         # A step is a fraction of a millisecond, so all of the fusion that depends on the token alone is remembered.
-        self._by_state = (weights["fuse.weight"][:, : config.hidden] * weights["state_scale"]).T.contiguous()
-        self._by_token = lru_cache(_REMEMBERED)(self._fused_token)
+        self._state_fusion = (weights["fuse.weight"][:, : config.hidden] * weights["state_scale"]).T.contiguous()
+        self._token_fusion = lru_cache(_REMEMBERED_TOKENS)(self._fuse_token)
+
         layers = weights | {EMBEDDINGS: rows, HEAD: rows}
-        self._decoder: Decoder
+        self._decoder: KernelDecoder | EagerDecoder
         if device.type == "cpu" and can_run(config):  # a draft is only a guess, so it need never be exact
             self._decoder = KernelDecoder(config, layers)
         else:
             self._decoder = EagerDecoder(config, layers, device, choose_dtype(device), int8=False)
         self._cache = self._decoder.new_cache(config.limit)
-        self._states: Sequence[torch.Tensor] = ()  # of the answer that the cache belongs to
-        self._first = self._read = 0  # the stretch of them that it holds
-        self.step_seconds = fastest_seconds(lambda: self._step(torch.zeros(1, config.hidden), [0], 0))
+        # The cache belongs to the answer with these states, and holds the stretch of them from start to end.
+        self._cached_states: Sequence[torch.Tensor] = ()
+        self._cached_start = 0
+        self._cached_end = 0
+        self.step_seconds = fastest_seconds(lambda: self._step(torch.zeros(1, config.hidden), [0], num_kept=0))
 
     def draft(self, request: DraftRequest) -> list[DraftToken]:
-        """At each depth, the likelier of the two guesses. The head then goes on from whichever was taken."""
-        planner, draft_tokens, chance = request.planner, list[DraftToken](), 1.0
-        looked, state, asking = self._look(request, draft_tokens), None, bool(request.states)
-        while len(draft_tokens) < request.limit and planner.repays(chance):
-            drafted = found = next(looked, None)
-            needed = chance * (1 - planner.acceptance(found)) if found else chance  # only where lookup would be wrong
-            asking = asking and len(draft_tokens) < _DEEPEST and planner.repays(needed, COLD * self.step_seconds)
-            if asking:
-                if state is None:
-                    state, logits = self._catch_up(request)
+        """Draft by lookup alone, since the head can say nothing without the target model's states."""
+        return self.draft_from_states(request, ())
+
+    def draft_from_states(self, request: DraftRequest, states: Sequence[torch.Tensor]) -> list[DraftToken]:
+        """Take the likelier of the two guesses at each depth. The head then goes on from whichever was taken."""
+        planner = request.planner
+        draft: list[DraftToken] = []
+        chance = 1.0
+        lookups = self._look_up(request, draft)
+        head_state = None
+        asks_head = bool(states)
+        while len(draft) < request.limit and planner.repays(chance):
+            found = next(lookups, None)
+            if asks_head:  # it is of use only where lookup would be wrong
+                useful_chance = chance * (1 - planner.acceptance(found)) if found else chance
+                head_seconds = COLD_SLOWDOWN * self.step_seconds
+                asks_head = len(draft) < _MAX_HEAD_DEPTH and planner.repays(useful_chance, head_seconds)
+            drafted = found
+            if asks_head:
+                if head_state is None:
+                    head_state, logits = self._catch_up(request.ids, states)
                 else:
-                    state, logits = self._step(state, [draft_tokens[-1].token])
-                if not draft_tokens and request.first is not None:
-                    logits = np.where(np.isin(self._vocabulary, request.first), logits, -1e4)
-                place = logits.argmax()
-                belief = 1 / float(np.exp(logits - logits[place]).sum())
-                drafted = _likelier(int(self._vocabulary[place]), belief, found, planner)
+                    head_state, logits = self._step(head_state, [draft[-1].token])
+                token, probability = self._first_choice(logits, None if draft else request.first)
+                drafted = _likelier(token, probability, found, planner)
             if drafted is None:
                 break
-            draft_tokens.append(drafted)
+            draft.append(drafted)
             chance *= planner.acceptance(drafted)
             if found is None or found.token != drafted.token:
-                looked = self._look(request, draft_tokens)
-        return draft_tokens
+                lookups = self._look_up(request, draft)
+        return draft
 
-    def _look(self, request: DraftRequest, draft_tokens: list[DraftToken]) -> Iterator[DraftToken]:
+    def _first_choice(self, logits: np.ndarray, allowed: Sequence[int] | None) -> tuple[int, float]:
+        """Return the head's likeliest token and its probability."""
+        if allowed is not None:
+            logits = np.where(np.isin(self._vocabulary, allowed), logits, _BARRED_LOGIT)
+        best = logits.argmax()
+        return int(self._vocabulary[best]), 1 / float(np.exp(logits - logits[best]).sum())
+
+    def _look_up(self, request: DraftRequest, draft: list[DraftToken]) -> Iterator[DraftToken]:
+        """Return lookup's guesses at what follows the draft so far."""
         if self.lookup is None:
             return iter(())
-        ids = [*request.ids, *(drafted.token for drafted in draft_tokens)]
-        return self.lookup.draft_tokens(replace(request, ids=ids, first=None) if draft_tokens else request)
+        if draft:
+            request = replace(request, ids=[*request.ids, *(drafted.token for drafted in draft)], first=None)
+        return self.lookup.draft_tokens(request)
 
-    def _catch_up(self, request: DraftRequest) -> tuple[torch.Tensor, np.ndarray]:
+    def _catch_up(self, ids: Sequence[int], states: Sequence[torch.Tensor]) -> tuple[torch.Tensor, np.ndarray]:
         """Replace what was drafted with the target model's states, each with the token that was written after it."""
-        states, count = request.states, len(request.states)
-        if states is not self._states:
-            self._states, self._first, self._read = states, 0, 0
-        if count - self._first > CONTEXT:
-            self._first = self._read = count - CONTEXT // 4
-        start, self._read = min(self._read, count - 1), count
-        return self._step(torch.stack([*states[start:]]), request.ids[start - count :], start - self._first)
+        count = len(states)
+        if states is not self._cached_states:
+            self._cached_states = states
+            self._cached_start = 0
+            self._cached_end = 0
+        if count - self._cached_start > CONTEXT:
+            self._cached_start = count - CONTEXT // 4
+            self._cached_end = self._cached_start
+        start = min(self._cached_end, count - 1)
+        self._cached_end = count
+        return self._step(torch.stack([*states[start:]]), ids[start - count :], num_kept=start - self._cached_start)
 
     def _step(
-        self, states: torch.Tensor, tokens: Sequence[int], kept: int | None = None
+        self, states: torch.Tensor, tokens: Sequence[int], num_kept: int | None = None
     ) -> tuple[torch.Tensor, np.ndarray]:
-        """The head's own state after the last token, and its logits over the draft vocabulary."""
-        if kept is not None:
-            self._cache.truncate(kept)
-        inputs = torch.addmm(torch.cat([self._by_token(token) for token in tokens]), states, self._by_state)
-        state = torch.empty(1, inputs.shape[1])
-        [logits] = self._decoder.forward([Feed(self._cache, [0] * len(tokens), 1, state, inputs)])
-        return state.add_(self._mean), logits.cpu().numpy()[0] + self._bias
+        """Return the head's own state after the last token, and its logits over the draft vocabulary."""
+        if num_kept is not None:
+            self._cache.truncate(num_kept)
+        by_token = torch.cat([self._token_fusion(token) for token in tokens])
+        inputs = torch.addmm(by_token, states, self._state_fusion)  # [tokens, hidden]
+        [output] = self._decoder.forward_with_states([Feed(self._cache, [0] * len(tokens), 1)], inputs)
+        return output.states.add_(self._state_mean), output.logits.cpu().numpy()[0] + self._mean_logits
 
-    def _fused_token(self, token: int) -> torch.Tensor:
+    def _fuse_token(self, token: int) -> torch.Tensor:
         embedded = self._embeddings[token, None].detach().float().cpu()
         inputs = fusion_inputs(torch.zeros_like(embedded), embedded, self._weights)
         return functional.linear(inputs, self._weights["fuse.weight"])
 
 
-def _likelier(token: int, belief: float, found: DraftToken | None, planner: DraftPlanner) -> DraftToken:
-    """The priors take the two as independent witnesses. The planner's counts then correct them."""
+def _likelier(token: int, probability: float, found: DraftToken | None, planner: DraftPlanner) -> DraftToken:
+    """Choose between the head's `token` and the guess that lookup `found`.
 
-    def graded(token: int, source: str, prior: float) -> DraftToken:
-        return DraftToken(token, (source, int(prior * _GRADES)), prior)
-
-    head = min(0.99, belief**0.8)  # being the target model's first choice is likelier than being drawn from it
+    The priors take the two as independent witnesses. The planner's counts then correct them.
+    """
+    # Being the target model's first choice is likelier than being drawn from it.
+    head = min(_MAX_PRIOR, probability**0.8)
     if found is None:
-        return graded(token, "head", head)
-    lookup = min(0.99, found.prior)
+        return _graded(token, "head", head)
+    lookup = min(_MAX_PRIOR, found.prior)
     if found.token == token:
-        return graded(token, "both", 1 - (1 - head) * (1 - lookup))
+        return _graded(token, "both", 1 - (1 - head) * (1 - lookup))
     rivals = [
-        graded(token, "head over lookup", head * (1 - lookup) / (1 - head * lookup)),
-        graded(found.token, "lookup over head", lookup * (1 - head) / (1 - head * lookup)),
+        _graded(token, "head over lookup", head * (1 - lookup) / (1 - head * lookup)),
+        _graded(found.token, "lookup over head", lookup * (1 - head) / (1 - head * lookup)),
     ]
     worse, better = sorted(rivals, key=planner.acceptance)
     return replace(better, rival=worse)
 
 
+def _graded(token: int, source: str, prior: float) -> DraftToken:
+    return DraftToken(token, (source, int(prior * _CONFIDENCE_GRADES)), prior)
+
+
 def fastest_seconds(work: Callable[[], object]) -> float:
     seconds = []
-    for _ in range(4):
+    for _ in range(_TIMING_REPEATS):
         started = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - started)

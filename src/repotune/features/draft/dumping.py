@@ -1,4 +1,4 @@
-"""`draft dump`: choose the passages, say what they will take, and write their triples."""
+"""`draft dump` chooses the passages, says how much disk they will take, and writes their triples."""
 
 import hashlib
 import shutil
@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from repotune.core import storage
-from repotune.core.config.sections import CorpusSettings, DraftSettings, PromptFormat, PromptSettings, Runtime
+from repotune.core.config.sections import ChatStyle, CorpusSettings, DraftSettings, PromptSettings, Runtime
 from repotune.core.corpus.scan import scan
 from repotune.core.engine.engine import Engine
+from repotune.core.model.chat_tokens import usable_chat_style
 from repotune.core.model.device import choose_device
 from repotune.core.model.folders import model_fingerprint
 from repotune.core.model.loading import Model, load_model
@@ -20,8 +21,8 @@ from repotune.core.progress import bar, log
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import ChatFormat
 from repotune.core.resuming import check_resumable
-from repotune.core.runs.opening import chat_style, home_of, layout_for, model_folder
-from repotune.core.runs.run import TRIPLES, Run
+from repotune.core.runs.opening import Serving, home_of, layout_for, serving_of, weights_of
+from repotune.core.runs.run import TRIPLES
 from repotune.core.runs.snapshot import load_corpus
 from repotune.errors import ConfigError, CorpusError, StorageError
 from repotune.features.draft import passages
@@ -29,8 +30,14 @@ from repotune.features.draft.collecting import CHUNK, read_passages, write_passa
 from repotune.features.draft.passages import Passage
 from repotune.features.draft.triples import MANIFEST, Dump, TripleWriter, bytes_per_position
 
+# A stopped dump resumes only while these settings stay the same.
 _BINDING = {
-    *("topk", "max_docs", "max_positions_per_doc", "min_completion_tokens", "self_written", "shard_positions"),
+    "topk",
+    "max_docs",
+    "max_positions_per_doc",
+    "min_completion_tokens",
+    "self_written",
+    "shard_positions",
     "trunk",
 }
 
@@ -38,94 +45,116 @@ _BINDING = {
 @dataclass(frozen=True)
 class _Survey:
     fingerprint: str
-    passages: int
-    positions: int
-    longest: int
+    num_passages: int
+    num_positions: int
+    longest_tokens: int
 
 
 @dataclass(frozen=True)
 class DumpInputs:
-    """What to run the model on. With neither repositories nor globs, it is the run's own code."""
+    """The inputs say what to run the model on. With neither repositories nor globs, that is the run's own code."""
 
     repositories: Sequence[Path] = ()
     corpus: CorpusSettings = field(default_factory=CorpusSettings)
     globs: Sequence[str] = ()
-    """Of files of chat records."""
-    chat_style: PromptFormat | None = None
+    """The patterns that match the files of chat records."""
+    chat_style: ChatStyle | None = None
     think: bool | None = None
 
 
 def dump(
     name: str, inputs: DumpInputs, out: Path | None, draft: DraftSettings, runtime: Runtime, resume: bool
 ) -> tuple[Path, Dump]:
-    repositories, files = inputs.repositories, passages.matching_files(inputs.globs)
+    """Write the triples of the model `name`, and return their folder and their manifest."""
+    repositories = inputs.repositories
+    files = passages.matching_files(inputs.globs)
     if repositories and files:
         raise ConfigError("Give either --repo or --corpus-glob, not both.")
-    target_model, run = model_folder(name)
-    if not (repositories or files or (run and run.corpus.is_file() and load_corpus(run.corpus).part("train"))):
+    serving = serving_of(name)
+    target_model = weights_of(name, serving)
+    if not (repositories or files or _has_own_code(serving)):
         raise CorpusError(f"{name} holds no source code, so give --repo FOLDER or --corpus-glob 'FILES.jsonl'.")
     folder = out or home_of(name, "--out") / TRIPLES
-    started = any(any(folder.glob(pattern)) for pattern in ("triples-*.npz", ".journal-*"))
-    if started and not resume:
+    is_started = any(folder.glob("triples-*.npz")) or any(folder.glob(".journal-*"))
+    if is_started and not resume:
         raise StorageError(f"{folder} holds triples already. Add --resume to go on, or give --out another folder.")
 
     model = load_model(target_model, choose_device(runtime.device), runtime.dtype, mlx=draft.trunk == "mlx")
-    source = _source(name, model, run, inputs, files, draft, runtime)
-    survey = _survey(source())
-    described = draft.model_dump(include=_BINDING) | {"dtype": model.decoder.precision, "seed": runtime.seed}
-    made = Dump(trunk=model_fingerprint(target_model), corpus=survey.fingerprint, settings=described)
-    with storage.locked(folder, "--out"):
-        if started:
-            made = _resumed(folder, made)
-        if made.complete:
+    all_passages = _passage_reader(name, model, serving, inputs, files, draft, runtime)
+    survey = _survey(all_passages())
+    settings = draft.model_dump(include=_BINDING) | {"dtype": model.decoder.precision, "seed": runtime.seed}
+    manifest = Dump(trunk=model_fingerprint(target_model), corpus=survey.fingerprint, settings=settings)
+    with storage.locked(folder, "--out", private=["triples*", ".journal-*"]):
+        if is_started:
+            manifest = _resumed(folder, manifest)
+        if manifest.complete:
             log.info("%s is finished already.", folder)
-            return folder, made
-        _check_space(folder, model, survey, made, draft)
-        made.write(folder)
-        writer = TripleWriter(folder, made, draft.shard_positions)
+            return folder, manifest
+        _check_space(folder, model, survey, manifest, draft)
+        manifest.write(folder)
+        writer = TripleWriter(folder, manifest, draft.shard_positions)
         if draft.self_written:
-            engine = Engine(model, None, survey.longest, runtime.cache_megabytes, CHUNK)
-            triples = write_passages(engine, source(), writer.passages, draft.topk)
+            engine = Engine(model, None, survey.longest_tokens, runtime.cache_megabytes, CHUNK)
+            triples = write_passages(engine, all_passages(), writer.passages, draft.topk)
         else:
-            triples = read_passages(model, islice(source(), writer.passages, None), survey.longest, draft.topk)
-        with bar("Dumping", survey.passages, writer.passages) as advance:
+            remaining = islice(all_passages(), writer.passages, None)
+            triples = read_passages(model, remaining, survey.longest_tokens, draft.topk)
+        with bar("Dumping", survey.num_passages, writer.passages) as advance:
             for document in triples:
                 writer.add(document)
                 advance(writer.passages, "documents")
         writer.finish()
-    return folder, made
+    return folder, manifest
 
 
-def _source(
+def _has_own_code(serving: Serving | None) -> bool:
+    if serving is None or not serving.generation.corpus.is_file():
+        return False
+    return bool(load_corpus(serving.generation.corpus).part("train"))
+
+
+def _passage_reader(
     name: str,
     model: Model,
-    run: Run | None,
+    serving: Serving | None,
     inputs: DumpInputs,
     files: Sequence[Path],
     draft: DraftSettings,
     runtime: Runtime,
 ) -> Callable[[], Iterator[Passage]]:
-    """It is read twice, so that every mistake shows before the first forward pass, and yet nothing is held."""
+    """Return a function that yields the passages from the start.
+
+    They are read twice, so that every mistake shows before the first forward pass, and yet none is held in memory.
+    """
     if files:
-        chat = ChatFormat(model.tokenizer, chat_style(run, inputs.chat_style), inputs.think)
+        learned_style = usable_chat_style(serving.chat_style if serving else None, model.tokenizer, model.embeddings)
+        chat = ChatFormat(model.tokenizer, inputs.chat_style or learned_style, inputs.think)
         return lambda: passages.from_records(files, chat, model.decoder.limit, draft)
-    corpus = load_corpus(run.corpus) if run and not inputs.repositories else scan(inputs.repositories, inputs.corpus)
-    layout = layout_for(name, model, run, choose_device(runtime.device), PromptSettings())
+    if serving and not inputs.repositories:
+        corpus = load_corpus(serving.generation.corpus)
+    else:
+        corpus = scan(inputs.repositories, inputs.corpus)
+    layout = layout_for(name, model, serving, choose_device(runtime.device), PromptSettings())
     builder = PromptBuilder(model.tokenizer, layout)
     return lambda: passages.from_repository(corpus.part("train"), builder, draft, runtime.seed)
 
 
 def _survey(source: Iterator[Passage]) -> _Survey:
-    digest, count, positions, longest = hashlib.sha256(), 0, 0, 0
+    digest = hashlib.sha256()
+    num_passages = 0
+    num_positions = 0
+    longest_tokens = 0
     for passage in source:
-        digest.update(np.array([len(passage.prompt), *passage.prompt, *passage.completion, -1], "<i4").tobytes())
-        count, positions = count + 1, positions + passage.positions
-        longest = max(longest, len(passage.prompt) + len(passage.completion))
-    if not count:
+        delimited_ids = [len(passage.prompt), *passage.prompt, *passage.completion, -1]
+        digest.update(np.array(delimited_ids, "<i4").tobytes())
+        num_passages += 1
+        num_positions += passage.positions
+        longest_tokens = max(longest_tokens, len(passage.prompt) + len(passage.completion))
+    if not num_passages:
         raise CorpusError(
             "No document has a completion that is long enough. Add some, or lower --min-completion-tokens."
         )
-    return _Survey(digest.hexdigest(), count, positions, longest)
+    return _Survey(digest.hexdigest(), num_passages, num_positions, longest_tokens)
 
 
 def _resumed(folder: Path, new: Dump) -> Dump:
@@ -136,23 +165,22 @@ def _resumed(folder: Path, new: Dump) -> Dump:
     return old
 
 
-def _check_space(folder: Path, model: Model, survey: _Survey, made: Dump, draft: DraftSettings) -> None:
-    width, remaining = (
-        bytes_per_position(model.embeddings.shape[1], draft.topk),
-        survey.positions - made.positions,
-    )
-    size, free = survey.positions * width, shutil.disk_usage(folder).free
-    most = "at most " if draft.self_written else ""
+def _check_space(folder: Path, model: Model, survey: _Survey, manifest: Dump, draft: DraftSettings) -> None:
+    position_bytes = bytes_per_position(model.embeddings.shape[1], draft.topk)
     log.info(
         "%d documents give %s%s positions, which take %.1f MB of disk.",
-        survey.passages,
-        most,
-        f"{survey.positions:,}",
-        size / 1e6,
+        survey.num_passages,
+        "at most " if draft.self_written else "",
+        f"{survey.num_positions:,}",
+        survey.num_positions * position_bytes / 1e6,
     )
+    remaining_positions = survey.num_positions - manifest.positions
     # While a shard is being written, its journal is still there.
-    if (needed := (remaining + min(remaining, draft.shard_positions)) * width) > free:
+    journal_positions = min(remaining_positions, draft.shard_positions)
+    needed_bytes = (remaining_positions + journal_positions) * position_bytes
+    free_bytes = shutil.disk_usage(folder).free
+    if needed_bytes > free_bytes:
         raise StorageError(
-            f"The dump needs {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free. Lower --max-docs, or "
-            "give --out a folder on another disk."
+            f"The dump needs {needed_bytes / 1e9:.1f} GB, and {folder} has {free_bytes / 1e9:.1f} GB free. "
+            "Lower --max-docs, or give --out a folder on another disk."
         )

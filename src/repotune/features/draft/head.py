@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 from torch.nn import functional
 
 from repotune.core import storage
+from repotune.core.migrations import formats
 from repotune.core.model.config import ModelConfig
 from repotune.core.model.weights import Weights, read_checkpoint
 from repotune.errors import ModelError, StorageError
@@ -17,16 +18,16 @@ CONTEXT = 128
 """The most positions that a head attends over."""
 RECORD = "head.json"
 
-_FORMAT, _WEIGHTS = ("repotune-draft-head", 1), "head.safetensors"
+_WEIGHTS = "head.safetensors"
 
 
 class HeadRecord(BaseModel):
     trunk: str
-    """The fingerprint of the one model that it fits."""
+    """The fingerprint of the one model that the head fits."""
     trunk_name: str
     shape: ModelConfig
     acceptance: list[float]
-    """By depth, on held-out triples: how often a draft is the target model's own choice, where those before it were."""
+    """The share of held-out drafts at each depth that are the target model's choice, where those before them were."""
     positions: int
     steps: int
     seconds: float
@@ -36,13 +37,13 @@ class HeadRecord(BaseModel):
 class Head:
     record: HeadRecord
     weights: Weights
-    """`fuse.weight`, the buffers of `fusion_inputs`, `vocabulary`, and one layer and a norm under Llama's names."""
+    """The weights: `fuse.weight`, `vocabulary`, the buffers of `fusion_inputs`, and a Llama layer and norm."""
 
     @classmethod
     def load(cls, folder: Path, target_fingerprint: str) -> "Head":
         if not (folder / RECORD).is_file():
             raise StorageError(f"{folder} holds no draft head. Make one with `repotune draft dump` and `draft train`.")
-        record = storage.read_as(HeadRecord, folder / RECORD, *_FORMAT, "Run `repotune draft train` again.")
+        record = formats.DRAFT_HEAD.read_as(HeadRecord, folder / RECORD, "Run `repotune draft train` again.")
         if record.trunk != target_fingerprint:
             raise ModelError(
                 f"The draft head in {folder} was trained for other weights, those of {record.trunk_name}. Make one for "
@@ -51,22 +52,38 @@ class Head:
         return cls(record, read_checkpoint(folder / _WEIGHTS))
 
     def save(self, folder: Path) -> None:
-        storage.remove(folder / RECORD)  # so that it never describes other weights
+        storage.remove(folder / RECORD)  # so that the record never describes other weights
         with storage.atomic(folder / _WEIGHTS) as scratch:
             save_file({name: tensor.contiguous() for name, tensor in self.weights.items()}, scratch)
-        storage.write_record(folder / RECORD, *_FORMAT, self.record.model_dump(mode="json"))
+        formats.DRAFT_HEAD.write(folder / RECORD, self.record.model_dump(mode="json"))
 
 
 def head_config(hidden: int) -> ModelConfig:
-    """It follows from the target model's width alone, so any architecture can have a head."""
-    size = 64 if hidden >= 256 else 32
-    heads = max(1, hidden // size)
-    kv_heads = next(heads // group for group in (4, 3, 2, 1) if heads % group == 0)
-    return ModelConfig("llama", 1, hidden, heads, kv_heads, size, 2 * hidden, 2 * CONTEXT, 1e-6, 10_000.0, None, False)
+    """Return the head's shape. It follows from the target model's width alone, so any architecture can have a head."""
+    head_size = 64 if hidden >= 256 else 32
+    heads = max(1, hidden // head_size)
+    heads_per_key = next(group for group in (4, 3, 2, 1) if heads % group == 0)
+    return ModelConfig(
+        architecture="llama",
+        layers=1,
+        hidden=hidden,
+        heads=heads,
+        kv_heads=heads // heads_per_key,
+        head_size=head_size,
+        intermediate=2 * hidden,
+        limit=2 * CONTEXT,
+        norm_eps=1e-6,
+        rope_theta=10_000.0,
+        rope_divisors=None,
+        tied=False,
+    )
 
 
 def fusion_inputs(states: torch.Tensor, embedded: torch.Tensor, weights: Weights) -> torch.Tensor:
-    """Both have a large constant part and a few huge dimensions, which would drown the rest."""
+    """Return the states and the embeddings side by side, both normalised.
+
+    Each has a large constant part and a few huge dimensions, which would drown the rest.
+    """
     states = (states - weights["state_mean"]) * weights["state_scale"]
     embedded = functional.rms_norm(embedded - weights["embedding_mean"], embedded.shape[-1:])
     return torch.cat([states, embedded], -1)

@@ -20,17 +20,22 @@ from repotune.errors import CorpusError, ModelError
 
 SHORTEST_CHAT = 8
 REPOSITORY_POSITIONS = 400_000
-"""A repository gives at most this many, unless `max_docs` is set."""
+"""A repository gives at most this many positions, unless `max_docs` is set."""
 
 # The prompt costs as much as the completion and yields no triples, so holes are long and their context is short.
-_MIDDLE_TOKENS, _PREFIX_TOKENS, _SUFFIX_TOKENS = (60, 700), 160, 64
+_MIN_MIDDLE_TOKENS = 60
+_MAX_MIDDLE_TOKENS = 700
+_PREFIX_TOKENS = 160
+_SUFFIX_TOKENS = 64
+
+_MAX_SKIPPED_CHARACTERS = 4000  # of white space between two holes
 
 
 @dataclass(frozen=True)
 class Passage:
     prompt: tuple[int, ...]
     completion: tuple[int, ...]
-    """With its end token, unless it has been cut short."""
+    """The completion has its end token, unless it has been cut short."""
 
     @property
     def positions(self) -> int:
@@ -40,13 +45,14 @@ class Passage:
 def from_repository(
     documents: Sequence[Document], builder: PromptBuilder, settings: DraftSettings, seed: int
 ) -> Iterator[Passage]:
-    random, positions = Random(f"{seed}/passages"), 0
-    tiles = one_pass(
-        [tile for document in documents for tile in _stretches(document, builder.layout.limit, random)], random
-    )
-    for passage in _limited((_passage(tile, builder) for tile in tiles), settings, 1):
+    random = Random(f"{seed}/passages")
+    tiles = [tile for document in documents for tile in _tiles(document, builder.layout.limit, random)]
+    passages = (_passage(tile, builder) for tile in one_pass(tiles, random))
+    num_positions = 0
+    for passage in _limited(passages, settings, default_min_positions=1):
         yield passage
-        if (positions := positions + passage.positions) >= REPOSITORY_POSITIONS and not settings.max_docs:
+        num_positions += passage.positions
+        if num_positions >= REPOSITORY_POSITIONS and not settings.max_docs:
             return
 
 
@@ -60,7 +66,7 @@ def from_records(files: Sequence[Path], chat: ChatFormat, context: int, settings
                 raise CorpusError(f"{record.where}: {error}") from error
             yield Passage(prompt, tuple(reply[: context - len(prompt)]))
 
-    return _limited(passages(), settings, SHORTEST_CHAT)
+    return _limited(passages(), settings, default_min_positions=SHORTEST_CHAT)
 
 
 def matching_files(patterns: Sequence[str]) -> list[Path]:
@@ -68,41 +74,53 @@ def matching_files(patterns: Sequence[str]) -> list[Path]:
     for pattern in patterns:
         named = Path(pattern).expanduser()
         found = [named] if named.is_file() else map(Path, glob.glob(str(named), recursive=True))  # noqa: PTH207
-        if not (matches := {file for file in found if file.is_file()}):
+        matches = {file for file in found if file.is_file()}
+        if not matches:
             raise CorpusError(f"No file matches {pattern}. Check --corpus-glob, and put it in quotes.")
         files |= matches
     return sorted(files)
 
 
-def _limited(passages: Iterable[Passage], settings: DraftSettings, usual_shortest: int) -> Iterator[Passage]:
-    shortest, longest = settings.min_completion_tokens or usual_shortest, settings.max_positions_per_doc
-    kept = (
-        Passage(passage.prompt, passage.completion[: longest + 1])
-        for passage in passages
-        if passage.positions >= shortest
-    )
-    return islice(kept, settings.max_docs)
+def _limited(passages: Iterable[Passage], settings: DraftSettings, default_min_positions: int) -> Iterator[Passage]:
+    """Return as many passages as the settings allow, without the short ones and with the long ones cut."""
+    min_positions = settings.min_completion_tokens or default_min_positions
+    max_tokens = settings.max_positions_per_doc + 1
+    long_enough = (passage for passage in passages if passage.positions >= min_positions)
+    cut = (Passage(passage.prompt, passage.completion[:max_tokens]) for passage in long_enough)
+    return islice(cut, settings.max_docs)
 
 
-def _stretches(document: Document, limit: int, random: Random) -> Iterator[Tile]:
-    """The file from end to end, in holes that each run from a line's first word to the end of a later line."""
-    text, low = document.text, document.start
-    while (low := low + len(text[low : low + 4000]) - len(text[low : low + 4000].lstrip())) < len(text):
-        tokens = random.uniform(*_MIDDLE_TOKENS) * min(1, limit / 2 / _MIDDLE_TOKENS[1])
-        high = line_end(text, min(len(text), low + int(tokens * CHARACTERS_PER_TOKEN)))
-        yield Tile(document, low, high)
-        low = high
+def _tiles(document: Document, limit: int, random: Random) -> Iterator[Tile]:
+    """Yield the file from end to end, in holes that each run from a line's first word to the end of a later line."""
+    text = document.text
+    scale = min(1, limit / 2 / _MAX_MIDDLE_TOKENS)
+    start = _skip_space(text, document.start)
+    while start < len(text):
+        num_tokens = random.uniform(_MIN_MIDDLE_TOKENS, _MAX_MIDDLE_TOKENS) * scale
+        end = line_end(text, min(len(text), start + int(num_tokens * CHARACTERS_PER_TOKEN)))
+        yield Tile(document, start, end)
+        start = _skip_space(text, end)
+
+
+def _skip_space(text: str, offset: int) -> int:
+    ahead = text[offset : offset + _MAX_SKIPPED_CHARACTERS]
+    return offset + len(ahead) - len(ahead.lstrip())
 
 
 def _passage(tile: Tile, builder: PromptBuilder) -> Passage:
-    tokenizer, text, room = builder.tokenizer, tile.document.text, builder.layout.limit * 3 // 4
-    starts = tokenizer.token_starts(text[tile.low : tile.high])
-    hole = Hole(text, tile.low, tile.low + starts[room] if len(starts) > room else tile.high, tile.document.path)
-    window = Window(reach_back(tokenizer, text, builder.anchor(hole), _PREFIX_TOKENS), (), _SUFFIX_TOKENS)
+    tokenizer = builder.tokenizer
+    text = tile.document.text
+    max_middle_tokens = builder.layout.limit * 3 // 4
+    token_starts = tokenizer.token_starts(text[tile.low : tile.high])
+    end = tile.high
+    if len(token_starts) > max_middle_tokens:
+        end = tile.low + token_starts[max_middle_tokens]
+    hole = Hole(text, tile.low, end, tile.document.path)
+    window = Window(reach_back(tokenizer, text, builder.anchor(hole), _PREFIX_TOKENS), suffix_tokens=_SUFFIX_TOKENS)
     if builder.markers:
         fim_example = builder.fim_example(hole, window)
         return Passage(fim_example.ids[: fim_example.middle_start], fim_example.ids[fim_example.middle_start :])
     # A model without markers only continues, so nothing ends its completion.
-    prompt = builder.prompt(hole, min(room, len(starts)) + 2, window)
+    prompt = builder.prompt(hole, min(max_middle_tokens, len(token_starts)) + 2, window)
     completion = prompt.answer_ids(tokenizer, hole.middle)
     return Passage(prompt.ids, tuple(completion[: builder.layout.limit - len(prompt.ids)]))

@@ -1,6 +1,7 @@
 """Triples on disk: shards named `triples-0000.npz`, and `triples.json`, which says what they were made from."""
 
 import io
+import struct
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,21 +14,26 @@ import numpy as np
 from pydantic import BaseModel
 
 from repotune.core import storage
+from repotune.core.migrations import formats
+from repotune.core.privacy import restrict
 from repotune.core.resuming import Origin
 from repotune.errors import StorageError
 
 MANIFEST = "triples.json"
 
-_FORMAT = ("repotune-triples", 1)
+_ZIP_LENGTHS_OFFSET = 26  # here a member's header has the lengths of its name and extra field, which its data follows
 
 
 class Triples(NamedTuple):
-    """One document's. Row i has the state at `tokens[i]`, and what the target model predicts after `tokens[i + 1]`."""
+    """One document's triples.
+
+    Row i has the state at `tokens[i]`, and what the target model predicts after `tokens[i + 1]`.
+    """
 
     hiddens: np.ndarray  # [positions, hidden]: bfloat16, viewed as uint16
     tokens: np.ndarray  # [positions + 2]
     topk_ids: np.ndarray  # [positions, K], the likeliest first
-    topk_lp: np.ndarray
+    topk_lp: np.ndarray  # [positions, K]: their log-probabilities
 
 
 class Dump(BaseModel):
@@ -37,7 +43,7 @@ class Dump(BaseModel):
     settings: dict[str, Any]
     shards: int = 0
     passages: int = 0
-    """How many of the corpus's passages the shards account for."""
+    """The number of the corpus's passages that the shards account for."""
     positions: int = 0
     complete: bool = False
 
@@ -49,10 +55,10 @@ class Dump(BaseModel):
     def read(cls, folder: Path) -> "Dump":
         if not (folder / MANIFEST).is_file():
             raise StorageError(f"{folder} has no {MANIFEST}. Write triples there with `repotune draft dump`.")
-        return storage.read_as(cls, folder / MANIFEST, *_FORMAT, "Remove the folder, and dump again.")
+        return formats.TRIPLES.read_as(cls, folder / MANIFEST, "Remove the folder, and dump again.")
 
     def write(self, folder: Path) -> None:
-        storage.write_record(folder / MANIFEST, *_FORMAT, self.model_dump(mode="json"))
+        formats.TRIPLES.write(folder / MANIFEST, self.model_dump(mode="json"))
 
 
 def shard_path(folder: Path, number: int) -> Path:
@@ -60,6 +66,7 @@ def shard_path(folder: Path, number: int) -> Path:
 
 
 def bytes_per_position(hidden: int, topk: int) -> int:
+    # A state is in bfloat16, a token in uint32, and each of the top K is a uint32 with a float16.
     return 2 * hidden + 4 + 6 * topk
 
 
@@ -67,17 +74,13 @@ class TripleWriter:
     """Finished documents wait in a journal until they fill a shard, so that a stop loses none of them."""
 
     def __init__(self, folder: Path, dump: Dump, shard_positions: int) -> None:
-        self._folder, self._dump, self._shard_positions = folder, dump, shard_positions
+        self._folder = folder
+        self._dump = dump
+        self._shard_positions = shard_positions
         self._waiting: list[Triples] = []
-        self._positions = 0
+        self._num_waiting_positions = 0
         if self._journal.is_file():
-            with self._journal.open("r+b") as handle:
-                whole = 0
-                with suppress(EOFError, ValueError):  # its end, or a document that was cut short
-                    while True:
-                        self._hold(Triples(*(np.load(handle) for _ in Triples._fields)))
-                        whole = handle.tell()
-                handle.truncate(whole)
+            self._recover_journal()
         self._flush_if_full()
 
     @property
@@ -89,6 +92,8 @@ class TripleWriter:
         for array in triples:
             np.save(buffer, array)
         with storage.writing(self._journal), self._journal.open("ab") as handle:
+            if not handle.tell():
+                restrict(self._journal)
             handle.write(buffer.getbuffer())
         self._hold(triples)
         self._flush_if_full()
@@ -101,25 +106,40 @@ class TripleWriter:
     def _journal(self) -> Path:
         return self._folder / f".journal-{self._dump.shards:04d}"
 
+    def _recover_journal(self) -> None:
+        """Hold the journal's whole documents, and cut off what follows them."""
+        with self._journal.open("r+b") as handle:
+            num_whole_bytes = 0
+            with suppress(EOFError, ValueError):  # the journal's end, or a document that was cut short
+                while True:
+                    arrays = [np.load(handle) for _ in Triples._fields]
+                    self._hold(Triples(*arrays))
+                    num_whole_bytes = handle.tell()
+            handle.truncate(num_whole_bytes)
+
     def _hold(self, triples: Triples) -> None:
         self._waiting.append(triples)
-        self._positions += len(triples.hiddens)
+        self._num_waiting_positions += len(triples.hiddens)
 
     def _flush_if_full(self) -> None:
-        if self._positions >= self._shard_positions:
+        if self._num_waiting_positions >= self._shard_positions:
             self._flush()
 
     def _flush(self) -> None:
         dump = self._dump
-        if kept := [triples for triples in self._waiting if len(triples.hiddens)]:
+        kept = [triples for triples in self._waiting if len(triples.hiddens)]
+        if kept:
             with storage.atomic(shard_path(self._folder, dump.shards)) as scratch, scratch.open("wb") as handle:
+                restrict(scratch)
                 np.savez(handle, **vars(Shard.of(kept)))
             dump.shards += 1
-        dump.passages, dump.positions = self.passages, dump.positions + self._positions
+        dump.passages += len(self._waiting)
+        dump.positions += self._num_waiting_positions
         dump.write(self._folder)
         for journal in list(self._folder.glob(".journal-*")):
             storage.remove(journal)
-        self._waiting, self._positions = [], 0
+        self._waiting = []
+        self._num_waiting_positions = 0
 
 
 @dataclass(frozen=True)
@@ -133,22 +153,27 @@ class Shard:
     @classmethod
     def of(cls, documents: Sequence[Triples]) -> "Shard":
         edges = np.cumsum([0, *(len(triples.hiddens) for triples in documents)], dtype=np.int64)
-        hiddens, tokens, ids, log_probabilities = map(np.concatenate, zip(*documents, strict=True))
-        return cls(hiddens, tokens, ids, log_probabilities, np.stack([edges[:-1], edges[1:]], 1))
+        return cls(
+            hiddens=np.concatenate([triples.hiddens for triples in documents]),
+            tokens=np.concatenate([triples.tokens for triples in documents]),
+            topk_ids=np.concatenate([triples.topk_ids for triples in documents]),
+            topk_lp=np.concatenate([triples.topk_lp for triples in documents]),
+            doc_bounds=np.stack([edges[:-1], edges[1:]], 1),
+        )
 
     @classmethod
     def open(cls, file: Path) -> "Shard":
-        """Memory-mapped, which `numpy.load` does not do for an archive."""
+        """Open a shard with its arrays memory-mapped, which `numpy.load` does not do for an archive."""
         try:
             with zipfile.ZipFile(file) as archive:
-                return cls(
-                    **{Path(member.filename).stem: _mapped(file, archive, member) for member in archive.infolist()}
-                )
-        except (OSError, ValueError, TypeError, zipfile.BadZipFile) as error:
+                arrays = {Path(member.filename).stem: _mapped(file, archive, member) for member in archive.infolist()}
+            return cls(**arrays)
+        except (OSError, ValueError, TypeError, struct.error, zipfile.BadZipFile) as error:
             raise StorageError(f"{file} is damaged or missing ({error}). Remove the folder, and dump again.") from error
 
     def document(self, number: int) -> Triples:
         start, end = self.doc_bounds[number]
+        # Each document has two more tokens than positions.
         tokens = self.tokens[start + 2 * number : end + 2 * number + 2]
         return Triples(self.hiddens[start:end], tokens, self.topk_ids[start:end], self.topk_lp[start:end])
 
@@ -161,8 +186,9 @@ def _mapped(file: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np
     if member.compress_type != zipfile.ZIP_STORED:
         return np.load(archive.open(member))
     with file.open("rb") as handle:
-        handle.seek(member.header_offset + 26)  # the lengths of the name and the extra field, which the data follows
-        handle.seek(int(np.frombuffer(handle.read(4), "<u2").sum()), io.SEEK_CUR)
+        handle.seek(member.header_offset + _ZIP_LENGTHS_OFFSET)
+        name_bytes, extra_bytes = struct.unpack("<HH", handle.read(4))
+        handle.seek(name_bytes + extra_bytes, io.SEEK_CUR)
         np.lib.format.read_magic(handle)
-        config, _, dtype = np.lib.format.read_array_header_1_0(handle)
-        return np.memmap(file, dtype, "r", handle.tell(), config)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(handle)
+        return np.memmap(file, dtype, "r", handle.tell(), shape)

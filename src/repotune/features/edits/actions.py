@@ -1,5 +1,7 @@
 """The next edit as an LSP code action, from the changes that the editor has reported."""
 
+from collections.abc import Sequence
+
 from lsprotocol import types
 
 from repotune.core.corpus.diffs import Hunk, lines_of, outer_hunk
@@ -16,43 +18,56 @@ _ACTION = "refactor.rewrite.repotune"
 
 
 def add_edit_actions(server: EditorServer) -> None:
-    recent, texts, places = RecentEdits(), dict[str, str](), PlaceActions(server, _ACTION)
+    recent = RecentEdits()
+    places = PlaceActions(server, _ACTION)
+    texts: dict[str, str] = {}  # of the open documents, by URI
 
     @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([_ACTION]))
     async def actions(params: types.CodeActionParams) -> list[types.CodeAction]:
-        uri, wanted, suggester = params.text_document.uri, params.context.only, server.suggester
-        if uri not in texts or (wanted and not any(f"{_ACTION}.".startswith(f"{kind}.") for kind in wanted)):
+        uri = params.text_document.uri
+        if uri not in texts or not _is_wanted(params.context.only):
             return []
+        suggester = server.suggester
         assert isinstance(suggester, LocalSuggester)
-        source, service = texts[uri], await suggester.loaded()
+        source = texts[uri]
+        service = await suggester.loaded()
         found = await rewrites(suggester, service, params) if service.model.knows_edits else []
-        found += await places.find(service.model, dict(texts), uri) if uri in texts else []
+        if uri in texts:  # the document may have been closed or changed during any wait
+            found += await places.find(service.model, dict(texts), uri)
         return found if texts.get(uri) == source else []
 
     async def rewrites(
         suggester: LocalSuggester, service: Service, params: types.CodeActionParams
     ) -> list[types.CodeAction]:
-        source = texts.get(uri := params.text_document.uri, "")
+        uri = params.text_document.uri
+        source = texts.get(uri, "")
         offset = offset_of(source, params.range.end, server.encoding)
-        context = EditContext.at_cursor(normalize(source[:offset]), normalize(source[offset:]), uri, recent.history())
+        history = recent.history(uri, service.model.gate)
+        context = EditContext.at_cursor(normalize(source[:offset]), normalize(source[offset:]), uri, history)
         # Editors ask for actions at every move of the cursor.
-        region = (await suggester.run(rewrite_job(service, context), background=True)).text or context.region
-        if (hunk := outer_hunk(lines_of(context.text), lines_of(context.rewritten(region)))) is None:
+        completion = await suggester.run(rewrite_job(service, context), background=True)
+        rewritten = context.rewritten(completion.text or context.region)
+        hunk = outer_hunk(lines_of(context.text), lines_of(rewritten))
+        if hunk is None:
             return []
-        shown = " ".join("".join(hunk.new).split())[:LABEL_CHARACTERS] or f"delete {hunk.end - hunk.start} line(s)"
         edit = types.WorkspaceEdit({uri: [_text_edit(source, hunk)]})
-        return [types.CodeAction(f"Next edit, line {hunk.start + 1}: {shown}", _ACTION, edit=edit)]
+        return [types.CodeAction(_title(hunk), _ACTION, edit=edit)]
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def opened(params: types.DidOpenTextDocumentParams) -> None:
-        if not server.why_left_alone(uri := params.text_document.uri):
+        uri = params.text_document.uri
+        if not server.why_left_alone(uri):
             texts[uri] = params.text_document.text
             places.opened(uri, texts[uri])
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
     def changed(params: types.DidChangeTextDocumentParams) -> None:
-        if (uri := params.text_document.uri) in texts:
-            before, texts[uri] = texts[uri], server.workspace.get_text_document(uri).source
+        uri = params.text_document.uri
+        if server.why_left_alone(uri):  # it may have grown too large
+            texts.pop(uri, None)
+        elif uri in texts:
+            before = texts[uri]
+            texts[uri] = server.workspace.get_text_document(uri).source
             recent.note(uri, normalize(before), normalize(texts[uri]))
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
@@ -60,10 +75,24 @@ def add_edit_actions(server: EditorServer) -> None:
         texts.pop(params.text_document.uri, None)
 
 
+def _is_wanted(kinds: Sequence[str] | None) -> bool:
+    """Return whether an editor that asks only for these kinds of action wants ours. Kinds nest at their dots."""
+    return not kinds or any(f"{_ACTION}.".startswith(f"{kind}.") for kind in kinds)
+
+
+def _title(hunk: Hunk) -> str:
+    words = "".join(hunk.new).split()
+    summary = " ".join(words)[:LABEL_CHARACTERS] or f"delete {hunk.end - hunk.start} line(s)"
+    return f"Next edit, line {hunk.start + 1}: {summary}"
+
+
 def _text_edit(source: str, hunk: Hunk) -> types.TextEdit:
-    """With the document's own line ends, and none added after its last line."""
-    breaks, new = LINE_BREAK.findall(source), "".join(hunk.new)
-    if hunk.end > len(breaks):
-        new = "\n" * (hunk.start > len(breaks)) + new.removesuffix("\n")
+    """Return a hunk as an edit with the document's own line ends, and with none added after its last line."""
+    line_breaks = LINE_BREAK.findall(source)
+    new_text = "".join(hunk.new)
+    if hunk.end > len(line_breaks):
+        new_text = new_text.removesuffix("\n")
+        if hunk.start > len(line_breaks):
+            new_text = "\n" + new_text
     span = types.Range(types.Position(hunk.start, 0), types.Position(hunk.end, 0))
-    return types.TextEdit(span, new.replace("\n", breaks[0] if breaks else "\n"))
+    return types.TextEdit(span, new_text.replace("\n", line_breaks[0] if line_breaks else "\n"))

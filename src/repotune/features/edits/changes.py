@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from repotune.core.corpus.diffs import Hunk, lines_of
 from repotune.core.corpus.document import line_start
+from repotune.core.corpus.secrets import find_secrets, find_withheld
 from repotune.features.edits.hunks import bounded_hunks
 
 WORDS = re.compile(r"\w+|\s+|[^\w\s]")
 
-_REGION_LINES = (5, 8)  # above and below the cursor's own
+# A region has this many lines above and below the cursor's own.
+_LINES_ABOVE = 5
+_LINES_BELOW = 8
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Change:
 
     @classmethod
     def of(cls, lines: Sequence[str], hunk: Hunk) -> "Change":
-        above = lines[hunk.start - 1] if hunk.start and (hunk.start == hunk.end or not hunk.new) else ""
+        inserts_or_deletes = hunk.start == hunk.end or not hunk.new
+        above = lines[hunk.start - 1] if inserts_or_deletes and hunk.start > 0 else ""
         return cls(above + "".join(lines[hunk.start : hunk.end]), above + "".join(hunk.new))
 
 
@@ -40,7 +44,8 @@ class EditContext:
     @classmethod
     def at_cursor(cls, prefix: str, suffix: str, path: str, history: Sequence[Change]) -> "EditContext":
         text = "".join(lines_of(prefix + suffix)) or "\n"
-        return cls(text, 0, len(text), len(prefix), path, tuple(history)).narrowed(*_REGION_LINES)
+        history = tuple(change for change in history if is_usable_in(text, change))
+        return cls(text, 0, len(text), len(prefix), path, history).narrowed(_LINES_ABOVE, _LINES_BELOW)
 
     @property
     def region(self) -> str:
@@ -50,16 +55,30 @@ class EditContext:
         return self.text[: self.start] + region + self.text[self.end :]
 
     def narrowed(self, above: int, below: int) -> "EditContext":
-        own = max(self.start, line_start(self.text, self.cursor))
-        start = own - sum(map(len, lines_of(self.text[self.start : own])[::-1][:above]))
-        end = own + sum(map(len, lines_of(self.text[own : self.end])[: below + 1]))
-        return EditContext(self.text, start, min(end, self.end), self.cursor, self.path, self.history)
+        """Return this context with its region cut to so many lines above and below the cursor's own."""
+        cursor_line = max(self.start, line_start(self.text, self.cursor))
+        lines_above = lines_of(self.text[self.start : cursor_line])[::-1]
+        lines_on = lines_of(self.text[cursor_line : self.end])
+        start = cursor_line - sum(map(len, lines_above[:above]))
+        end = cursor_line + sum(map(len, lines_on[: below + 1]))
+        return replace(self, start=start, end=min(end, self.end))
+
+
+def is_usable_in(text: str, change: Change) -> bool:
+    """Return whether a change, which may be another file's, would bring no secret or withheld literal into a text."""
+    lines = change.old + change.new
+    secret_spans = [(start, end) for start, end, _ in find_secrets(lines, "text")]
+    return all(lines[start:end] in text for start, end in [*secret_spans, *find_withheld(lines)])
 
 
 def changes_between(old: str, new: str, near: int | None = None) -> list[Change]:
-    """From the top down, or ending with those closest to line `near` of the new text."""
-    lines, placed, shift = lines_of(old), [], 0
-    for hunk in bounded_hunks(lines, lines_of(new)):
-        placed.append((0 if near is None else -abs(hunk.start + shift - near), Change.of(lines, hunk)))
-        shift += len(hunk.new) - (hunk.end - hunk.start)
-    return [change for _, change in sorted(placed, key=lambda pair: pair[0])]
+    """Return the changes from the top down, or else so that those closest to line `near` of the new text are last."""
+    old_lines = lines_of(old)
+    by_distance = []
+    num_added_lines = 0
+    for hunk in bounded_hunks(old_lines, lines_of(new)):
+        distance = 0 if near is None else abs(hunk.start + num_added_lines - near)
+        by_distance.append((distance, Change.of(old_lines, hunk)))
+        num_added_lines += len(hunk.new) - (hunk.end - hunk.start)
+    by_distance.sort(key=lambda pair: -pair[0])
+    return [change for _, change in by_distance]

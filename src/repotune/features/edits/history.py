@@ -1,7 +1,8 @@
 """A repository's commits as runs of small hunks, with secrets masked and held-out text left out."""
 
+import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -19,17 +20,19 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.roots import resolve_roots
 from repotune.core.corpus.scan import mask_secrets
 from repotune.core.corpus.walk import Found, walk
+from repotune.core.migrations import formats
 from repotune.errors import CorpusError
 
 REACH = 40
-"""Lines that are kept on each side of a hunk."""
+"""The number of lines that are kept on each side of a hunk."""
 
-_FORMAT = ("repotune-history", 1)
-_MOST_FILES, _MOST_HUNKS = 30, 150  # a larger commit was made by a tool
-_MOST_CHARACTERS = 200_000_000  # of file versions, which are all in memory while their secrets are looked for
-_LAYOUT = re.compile(r"""[\s,;()]""")
-_TESTED_EVERY = 3  # without `until`, the newest third of the commits that touch a test file
-_LEAKED_LINES = 3
+# A commit with more files or more hunks was made by a tool.
+_MAX_FILES = 30
+_MAX_HUNKS = 150
+_MAX_READ_BYTES = 200_000_000  # of file versions, which are all in memory while their secrets are looked for
+_FORMATTING = re.compile(r"""[\s,;()]""")
+_TESTED_EVERY = 3  # without `until`, the test is the newest third of the commits that touch a test file
+_LEAKED_LINES = 3  # a stretch with this many held-out lines gives them away
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Revision:
         return cls(path, language, before, tuple(hunks_between(lines_of(before), lines_of(after))))
 
     def stretches(self) -> Iterator["Revision"]:
-        """The same hunks, without the text that is far from all of them."""
+        """Yield the same hunks in stretches, without the text that is far from all of them."""
         runs: list[list[Hunk]] = []
         for hunk in self.hunks:
             if not runs or hunk.start - runs[-1][-1].end > 2 * REACH:
@@ -71,22 +74,25 @@ class Commit:
 @dataclass(frozen=True)
 class EditHistory:
     commits: dict[Split, list[Commit]]
-    """One that touches both training and validation files is on both sides, with that side's files."""
+    """A commit that touches both training and validation files is on both sides, with that side's files."""
     lacks: tuple[str, ...] = ()
-    """Sentences for the user."""
+    """Sentences that tell the user what is missing from the history."""
 
     @property
     def fingerprint(self) -> str:
-        return storage.fingerprint({side: [commit.name for commit in own] for side, own in self.commits.items()})
+        names = {side: [commit.name for commit in commits] for side, commits in self.commits.items()}
+        return storage.fingerprint(names)
 
     def of_files(self, side: Split, paths: Collection[str]) -> list[Commit]:
-        kept = (
-            Commit(commit.name, tuple(r for r in commit.revisions if r.path in paths)) for commit in self.commits[side]
-        )
-        return [commit for commit in kept if commit.revisions]
+        kept = []
+        for commit in self.commits[side]:
+            revisions = tuple(revision for revision in commit.revisions if revision.path in paths)
+            if revisions:
+                kept.append(Commit(commit.name, revisions))
+        return kept
 
     def save(self, file: Path) -> None:
-        storage.write_record(file, *_FORMAT, asdict(self))
+        formats.HISTORY.write(file, asdict(self))
 
     @classmethod
     def load(cls, file: Path) -> "EditHistory":
@@ -94,121 +100,190 @@ class EditHistory:
             hunks = tuple(Hunk(start, end, tuple(new)) for start, end, new in stored["hunks"])
             return Revision(stored["path"], stored["language"], stored["before"], hunks)
 
-        record = storage.read_record(file, *_FORMAT)
+        record = formats.HISTORY.read(file)
         commits = {
-            side: [Commit(commit["name"], tuple(map(revision, commit["revisions"]))) for commit in own]
-            for side, own in record["commits"].items()
+            side: [Commit(commit["name"], tuple(map(revision, commit["revisions"]))) for commit in stored]
+            for side, stored in record["commits"].items()
         }
         return cls(commits, tuple(record["lacks"]))
 
 
 def mine(paths: Sequence[Path], corpus: Corpus, settings: CorpusSettings, most_commits: int) -> EditHistory:
-    """Only the training files' past is trained on. The test is all that follows `until`, or the test files' newest."""
+    """Read the history of the repositories at `paths`, and split it.
+
+    Only the training files' past is trained on. The test is all that follows `until`, or else the newest of the
+    commits that touch test files.
+    """
     commits: dict[Split, list[Commit]] = {"train": [], "validation": [], "test": []}
-    code, lacks = {document.path: document for document in corpus.documents if document.code}, []
-    learned = {line for document in corpus.part("train") for line in telling_lines(document.text)}
-    held_out = {line for document in corpus.documents for line in telling_lines(document.text)} - learned
+    lacks = []
+    code_splits = {document.path: document.split for document in corpus.documents if document.code}
+    held_out_lines = _held_out_lines(corpus)
     for label, root in resolve_roots(paths, settings)[0].items():
-        git, languages = Git(root), Languages(settings.languages)
+        git = Git(root)
         try:
             if lack := git.lack():
                 raise CorpusError(lack)
             last = git.commit(settings.until or "HEAD")
-            known = _secrets_anywhere(git, settings, most_commits)
-            past = _read(git, last, label, code, settings, most_commits, known)
+            reader = _CommitReader(git, label, settings, most_commits)
+            past = reader.read(last, code_splits)
             if settings.until:
-                found = (entry.path for entry in walk(root, label, settings) if isinstance(entry, Found))
-                today = {path for path in found if path in code or languages[languages.of(path)].code}
-                commits["test"] += _read(git, f"{last}..HEAD", label, today, settings, most_commits, known)
+                commits["test"] += reader.read(f"{last}..HEAD", _todays_code(root, label, settings, code_splits))
         except CorpusError as error:
             lacks.append(f"{str(error).rstrip('.')}. Its edits are all made up.")
             continue
         if git.shallow:
             lacks.append(f"{root.name} is a shallow clone, so most of its history is missing: `git fetch --unshallow`.")
-        tested = [commit.name for commit in past if any(code[own.path].split == "test" for own in commit.revisions)]
-        newest = set() if settings.until else set(tested[: -(-len(tested) // _TESTED_EVERY)])
+
+        tested = set() if settings.until else _newest_test_commits(past, code_splits)
         for commit in past:
-            sides: dict[Split, list[Revision]] = {}
-            for revision in commit.revisions:
-                side = code[revision.path].split
-                if commit.name in newest:  # its other files have the same edits, so they are on no side
-                    kept = [revision] * (side == "test")  # whole, since a test is parsed
-                elif side == "train":  # code may have moved from here to a held-out file
-                    kept = [stretch for stretch in revision.stretches() if not _gives_away(stretch, held_out)]
-                else:
-                    side, kept = "validation", list(revision.stretches())
-                sides.setdefault(side, []).extend(kept)
+            if commit.name in tested:
+                sides = _split_test_commit(commit, code_splits)
+            else:
+                sides = _split_older_commit(commit, code_splits, held_out_lines)
             for side, revisions in sides.items():
-                commits[side] += [Commit(commit.name, tuple(revisions))] * bool(revisions)
+                if revisions:
+                    commits[side].append(Commit(commit.name, tuple(revisions)))
     return EditHistory(commits, tuple(lacks))
 
 
-def _read(
-    git: Git, span: str, label: str, wanted: Collection[str], settings: CorpusSettings, most: int, known: dict[str, str]
-) -> list[Commit]:
-    """Only files that are still there, under today's names, since only those have passed the user's ignore rules."""
-    languages, listed = Languages(settings.languages), list(_followed(git, span, label, wanted, most))
-    paths = {blob: file.path for _, files in listed for file in files for blob in (file.old_blob, file.blob) if blob}
-    versions, room = {}, _MOST_CHARACTERS
-    for blob, data in git.read(list(paths), settings.max_file_bytes):
-        with suppress(text.Unreadable):
-            if not rules.text_reason(content := text.decode(data, settings.encodings), settings.max_line_length):
-                versions[blob] = Document(paths[blob], languages.of(paths[blob], content), content)
-        if (room := room - len(data)) < 0:
-            break
-    masked = dict(zip(versions, mask_secrets(list(versions.values()), known)[0], strict=True))
-    commits = []
-    for name, files in listed:
-        pairs = ((masked.get(file.old_blob or ""), masked.get(file.blob), file.path) for file in files)
-        revisions = [
-            Revision.between(path, new.language, old.text, new.text) for old, new, path in pairs if old and new
-        ]
-        hunks = [_only_layout(revision, hunk) for revision in revisions for hunk in revision.hunks]
-        if 0 < len(hunks) <= _MOST_HUNKS and sum(hunks) <= len(hunks) / 2:
-            commits.append(Commit(name, tuple(revision for revision in revisions if revision.hunks)))
-    return commits
+def _held_out_lines(corpus: Corpus) -> set[str]:
+    all_lines = {line for document in corpus.documents for line in telling_lines(document.text)}
+    training_lines = {line for document in corpus.part("train") for line in telling_lines(document.text)}
+    return all_lines - training_lines
 
 
-def _secrets_anywhere(git: Git, settings: CorpusSettings, most: int) -> dict[str, str]:
-    """A key may be plain to see in a config file, now or long ago, and stand in the code with nothing around it."""
-    languages, known, room = Languages(settings.languages), dict[str, str](), _MOST_CHARACTERS
-    paths = {file.blob: file.path for _, touched in git.log("HEAD", most) for file in touched}
-    old = ((paths[blob], data) for blob, data in git.read(list(paths), settings.max_file_bytes))
-    for path, data in chain(_todays_files(git.folder, settings), old):
-        with suppress(text.Unreadable):
-            content = text.decode(data, settings.encodings)
-            known |= secrets.telling_values(content, secrets.find_secrets(content, languages.of(path, content)))
-        if (room := room - len(data)) < 0:
-            break
-    return known
+def _todays_code(root: Path, label: str, settings: CorpusSettings, known_code: Collection[str]) -> set[str]:
+    languages = Languages(settings.languages)
+    paths = (entry.path for entry in walk(root, label, settings) if isinstance(entry, Found))
+    return {path for path in paths if path in known_code or languages[languages.of(path)].code}
 
 
-def _todays_files(root: Path, settings: CorpusSettings) -> Iterator[tuple[str, bytes]]:
-    for entry in walk(root, "", settings):
-        with suppress(OSError):
-            if isinstance(entry, Found) and entry.file.stat().st_size <= settings.max_file_bytes:
-                yield entry.path, entry.file.read_bytes()
+def _newest_test_commits(newest_first: Sequence[Commit], splits: Mapping[str, Split]) -> set[str]:
+    names = []
+    for commit in newest_first:
+        if any(splits[revision.path] == "test" for revision in commit.revisions):
+            names.append(commit.name)
+    return set(names[: math.ceil(len(names) / _TESTED_EVERY)])
 
 
-def _followed(
-    git: Git, span: str, label: str, wanted: Collection[str], most: int
-) -> Iterator[tuple[str, list[Touched]]]:
-    names = {path.removeprefix(label): path for path in wanted if path.startswith(label)}  # then, and now
-    for commit, touched in git.log(span, most):
-        own = [replace(file, path=names[file.path]) for file in touched if file.path in names]
-        for file in touched:
-            if file.old_path != file.path:  # the file that had this name before is another one
-                names.pop(file.path, None), names.pop(file.old_path, None)
-        names |= {file.old_path: file.path for file in own}
-        if len(touched) <= _MOST_FILES:
-            yield commit, [file for file in own if file.old_blob and not file.path.endswith(".ipynb")]
+def _split_test_commit(commit: Commit, splits: Mapping[str, Split]) -> dict[Split, list[Revision]]:
+    # The commit's other files have the same edits, so they are on no side. Test files stay whole, to be parsed.
+    return {"test": [revision for revision in commit.revisions if splits[revision.path] == "test"]}
 
 
-def _only_layout(revision: Revision, hunk: Hunk) -> bool:
-    old, new = ("".join(lines).replace("'", '"') for lines in (revision.lines[hunk.start : hunk.end], hunk.new))
-    return _LAYOUT.sub("", old) == _LAYOUT.sub("", new)
+def _split_older_commit(
+    commit: Commit, splits: Mapping[str, Split], held_out_lines: set[str]
+) -> dict[Split, list[Revision]]:
+    train: list[Revision] = []
+    validation: list[Revision] = []
+    for revision in commit.revisions:
+        if splits[revision.path] == "train":  # code may have moved from here to a held-out file
+            train += (stretch for stretch in revision.stretches() if not _gives_away(stretch, held_out_lines))
+        else:
+            validation += revision.stretches()
+    return {"train": train, "validation": validation}
 
 
-def _gives_away(revision: Revision, held_out: set[str]) -> bool:
-    content = revision.before + "".join(line for hunk in revision.hunks for line in hunk.new)
-    return len(telling_lines(content) & held_out) >= _LEAKED_LINES
+def _gives_away(revision: Revision, held_out_lines: set[str]) -> bool:
+    added = "".join(line for hunk in revision.hunks for line in hunk.new)
+    return len(telling_lines(revision.before + added) & held_out_lines) >= _LEAKED_LINES
+
+
+class _CommitReader:
+    """Reads one repository's commits, with secrets masked."""
+
+    def __init__(self, git: Git, label: str, settings: CorpusSettings, max_commits: int) -> None:
+        self._git = git
+        self._label = label
+        self._settings = settings
+        self._max_commits = max_commits
+        self._languages = Languages(settings.languages)
+        self._known_secrets = self._find_secrets()
+
+    def read(self, span: str, wanted: Collection[str]) -> list[Commit]:
+        """Return what the commits in `span` did to the `wanted` files, under today's names and the newest first.
+
+        Only files that are still there are wanted, since only those have passed the user's ignore rules.
+        """
+        log = list(self._follow_renames(span, wanted))
+        versions = self._masked_versions([file for _, files in log for file in files])
+        commits = []
+        for name, files in log:
+            revisions = []
+            for file in files:
+                old = versions.get(file.old_blob or "")
+                new = versions.get(file.blob)
+                if old and new:
+                    revisions.append(Revision.between(file.path, new.language, old.text, new.text))
+            if _is_worth_learning(revisions):
+                commits.append(Commit(name, tuple(revision for revision in revisions if revision.hunks)))
+        return commits
+
+    def _follow_renames(self, span: str, wanted: Collection[str]) -> Iterator[tuple[str, list[Touched]]]:
+        """Yield each commit's name and the wanted files that it changed, under today's paths."""
+        todays_paths = {path.removeprefix(self._label): path for path in wanted if path.startswith(self._label)}
+        for commit, touched in self._git.log(span, self._max_commits):
+            files = [replace(file, path=todays_paths[file.path]) for file in touched if file.path in todays_paths]
+            for file in touched:
+                if file.old_path != file.path:  # the file that had this name before is another one
+                    todays_paths.pop(file.path, None)
+                    todays_paths.pop(file.old_path, None)
+            todays_paths |= {file.old_path: file.path for file in files}
+            if len(touched) <= _MAX_FILES:
+                yield commit, [file for file in files if file.old_blob and not file.path.endswith(".ipynb")]
+
+    def _masked_versions(self, files: Sequence[Touched]) -> dict[str, Document]:
+        """Return the readable versions of these files before and after their commits, by blob."""
+        settings = self._settings
+        paths = {blob: file.path for file in files for blob in (file.old_blob, file.blob) if blob}
+        versions = {}
+        for blob, content in self._decoded(self._git.read(list(paths), settings.max_file_bytes)):
+            if not rules.text_reason(content, settings.max_line_length):
+                versions[blob] = Document(paths[blob], self._languages.of(paths[blob], content), content)
+        masked = mask_secrets(list(versions.values()), self._known_secrets)[0]
+        return dict(zip(versions, masked, strict=True))
+
+    def _find_secrets(self) -> dict[str, str]:
+        """Return the secrets in any version of any file.
+
+        A key may be plain to see in a config file, now or long ago, and stand in the code with nothing around it.
+        """
+        paths = {file.blob: file.path for _, touched in self._git.log("HEAD", self._max_commits) for file in touched}
+        blobs = self._git.read(list(paths), self._settings.max_file_bytes)
+        old_files = ((paths[blob], data) for blob, data in blobs)
+        known: dict[str, str] = {}
+        for path, content in self._decoded(chain(self._todays_files(), old_files)):
+            found = secrets.find_secrets(content, self._languages.of(path, content))
+            known |= secrets.telling_values(content, found)
+        return known
+
+    def _todays_files(self) -> Iterator[tuple[str, bytes]]:
+        for entry in walk(self._git.folder, "", self._settings):
+            with suppress(OSError):
+                if isinstance(entry, Found) and entry.file.stat().st_size <= self._settings.max_file_bytes:
+                    yield entry.path, entry.file.read_bytes()
+
+    def _decoded(self, files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, str]]:
+        """Yield the name and text of each file that is text, until `_MAX_READ_BYTES` have been read."""
+        num_bytes = 0
+        for name, data in files:
+            with suppress(text.Unreadable):
+                yield name, text.decode(data, self._settings.encodings)
+            num_bytes += len(data)
+            if num_bytes > _MAX_READ_BYTES:
+                return
+
+
+def _is_worth_learning(revisions: Sequence[Revision]) -> bool:
+    """Return True for a commit of a size that a person makes, in which at most half of the hunks only reformat."""
+    hunks = [(revision, hunk) for revision in revisions for hunk in revision.hunks]
+    reformatting = [hunk for revision, hunk in hunks if _only_reformats(revision, hunk)]
+    return 0 < len(hunks) <= _MAX_HUNKS and len(reformatting) <= len(hunks) / 2
+
+
+def _only_reformats(revision: Revision, hunk: Hunk) -> bool:
+    return _without_formatting(revision.lines[hunk.start : hunk.end]) == _without_formatting(hunk.new)
+
+
+def _without_formatting(lines: Sequence[str]) -> str:
+    return _FORMATTING.sub("", "".join(lines).replace("'", '"'))

@@ -1,6 +1,7 @@
 """Rules that add, drop or rewrite whole lines."""
 
 import re
+from itertools import pairwise
 from textwrap import dedent, indent
 
 from repotune.core.corpus.diffs import lines_of
@@ -8,34 +9,61 @@ from repotune.features.edits.changes import WORDS, Change
 
 
 def by_analogy(change: Change, text: str) -> str:
-    """Lines that are the old ones but for some names become the new ones, with those names."""
-    lines, size, result, at = lines_of(text), len(lines_of(change.old)), "", 0
-    old_indent = _indent_of(change.old)
-    while at < len(lines):
-        part = "".join(lines[at : at + size])
-        if (names := _renaming(change, part)) is not None:
-            made = "".join(names.get(word, word) for word in WORDS.findall(change.new))
-            made = re.sub(rf"(?m)^{old_indent}(?=.*\S)", _indent_of(part), made)
-            if len(made) <= len(part) or not "".join(lines[at:]).startswith(made):  # else it is made already
-                result, at = result + made, at + size
-                continue
-        result, at = result + lines[at], at + 1
+    """Find the lines that are the change's old ones but for some names, and make them its new ones with those names."""
+    lines = lines_of(text)
+    num_old_lines = len(lines_of(change.old))
+    result = ""
+    line = 0
+    while line < len(lines):
+        edited = _analogue(change, lines, line, num_old_lines)
+        if edited is None:
+            result += lines[line]
+            line += 1
+        else:
+            result += edited
+            line += num_old_lines
     return result
 
 
-def _renaming(change: Change, text: str) -> dict[str, str] | None:
-    """What turns the change's old words into the text's, if that is at most half of its names, and it kept those."""
-    old, own = ([word for word in WORDS.findall(side) if word.strip()] for side in (change.old, text))
-    names = dict(zip(old, own, strict=False))
-    if [names.get(word) for word in old] != own:
+def _analogue(change: Change, lines: list[str], start: int, num_lines: int) -> str | None:
+    """Return what the change makes of `num_lines` from `start` on, or None if it does not apply to them."""
+    text = "".join(lines[start : start + num_lines])
+    names = _renaming(change, text)
+    if names is None:
         return None
-    renamed = {word: other for word, other in names.items() if word != other}
+    edited = "".join(names.get(word, word) for word in WORDS.findall(change.new))
+    edited = re.sub(rf"(?m)^{_indent_of(change.old)}(?=.*\S)", _indent_of(text), edited)
+    is_made_already = len(edited) > len(text) and "".join(lines[start:]).startswith(edited)
+    return None if is_made_already else edited
+
+
+def _renaming(change: Change, text: str) -> dict[str, str] | None:
+    """Return the names to replace so that the change's old side becomes the text, or None if the two differ in more.
+
+    At most half of the names may differ, and only names that the change kept.
+    """
+    old_words = _words_of(change.old)
+    text_words = _words_of(text)
+    counterparts = dict(zip(old_words, text_words, strict=False))
+    if [counterparts.get(word) for word in old_words] != text_words:
+        return None
+    renamed = {word: other for word, other in counterparts.items() if word != other}
     if not all(re.match(r"\w", word) for pair in renamed.items() for word in pair):
         return None
-    most = max(1, len(set(re.findall(r"\w+", change.old))) // 2) if len(old) > 2 else 0
-    new = set(WORDS.findall(change.new))
-    is_its_result = not (new - set(old)).isdisjoint(renamed.values())
-    return renamed if len(renamed) <= most and renamed.keys() <= new and not is_its_result else None
+
+    num_names = len(set(re.findall(r"\w+", change.old)))
+    max_renamed = max(1, num_names // 2) if len(old_words) > 2 else 0
+    new_words = set(WORDS.findall(change.new))
+    if len(renamed) > max_renamed or not renamed.keys() <= new_words:
+        return None
+    introduced = new_words - set(old_words)
+    if not introduced.isdisjoint(renamed.values()):  # the text is the change's own result
+        return None
+    return renamed
+
+
+def _words_of(text: str) -> list[str]:
+    return [word for word in WORDS.findall(text) if word.strip()]
 
 
 def _indent_of(text: str) -> str:
@@ -43,19 +71,22 @@ def _indent_of(text: str) -> str:
 
 
 def lines_again(above: str, added: str, text: str) -> str:
-    """Under each line like the one that they were put under, and as far in."""
-    lines, result = lines_of(text), ""
-    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+    """Put the `added` lines under each line that reads like `above`, and indent them as far."""
+    first_added = added.partition("\n")[0].strip()
+    result = ""
+    for line, following in pairwise([*lines_of(text), ""]):
         result += line
-        if above.strip() and line.strip() == above.strip() and following.strip() != added.partition("\n")[0].strip():
-            result += indent(dedent(above + added), _indent_of(line)).partition("\n")[2]
+        if above.strip() and line.strip() == above.strip() and following.strip() != first_added:
+            reindented = indent(dedent(above + added), _indent_of(line))
+            result += reindented.partition("\n")[2]
     return result
 
 
 def drop_lines(removed: list[str], text: str) -> str:
     if not any(re.search(r"\w", line) for line in removed):
         return text
-    return re.sub("(?m)" + "".join(rf"^[ \t]*{re.escape(line.strip())}\n" for line in removed), "", text)
+    pattern = "".join(rf"^[ \t]*{re.escape(line.strip())}\n" for line in removed)
+    return re.sub(pattern, "", text, flags=re.MULTILINE)
 
 
 def drop_lines_with(name: str, text: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 
 from lsprotocol import types
@@ -11,7 +12,7 @@ from pygls.uris import to_fs_path
 from repotune.core.corpus import text as texts
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.roots import file_in_sources
-from repotune.core.runs.opening import OpenModel
+from repotune.core.runs.open_model import OpenModel
 from repotune.features.edits.places import NextPlaces, Place
 from repotune.serve.protocols.lsp import LABEL_CHARACTERS, EditorServer, position_of
 
@@ -20,7 +21,9 @@ _SHOW = "repotune.showPlace"
 
 class PlaceActions:
     def __init__(self, server: EditorServer, kind: str) -> None:
-        self._server, self._kind, self._places = server, kind, NextPlaces(Languages())
+        self._server = server
+        self._kind = kind
+        self._places = NextPlaces(Languages())
         self._offered: Place | None = None
         self._searching = asyncio.Lock()
 
@@ -34,9 +37,13 @@ class PlaceActions:
             self._places.note(Path(path), text)
 
     async def find(self, model: OpenModel, buffers: dict[str, str], own_uri: str) -> list[types.CodeAction]:
-        """`buffers` has the open files' texts, by URI."""
-        in_order = sorted(buffers, key=lambda uri: uri != own_uri)
-        uris = {Path(path): uri for uri in in_order if (path := to_fs_path(uri))}
+        """Return the action that leads to the next place, if there is one. `buffers` has the open texts, by URI."""
+        others = [uri for uri in buffers if uri != own_uri]
+        answers = await asyncio.to_thread(model.gate.admits, [(uri, buffers[uri]) for uri in others])
+        uris = {}
+        for uri in [own_uri, *compress(others, answers)]:
+            if path := to_fs_path(uri):
+                uris[Path(path)] = uri
         opened = {file: buffers[uri] for file, uri in uris.items()}
 
         def search() -> Place | None:
@@ -45,32 +52,49 @@ class PlaceActions:
             return self._places.next(lambda name: _files_with(name, opened, model))
 
         async with self._searching:
-            self._offered = place = await asyncio.to_thread(search)
+            place = await asyncio.to_thread(search)
+            self._offered = place
         if place is None:
             return []
-        span, cause = self._range(place), place.cause
-        todo = f"rename to {cause.new.name}" if cause.is_rename else "check the arguments"
+        return [self._action(place, uris.get(place.file, place.file.as_uri()))]
+
+    def _action(self, place: Place, uri: str) -> types.CodeAction:
+        span = self._range(place)
+        if place.cause.is_rename:
+            todo = f"rename to {place.cause.new.name}"
+            edit = types.WorkspaceEdit({uri: [types.TextEdit(span, place.cause.new.name)]})
+        else:
+            todo = "check the arguments"
+            edit = None
         title = f"Next place, {place.file.name}:{span.start.line + 1}: {todo} in {place.line[:LABEL_CHARACTERS]}"
-        edit = types.WorkspaceEdit({uris.get(place.file, place.file.as_uri()): [types.TextEdit(span, cause.new.name)]})
-        command = types.Command("Show it", _SHOW)
-        return [types.CodeAction(title, self._kind, edit=edit if cause.is_rename else None, command=command)]
+        return types.CodeAction(title, self._kind, edit=edit, command=types.Command("Show it", _SHOW))
 
     def _show(self) -> None:
-        if place := self._offered:
-            self._places.visit(place)
-            start = self._range(place).start
-            shown = types.ShowDocumentParams(place.file.as_uri(), take_focus=True, selection=types.Range(start, start))
-            self._server.window_show_document(shown)
+        place = self._offered
+        if place is None:
+            return
+        self._places.visit(place)
+        start = self._range(place).start
+        params = types.ShowDocumentParams(place.file.as_uri(), take_focus=True, selection=types.Range(start, start))
+        self._server.window_show_document(params)
 
     def _range(self, place: Place) -> types.Range:
-        return types.Range(*(position_of(place.text, offset, self._server.encoding) for offset in place.span))
+        start, end = place.span
+        encoding = self._server.encoding
+        return types.Range(position_of(place.text, start, encoding), position_of(place.text, end, encoding))
 
 
 def _files_with(name: str, opened: dict[Path, str], model: OpenModel) -> Iterator[tuple[Path, str]]:
-    """The open buffers first, and then the saved files as they are on disk now."""
+    """Yield the files that may use a name: the open buffers first, and then the saved files as they are on disk now."""
     yield from ((file, text) for file, text in opened.items() if name in text)
-    index, resolved = model.index, {file.resolve() for file in opened}
-    for path in sorted(index.paths_with(name, model.completer.engine.tokenizer)) if index else ():
-        if (file := file_in_sources(path, model.sources)) and file not in resolved:
-            with suppress(OSError, texts.Unreadable):
-                yield file, texts.decode(file.read_bytes())
+    index = model.index
+    if index is None:
+        return
+    open_files = {file.resolve() for file in opened}
+    for path in sorted(index.paths_with(name, model.completer.engine.tokenizer)):
+        file = file_in_sources(path, model.sources)
+        if file is None or file in open_files:
+            continue
+        with suppress(OSError, texts.Unreadable):
+            if file.stat().st_size <= model.corpus_rules.max_file_bytes:
+                yield file, texts.decode(file.read_bytes(), model.corpus_rules.encodings)

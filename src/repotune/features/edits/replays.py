@@ -1,7 +1,7 @@
 """The recent edits, made again in a region by rule, and ranked."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,10 +13,11 @@ from repotune.features.edits.changes import WORDS, Change, changes_between
 from repotune.features.edits.renames import ROLES, rename, renamed_by
 from repotune.features.edits.rules import rules_of
 
-_CHANGES, _LONGEST = 24, 600  # how many are replayed, and their most characters
-_LAST_FEW = 6
+_MAX_REPLAYED_CHANGES = 24
+_MAX_CHANGE_CHARACTERS = 600
+_RETIRING_CHANGES = 6  # a name counts as retired if one of the last so many changes removed it
 
-# A softmax over the replays and "none of them". benchmarks/replay_ranking.py fits it.
+# The weights of a softmax over the replays and "none of them". benchmarks/replay_ranking.py fits them.
 WEIGHTS = {
     "bias": -5.3,
     "derivations": 0.5,
@@ -44,7 +45,7 @@ class Replay:
 
     @property
     def odds(self) -> float:
-        """The logarithm of its odds against no replay being right."""
+        """The logarithm of this replay's odds against no replay being right."""
         return sum(weight * self.features[name] for name, weight in WEIGHTS.items())
 
 
@@ -56,78 +57,96 @@ class _Derivation:
 
 
 def replays(history: Sequence[Change], region: str) -> list[Replay]:
-    """Other versions of the region, the likeliest first."""
-    recent = _recent(history)
-    found = (Replay(text, _features(region, text, own, recent)) for text, own in _versions(recent, region).items())
+    """Return other versions of the region, the likeliest first."""
+    recent = _newest_first(history)
+    found = []
+    for text, derivations in _versions(recent, region).items():
+        found.append(Replay(text, _features(region, text, derivations, recent)))
     return sorted(found, key=lambda replay: -replay.odds)
 
 
 def has_replay(history: Sequence[Change], region: str) -> bool:
-    return bool(_versions(_recent(history), region))
+    return bool(_versions(_newest_first(history), region))
 
 
-def _recent(history: Sequence[Change]) -> list[Change]:
-    """The newest first."""
-    return [change for change in history[: -_CHANGES - 1 : -1] if len(change.old + change.new) <= _LONGEST]
+def _newest_first(history: Sequence[Change]) -> list[Change]:
+    """Return the changes that are recent and short enough to be replayed."""
+    recent = reversed(history[-_MAX_REPLAYED_CHANGES:])
+    return [change for change in recent if len(change.old + change.new) <= _MAX_CHANGE_CHARACTERS]
 
 
 def _versions(recent: Sequence[Change], region: str) -> dict[str, list[_Derivation]]:
-    """Each with the edits that lead to it."""
-    origins, together = dict[str, list[_Derivation]](), region
+    """Return each text that a rule makes of the region, with the derivations that lead to it."""
+    derivations = defaultdict(list)
     for age, change in enumerate(recent):
         for kind, rules in rules_of(change).items():
             for rule in rules:
-                origins.setdefault(rule(region), []).append(_Derivation(age, kind, change))
-        together = rules_of(change)["whole"][0](together)
+                derivations[rule(region)].append(_Derivation(age, kind, change))
     if recent:
-        names = {old: new for change in reversed(recent) for old, new in renamed_by(change).items()}
-        for text in (together, *(rename(names, role, region) for role in ROLES)):
-            origins.setdefault(text, []).append(_Derivation(len(recent), "together", recent[0]))
-    unspaced = "".join(region.split())
-    return {text: own for text, own in origins.items() if "".join(text.split()) != unspaced and text.endswith("\n")}
+        for text in _replayed_together(recent, region):
+            derivations[text].append(_Derivation(len(recent), "together", recent[0]))
+
+    unspaced_region = "".join(region.split())
+    return {
+        text: found
+        for text, found in derivations.items()
+        if text.endswith("\n") and "".join(text.split()) != unspaced_region
+    }
 
 
-def _features(region: str, text: str, origins: Sequence[_Derivation], recent: Sequence[Change]) -> dict[str, float]:
-    made, kinds = changes_between(region, text), {own.kind for own in origins}
-    models = {own.change for own in origins if own.kind != "together"} or set(recent)
+def _replayed_together(recent: Sequence[Change], region: str) -> list[str]:
+    """Return the region with all the changes made in it, and with all their renames made in each role."""
+    text = region
+    for change in recent:
+        [rule] = rules_of(change)["whole"]
+        text = rule(text)
+    names = {old: new for change in reversed(recent) for old, new in renamed_by(change).items()}
+    return [text, *(rename(names, role, region) for role in ROLES)]
+
+
+def _features(region: str, text: str, derivations: Sequence[_Derivation], recent: Sequence[Change]) -> dict[str, float]:
+    made = changes_between(region, text)
+    kinds = {derivation.kind for derivation in derivations}
+    sources = {derivation.change for derivation in derivations if derivation.kind != "together"} or set(recent)
     moved = _moved_words(Change(region, text))
-    retired = {word for change in recent[:_LAST_FEW] for word in _lost_names(change)}
-
-    def likeness(side: str) -> float:
-        return fmean(
-            max(
-                Indel.normalized_similarity(getattr(own, side).strip(), getattr(model, side).strip())
-                for model in models
-            )
-            for own in made
-        )
-
+    lost_word_lengths = [len(word) for word in moved if word.startswith("-")]
+    retired = {name for change in recent[:_RETIRING_CHANGES] for name in _lost_names(change)}
     return {
         "bias": 1.0,
-        "derivations": math.log(len(origins)),
-        "age": math.log(1 + min(own.age for own in origins)),
+        "derivations": math.log(len(derivations)),
+        "age": math.log(1 + min(derivation.age for derivation in derivations)),
         **{kind: float(kind in kinds) for kind in ("template", "analogy", "uses", "together")},
-        "old_alike": likeness("old"),
-        "new_alike": likeness("new"),
+        "old_alike": fmean(_best_similarity(change.old, [source.old for source in sources]) for change in made),
+        "new_alike": fmean(_best_similarity(change.new, [source.new for source in sources]) for change in made),
         "hunks": math.log(len(made)),
         "words": math.log(1 + len(moved)),
-        "longest_lost_word": math.log(max((len(word) for word in moved if word[0] == "-"), default=1)),
-        "share_repeated": max(len(moved & words) / max(1, len(words)) for words in map(_moved_words, models)),
+        "longest_lost_word": math.log(max(lost_word_lengths, default=1)),
+        "share_repeated": max(len(moved & words) / max(1, len(words)) for words in map(_moved_words, sources)),
         "unbalances": float(_open_brackets(text) != _open_brackets(region)),
         "leaves_retired_name": float(not retired.isdisjoint(WORDS.findall(text))),
-        "undoes": float(any(own.old.strip() == change.new.strip() for own in made for change in recent)),
+        "undoes": float(any(change.old.strip() == earlier.new.strip() for change in made for earlier in recent)),
     }
+
+
+def _best_similarity(text: str, others: Sequence[str]) -> float:
+    return max(Indel.normalized_similarity(text.strip(), other.strip()) for other in others)
 
 
 @lru_cache(256)
 def _moved_words(change: Change) -> set[str]:
-    """As `-word` and `+word`."""
-    old, new = (Counter(word for word in WORDS.findall(side) if word.strip()) for side in (change.old, change.new))
+    """Return the words that the change removes and adds, as `-word` and `+word`."""
+    old = _count_words(change.old)
+    new = _count_words(change.new)
     return {f"-{word}" for word in old - new} | {f"+{word}" for word in new - old}
 
 
+def _count_words(text: str) -> Counter[str]:
+    return Counter(word for word in WORDS.findall(text) if word.strip())
+
+
 def _lost_names(change: Change) -> set[str]:
-    return {word for word in set(WORDS.findall(change.old)) - set(WORDS.findall(change.new)) if word.isidentifier()}
+    lost_words = set(WORDS.findall(change.old)) - set(WORDS.findall(change.new))
+    return {word for word in lost_words if word.isidentifier()}
 
 
 def _open_brackets(text: str) -> list[int]:

@@ -1,9 +1,9 @@
-"""The report's section on next edits: the threshold from validation, and then the test."""
+"""This module scores next edits for the report: it chooses a threshold on validation, and then runs the test."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from repotune.core.runs.run import Run
+from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.snapshot import corpus_fingerprint
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.report import EditComparison, EditSection, RunReport
@@ -26,22 +26,21 @@ _FEWEST_QUIET = 20  # real cases with no change due, to choose a threshold on th
 class EditScorer:
     systems: LocalSystems
     eval_set: EvalSet
-    run: Run
+    generation: RunGeneration
     count: int | None
-    """Of real edits. By default as many as there are holes."""
+    """The number of real edits to score. None means as many as there are holes."""
     until: str | None
 
     def add_to(self, report: RunReport) -> RunReport:
-        corpus, languages, seed = self.eval_set.corpus, self.eval_set.languages, self.eval_set.seed
-        if corpus_fingerprint(corpus) != self.run.record.fingerprints["corpus"]:  # its history is of other files
-            return report
-        history, rewriter = EditHistory.load(self.run.history), Rewriter(self.systems.completer("tuned", None))
+        corpus = self.eval_set.corpus
+        languages = self.eval_set.languages
+        seed = self.eval_set.seed
+        if corpus_fingerprint(corpus) != self.generation.record.fingerprints["corpus"]:
+            return report  # the run's history is of other files
+        history = EditHistory.load(self.generation.history)
+        rewriter = Rewriter(self.systems.completer("tuned", None))
         count = self.count or self.eval_set.count
-
-        validation = real_edits(history.commits["validation"], count // 2 + 1, seed)
-        if sum(not case.due for case in validation) < _FEWEST_QUIET:
-            validation += synthetic_edits(corpus.part("validation"), languages, count // 2 + 1, seed)
-        threshold = choose_edit_threshold(answer_edits("edits, for a threshold", rewriter, validation, 0))
+        threshold = self._choose_threshold(history, rewriter, count // 2 + 1)
 
         def score(title: str, cases: Sequence[EditCase]) -> EditComparison | None:
             return score_edits(answer_edits(title, rewriter, cases, threshold), languages)
@@ -51,7 +50,13 @@ class EditScorer:
         caveats = list(history.lacks)
         if real is None:
             caveats.append("No held-out commit has a small edit, so there is no figure for real edits.")
-        if report.serves != "tuned":
-            caveats.append("The base cannot edit. For edits, name the run's `model` folder in its place.")
         held_out = f"the commits after {self.until}" if self.until else "the newest commits to the test files"
         return replace(report, edits=EditSection(threshold, held_out, tuple(caveats), real, synthetic))
+
+    def _choose_threshold(self, history: EditHistory, rewriter: Rewriter, count: int) -> float:
+        eval_set = self.eval_set
+        cases = real_edits(history.commits["validation"], count, eval_set.seed)
+        quiet_cases = [case for case in cases if not case.due]
+        if len(quiet_cases) < _FEWEST_QUIET:
+            cases += synthetic_edits(eval_set.corpus.part("validation"), eval_set.languages, count, eval_set.seed)
+        return choose_edit_threshold(answer_edits("edits, for a threshold", rewriter, cases, 0))

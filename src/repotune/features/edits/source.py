@@ -1,4 +1,4 @@
-"""A repository's edits as a training source, mixed in among its holes."""
+"""A repository's edits are a training source that is mixed in among its holes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from pathlib import Path
 from repotune.core.config.sections import CorpusSettings, EditSettings
 from repotune.core.corpus.document import Corpus, Split
 from repotune.core.prompt.families import MarkerKind
-from repotune.core.runs.run import Run
+from repotune.core.runs.generation import RunGeneration
 from repotune.features.edits.history import EditHistory, mine
 from repotune.features.edits.prompt import EditBuilder
 from repotune.features.edits.stream import EditStream
@@ -28,26 +28,26 @@ class EditSource:
         return cls(mine(paths, corpus, rules, settings.max_commits), corpus, settings)
 
     @classmethod
-    def load(cls, run: Run, corpus: Corpus, settings: EditSettings) -> "EditSource":
-        return cls(EditHistory.load(run.history), corpus, settings)
+    def load(cls, generation: RunGeneration, corpus: Corpus, settings: EditSettings) -> "EditSource":
+        return cls(EditHistory.load(generation.history), corpus, settings)
 
     @property
     def fingerprints(self) -> dict[str, str]:
         return {"history": self.history.fingerprint}
 
     def describe(self) -> str:
-        hunks = [
-            sum(len(revision.hunks) for commit in commits for revision in commit.revisions)
-            for commits in self.history.commits.values()
-        ]
-        counts = "Its history has {:,} edits to train on, {:,} for validation and {:,} for the test.".format(*hunks)
+        counts = (
+            f"Its history has {self._count_hunks('train'):,} edits to train on, "
+            f"{self._count_hunks('validation'):,} for validation and {self._count_hunks('test'):,} for the test."
+        )
         return " ".join([counts, *self.history.lacks])
 
-    def save(self, run: Run) -> None:
-        self.history.save(run.history)
+    def save(self, generation: RunGeneration) -> None:
+        self.history.save(generation.history)
 
     def add_to(self, streams: Streams | None, setup: StreamSetup) -> Streams:
-        train, validation = self._stream("train", setup), self._stream("validation", setup)
+        train = self._stream("train", setup)
+        validation = self._stream("validation", setup)
         if streams is None:
             return Streams(train, validation)
         return replace(
@@ -56,8 +56,12 @@ class EditSource:
             validation=MixedStream(streams.validation, validation, self.settings.share),
         )
 
+    def _count_hunks(self, side: Split) -> int:
+        return sum(len(revision.hunks) for commit in self.history.commits[side] for revision in commit.revisions)
+
     def _stream(self, side: Split, setup: StreamSetup) -> EditStream:
         documents = self.corpus.part(side)
         commits = self.history.of_files(side, {document.path for document in documents})
-        builder, share = EditBuilder(setup.builder), self.settings.made_up_share
+        builder = EditBuilder(setup.builder)
+        share = self.settings.made_up_share
         return EditStream(commits, documents, setup.languages, builder, share, setup.seed, setup.context_weight)

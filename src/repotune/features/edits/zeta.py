@@ -6,25 +6,43 @@ from itertools import groupby
 
 from repotune.core.corpus.text import normalize
 from repotune.errors import ModelError
-from repotune.features.edits.changes import Change, EditContext, changes_between
+from repotune.features.edits.changes import Change, EditContext, changes_between, is_usable_in
 
-_START, _END = "<|editable_region_start|>", "<|editable_region_end|>"
-_CURSORS = ("<|user_cursor_is_here|>", "<|user_cursor|>")
-_SUFFIX, _PREFIX, _MIDDLE, _FILE = "<[fim-suffix]>", "<[fim-prefix]>", "<[fim-middle]>", "<filename>"
-_CURRENT, _RULE, _UPDATED = "<<<<<<< CURRENT\n", "=======\n", ">>>>>>> UPDATED\n"
-_EDITS, _EXCERPT, _RESPONSE = "### User Edits:\n", "### User Excerpt:\n", "### Response:"
-_BOUNDARY, _FIRST_BOUNDARY = re.compile(r"<\|marker_\d+\|>"), "<|marker_1|>"  # Zeta 2.1 numbers its region's blocks
+# The markers of Zeta 1 and Instinct.
+_EDITS = "### User Edits:\n"
+_EXCERPT = "### User Excerpt:\n"
+_RESPONSE = "### Response:"
+_START = "<|editable_region_start|>"
+_END = "<|editable_region_end|>"
+_ZETA_1_CURSOR = "<|user_cursor_is_here|>"
+
+# The markers of Zeta 2.
+_SUFFIX = "<[fim-suffix]>"
+_PREFIX = "<[fim-prefix]>"
+_MIDDLE = "<[fim-middle]>"
+_FILE = "<filename>"
+_CURRENT = "<<<<<<< CURRENT\n"
+_RULE = "=======\n"
+_UPDATED = ">>>>>>> UPDATED\n"
+_ZETA_2_CURSOR = "<|user_cursor|>"
+
+# Zeta 2.1 numbers its region's blocks.
+_BOUNDARY = re.compile(r"<\|marker_\d+\|>")
+_FIRST_BOUNDARY = "<|marker_1|>"
+
 _UNKNOWN_FORMAT = "This next-edit format is not understood. Set Zed's `prompt_format` to zeta2 or zeta2_1."
-_FILE_HEADER = re.compile(r"^--- a/.*\n\+\+\+ b/.*$", re.MULTILINE)
-_MOST_HUNKS = 32  # a rewrite goes by far fewer, so the older ones are not compared
+_FILE_HEADER = re.compile(r"^(?:--- a/.*\n\+\+\+ b/|User edited (?:file )?)(.*)$", re.MULTILINE)
+_MAX_HUNKS = 32  # a rewrite goes by far fewer, so the older ones are not compared
 
 
 @dataclass(frozen=True)
 class ZetaRequest:
     context: EditContext
+    changed_files: tuple[str, ...]
+    """The file that each change in the context's history was made in."""
     opening: str = ""
     closing: str = ""
-    """Stands in the place of the region's last line feed."""
+    """The text that stands in the place of the region's last line feed."""
     line_end: str = "\n"
 
     def reply(self, region: str) -> str:
@@ -32,29 +50,32 @@ class ZetaRequest:
 
 
 def take_apart_edit(prompt: str) -> ZetaRequest | None:
-    """None for any other prompt, even one that mentions the markers."""
+    """Return the request that a next-edit prompt makes, or None for any other, even one that mentions the markers."""
     bare = normalize(prompt).rstrip()
     if bare.endswith(_RESPONSE) and _EXCERPT in bare and _START in bare:
-        asked = _zeta(bare.removesuffix(_RESPONSE))
-    elif bare.startswith(_SUFFIX) and bare.endswith(_MIDDLE) and _CURSORS[1] in bare:
-        asked = _zeta_2(bare.removeprefix(_SUFFIX).removesuffix(_MIDDLE))
+        request = _zeta_1(bare.removesuffix(_RESPONSE))
+    elif bare.startswith(_SUFFIX) and bare.endswith(_MIDDLE) and _ZETA_2_CURSOR in bare:
+        request = _zeta_2(bare.removeprefix(_SUFFIX).removesuffix(_MIDDLE))
     else:
         return None
-    region = prompt[max(map(prompt.rfind, (_START, _CURRENT.strip(), _FIRST_BOUNDARY))) :].partition(_END)[0]
-    return replace(asked, line_end="\r\n") if "\r\n" in region else asked
+    region_start = max(prompt.rfind(marker) for marker in (_START, _CURRENT.strip(), _FIRST_BOUNDARY))
+    region = prompt[region_start:].partition(_END)[0]
+    return replace(request, line_end="\r\n") if "\r\n" in region else request
 
 
-def _zeta(prompt: str) -> ZetaRequest:
+def _zeta_1(prompt: str) -> ZetaRequest:
     head, _, excerpt = prompt.rpartition(_EXCERPT)
     title, _, excerpt = excerpt.lstrip("\n").partition("\n")
     fenced = title.startswith("```")  # as Zed sends it; Continue puts a blank line under a bare path
-    above, _, rest = excerpt.removeprefix("<|start_of_file|>\n" if fenced else "\n").partition(_START + "\n")
+    excerpt = excerpt.removeprefix("<|start_of_file|>\n" if fenced else "\n")
+    above, _, rest = excerpt.partition(_START + "\n")
     region, closed, below = rest.partition("\n" + _END)
     if not closed:
         raise ModelError(f"The prompt's region does not lie between {_START} and {_END}, each on a line of its own.")
     below = below.rstrip("\n").removesuffix("```").removeprefix("\n")
-    context = _context(above, region + "\n", below, title.lstrip("`"), head.rpartition(_EDITS)[2])
-    return ZetaRequest(context, _START + "\n", "\n" + _END) if fenced else ZetaRequest(context)
+    diffs = head.rpartition(_EDITS)[2]
+    request = _request(above, region + "\n", below, title.lstrip("`"), diffs)
+    return replace(request, opening=_START + "\n", closing="\n" + _END) if fenced else request
 
 
 def _zeta_2(prompt: str) -> ZetaRequest:
@@ -64,41 +85,55 @@ def _zeta_2(prompt: str) -> ZetaRequest:
     head, opened, region = prompt.rpartition(_CURRENT)
     if not opened:
         raise ModelError(_UNKNOWN_FORMAT)
-    return ZetaRequest(_zeta_2_context(head, region.removesuffix(_RULE), below.removeprefix("\n")), "", "\n" + _UPDATED)
+    request = _zeta_2_request(head, region.removesuffix(_RULE), below.removeprefix("\n"))
+    return replace(request, closing="\n" + _UPDATED)
 
 
 def _zeta_2_1(prompt: str, below: str) -> ZetaRequest:
-    """The answer replaces all that lies between the two boundaries which it names."""
     head, opened, region = prompt.rpartition(_FIRST_BOUNDARY)
-    if not (opened and (boundaries := _BOUNDARY.findall(region))):
+    boundaries = _BOUNDARY.findall(region)
+    if not opened or not boundaries:
         raise ModelError(_UNKNOWN_FORMAT)
+    # An answer replaces all that lies between the two boundaries which it names, so ours names the first and the last.
     last = boundaries[-1]
     region = _BOUNDARY.sub("", region.rpartition(last)[0])
-    if region.replace(_CURSORS[1], "").endswith("\n"):
-        return ZetaRequest(_zeta_2_context(head, region, below), _FIRST_BOUNDARY, "\n" + last)
-    return ZetaRequest(_zeta_2_context(head, region + "\n", below.removeprefix("\n")), _FIRST_BOUNDARY, last)
+    if region.replace(_ZETA_2_CURSOR, "").endswith("\n"):
+        request = _zeta_2_request(head, region, below)
+        return replace(request, opening=_FIRST_BOUNDARY, closing="\n" + last)
+    request = _zeta_2_request(head, region + "\n", below.removeprefix("\n"))
+    return replace(request, opening=_FIRST_BOUNDARY, closing=last)
 
 
-def _zeta_2_context(head: str, region: str, below: str) -> EditContext:
-    head, _, own = head.rpartition(_FILE)
-    path, _, above = own.partition("\n")
-    diffs = _FILE_HEADER.sub("@@", head.partition(_FILE + "edit_history\n")[2])
-    return _context(above, region, below, path, diffs)
+def _zeta_2_request(head: str, region: str, below: str) -> ZetaRequest:
+    other_files, _, own_file = head.rpartition(_FILE)
+    path, _, above = own_file.partition("\n")
+    edit_history = other_files.partition(_FILE + "edit_history\n")[2]
+    return _request(above, region, below, path, edit_history)
 
 
-def _context(above: str, region: str, below: str, path: str, diffs: str) -> EditContext:
-    marker = next((spelling for spelling in _CURSORS if spelling in region), _CURSORS[0])
-    cursor, region = max(0, region.find(marker)), region.replace(marker, "", 1)
+def _request(above: str, region: str, below: str, path: str, diffs: str) -> ZetaRequest:
+    marker = _ZETA_1_CURSOR if _ZETA_1_CURSOR in region else _ZETA_2_CURSOR
+    cursor = max(0, region.find(marker))
+    region = region.replace(marker, "", 1)
     start = len(above)
-    return EditContext(above + region + below, start, start + len(region), start + cursor, path, tuple(_changes(diffs)))
+    text = above + region + below
+    changes = [(file, change) for file, change in _changes(diffs, path) if is_usable_in(text, change)]
+    history = tuple(change for _, change in changes)
+    context = EditContext(text, start, start + len(region), start + cursor, path, history)
+    return ZetaRequest(context, tuple(file for file, _ in changes))
 
 
-def _changes(diffs: str) -> list[Change]:
-    """Any line that is not a diff's own ends a hunk."""
-    groups = groupby(diffs.split("\n"), lambda line: line.startswith(("+", "-", " ")))
-    hunks = [list(lines) for inside, lines in groups if inside]
+def _changes(diffs: str, own_path: str) -> list[tuple[str, Change]]:
+    """Return each change with the name of its file."""
+    names_and_diffs = [own_path, *_FILE_HEADER.split(diffs)]
+    hunks = []
+    for name, diff in zip(names_and_diffs[::2], names_and_diffs[1::2], strict=True):
+        # Any line that is not a diff's own ends a hunk.
+        groups = groupby(diff.split("\n"), lambda line: line.startswith(("+", "-", " ")))
+        hunks += [(name.strip('": '), list(lines)) for is_hunk, lines in groups if is_hunk]
     changes = []
-    for lines in hunks[-_MOST_HUNKS:]:
-        old, new = ("".join(line[1:] + "\n" for line in lines if line[0] != sign) for sign in "+-")
-        changes += changes_between(old, new)
+    for file, lines in hunks[-_MAX_HUNKS:]:
+        old = "".join(line[1:] + "\n" for line in lines if not line.startswith("+"))
+        new = "".join(line[1:] + "\n" for line in lines if not line.startswith("-"))
+        changes += [(file, change) for change in changes_between(old, new)]
     return changes

@@ -1,1 +1,1 @@
-"""From scratch: a BPE tokenizer, token shards, and pretraining a small Qwen3."""
+"""Making a model from scratch: a BPE tokenizer, token shards, and the pretraining of a small Qwen3."""

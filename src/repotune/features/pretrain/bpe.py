@@ -1,8 +1,9 @@
 """Training a byte-level BPE tokenizer, and reading one back with its special tokens.
 
-Ids run: the 256 bytes, the merges, reserved fillers, the seven special tokens, and then the five markers.
+The ids are in this order: the 256 bytes, the merges, reserved fillers, the seven special tokens, and the five markers.
 """
 
+import itertools
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,42 +18,41 @@ from repotune.errors import ConfigError, ModelError
 from repotune.features.pretrain.params import SPECIAL_ROLES, Params, TokenizeParams
 
 MARKERS = tuple(str(marker) for marker in (QWEN.prefix, QWEN.suffix, QWEN.middle, QWEN.repository, QWEN.file))
+RESERVED_PREFIX = "<|reserved_"
 
-_REPEATS = 10_000  # of one word in one piece of text
+_MAX_REPEATS = 10_000  # of one word in one piece of text
 
 
 def train_bpe(texts: Iterable[str], params: TokenizeParams) -> dict[str, Any]:
-    """The tokenizer as tokenizer.json holds it."""
-    ordinary = params.vocab_size - len(SPECIAL_ROLES)
-    letters = sorted(pre_tokenizers.ByteLevel.alphabet(), key=lambda letter: letter.translate(BYTE_OF_LETTER))
-    untrimmed = tokenizers.Tokenizer(models.BPE())
-    untrimmed.pre_tokenizer = splitter(params.pattern)
-    if params.max_unique_words:
-        texts = _commonest_words(texts, untrimmed.pre_tokenizer, params.max_unique_words)
-        untrimmed.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    untrimmed.train_from_iterator(
-        texts, trainers.BpeTrainer(vocab_size=ordinary, initial_alphabet=letters, show_progress=False)
-    )
-
+    """Train a tokenizer, and return it as the contents of a tokenizer.json."""
+    num_ordinary_tokens = params.vocab_size - len(SPECIAL_ROLES)
+    byte_letters = sorted(pre_tokenizers.ByteLevel.alphabet(), key=lambda letter: letter.translate(BYTE_OF_LETTER))
     specials = [*params.specials.values(), *MARKERS]
-    known, merges = dict.fromkeys(letters), []
-    for left, right in json.loads(untrimmed.to_str())["model"]["merges"]:
+
+    vocabulary = {letter: number for number, letter in enumerate(byte_letters)}
+    merges = []
+    for left, right in _learn_merges(texts, params, byte_letters, num_ordinary_tokens):
         # Content must never yield a control id, so no merge may spell one.
-        if left in known and right in known and left + right not in specials:
-            known[left + right] = None
+        if left in vocabulary and right in vocabulary and left + right not in specials:
+            vocabulary.setdefault(left + right, len(vocabulary))
             merges.append((left, right))
+
     # No merge leads to a filler, so no text encodes to one.
-    fillers = (name for number in range(2 * ordinary) if (name := f"<|reserved_{number}|>") not in specials)
-    while len(known) < ordinary:
-        known[next(fillers)] = None
-    backend = tokenizers.Tokenizer(models.BPE({spelling: number for number, spelling in enumerate(known)}, merges))
-    backend.pre_tokenizer, backend.decoder = splitter(params.pattern), decoders.ByteLevel()
+    fillers = (f"{RESERVED_PREFIX}{number}|>" for number in itertools.count())
+    while len(vocabulary) < num_ordinary_tokens:
+        filler = next(fillers)
+        if filler not in specials:
+            vocabulary.setdefault(filler, len(vocabulary))
+
+    backend = tokenizers.Tokenizer(models.BPE(vocabulary, merges))
+    backend.pre_tokenizer = splitter(params.pattern)
+    backend.decoder = decoders.ByteLevel()
     backend.add_special_tokens(specials)
     return dict(json.loads(backend.to_str()))
 
 
 def splitter(pattern: str | None) -> Any:
-    """What the pattern leaves between its matches becomes a word too, so any text survives."""
+    """Return the pre-tokenizer for a pattern. The text between two matches becomes a word too, so none is lost."""
     try:
         split = pre_tokenizers.Split(Regex(pattern or QWEN2_PATTERN), "isolated")
     except Exception as error:  # tokenizers raises a bare Exception
@@ -60,52 +60,80 @@ def splitter(pattern: str | None) -> Any:
     return pre_tokenizers.Sequence([split, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)])
 
 
-def _commonest_words(texts: Iterable[str], split: Any, count: int) -> Iterator[str]:
-    """The trainer takes no counts, so each word is repeated. Byte-level words hold no spaces."""
-    words = Counter(word for text in texts for word, _ in split.pre_tokenize_str(text))
-    for word, times in words.most_common(count):
-        for done in range(0, times, _REPEATS):
-            yield f"{word} " * min(_REPEATS, times - done)
+def _learn_merges(
+    texts: Iterable[str], params: TokenizeParams, alphabet: list[str], vocabulary_size: int
+) -> list[list[str]]:
+    learner = tokenizers.Tokenizer(models.BPE())
+    learner.pre_tokenizer = splitter(params.pattern)
+    if params.max_unique_words:
+        texts = _commonest_words(texts, learner.pre_tokenizer, params.max_unique_words)
+        learner.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    trainer = trainers.BpeTrainer(vocab_size=vocabulary_size, initial_alphabet=alphabet, show_progress=False)
+    learner.train_from_iterator(texts, trainer)
+    return list(json.loads(learner.to_str())["model"]["merges"])
+
+
+def _commonest_words(texts: Iterable[str], pre_tokenizer: Any, num_words: int) -> Iterator[str]:
+    """Yield texts that repeat each of the commonest words as often as it occurs, since the trainer takes no counts.
+
+    Spaces can separate the words, because a byte-level word holds none.
+    """
+    counts = Counter(word for text in texts for word, _ in pre_tokenizer.pre_tokenize_str(text))
+    for word, count in counts.most_common(num_words):
+        for num_yielded in range(0, count, _MAX_REPEATS):
+            yield f"{word} " * min(_MAX_REPEATS, count - num_yielded)
 
 
 def check_before_training(params: Params) -> None:
-    """All that the settings alone can get wrong."""
+    """Raise an error for any mistake that can be seen in the settings alone."""
     splitter(params.tokenize.pattern)
     for role, spelling in params.tokenize.specials.items():
         if spelling in MARKERS or len(spelling) < 2:
             raise ConfigError(
                 f"`tokenize.{role}_token` is {spelling}, which is a marker or a byte. Spell it otherwise."
             )
-    first = params.tokenize.vocab_size - len(SPECIAL_ROLES)
-    _check_stated_ids(params, {role: first + place for place, role in enumerate(SPECIAL_ROLES)})
+    first_special_id = params.tokenize.vocab_size - len(SPECIAL_ROLES)
+    _check_stated_ids(params, {role: token for token, role in enumerate(SPECIAL_ROLES, first_special_id)})
 
 
 def open_tokenizer(params: Params) -> Tokenizer:
-    """`tok_file`, with its special tokens in their roles. One made elsewhere gets the markers added."""
-    file, specials = params.tokenize.tok_file, params.tokenize.specials
+    """Read `tok_file`, and give its special tokens their roles. A tokenizer made elsewhere gets the markers added."""
+    file = params.tokenize.tok_file
+    specials = params.tokenize.specials
     if not file.is_file():
         raise ModelError(f"There is no tokenizer at {file}. Run `repotune tokenize` first, or mend `tok_file`.")
     try:
         spec = json.loads(file.read_bytes())
-        plain = Tokenizer(spec, {})
+        without_roles = Tokenizer(spec, {})
     except Exception as error:  # tokenizers raises a bare Exception
         raise ModelError(f"{file} is not tokenizer JSON. Write it with `repotune tokenize`.") from error
-    ids = {role: token for role, spelling in specials.items() if (token := plain.id_of(spelling)) is not None}
-    if "eos" not in ids:
+
+    ids_by_role = {}
+    for role, spelling in specials.items():
+        token = without_roles.id_of(spelling)
+        if token is not None:
+            ids_by_role[role] = token
+    if "eos" not in ids_by_role:
         raise ConfigError(f"{file} has no token {specials['eos']}. Name its end token in `tokenize.eos_token`.")
-    _check_stated_ids(params, ids)
-    named = {f"{role}_token": specials[role] for role in ("bos", "eos", "pad", "unk") if role in ids}
-    edits = {"edit_markers": [specials[role] for role in ("cursor", "edit_start", "edit_end")]}
-    tokenizer = Tokenizer(spec, named | edits).with_tokens([*(specials[role] for role in ids), *MARKERS])
+    _check_stated_ids(params, ids_by_role)
+
+    config: dict[str, Any] = {}
+    for role in ("bos", "eos", "pad", "unk"):
+        if role in ids_by_role:
+            config[f"{role}_token"] = specials[role]
+    config["edit_markers"] = [specials[role] for role in ("cursor", "edit_start", "edit_end")]
+    present_specials = [specials[role] for role in ids_by_role]
+    tokenizer = Tokenizer(spec, config).with_tokens([*present_specials, *MARKERS])
     return with_edit_markers(tokenizer) if params.data.edit_rate else tokenizer
 
 
-def _check_stated_ids(params: Params, ids: dict[str, int]) -> None:
+def _check_stated_ids(params: Params, ids_by_role: dict[str, int]) -> None:
     for role, spelling in params.tokenize.specials.items():
-        stated = getattr(params.data, f"{role}_token_id")
-        if stated is not None and stated != ids.get(role):
-            truth = f"gives {spelling} the id {ids[role]}" if role in ids else f"has no {spelling}"
+        stated_id = getattr(params.data, f"{role}_token_id")
+        actual_id = ids_by_role.get(role)
+        if stated_id is not None and stated_id != actual_id:
+            actual = f"has no {spelling}" if actual_id is None else f"gives {spelling} the id {actual_id}"
             raise ConfigError(
-                f"`data.{role}_token_id` is {stated}, but the tokenizer {truth}. Mend it, or leave the ids out to "
+                f"`data.{role}_token_id` is {stated_id}, but the tokenizer {actual}. Mend it, or leave the ids out to "
                 "have them derived."
             )

@@ -12,10 +12,11 @@ from repotune.features.edits.synthetic import SyntheticCommits
 
 class EditRows:
     def __init__(self, builder: PromptBuilder, languages: Languages) -> None:
-        self._builder, self._languages = EditBuilder(builder), languages
+        self._builder = EditBuilder(builder)
+        self._languages = languages
 
     def draw(self, stretch: Document, most_tokens: int, random: Random) -> tuple[list[int], list[float]] | None:
-        """The ids and weights of an edit within the stretch. None if there is none that fits."""
+        """Return the ids and weights of an edit within the stretch, or None if no edit fits."""
         commit = SyntheticCommits(stretch, self._languages).draw(random)
         examples = edit_examples(commit, self._builder, random) if commit else []
         fitting = [example for example in examples if len(example.ids) <= most_tokens]

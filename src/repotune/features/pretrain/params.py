@@ -12,7 +12,7 @@ from repotune.errors import ConfigError
 
 PRESETS = ("tiny", "small", "medium")
 SPECIAL_ROLES = ("bos", "eos", "pad", "cursor", "edit_start", "edit_end", "unk")
-"""In the order of their ids, which follow the merges."""
+"""The roles of the special tokens, in the order of their ids, which follow the merges."""
 
 Quantity = Annotated[ByteSize, Field(ge=0)]
 """A number, or one with a unit: `100MB`, `256M`."""
@@ -45,13 +45,15 @@ class TokenizeParams(Section):
 
     @property
     def specials(self) -> dict[str, str]:
+        """The spelling of each special token, by its role."""
         return {role: getattr(self, f"{role}_token") for role in SPECIAL_ROLES}
 
     @model_validator(mode="after")
     def _specials_differ(self) -> Self:
         spellings = list(self.specials.values())
-        if twice := next((spelling for spelling in spellings if spellings.count(spelling) > 1), None):
-            raise ValueError(f"{twice} is given for two special tokens; spell each differently")
+        for spelling in spellings:
+            if spellings.count(spelling) > 1:
+                raise ValueError(f"{spelling} is given for two special tokens; spell each differently")
         return self
 
 
@@ -143,7 +145,8 @@ class Params(Section):
 
     @model_validator(mode="after")
     def _sequences_fit(self) -> Self:
-        if self.data.seq_length > (limit := self.model.max_position_embeddings or self.data.seq_length):
+        limit = self.model.max_position_embeddings
+        if limit and self.data.seq_length > limit:
             raise ValueError(
                 f"data.seq_length is {self.data.seq_length}, over the {limit} of model.max_position_embeddings; "
                 "lower the one or raise the other"
@@ -152,7 +155,8 @@ class Params(Section):
 
 
 def read_params(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> Params:
-    """The file goes over the preset, and the flags over both."""
+    """Return the params of a preset, overridden by those of the file, and then by the flags."""
     if preset is None and file is None:
         raise ConfigError(f"Name a config with -c params.yaml, or a --preset: {', '.join(PRESETS)}.")
-    return read_settings(Params, file, flags, read_shipped(Params, Path(__file__).with_name("presets"), preset))
+    preset_values = read_shipped(Params, Path(__file__).with_name("presets"), preset)
+    return read_settings(Params, file, flags, preset_values)

@@ -18,10 +18,12 @@ from repotune.errors import TrainingError
 from repotune.features.pretrain.params import TrainingParams
 from repotune.features.pretrain.rows import Rows, TokenRow
 
+_MAX_CAUSE_CHARACTERS = 200
+
 
 @dataclass(frozen=True)
 class RowBatch:
-    """Rows that go through the model together: each tensor is [rows, length]."""
+    """Rows that go through the model together. Each tensor is [rows, length]."""
 
     ids: torch.Tensor
     positions: torch.Tensor
@@ -30,7 +32,12 @@ class RowBatch:
 
     @classmethod
     def of(cls, rows: Sequence[TokenRow]) -> "RowBatch":
-        return cls(*(torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)))
+        return cls(
+            ids=torch.from_numpy(np.stack([row.ids for row in rows])),
+            positions=torch.from_numpy(np.stack([row.positions for row in rows])),
+            targets=torch.from_numpy(np.stack([row.targets for row in rows])),
+            weights=torch.from_numpy(np.stack([row.weights for row in rows])),
+        )
 
     @property
     def weight(self) -> float:
@@ -41,18 +48,23 @@ class PretrainingTask:
     less_memory = "Lower `training.batch_size`, and raise `gradient_accumulation_steps` to make up for it."
 
     def __init__(self, model: Any, dtype: torch.dtype, compile_mode: str | None) -> None:
-        self.module, self.dtype, self._compiled = model, dtype, compile_mode is not None
+        self.module = model
+        self.dtype = dtype
+        self._compiled = compile_mode is not None
         if compile_mode:  # the layers are alike, so one compilation serves them all
             for layer in model.model.layers:
                 layer.compile(mode=compile_mode, dynamic=False)
 
     def loss(self, piece: RowBatch) -> torch.Tensor:
         head = self.module.lm_head.weight
-        ids, positions, targets, weights = (tensor.to(head.device) for tensor in vars(piece).values())
-        with torch.autocast(head.device.type, self.dtype, enabled=self.dtype != torch.float32):
+        device = head.device
+        ids = piece.ids.to(device)
+        positions = piece.positions.to(device)
+        targets = piece.targets.to(device).flatten()
+        weights = piece.weights.to(device).flatten()
+        with torch.autocast(device.type, self.dtype, enabled=self.dtype != torch.float32):
             hidden = self._compiled_states(ids, positions) if self._compiled else self._states(ids, positions)
-        hidden, head = hidden.flatten(0, 1).to(self.dtype), head.to(self.dtype)
-        return weighted_cross_entropy(hidden, head, targets.flatten(), weights.flatten())
+        return weighted_cross_entropy(hidden.flatten(0, 1).to(self.dtype), head.to(self.dtype), targets, weights)
 
     def _states(self, ids: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
         # Where the positions start again at 0, transformers starts a new document, and masks attention across.
@@ -65,47 +77,62 @@ class PretrainingTask:
             with torch.compiler.set_stance("default" if self.module.training else "force_eager"):
                 return self._states(ids, positions)
         except torch_private.compile_error() as error:
+            cause = " ".join(str(error).split())[:_MAX_CAUSE_CHARACTERS]
             raise TrainingError(
-                f"torch.compile failed: {' '.join(str(error).split())[:200]}. Install a C++ compiler, or set "
-                "`training.compile_mode: null`."
+                f"torch.compile failed: {cause}. Install a C++ compiler, or set `training.compile_mode: null`."
             ) from error
 
 
 class RowBatches:
-    """A position counts rows. A step's rows are the same however many processes they are dealt to."""
+    """The batches of pretraining, where a position counts rows.
+
+    A step's rows are the same however many processes they are dealt to.
+    """
 
     def __init__(self, open_rows: Callable[[], Rows], params: TrainingParams, workers: int, devices: Devices) -> None:
         """`open_rows` is called again in each loader process, so that no memory map is ever copied."""
-        self._blocks, self._devices = _RowBatchDataset(open_rows, params.batch_size), devices
-        self._workers, self._accumulation = min(workers, processes.cores()), params.gradient_accumulation_steps
-        self._stride = params.batch_size * devices.count
-        self.rows, self.rows_per_step = self._blocks.rows, self._stride * self._accumulation
-        self._loaded: Iterator[RowBatch] = iter(())
-        self._expected: int | None = None
-        held_out, size = self.rows.validation(), params.batch_size
-        blocks = [RowBatch.of(held_out[start : start + size]) for start in range(0, len(held_out), size)]
-        self.validation = devices.share(blocks, RowBatch.of([held_out[0]._replace(weights=held_out[0].weights * 0)]))
+        self._dataset = _RowBatchDataset(open_rows, params.batch_size)
+        self._devices = devices
+        self._num_workers = min(workers, processes.cores())
+        self._pieces_per_step = params.gradient_accumulation_steps
+        self._rows_between_pieces = params.batch_size * devices.count
+        self._loaded_pieces: Iterator[RowBatch] = iter(())
+        self._loader_position: int | None = None
+        self.rows = self._dataset.rows
+        self.rows_per_step = self._rows_between_pieces * self._pieces_per_step
+        self.steps_per_epoch = self.rows.per_epoch / self.rows_per_step
+
+        held_out = self.rows.validation()
+        batch_size = params.batch_size
+        pieces = [RowBatch.of(held_out[start : start + batch_size]) for start in range(0, len(held_out), batch_size)]
+        weightless_row = held_out[0]._replace(weights=np.zeros_like(held_out[0].weights))
+        self.validation = devices.share(pieces, RowBatch.of([weightless_row]))
         self.bits_per_byte_per_nat = self.rows.tokens_per_byte(held_out) / np.log(2)
 
     def batch(self, position: int) -> tuple[list[RowBatch], int]:
-        if position != self._expected:
-            starts = itertools.count(position + self._devices.rank * self._blocks.size, self._stride)
-            loader = DataLoader(self._blocks, None, sampler=starts, num_workers=self._workers)
-            self._loaded = iter(loader)
-        self._expected = position + self.rows_per_step
-        return list(itertools.islice(self._loaded, self._accumulation)), self._expected
+        if position != self._loader_position:  # the loader reads ahead in order, so a jump needs a new one
+            first_row = position + self._devices.rank * self._dataset.batch_size
+            first_rows = itertools.count(first_row, self._rows_between_pieces)
+            loader = DataLoader(self._dataset, batch_size=None, sampler=first_rows, num_workers=self._num_workers)
+            self._loaded_pieces = iter(loader)
+        pieces = list(itertools.islice(self._loaded_pieces, self._pieces_per_step))
+        self._loader_position = position + self.rows_per_step
+        return pieces, self._loader_position
 
 
 class _RowBatchDataset(Dataset[RowBatch]):
-    def __init__(self, open_rows: Callable[[], Rows], size: int) -> None:
-        self._open_rows, self.size = open_rows, size
+    """The batch that starts at each row."""
+
+    def __init__(self, open_rows: Callable[[], Rows], batch_size: int) -> None:
+        self._open_rows = open_rows
+        self.batch_size = batch_size
 
     @cached_property
     def rows(self) -> Rows:
         return self._open_rows()
 
     def __getitem__(self, start: int) -> RowBatch:
-        return RowBatch.of([self.rows.row(position) for position in range(start, start + self.size)])
+        return RowBatch.of([self.rows.row(position) for position in range(start, start + self.batch_size)])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _RowBatchDataset, (self._open_rows, self.size)
+        return _RowBatchDataset, (self._open_rows, self.batch_size)  # without the open rows

@@ -1,8 +1,7 @@
-"""A model that stays on Tinker, asked through the service's sampler."""
+"""This module asks a model that stays on Tinker, through the service's sampler."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -13,18 +12,21 @@ from repotune.core.engine.generation import Generation, Request
 from repotune.core.prompt.builder import Prompt, PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.tokenizer import Tokenizer
-from repotune.core.runs.run import Run
+from repotune.core.runs.generation import RunGeneration
 from repotune.evaluate.systems import ModelName
 from repotune.features.tinker.service import TinkerService
 
 
 class HostedSampler:
-    """A `TextGenerator` that cannot be constrained or stopped midway."""
+    """This `TextGenerator` cannot be constrained or stopped midway."""
 
     batch_size = 32
 
     def __init__(self, service: TinkerService, tokenizer: Tokenizer, context: int, **weights: str | None) -> None:
-        self._service, self.tokenizer, self.context, self._endings = service, tokenizer, context, Endings(tokenizer)
+        self.tokenizer = tokenizer
+        self.context = context
+        self._service = service
+        self._endings = Endings(tokenizer)
         with service.failures():
             self._sampler = service.wait(service.session.create_sampling_client(**weights))
 
@@ -33,30 +35,40 @@ class HostedSampler:
         return [self._generation(request, future) for request, future in zip(requests, pending, strict=True)]
 
     def nll(self, prompt: Prompt, text: str) -> float:
-        targets = prompt.answer_ids(self.tokenizer, text)
-        room = self.context - 1  # the service samples one token to give the likelihoods
-        targets = targets[: room - 1]
-        before = prompt.ids[len(targets) - room :]
-        asked = self._service.sdk.ModelInput.from_ints([*before, *targets])
-        return -sum(self._service.wait(self._sampler.compute_logprobs(asked))[len(before) :])
+        room_tokens = self.context - 1  # the service samples one token to give the likelihoods
+        targets = prompt.answer_ids(self.tokenizer, text)[: room_tokens - 1]
+        most_prompt_tokens = room_tokens - len(targets)
+        prompt_ids = prompt.ids[-most_prompt_tokens:]
+        model_input = self._service.sdk.ModelInput.from_ints([*prompt_ids, *targets])
+        log_probabilities = self._service.wait(self._sampler.compute_logprobs(model_input))
+        return -sum(log_probabilities[len(prompt_ids) :])
 
-    def _sample(self, ids: Sequence[int], tokens: int) -> Any:
+    def _sample(self, ids: Sequence[int], max_tokens: int) -> Any:
+        """Start a request, and return the future of its answer."""
         sdk = self._service.sdk
-        ids = ids[1 - self.context :]  # a half-typed token that is given back takes room too
-        tokens = min(tokens, self.context - len(ids))
-        params = sdk.SamplingParams(max_tokens=tokens, temperature=0, stop=sorted(self._endings.answer))
+        most_prompt_tokens = self.context - 1
+        ids = ids[-most_prompt_tokens:]  # a half-typed token that is given back takes room too
+        max_tokens = min(max_tokens, self.context - len(ids))
+        params = sdk.SamplingParams(max_tokens=max_tokens, temperature=0, stop=sorted(self._endings.answer))
         return self._sampler.sample(sdk.ModelInput.from_ints(list(ids)), 1, params)
 
     def _generation(self, request: Request, future: Any) -> Generation:
-        """Healing is by trial: if the model does not write the half-typed token again, it is given it."""
-        tokenizer, typed = self.tokenizer, request.prompt.typed
+        """Wait for an answer. If it does not start with the half-typed token, ask again with that in the prompt."""
+        tokenizer = self.tokenizer
+        typed = request.prompt.typed
         answer = self._service.wait(future).sequences[0]
-        if not tokenizer.to_bytes(answer.tokens).startswith(typed):
-            ids, typed = [*request.prompt.ids, *tokenizer.encode(typed.decode("utf-8", "ignore"))], b""
+        if tokenizer.to_bytes(answer.tokens).startswith(typed):
+            num_repeated_bytes = len(typed)
+        else:
+            ids = [*request.prompt.ids, *tokenizer.encode(typed.decode("utf-8", "ignore"))]
             answer = self._service.wait(self._sample(ids, request.max_tokens)).sequences[0]
-        written = tokenizer.to_bytes(takewhile(lambda token: token not in self._endings.answer, answer.tokens))
-        tokens = tokenizer.encode(written[len(typed) :].decode("utf-8", "replace"))
-        generation = Generation(replace(request, prompt=replace(request.prompt, typed=b"")), tokenizer, self._endings)
+            num_repeated_bytes = 0
+        before_end = takewhile(lambda token: token not in self._endings.answer, answer.tokens)
+        new_bytes = tokenizer.to_bytes(before_end)[num_repeated_bytes:]
+        tokens = tokenizer.encode(new_bytes.decode("utf-8", "replace"))
+
+        healed_request = replace(request, prompt=replace(request.prompt, typed=b""))
+        generation = Generation(healed_request, tokenizer, self._endings)
         if answer.stop_reason == "stop":
             tokens.append(min(self._endings.answer))
         for token in tokens:  # so that the request's own stop rules apply
@@ -70,15 +82,19 @@ class HostedSystems:
     models: Sequence[ModelName] = ("tuned", "base")
     precision = "Tinker's own precision"
 
-    def __init__(self, service: TinkerService, run: Run, base: str) -> None:
-        layout, self._tokenizer = run.plan.layout, Tokenizer.load(run.adapter)
-        limit = min(layout.limit, layout.context_tokens + ROOM, service.context_of(base) or layout.limit)
+    def __init__(self, service: TinkerService, generation: RunGeneration, base: str) -> None:
+        layout = generation.plan.layout
+        service_limit = service.context_of(base) or layout.limit
+        limit = min(layout.limit, layout.context_tokens + ROOM, service_limit)
         self._layout = replace(layout, limit=limit, blend=False)
-        sampler = partial(HostedSampler, service, self._tokenizer, self._layout.limit)
-        self._samplers = {"tuned": sampler(model_path=run.record.sampler_path), "base": sampler(base_model=base)}
+        self._tokenizer = Tokenizer.load(generation.adapter)
+        self._samplers = {
+            "tuned": HostedSampler(service, self._tokenizer, limit, model_path=generation.record.sampler_path),
+            "base": HostedSampler(service, self._tokenizer, limit, base_model=base),
+        }
         self.caveats: tuple[str, ...] = (
-            f"The model was scored through Tinker's sampler, because {run.record.left_remote}. Left out are the merged "
-            "model, the GGUF file, any draft head, the typing replay and the loss on unrelated code.",
+            f"The model was scored through Tinker's sampler, because {generation.record.left_remote}. Left out are "
+            "the merged model, the GGUF file, any draft head, the typing replay and the loss on unrelated code.",
         )
 
     def generator(self, model: ModelName) -> HostedSampler:

@@ -13,18 +13,23 @@ from repotune.core.config.sections import TinkerSettings
 from repotune.errors import ConfigError, ModelError, RepotuneError, TrainingError
 
 _SECONDS_TO_CONNECT = 30
+_SECONDS_TO_CLOSE = 10
+_SECONDS_PER_DAY = 86_400
+_MAX_CAUSE_CHARACTERS = 240
 
 
 class TinkerService:
-    """Making one asks which models there are, and so checks the key and the network. It sends no code."""
+    """Connecting asks Tinker which models it has, and so checks the key and the network. It sends no code."""
 
     def __init__(self, settings: TinkerSettings) -> None:
         os.environ.setdefault("TINKER_TELEMETRY", "0")
         import tinker
         from tinker.lib.base_url import resolve_base_url
 
-        self.sdk, self.address, self._seconds = tinker, resolve_base_url(), settings.timeout_minutes * 60
-        self.keep_seconds = round(settings.keep_states_days * 86_400)
+        self.sdk = tinker
+        self.address = resolve_base_url()
+        self._timeout_seconds = settings.timeout_minutes * 60
+        self.keep_seconds = round(settings.keep_states_days * _SECONDS_PER_DAY)
 
         def connect() -> tuple[Any, Any]:  # without arguments, the SDK would reuse this process's first connection
             rest = tinker.RestClient(base_url=self.address, api_key=os.environ.get("TINKER_API_KEY") or None)
@@ -54,12 +59,13 @@ class TinkerService:
         return self.sdk.ServiceClient()
 
     def wait(self, future: Any) -> Any:
-        """The SDK itself retries lost connections, 429 and 5xx."""
+        """Return a job's result. The SDK itself retries lost connections, 429 and 5xx."""
         with self.failures():
-            return future.result(self._seconds)
+            return future.result(self._timeout_seconds)
 
     @contextmanager
     def failures(self) -> Iterator[None]:
+        """Turn whatever the SDK raises into a `TrainingError`."""
         try:
             yield
         except RepotuneError:
@@ -71,15 +77,23 @@ class TinkerService:
             ) from error
 
     def close(self) -> None:
-        failure = sys.exception()
-        status = "success" if failure is None else "errored" if isinstance(failure, Exception) else "interrupted"
-        if "session" in vars(self):
+        if "session" in vars(self):  # a session is opened on first use
+            status = _session_status(sys.exception())
             with suppress(Exception):  # the service ends a silent session by itself
-                self.session.close(status).result(10)
+                self.session.close(status).result(_SECONDS_TO_CLOSE)
+
+
+def _session_status(failure: BaseException | None) -> str:
+    if failure is None:
+        return "success"
+    return "errored" if isinstance(failure, Exception) else "interrupted"
 
 
 def _within(seconds: float, work: Callable[[], Any]) -> Any:
-    """The SDK would try a dead address for five minutes, and cannot be told otherwise."""
+    """Return the result of `work`, or raise `TimeoutError`.
+
+    The SDK would try a dead address for five minutes, and has no setting for that.
+    """
     result: Future[Any] = Future()
 
     def run() -> None:
@@ -93,4 +107,6 @@ def _within(seconds: float, work: Callable[[], Any]) -> Any:
 
 
 def _cause(error: Exception) -> str:
-    return " ".join(str(error).partition(" for self.request_id")[0].split())[:240].rstrip(".")
+    message = str(error).partition(" for self.request_id")[0]
+    one_line = " ".join(message.split())
+    return one_line[:_MAX_CAUSE_CHARACTERS].rstrip(".")

@@ -21,35 +21,50 @@ from repotune.errors import TrainingError
 from repotune.features.tinker.service import TinkerService
 from repotune.finetune.packing import Pack
 
-_CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+_CONFIG = "adapter_config.json"
+_WEIGHTS = "adapter_model.safetensors"
+_DOWNLOAD_TIMEOUT_SECONDS = 120
 
 
 def billed_tokens(packs: Sequence[Pack]) -> int:
-    """Tinker reads each example whole, whatever it shares with another."""
+    """Return the number of tokens that Tinker reads. It reads each example whole, whatever two of them share."""
     return sum(len(example.ids) - 1 for pack in packs for example in pack.examples)
 
 
 class TinkerTrainer:
     def __init__(self, service: TinkerService, base: str, train: TrainSettings, seed: int, devices: Devices) -> None:
-        self._service, self._base, self._train, self._seed, self.devices = service, base, train, seed, devices
-        self._made: Any = None
-        self._saved: str | None = None  # the path of the state that the client is in
+        self.devices = devices
+        self._service = service
+        self._base = base
+        self._train = train
+        self._seed = seed
+        self._open_client: Any = None
+        self._state_path: str | None = None  # of the saved state that the client is in, if it is in one
 
     @property
     def _client(self) -> Any:
-        if self._made is None:
-            train, seed = self._train, self._seed
+        if self._open_client is None:
             with self._service.failures():
-                create = self._service.session.create_lora_training_client
-                self._made = self._service.wait(create(self._base, train.rank, seed, train_unembed=train.train_head))
-        return self._made
+                creation = self._service.session.create_lora_training_client(
+                    self._base, self._train.rank, self._seed, train_unembed=self._train.train_head
+                )
+                self._open_client = self._service.wait(creation)
+        return self._open_client
 
     def step(self, pieces: Sequence[Pack], rate: float, meanwhile: Callable[[], object] = lambda: None) -> Step:
-        train, (data, weights), self._saved = self._train, self._data(pieces), None
-        adam = {"beta1": BETAS[0], "beta2": BETAS[1], "eps": EPSILON, "weight_decay": train.weight_decay}
-        params = self._service.sdk.AdamParams(learning_rate=rate, grad_clip_norm=train.clip, **adam)
+        data, weights = self._data(pieces)
+        self._state_path = None
+        adam = self._service.sdk.AdamParams(
+            learning_rate=rate,
+            grad_clip_norm=self._train.clip,
+            beta1=BETAS[0],
+            beta2=BETAS[1],
+            eps=EPSILON,
+            weight_decay=self._train.weight_decay,
+        )
         # Submitted together, both fall into one of the service's clock cycles.
-        backward, update = self._client.forward_backward(data, "cross_entropy"), self._client.optim_step(params)
+        backward = self._client.forward_backward(data, "cross_entropy")
+        update = self._client.optim_step(adam)
         meanwhile()
         loss = _mean_loss(self._service.wait(backward), weights)
         self._service.wait(update)
@@ -60,20 +75,22 @@ class TinkerTrainer:
         return _mean_loss(self._service.wait(self._client.forward(data, "cross_entropy")), weights)
 
     def forget(self) -> None:
-        self._made = None
+        self._open_client = None
 
     def state(self) -> dict[str, Any]:
-        seconds = self._service.keep_seconds
-        self._saved = self._service.wait(self._client.save_state(f"state-{uuid.uuid4().hex[:12]}", seconds)).path
-        return {"tinker": self._saved}
+        saving = self._client.save_state(f"state-{uuid.uuid4().hex[:12]}", self._service.keep_seconds)
+        self._state_path = self._service.wait(saving).path
+        return {"tinker": self._state_path}
 
     def restore(self, state: dict[str, Any]) -> None:
-        if (path := state["tinker"]) == self._saved:
+        path = state["tinker"]
+        if path == self._state_path:
             return
         try:
             with self._service.failures():
                 resumed = self._service.session.create_training_client_from_state_with_optimizer(path)
-                self._made, self._saved = self._service.wait(resumed), path
+                self._open_client = self._service.wait(resumed)
+                self._state_path = path
         except TrainingError as error:
             raise TrainingError(f"{error} If {path} has expired, add --fresh to start again.") from error
 
@@ -82,8 +99,6 @@ class TinkerTrainer:
         return str(self._service.wait(self._client.save_weights_for_sampler(name, seconds)).path)
 
     def download(self, name: str, folder: Path, tokenizer: Tokenizer, base_name: str) -> None:
-        import httpx
-
         seconds = self._service.keep_seconds
         path = self._service.wait(self._client.save_weights_external(name, seconds)).path
         links = self._service.wait(self._service.rest.get_external_weights_urls(path)).urls
@@ -94,39 +109,53 @@ class TinkerTrainer:
         with self._service.failures(), storage.atomic(folder) as scratch:
             scratch.mkdir()
             for file in (_CONFIG, _WEIGHTS):
-                with httpx.stream("GET", links[file], follow_redirects=True, timeout=120) as reply:
-                    if reply.is_error:  # httpx's own message would print the signed link
-                        raise OSError(f"the download was answered with {reply.status_code}")
-                    with (scratch / file).open("wb") as handle:
-                        handle.writelines(reply.iter_bytes())
+                _download_file(links[file], scratch / file)
             _rename_for_peft(scratch, base_name)
             tokenizer.save(scratch)
 
     def _data(self, pieces: Sequence[Pack]) -> tuple[list[Any], list[np.ndarray]]:
-        """Tinker adds up weighted losses, so the weights are scaled to give the mean."""
-        sdk, examples = self._service.sdk, [example for pack in pieces for example in pack.examples]
-        total = sum(pack.weight for pack in pieces)
-        weights = [np.array(example.weights[1:], np.float32) / np.float32(total) for example in examples]
-        data = [
-            sdk.Datum(
-                model_input=sdk.ModelInput.from_ints(list(example.ids[:-1])),
-                loss_fn_inputs={
-                    "target_tokens": sdk.TensorData.from_numpy(np.array(example.ids[1:], np.int64)),
-                    "weights": sdk.TensorData.from_numpy(own),
-                },
-            )
-            for example, own in zip(examples, weights, strict=True)
-        ]
+        """Return the examples in the SDK's form, and the weights of each one's targets."""
+        examples = [example for pack in pieces for example in pack.examples]
+        # Tinker adds up weighted losses, so the weights are scaled to give the mean.
+        total_weight = np.float32(sum(pack.weight for pack in pieces))
+        weights = [np.array(example.weights[1:], np.float32) / total_weight for example in examples]
+        data = [self._datum(example.ids, scaled) for example, scaled in zip(examples, weights, strict=True)]
         return data, weights
 
+    def _datum(self, ids: Sequence[int], weights: np.ndarray) -> Any:
+        sdk = self._service.sdk
+        return sdk.Datum(
+            model_input=sdk.ModelInput.from_ints(list(ids[:-1])),
+            loss_fn_inputs={
+                "target_tokens": sdk.TensorData.from_numpy(np.array(ids[1:], np.int64)),
+                "weights": sdk.TensorData.from_numpy(weights),
+            },
+        )
 
-def _mean_loss(result: Any, weights: list[np.ndarray]) -> float:
-    pairs = zip(result.loss_fn_outputs, weights, strict=True)
-    return -sum(float(output["logprobs"].to_numpy()[own > 0] @ own[own > 0]) for output, own in pairs)
+
+def _mean_loss(result: Any, weights_by_example: list[np.ndarray]) -> float:
+    losses = []
+    for output, weights in zip(result.loss_fn_outputs, weights_by_example, strict=True):
+        is_learned = weights > 0
+        losses.append(-float(output["logprobs"].to_numpy()[is_learned] @ weights[is_learned]))
+    return sum(losses)
+
+
+def _download_file(link: str, file: Path) -> None:
+    import httpx
+
+    with httpx.stream("GET", link, follow_redirects=True, timeout=_DOWNLOAD_TIMEOUT_SECONDS) as reply:
+        if reply.is_error:  # httpx's own message would print the signed link
+            raise OSError(f"the download was answered with {reply.status_code}")
+        with file.open("wb") as handle:
+            handle.writelines(reply.iter_bytes())
 
 
 def _rename_for_peft(folder: Path, base_name: str) -> None:
-    """Tinker has its own name for the head, and its config may name more layers than it has weights for."""
+    """Rewrite a downloaded adapter so that PEFT loads it.
+
+    Tinker has its own name for the head, and its config may name more layers than it has weights for.
+    """
     weights = {}
     for name, tensor in read_checkpoint(folder / _WEIGHTS).items():
         name = re.sub(r"^(model\.)?unembed_tokens", "lm_head", name.removeprefix("base_model.model."))

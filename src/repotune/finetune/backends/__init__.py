@@ -1,1 +1,1 @@
-"""The backends that train on this machine."""
+"""These backends train on this machine."""

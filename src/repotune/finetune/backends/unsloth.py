@@ -1,4 +1,4 @@
-"""The Unsloth backend: LoRA through its loader, kernels and gradient checkpointing.
+"""The Unsloth backend trains LoRA through Unsloth's loader, kernels and gradient checkpointing.
 
 Unsloth patches transformers for the whole process and must be imported before it, so it gets a process of its own.
 """
@@ -23,6 +23,8 @@ from repotune.finetune.backends.local import LocalBackend, LocalSession
 from repotune.finetune.lora.adapter import Adapter
 from repotune.finetune.packing import Pack
 
+_MOST_CAUSE_CHARACTERS = 240
+
 
 class UnslothBackend(LocalBackend):
     needs_own_process = True
@@ -40,26 +42,36 @@ class UnslothBackend(LocalBackend):
         device = job.devices.device
         dtype = choose_dtype(device, self.runtime.dtype)
         load = partial(_load, longest=job.longest, four_bit=bool(self.train.quantize), device=device)
-        base = prepare_base(base_of(job.run), dtype, job.run.record.base, job.taught, job.markers, load)
-        # It has gradient checkpointing of its own.
+        base = prepare_base(base_of(job.generation), dtype, job.generation.record.base, job.taught, job.markers, load)
+        # Unsloth has gradient checkpointing of its own.
         train = self.train.model_copy(update={"gradient_checkpointing": False})
-        session = LocalSession(job, base, UnslothAdapter(base, train, self.runtime.seed), train, dtype_name(dtype))
+        adapter = UnslothAdapter(base, train, self.runtime.seed)
+        session = LocalSession(job, base, adapter, train, dtype_name(dtype))
         session.where += ", by Unsloth"
         return session
 
 
 def _load(folder: Path, dtype: torch.dtype, longest: int, four_bit: bool, device: torch.device) -> Any:
-    os.environ.update(UNSLOTH_DISABLE_STATISTICS="1", UNSLOTH_RETURN_HIDDEN_STATES=str(int(device.type == "cuda")))
-    if device.type == "cuda":
+    on_cuda = device.type == "cuda"
+    os.environ["UNSLOTH_DISABLE_STATISTICS"] = "1"
+    os.environ["UNSLOTH_RETURN_HIDDEN_STATES"] = "1" if on_cuda else "0"
+    if on_cuda:
         torch.cuda.set_device(device)
     try:
-        with redirect_stdout(sys.stderr):  # its banners are no result
+        with redirect_stdout(sys.stderr):  # Unsloth's banners must stay out of the results
             from unsloth import FastLanguageModel
 
-            options = {"max_seq_length": longest, "dtype": dtype, "load_in_4bit": four_bit, "fix_tokenizer": False}
-            return FastLanguageModel.from_pretrained(str(folder), **options, use_gradient_checkpointing="unsloth")[0]
-    except Exception as error:  # it passes on what transformers, triton and its own checks raise
-        cause = " ".join(str(error).split())[:240]
+            model, _ = FastLanguageModel.from_pretrained(
+                str(folder),
+                max_seq_length=longest,
+                dtype=dtype,
+                load_in_4bit=four_bit,
+                fix_tokenizer=False,
+                use_gradient_checkpointing="unsloth",
+            )
+            return model
+    except Exception as error:  # Unsloth passes on what transformers, triton and its own checks raise
+        cause = " ".join(str(error).split())[:_MOST_CAUSE_CHARACTERS]
         raise ModelError(f"Unsloth cannot load {folder}: {cause}. Try --backend local.") from error
 
 
@@ -77,20 +89,26 @@ class UnslothAdapter(Adapter):
             )
 
     def loss(self, piece: Pack) -> torch.Tensor:
-        """The examples side by side, padded on the right, where causal attention alone keeps the padding unseen."""
-        device, (head, rows) = self.model.device, self.head()
-        ids, weights = (
-            pad_sequence([torch.tensor(getattr(example, name), device=device) for example in piece.examples], True)
-            for name in ("ids", "weights")
+        """Compute the loss of the examples as one batch, padded on the right, where causal attention hides padding."""
+        device = self.model.device
+        head, marker_rows = self.head()
+        ids = pad_sequence([torch.tensor(example.ids, device=device) for example in piece.examples], batch_first=True)
+        weights = pad_sequence(
+            [torch.tensor(example.weights, device=device) for example in piece.examples], batch_first=True
         )
-        if device.type == "cuda":  # its model answers with the last states in place of logits, as `_load` asked
-            with torch.autocast("cuda", self.dtype, enabled=self.dtype != torch.float32):
-                hidden = self.module(input_ids=ids[:, :-1], use_cache=False).logits
-        else:
-            hidden = self.model.base_model(input_ids=ids[:, :-1], use_cache=False).last_hidden_state
+        hidden = self._hidden_states(ids[:, :-1])  # (examples, tokens, hidden)
         if hidden.shape[-1] != head.shape[1]:
             raise ModelError("Unsloth gives no hidden states for this architecture. Choose --backend local.")
-        counted = weights[:, 1:] > 0
+        targets = ids[:, 1:]
+        target_weights = weights[:, 1:]
+        counted = target_weights > 0
         return weighted_cross_entropy(
-            hidden[counted].to(head.dtype), head, ids[:, 1:][counted], weights[:, 1:][counted], rows
+            hidden[counted].to(head.dtype), head, targets[counted], target_weights[counted], marker_rows
         )
+
+    def _hidden_states(self, ids: torch.Tensor) -> Any:
+        if ids.device.type != "cuda":
+            return self.model.base_model(input_ids=ids, use_cache=False).last_hidden_state
+        with torch.autocast("cuda", self.dtype, enabled=self.dtype != torch.float32):
+            # As `_load` asked, Unsloth's model answers with the last states in place of logits.
+            return self.module(input_ids=ids, use_cache=False).logits

@@ -32,9 +32,18 @@ class Adapter:
     takes_trees = True
 
     def __init__(
-        self, base: PreparedBase, settings: TrainSettings, seed: int, staged: bool = True, int8: bool = False
+        self,
+        base: PreparedBase,
+        settings: TrainSettings,
+        seed: int,
+        staged: bool = True,
+        int8: bool = False,
+        sampled_softmax: bool = True,
     ) -> None:
-        """With `int8` the frozen matrices are multiplied in 8 bits, and all else is float32."""
+        """With `int8`, the frozen matrices are multiplied in 8 bits and all else is float32.
+
+        `sampled_softmax` acts only in int8. It estimates each softmax's gradient from a sample of the entries.
+        """
         model = base.model
         if settings.train_head:
             untie(model)
@@ -48,22 +57,32 @@ class Adapter:
         torch.manual_seed(seed)
         with warnings.catch_warnings(action="ignore"):
             self.module = self.wrap(model, options, seed)
+
         self._int8_head = None
         if int8:
             frozen.quantize_layers(model.model.layers)
             model.float()
             if not settings.train_head:
-                self._int8_head = Int8Head(_frozen_and_taught(model.lm_head)[0])
-        self.model, self.dtype, self._tokenizer = model, model.get_input_embeddings().weight.dtype, base.tokenizer
-        for parameter in self.module.parameters():
-            if parameter.requires_grad:
-                parameter.data = parameter.data.float()
-        described = model.config.to_dict() | {"quantization_config": None}  # the tree calls whatever layers it finds
-        self.config = parse_config(described) if self.takes_trees else None
-        self.checkpointing, self._staged = False, staged
-        if self.config:  # a config's attention dropout is a setting of pretraining, and the tree leaves it out
-            tree.teach_layers(model, self.config)
-        else:  # as `without_cudnn_attention`, but it must also hold when checkpointing repeats a layer
+                head, _ = _table_and_taught_rows(model.lm_head)
+                self._int8_head = Int8Head(head, sampled_softmax)
+
+        self.model = model
+        self.dtype = model.get_input_embeddings().weight.dtype
+        self.checkpointing = False
+        self._tokenizer = base.tokenizer
+        self._staged = staged
+        self._sampled_attention = int8 and sampled_softmax
+        for parameter in self._trainable_parameters():
+            parameter.data = parameter.data.float()
+
+        # Quantised weights do not rule the tree out, since it calls whatever layers it finds.
+        hf_config = model.config.to_dict() | {"quantization_config": None}
+        self.config = parse_config(hf_config) if self.takes_trees else None
+        if self.config:
+            # A config's attention dropout is a setting of pretraining, and the tree leaves it out.
+            tree.patch_layers(model, self.config)
+        else:
+            # This is `without_cudnn_attention` for good, since it must also hold when checkpointing repeats a layer.
             torch.backends.cuda.enable_cudnn_sdp(False)
 
     def wrap(self, model: Any, options: dict[str, Any], seed: int) -> Any:
@@ -80,69 +99,95 @@ class Adapter:
         if self.config is None:
             return torch.stack([self.plain_loss(example) for example in piece.examples]).sum()
         forward = partial(self._forward, self.config)
-        if not torch.is_grad_enabled() or len(stages := self._stages(piece)) == 1:
-            return forward(piece, ())[0]
-        return staged_loss(
-            forward, stages, [parameter for parameter in self.module.parameters() if parameter.requires_grad]
-        )
-
-    def tokens_held(self, piece: Pack) -> int:
-        """The most whose activations are in memory at once."""
-        if self.config is None:
-            return sum(len(example.ids) for example in piece.examples)
-        shared_prefix, *later = (len(stage.ids) for stage in self._stages(piece))
-        return shared_prefix + max(later, default=0)
-
-    def _stages(self, piece: Pack) -> list[Pack]:
-        # Stages take gradients before float16's loss is scaled.
-        return stages_of(piece) if self._staged and self.dtype != torch.float16 else [piece]
-
-    def _forward(
-        self, config: ModelConfig, piece: Pack, past: Sequence[torch.Tensor]
-    ) -> tuple[torch.Tensor, list[torch.Tensor]]:
-        (table, rows), device = _frozen_and_taught(self.model.get_input_embeddings()), self.model.device
-        ids, targets = (torch.tensor(values, dtype=torch.long, device=device) for values in (piece.ids, piece.targets))
-        state = functional.embedding(ids, table)
-        if rows:
-            taught = ids[:, None] == rows[0]
-            state = torch.where(taught.any(1, keepdim=True), taught.to(state.dtype) @ rows[1], state)
-        hidden, memories = tree.hidden_states(self.model, config, piece, state, past, self.checkpointing)
-        (head, rows), weights = self.head(), torch.tensor(piece.weights, device=device)
-        return weighted_cross_entropy(hidden, self._int8_head or head, targets, weights, rows), memories
+        stages = self._stages(piece) if torch.is_grad_enabled() else [piece]
+        if len(stages) > 1:
+            return staged_loss(forward, stages, self._trainable_parameters())
+        loss, _ = forward(piece, ())
+        return loss
 
     def plain_loss(self, example: Example) -> torch.Tensor:
-        """One example through transformers' own forward pass. Any architecture can go this way."""
-        ids, weights = (torch.tensor(values, device=self.model.device) for values in (example.ids, example.weights))
+        """Return one example's loss through transformers' own forward pass, which suits any architecture."""
+        ids = torch.tensor(example.ids, device=self.model.device)
+        weights = torch.tensor(example.weights, device=self.model.device)
         logits = self.module(input_ids=ids[None, :-1], use_cache=False).logits[0]
         return functional.cross_entropy(logits.float(), ids[1:], reduction="none") @ weights[1:]
 
+    def tokens_held(self, piece: Pack) -> int:
+        """Return the most tokens of the pack whose activations are in memory at once."""
+        if self.config is None:
+            return sum(len(example.ids) for example in piece.examples)
+        first_stage, *later_stages = self._stages(piece)
+        return len(first_stage.ids) + max((len(stage.ids) for stage in later_stages), default=0)
+
     def head(self) -> tuple[torch.Tensor, TaughtRows | None]:
+        """Return the output matrix, and the trained marker rows that replace some of its own."""
         head = self.model.lm_head
         if hasattr(head, "lora_A"):
             return head.base_layer.weight + head.get_delta_weight("default").to(self.dtype), None
-        return _frozen_and_taught(head)
+        return _table_and_taught_rows(head)
 
     def save(self, weights: Weights, folder: Path, base_name: str) -> None:
-        """`weights` are the trainable ones, as a checkpoint holds them."""
+        """Write a PEFT adapter. `weights` are the trainable ones, as a checkpoint holds them."""
         self.module.peft_config["default"].base_model_name_or_path = base_name
         with storage.atomic(folder) as scratch, warnings.catch_warnings(action="ignore"):
             self.module.save_pretrained(scratch, state_dict=weights, save_embedding_layers=False)
             self._tokenizer.save(scratch)
             storage.remove(scratch / "README.md")  # PEFT's blank model card
 
+    def _trainable_parameters(self) -> list[torch.nn.Parameter]:
+        return [parameter for parameter in self.module.parameters() if parameter.requires_grad]
 
-def _frozen_and_taught(layer: Any) -> tuple[torch.Tensor, TaughtRows | None]:
-    """A table, and the marker rows that are trained in it. PEFT would copy all of it, and its gradient, each time."""
+    def _stages(self, piece: Pack) -> list[Pack]:
+        # Stages take their gradients before the loss is scaled, which float16 cannot do without.
+        if self._staged and self.dtype != torch.float16:
+            return stages_of(piece)
+        return [piece]
+
+    def _forward(
+        self, config: ModelConfig, piece: Pack, past: Sequence[torch.Tensor]
+    ) -> tuple[torch.Tensor, list[torch.Tensor]]:
+        """Return the pack's loss, and each layer's keys and values."""
+        device = self.model.device
+        embeddings = self._embed(torch.tensor(piece.ids, dtype=torch.long, device=device))
+        hidden, memories = tree.hidden_states(
+            self.model, config, piece, embeddings, past, self.checkpointing, self._sampled_attention
+        )
+        head, taught_rows = self.head()
+        targets = torch.tensor(piece.targets, dtype=torch.long, device=device)
+        weights = torch.tensor(piece.weights, device=device)
+        return weighted_cross_entropy(hidden, self._int8_head or head, targets, weights, taught_rows), memories
+
+    def _embed(self, ids: torch.Tensor) -> torch.Tensor:
+        table, taught_rows = _table_and_taught_rows(self.model.get_input_embeddings())
+        embeddings = functional.embedding(ids, table)
+        if taught_rows is None:
+            return embeddings
+        taught_tokens, rows = taught_rows
+        matches = ids[:, None] == taught_tokens  # [tokens, taught tokens]
+        return torch.where(matches.any(1, keepdim=True), matches.to(embeddings.dtype) @ rows, embeddings)
+
+
+def _table_and_taught_rows(layer: Any) -> tuple[torch.Tensor, TaughtRows | None]:
+    """Return a layer's frozen table apart from the marker rows that are trained in it.
+
+    PEFT's own forward pass would copy the whole table, and its gradient, at every call.
+    """
     if not hasattr(layer, "token_adapter"):
         return layer.weight, None
-    own, table = layer.token_adapter, layer.token_adapter.base_layer.weight
-    tokens = torch.tensor(own.token_indices["default"], device=table.device)
-    return table, (tokens, own.trainable_tokens_delta["default"].to(table.dtype))
+    token_adapter = layer.token_adapter
+    table = token_adapter.base_layer.weight
+    tokens = torch.tensor(token_adapter.token_indices["default"], device=table.device)
+    rows = token_adapter.trainable_tokens_delta["default"].to(table.dtype)
+    return table, (tokens, rows)
 
 
 def _linear_names(model: Any, with_head: bool) -> list[str]:
+    """Return the short names of the linear layers, such as `q_proj`."""
     from transformers.pytorch_utils import Conv1D
 
     head = model.get_output_embeddings()
-    layers = ((name, module) for name, module in model.named_modules() if isinstance(module, torch.nn.Linear | Conv1D))
-    return sorted({name.rsplit(".", 1)[-1] for name, layer in layers if with_head or layer is not head})
+    names = set()
+    for name, module in model.named_modules():
+        if isinstance(module, torch.nn.Linear | Conv1D) and (with_head or module is not head):
+            names.add(name.rsplit(".", 1)[-1])
+    return sorted(names)

@@ -11,18 +11,20 @@ from repotune.core.model.rotary import rotate
 
 
 def normalized(state: torch.Tensor, epsilon: float) -> torch.Tensor:
-    """RMS norm without its gain."""
+    """Return the RMS norm of `state`, without a gain."""
     result: torch.Tensor = _Normalized.apply(state, epsilon)
     return result
 
 
 def gated(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
-    result: torch.Tensor = (kernel.Gated if kernel.takes(gate) else _TorchGated).apply(gate, up)
+    """Return `silu(gate) * up`."""
+    function = kernel.Gated if kernel.takes(gate) else _TorchGated
+    result: torch.Tensor = function.apply(gate, up)
     return result
 
 
 def rotated(heads: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
-    """[tokens, heads, size], by tables of [tokens, 1, size]."""
+    """Apply the rotary embedding to [tokens, heads, head_size]. The tables are [tokens, 1, head_size]."""
     if kernel.takes(heads):
         result: torch.Tensor = kernel.Rotated.apply(heads, cos, sin)
         return result
@@ -32,19 +34,22 @@ def rotated(heads: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.
 class _Normalized(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, state: torch.Tensor, epsilon: float) -> torch.Tensor:
-        wide = state.float()
-        squares = torch.linalg.vector_norm(wide, dim=-1, keepdim=True).square_()
-        scale = squares.div_(state.shape[-1]).add_(epsilon).rsqrt_()
-        result: torch.Tensor = (wide * scale).to(state.dtype)
+        float_state = state.float()
+        squared_norm = torch.linalg.vector_norm(float_state, dim=-1, keepdim=True).square_()
+        scale = squared_norm.div_(state.shape[-1]).add_(epsilon).rsqrt_()
+        result: torch.Tensor = (float_state * scale).to(state.dtype)
         ctx.save_for_backward(result, scale)
         return result
 
     @staticmethod
     def backward(ctx: Any, grad_result: torch.Tensor) -> tuple[torch.Tensor, None]:
         result, scale = ctx.saved_tensors
-        wide, incoming = result.float(), grad_result.float()
-        along = (incoming * wide).mean(-1, keepdim=True)
-        return incoming.addcmul(wide, along, value=-1).mul_(scale).to(result.dtype), None
+        float_result = result.float()
+        float_grad = grad_result.float()
+        # The norm cancels the part of the gradient that lies along the result.
+        projection = (float_grad * float_result).mean(-1, keepdim=True)
+        grad_state = float_grad.addcmul(float_result, projection, value=-1).mul_(scale)
+        return grad_state.to(result.dtype), None
 
 
 class _TorchGated(torch.autograd.Function):
@@ -56,4 +61,6 @@ class _TorchGated(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad_result: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         gate, up = ctx.saved_tensors
-        return torch_private.silu_backward(grad_result * up, gate), functional.silu(gate).mul_(grad_result)
+        grad_gate = torch_private.silu_backward(grad_result * up, gate)
+        grad_up = functional.silu(gate).mul_(grad_result)
+        return grad_gate, grad_up

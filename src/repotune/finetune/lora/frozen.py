@@ -9,23 +9,23 @@ from repotune.core.train.int8 import Int8Matrix
 
 
 def quantize_layers(layers: torch.nn.Module) -> None:
-    """The float weights under each LoRA layer are let go. From then on only `through` can use those layers."""
+    """Replace the float weights under each LoRA layer with 8-bit ones, which only `frozen_outputs` can use."""
     for module in layers.modules():
-        if isinstance(linear := getattr(module, "base_layer", None), torch.nn.Linear):
+        linear = getattr(module, "base_layer", None)
+        if isinstance(linear, torch.nn.Linear):
             vars(linear)["int8"] = Int8Matrix(linear.weight)
             linear.weight.data = linear.weight.new_empty(0)
 
 
-def is_quantized(lora_layer: Any) -> bool:
-    return hasattr(lora_layer.base_layer, "int8")
-
-
-def through(linears: Sequence[Any], state: torch.Tensor) -> list[torch.Tensor]:
-    """Frozen layers that read the same input."""
+def frozen_outputs(linears: Sequence[Any], state: torch.Tensor) -> list[torch.Tensor]:
+    """Return the outputs of frozen layers that read the same input."""
     if not hasattr(linears[0], "int8"):
         return [linear(state) for linear in linears]
-    results = _Int8Products.apply(state, [linear.int8 for linear in linears])
-    return [result if own.bias is None else result.add_(own.bias) for result, own in zip(results, linears, strict=True)]
+    outputs = list(_Int8Products.apply(state, [linear.int8 for linear in linears]))
+    for output, linear in zip(outputs, linears, strict=True):
+        if linear.bias is not None:
+            output.add_(linear.bias)
+    return outputs
 
 
 class _Int8Products(torch.autograd.Function):
@@ -36,7 +36,7 @@ class _Int8Products(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grad_results: torch.Tensor) -> tuple[torch.Tensor | None, None]:
-        total = None
+        grad_state = None
         for matrix, grad_result in zip(ctx.matrices, grad_results, strict=True):
-            total = matrix.backward(grad_result, total)
-        return total, None
+            grad_state = matrix.backward(grad_result, grad_state)
+        return grad_state, None

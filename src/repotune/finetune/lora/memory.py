@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 _RUNTIME_BYTES = 1 << 30
-_FOUR_BIT_BYTES, _INT8_BYTES = 0.52, 2.13  # of a frozen weight, with the scales; in int8 it is held transposed too
+_WEIGHT_OVERHEAD = 1.15
+_FOUR_BIT_BYTES = 0.52  # for each frozen weight, with the scales
+_INT8_BYTES = 2.13  # for each frozen weight, with the scales and the transposed copy
 
 Frozen = Literal["float", "4bit", "int8"]
 
@@ -17,18 +19,26 @@ class Size:
     intermediate: int
 
 
-def activation_bytes(size: Size, tokens: int, width: int, checkpointing: bool) -> int:
-    """For `tokens` that are held at once, at `width` bytes a number. It errs on the high side."""
-    per_layer = tokens * width * (14 * size.hidden + 4 * size.intermediate)
-    return 2 * per_layer + size.layers * tokens * width * size.hidden if checkpointing else size.layers * per_layer
+def activation_bytes(size: Size, tokens: int, float_bytes: int, checkpointing: bool) -> int:
+    """Return the memory for the activations of `tokens` that are held at once. The estimate errs on the high side."""
+    layer_bytes = tokens * float_bytes * (14 * size.hidden + 4 * size.intermediate)
+    if not checkpointing:
+        return size.layers * layer_bytes
+    layer_input_bytes = tokens * float_bytes * size.hidden
+    return 2 * layer_bytes + size.layers * layer_input_bytes
 
 
-def training_bytes(size: Size, tokens: int, width: int, checkpointing: bool, frozen: Frozen = "float") -> int:
-    in_layers = size.layers * size.hidden * (3 * size.intermediate + 2.3 * size.hidden)
-    saved = {  # the embeddings and the head stay in floats, and int8 has a copy of the head too
-        "float": 0,
-        "4bit": in_layers * (width - _FOUR_BIT_BYTES),
-        "int8": in_layers * width - size.parameters * _INT8_BYTES,
-    }[frozen]
-    activations = activation_bytes(size, tokens, width, checkpointing)
-    return int(size.parameters * width * 1.15 - saved) + activations + _RUNTIME_BYTES
+def training_bytes(size: Size, tokens: int, float_bytes: int, checkpointing: bool, frozen: Frozen = "float") -> int:
+    """Return the memory for the weights, the activations and the runtime together."""
+    weight_bytes = size.parameters * float_bytes * _WEIGHT_OVERHEAD - _quantization_savings(size, float_bytes, frozen)
+    return int(weight_bytes) + activation_bytes(size, tokens, float_bytes, checkpointing) + _RUNTIME_BYTES
+
+
+def _quantization_savings(size: Size, float_bytes: int, frozen: Frozen) -> float:
+    """Return the bytes saved. The embeddings and the head stay in floats, and int8 has a copy of the head too."""
+    layer_parameters = size.layers * size.hidden * (3 * size.intermediate + 2.3 * size.hidden)
+    if frozen == "4bit":
+        return layer_parameters * (float_bytes - _FOUR_BIT_BYTES)
+    if frozen == "int8":
+        return layer_parameters * float_bytes - size.parameters * _INT8_BYTES
+    return 0

@@ -1,1 +1,1 @@
-"""One module for each protocol that editors speak."""
+"""This package has one module for each protocol that editors speak."""

@@ -1,18 +1,23 @@
-"""llama-server's routes, as llama.vim, llama.vscode, Continue and Tabby call them."""
+"""These are llama-server's routes, as llama.vim, llama.vscode, Continue and Tabby call them."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 
 from repotune.core.engine.completer import Completion
+from repotune.core.engine.generation import Usage
 from repotune.core.engine.writer import Written
 from repotune.core.prompt.context.snippets import Snippet
+from repotune.serve.accepting import for_continue
 from repotune.serve.exchange import SSE, Body, Tunable, answer, event, read_body, service_of, stream
+from repotune.serve.fields import MAX_RESPONSE_FIELDS, MAX_SENT_FILES, TEXT_OR_LIST, Name, PlainText, TokenIds, at_most
 from repotune.serve.formatted import Cursor
 from repotune.serve.service import JobSpec, Limits
 
 router = APIRouter()
+
+_STOP_TYPES = {"stop": "eos", "length": "limit", "cancelled": "none"}
 
 
 class _LlamaOptions(Tunable):
@@ -20,28 +25,31 @@ class _LlamaOptions(Tunable):
     max_tokens: int | None = None
     t_max_predict_ms: float = 0
     stream: bool = False
-    response_fields: tuple[str, ...] = ()
+    response_fields: Annotated[tuple[Name, ...], at_most(MAX_RESPONSE_FIELDS)] = ()
 
-    def wishes(self) -> Limits:
-        limits = self.limits(self.max_tokens if self.n_predict is None else self.n_predict)
-        return replace(limits, seconds=self.t_max_predict_ms / 1000) if self.t_max_predict_ms > 0 else limits
+    def requested_limits(self) -> Limits:
+        max_tokens = self.max_tokens if self.n_predict is None else self.n_predict
+        limits = self.limits(max_tokens)
+        if self.t_max_predict_ms > 0:
+            return replace(limits, seconds=self.t_max_predict_ms / 1000)
+        return limits
 
 
 class _Extra(Body):
     text: str
-    filename: str = "tmp"
+    filename: Name = "tmp"
     whole: bool = False
-    """Our own addition: whether this is all of an open buffer."""
+    """True if the text is all of an open buffer. llama-server has no such field."""
 
 
 class _Infill(_LlamaOptions):
     input_prefix: str
     input_suffix: str
     prompt: str = ""
-    input_extra: tuple[_Extra, ...] = ()
+    input_extra: Annotated[tuple[_Extra, ...], at_most(MAX_SENT_FILES)] = ()
     n_cmpl: int | None = None
-    path: str = ""
-    """Our own addition: the file being edited."""
+    path: Name = ""
+    """The path of the file being edited. llama-server has no such field."""
 
     @property
     def is_from_vscode(self) -> bool:
@@ -49,7 +57,8 @@ class _Infill(_LlamaOptions):
 
 
 class _LlamaCompletion(_LlamaOptions):
-    prompt: str | list[int]
+    prompt: Annotated[PlainText | TokenIds, TEXT_OR_LIST]
+    model: Name = ""
 
 
 @router.get("/health")
@@ -62,11 +71,12 @@ async def infill(request: Request) -> Response:
     body = await read_body(request, _Infill)
     files = tuple(Snippet(extra.filename, extra.text, extra.whole) for extra in body.input_extra)
     cursor = Cursor(body.input_prefix + body.prompt, body.input_suffix, body.path, files)
-    spec = service_of(request).fill(cursor, body.wishes())
+    spec = service_of(request).fill(cursor, body.requested_limits())
     if body.n_predict == 0 and not cursor.prefix:  # a warm-up without a cursor would only push a useful cache out
-        spec = JobSpec(lambda _: iter([Completion("", reason="length")]), is_warm_up=True)
+        spec = JobSpec.empty_warm_up()
     if body.is_from_vscode and not body.stream:
-        spec = _against_trimming(spec, body.input_suffix.partition("\n")[0].removesuffix("\r"))
+        rest_of_line = body.input_suffix.partition("\n")[0].removesuffix("\r")
+        spec = _against_trimming(spec, rest_of_line)
     return await _reply(request, body, spec)
 
 
@@ -74,69 +84,84 @@ def _against_trimming(spec: JobSpec, rest_of_line: str) -> JobSpec:
     """llama.vscode takes the rest of the line off a suggestion's end. So `len(x)` in `print()` is sent as `len(x))`."""
 
     def padded(completion: Completion) -> Completion:
-        is_trimmed = rest_of_line.strip() and completion.text.endswith(rest_of_line)
-        return replace(completion, text=completion.text + rest_of_line) if is_trimmed else completion
+        if rest_of_line.strip() and completion.text.endswith(rest_of_line):
+            return replace(completion, text=completion.text + rest_of_line)
+        return completion
 
-    return replace(spec, work=lambda cancelled: map(padded, spec.work(cancelled)))
+    return spec.mapped(padded)
 
 
 @router.post("/completion")
 @router.post("/completions")
 async def completion(request: Request) -> Response:
     body = await read_body(request, _LlamaCompletion)
-    return await _reply(request, body, service_of(request).complete(body.prompt, None, body.wishes()))
+    spec = service_of(request).complete(body.prompt, None, body.requested_limits())
+    return await _reply(request, body, for_continue(spec, body.model, body.stop))
 
 
 async def _reply(request: Request, body: _LlamaOptions, spec: JobSpec) -> Response:
-    def whole(completion: Completion) -> dict[str, Any]:
+    def whole_reply(completion: Completion) -> dict[str, Any]:
         service = service_of(request)
         result = _result(completion, service.model.name)
-        if isinstance(body, _Infill) and not (body.stream or completion.text):
+        if isinstance(body, _Infill) and not body.stream and not completion.text:
             result["why_silent"] = service.why_silent(completion)
-        return _select(result, body.response_fields)
+        return _select_fields(result, body.response_fields)
 
-    if not body.stream:
-        return await answer(request, spec, whole)
-    return await stream(
-        request,
-        spec,
-        SSE,
-        lambda text: event({"index": 0, "content": text, "stop": False}),
-        lambda completion: [event(whole(replace(completion, text="")))],
-    )
+    def text_event(text: str) -> str:
+        return event({"index": 0, "content": text, "stop": False})
+
+    def last_events(completion: Completion) -> list[str]:
+        return [event(whole_reply(replace(completion, text="")))]
+
+    if body.stream:
+        return await stream(request, spec, SSE, text_event, last_events)
+    return await answer(request, spec, whole_reply)
 
 
-def _result(completion: Completion, model: str) -> dict[str, Any]:
+def _result(completion: Completion, model_name: str) -> dict[str, Any]:
     usage = completion.usage
-    timings: dict[str, Any] = {"cache_n": usage.cached_tokens, "draft_n": usage.drafted}
-    timings["draft_n_accepted"] = usage.accepted
-    timings["draft_by_depth"] = [[usage.right_at[depth], count] for depth, count in sorted(usage.checked_at.items())]
-    for name, count, seconds in (
-        ("prompt", usage.prompt_tokens - usage.cached_tokens, usage.prompt_seconds),
-        ("predicted", usage.written_tokens, usage.writing_seconds),
-    ):
-        timings[f"{name}_n"] = count
-        timings[f"{name}_ms"] = round(seconds * 1000, 3)
-        timings[f"{name}_per_token_ms"] = round(seconds * 1000 / max(count, 1), 3)
-        timings[f"{name}_per_second"] = round(count / seconds, 3) if seconds else 0.0
     return {
         "index": 0,
         "content": completion.text,
         "id_slot": 0,
-        "model": model,
+        "model": model_name,
         "stop": True,
-        "stop_type": {"stop": "eos", "length": "limit", "cancelled": "none"}[completion.reason],
+        "stop_type": _STOP_TYPES[completion.reason],
         "tokens_predicted": usage.written_tokens,
         "tokens_evaluated": usage.prompt_tokens,
         "tokens_cached": usage.prompt_tokens + usage.written_tokens,
         "truncated": isinstance(completion, Written) and completion.truncated,
-        "timings": timings,
+        "timings": _timings(usage),
         "confidence": round(completion.confidence, 4),
         "typed_through": completion.typed_through,
     }
 
 
-def _select(result: dict[str, Any], fields: tuple[str, ...]) -> dict[str, Any]:
-    """`timings/prompt_n` picks a nested value, and comes back as a flat key of that name."""
+def _timings(usage: Usage) -> dict[str, Any]:
+    drafts_by_depth = [[usage.right_at[depth], checked] for depth, checked in sorted(usage.checked_at.items())]
+    return {
+        "cache_n": usage.cached_tokens,
+        "draft_n": usage.drafted,
+        "draft_n_accepted": usage.accepted,
+        "draft_by_depth": drafts_by_depth,
+        **_phase_timings("prompt", usage.prompt_tokens - usage.cached_tokens, usage.prompt_seconds),
+        **_phase_timings("predicted", usage.written_tokens, usage.writing_seconds),
+    }
+
+
+def _phase_timings(phase: str, num_tokens: int, seconds: float) -> dict[str, float]:
+    milliseconds = seconds * 1000
+    return {
+        f"{phase}_n": num_tokens,
+        f"{phase}_ms": round(milliseconds, 3),
+        f"{phase}_per_token_ms": round(milliseconds / max(num_tokens, 1), 3),
+        f"{phase}_per_second": round(num_tokens / seconds, 3) if seconds else 0.0,
+    }
+
+
+def _select_fields(result: dict[str, Any], fields: tuple[str, ...]) -> dict[str, Any]:
+    """Return the named fields, or all if none is named. A nested one, such as `timings/prompt_n`, comes back flat."""
+    if not fields:
+        return result
     flat = result | {f"timings/{key}": value for key, value in result["timings"].items()}
-    return {field: flat[field] for field in fields if field in flat} if fields else result
+    return {field: flat[field] for field in fields if field in flat}

@@ -1,14 +1,15 @@
-"""The language server: inline completion, and plain completion for editors that lack it."""
+"""The language server offers inline completion, and plain completion for editors that lack it."""
 
 import logging
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 from urllib.parse import unquote
 
 from lsprotocol import types
@@ -18,26 +19,32 @@ from pygls.protocol import JsonRPCRequestMessage, LanguageServerProtocol
 from pygls.uris import to_fs_path
 from pygls.workspace import TextDocument
 
+from repotune.core.corpus.editor_names import NOTEBOOK_CELL, EditorName
+from repotune.core.corpus.gate import MAX_JUDGED_FILES
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
+from repotune.serve.protocols.lsp_input import BoundedInput
 from repotune.serve.suggester import Suggester
 from repotune.serve.workspace import why_left_alone
 
-LINE_BREAK = re.compile(r"\r\n|\r|\n")  # LSP's own; str.splitlines knows many more
-_UNIT_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+LINE_BREAK = re.compile(r"\r\n|\r|\n")  # LSP has only these; str.splitlines knows many more
 LABEL_CHARACTERS = 80
-_MALFORMED = "repotune/malformedRequest"
+MAX_DOCUMENT_CHARACTERS = 5_000_000
+
+_LONGEST_WORD_CHARACTERS = 200
+_CODEC_AND_UNIT_BYTES = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+_MALFORMED_REQUEST = "repotune/malformedRequest"
 _CURSOR_MOVED = "repotune/cursorMoved"  # a notification of our own, since LSP does not say where the cursor is
-_WHY = "repotune.why"
-_LOADING = "repotune/loading"
+_WHY_COMMAND = "repotune.why"
+_LOADING_TOKEN = "repotune/loading"
 
 Opener = Callable[[Sequence[Path]], Suggester]
-"""Takes the workspace's folders."""
+"""An opener returns the suggester for a workspace's folders."""
 
 
 class _AnsweringProtocol(LanguageServerProtocol):
-    """pygls drops a request that it cannot parse, and the editor would wait for ever. Here `_refuse` gets it."""
+    """pygls drops a request that it cannot parse, and the editor would wait for ever. This hands it to `_refuse`."""
 
     def structure_message(self, data: dict[str, Any]) -> Any:
         try:
@@ -45,74 +52,106 @@ class _AnsweringProtocol(LanguageServerProtocol):
         except JsonRpcException:
             if "id" not in data or "method" not in data:
                 raise
-            return JsonRPCRequestMessage(data["id"], _MALFORMED, self.VERSION, data["method"])
+            return JsonRPCRequestMessage(data["id"], _MALFORMED_REQUEST, self.VERSION, data["method"])
 
 
 class EditorServer(LanguageServer):
     def __init__(self, open_suggester: Opener, repositories: Sequence[Path] = ()) -> None:
         # pygls applies partial changes by its own idea of a line, so editors are asked for the whole text.
-        super().__init__(
-            "repotune", version("repotune"), types.TextDocumentSyncKind.Full, protocol_cls=_AnsweringProtocol
-        )
-        self._open_suggester, self._repositories = open_suggester, repositories
+        sync_kind = types.TextDocumentSyncKind.Full
+        super().__init__("repotune", version("repotune"), sync_kind, protocol_cls=_AnsweringProtocol)
+        self._open_suggester = open_suggester
+        self._repositories = repositories
         self.readiness = "The model is still loading."
         self.last_outcome: str | None = None
-        """What became of the last request, in a sentence."""
-        self.feature(_MALFORMED)(_refuse)
+        """A sentence that says what became of the last request."""
+
+        menu_options = types.CompletionOptions(trigger_characters=[".", "(", " "])
+        self.feature(_MALFORMED_REQUEST)(_refuse)
         self.feature(types.INITIALIZED)(_load)
         self.feature(_CURSOR_MOVED)(_read_ahead)
-        self.feature(types.TEXT_DOCUMENT_INLINE_COMPLETION, types.InlineCompletionOptions())(_inline)
-        self.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", "(", " "]))(
-            _plain
-        )
-        self.command(_WHY)(_say_why)
+        self.feature(types.TEXT_DOCUMENT_INLINE_COMPLETION, types.InlineCompletionOptions())(_complete_inline)
+        self.feature(types.TEXT_DOCUMENT_COMPLETION, menu_options)(_complete_in_menu)
+        self.command(_WHY_COMMAND)(_say_why)
+
+    def start_io(self, stdin: BinaryIO | None = None, stdout: BinaryIO | None = None) -> None:
+        bounded = BoundedInput(stdin or sys.stdin.buffer, MAX_DOCUMENT_CHARACTERS)
+        super().start_io(cast("BinaryIO", bounded), stdout)
 
     @cached_property
     def suggester(self) -> Suggester:
-        return self._open_suggester(self._folders)
+        return self._open_suggester(self._workspace_folders())
 
     @property
     def encoding(self) -> str:
-        """What the editor counts columns in."""
+        """The encoding in whose units the editor counts columns."""
         agreed = self.workspace.position_encoding or "utf-16"
         return str(getattr(agreed, "value", agreed))
 
-    @property
-    def _folders(self) -> list[Path]:
-        uris = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri or ""]
-        return [Path(path) for uri in uris if (path := to_fs_path(uri))]
-
     def why_left_alone(self, uri: str) -> str | None:
-        """A buffer that has no file yet is always served."""
-        folders = self._folders and [*self._folders, *self._repositories]
-        path = to_fs_path(uri)
-        return why_left_alone(Path(path), [*folders, *(folder.resolve() for folder in folders)]) if path else None
+        """Return why this document gets no suggestions, or None if it gets them. A buffer without a file does."""
+        document = self.workspace.text_documents.get(unquote(uri))
+        if document and len(document.source) > MAX_DOCUMENT_CHARACTERS:
+            return f"This file has over {MAX_DOCUMENT_CHARACTERS:,} characters, so it is left alone."
+        folders = self._workspace_folders()
+        if folders:
+            folders += self._repositories
+        return why_left_alone(uri, folders)
 
     async def suggest(self, uri: str, position: types.Position) -> tuple[str, str]:
-        """The text before the cursor, and the suggestion."""
-        if (cursor := self.cursor_at(uri, position)) is None:
+        """Return the text before the cursor, and the suggestion."""
+        cursor = self.cursor_at(uri, position)
+        if cursor is None:
             self.last_outcome = self.why_left_alone(uri) or "The editor has not sent this file's text."
             return "", ""
         try:
             suggestion = await self.suggester.suggest(cursor)
-        except RepotuneError as error:  # as an error, an editor would show it at every key
+        except RepotuneError as error:  # if it were sent as an error, an editor would show it at every key
             self.last_outcome = str(error)
             return "", ""
         self.last_outcome = suggestion.why_silent or "The last request got a suggestion."
         return cursor.prefix, suggestion.text
 
     def cursor_at(self, uri: str, position: types.Position) -> Cursor | None:
-        document = self.workspace.text_documents.get(unquote(uri))  # as pygls files them
-        if document is None or self.why_left_alone(uri):
+        documents = self.workspace.text_documents
+        key = unquote(uri)  # pygls files documents under the unquoted URI
+        if key not in documents or self.why_left_alone(uri):
             return None
-        text, offset = document.source, offset_of(document.source, position, self.encoding)
-        return Cursor(text[:offset], text[offset:], to_fs_path(uri) or "", self._other_buffers(document))
+        document = documents.pop(key)
+        documents[key] = document  # the documents that were worked on last come last, and so are preferred as context
+        text = document.source
+        offset = offset_of(text, position, self.encoding)
+        return Cursor(text[:offset], text[offset:], _path_of(uri), self._other_buffers(document))
 
-    def _other_buffers(self, own: TextDocument) -> tuple[Snippet, ...]:
-        """They may hold code that is not saved yet."""
-        others = (other for other in self.workspace.text_documents.values() if other is not own)
-        files = ((to_fs_path(other.uri), other.source) for other in others if not self.why_left_alone(other.uri))
-        return tuple(Snippet(path, text, whole=True) for path, text in files if path)
+    def _workspace_folders(self) -> list[Path]:
+        uris = [folder.uri for folder in self.workspace.folders.values()]
+        if not uris:
+            uris = [self.workspace.root_uri or ""]
+        return [Path(path) for path in map(to_fs_path, uris) if path]
+
+    def _other_buffers(self, current: TextDocument) -> tuple[Snippet, ...]:
+        """Return the other open documents, which may hold unsaved code. They have yet to pass the gate."""
+        others = (document for document in reversed(self.workspace.text_documents.values()) if document is not current)
+        newest_first = [_as_snippet(other) for other in islice(others, MAX_JUDGED_FILES) if self._is_looked_at(other)]
+        return tuple(reversed(newest_first))
+
+    def _is_looked_at(self, document: TextDocument) -> bool:
+        return self.why_left_alone(document.uri) is None
+
+
+def _path_of(uri: str) -> str:
+    """Return the path of the file whose present text a document shows, or "" if there is none."""
+    name = EditorName.parse(uri)
+    if name.names_no_file or not name.shows_present_text:
+        return ""
+    return to_fs_path(uri) or name.path
+
+
+def _as_snippet(document: TextDocument) -> Snippet:
+    name = EditorName.parse(document.uri)
+    is_whole_file = not name.names_no_file and name.scheme != NOTEBOOK_CELL
+    path = to_fs_path(document.uri)
+    return Snippet(document.uri if path is None else path, document.source, is_whole_file)
 
 
 def serve_stdio(server: EditorServer, extend: Iterable[Callable[[EditorServer], None]] = ()) -> None:
@@ -123,11 +162,14 @@ def serve_stdio(server: EditorServer, extend: Iterable[Callable[[EditorServer], 
 
 
 async def _load(server: EditorServer, params: types.InitializedParams) -> None:
-    suggester, window, progress = server.suggester, server.client_capabilities.window, server.work_done_progress
-    if shows_progress := bool(window and window.work_done_progress):
+    suggester = server.suggester
+    progress = server.work_done_progress
+    window = server.client_capabilities.window
+    shows_progress = bool(window and window.work_done_progress)
+    if shows_progress:
         with suppress(JsonRpcException):
-            await progress.create_async(_LOADING)
-        progress.begin(_LOADING, types.WorkDoneProgressBegin("Loading the model"))
+            await progress.create_async(_LOADING_TOKEN)
+        progress.begin(_LOADING_TOKEN, types.WorkDoneProgressBegin("Loading the model"))
     try:
         server.readiness = f"Ready, with {await suggester.ready()}."
     except RepotuneError as error:
@@ -135,7 +177,7 @@ async def _load(server: EditorServer, params: types.InitializedParams) -> None:
         server.window_show_message(types.ShowMessageParams(types.MessageType.Error, f"repotune: {error}"))
     finally:
         if shows_progress:
-            progress.end(_LOADING, types.WorkDoneProgressEnd(message=server.readiness))
+            progress.end(_LOADING_TOKEN, types.WorkDoneProgressEnd(message=server.readiness))
 
 
 def _say_why(server: EditorServer, *arguments: object) -> str:
@@ -149,54 +191,69 @@ def _refuse(server: EditorServer, method: object) -> None:
 
 
 async def _read_ahead(server: EditorServer, params: Any) -> None:
-    """`params` has a `textDocument` and a `position`, as a request for a completion has."""
+    """Have the prompt at a cursor read. `params` has a `textDocument` and a `position`, like a completion request."""
     position = types.Position(params.position.line, params.position.character)
-    if cursor := server.cursor_at(params.textDocument.uri, position):
+    cursor = server.cursor_at(params.textDocument.uri, position)
+    if cursor:
         await server.suggester.warm(cursor)
 
 
-async def _inline(server: EditorServer, params: types.InlineCompletionParams) -> types.InlineCompletionList:
-    _, text = await server.suggest(params.text_document.uri, params.position)
-    item = types.InlineCompletionItem(text, range=types.Range(params.position, params.position))
-    return types.InlineCompletionList([item] if text else [])
+async def _complete_inline(server: EditorServer, params: types.InlineCompletionParams) -> types.InlineCompletionList:
+    prefix, text = await server.suggest(params.text_document.uri, params.position)
+    if not text:
+        return types.InlineCompletionList([])
+    position = position_of(prefix, len(prefix), server.encoding)  # the request's own may lie past the line's end
+    item = types.InlineCompletionItem(text, range=types.Range(position, position))
+    return types.InlineCompletionList([item])
 
 
-async def _plain(server: EditorServer, params: types.CompletionParams) -> types.CompletionList:
-    abilities = server.client_capabilities.text_document
-    if abilities and abilities.inline_completion:
+async def _complete_in_menu(server: EditorServer, params: types.CompletionParams) -> types.CompletionList:
+    capabilities = server.client_capabilities.text_document
+    if capabilities and capabilities.inline_completion:
         return types.CompletionList(is_incomplete=False, items=[])
     prefix, text = await server.suggest(params.text_document.uri, params.position)
+    items = [_menu_item(prefix, text, server.encoding)] if text else []
+    return types.CompletionList(is_incomplete=True, items=items)
+
+
+def _menu_item(prefix: str, suggestion: str, encoding: str) -> types.CompletionItem:
+    position = position_of(prefix, len(prefix), encoding)
     # A menu filters its items by the word being typed, so the item replaces that word too.
-    word = re.split(r"\W", prefix[-200:])[-1]
-    start = max(0, params.position.character - _units(word, server.encoding))
-    edit = types.TextEdit(types.Range(types.Position(params.position.line, start), params.position), word + text)
-    item = types.CompletionItem(
-        label=LINE_BREAK.split(edit.new_text.strip())[0][:LABEL_CHARACTERS],
+    word = re.split(r"\W", prefix[-_LONGEST_WORD_CHARACTERS:])[-1]
+    word_column = position.character - _num_units(word, encoding)
+    word_range = types.Range(types.Position(position.line, word_column), position)
+    new_text = word + suggestion
+    first_line = LINE_BREAK.split(new_text.strip())[0]
+    return types.CompletionItem(
+        label=first_line[:LABEL_CHARACTERS],
         kind=types.CompletionItemKind.Text,
         detail="repotune",
-        filter_text=edit.new_text,
-        text_edit=edit,
+        filter_text=new_text,
+        text_edit=types.TextEdit(word_range, new_text),
         insert_text_mode=types.InsertTextMode.AsIs,
     )
-    return types.CompletionList(is_incomplete=True, items=[item] if text else [])
 
 
 def offset_of(text: str, position: types.Position, encoding: str) -> int:
-    """A position past the end of its line, or of the text, means that end."""
-    starts = [0, *(match.end() for match in islice(LINE_BREAK.finditer(text), position.line))]
-    if position.line >= len(starts):
+    """Return a position's offset in the text. A position past the end of its line, or of the text, means that end."""
+    breaks_above = list(islice(LINE_BREAK.finditer(text), position.line))
+    if len(breaks_above) < position.line:
         return len(text)
-    end = LINE_BREAK.search(text, starts[-1])
-    codec, width = _UNIT_CODECS[encoding]
-    units = text[starts[-1] : end.start() if end else None].encode(codec, "replace")
-    return starts[-1] + len(units[: position.character * width].decode(codec, "ignore"))
+    line_start = breaks_above[-1].end() if breaks_above else 0
+    next_break = LINE_BREAK.search(text, line_start)
+    line_end = next_break.start() if next_break else len(text)
+
+    codec, unit_bytes = _CODEC_AND_UNIT_BYTES[encoding]
+    encoded_line = text[line_start:line_end].encode(codec, "replace")
+    before_position = encoded_line[: position.character * unit_bytes].decode(codec, "ignore")
+    return line_start + len(before_position)
 
 
 def position_of(text: str, offset: int, encoding: str) -> types.Position:
     lines = LINE_BREAK.split(text[:offset])
-    return types.Position(len(lines) - 1, _units(lines[-1], encoding))
+    return types.Position(len(lines) - 1, _num_units(lines[-1], encoding))
 
 
-def _units(text: str, encoding: str) -> int:
-    codec, width = _UNIT_CODECS[encoding]
-    return len(text.encode(codec, "surrogatepass")) // width
+def _num_units(text: str, encoding: str) -> int:
+    codec, unit_bytes = _CODEC_AND_UNIT_BYTES[encoding]
+    return len(text.encode(codec, "surrogatepass")) // unit_bytes

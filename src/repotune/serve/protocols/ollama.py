@@ -1,4 +1,4 @@
-"""Ollama's routes, as Continue, Zed and the `ollama` package call them."""
+"""These are Ollama's routes, as Continue, Zed and the `ollama` package call them."""
 
 import json
 from datetime import UTC, datetime
@@ -10,9 +10,12 @@ from fastapi.responses import JSONResponse
 from repotune.core import storage
 from repotune.core.engine.completer import Completion
 from repotune.core.prompt.chat import Message
+from repotune.export.launch import OLLAMA_CONTEXT_TOKENS
+from repotune.serve.accepting import for_continue
 from repotune.serve.exchange import JSON_LINES, Body, Tunable, answer, read_body, service_of, stream
+from repotune.serve.fields import Name
 from repotune.serve.formatted import take_apart
-from repotune.serve.service import Service
+from repotune.serve.service import JobSpec, Service
 
 router = APIRouter(prefix="/api")
 
@@ -21,6 +24,7 @@ _TEMPLATE = (
     "{{ if .Suffix }}<|fim_prefix|>{{ .Prompt }}<|fim_suffix|>{{ .Suffix }}<|fim_middle|>"
     "{{ else }}{{ .Prompt }}{{ end }}"
 )
+_NANOSECONDS_PER_SECOND = 1e9
 
 
 class _OllamaOptions(Tunable):
@@ -28,6 +32,7 @@ class _OllamaOptions(Tunable):
 
 
 class _Generate(Body):
+    model: Name = ""
     prompt: str = ""
     suffix: str = ""
     system: str = ""
@@ -40,8 +45,15 @@ class _Generate(Body):
 async def tags(request: Request) -> dict[str, Any]:
     service = service_of(request)
     name = service.model.name
-    entry = {"name": name, "model": name, "size": 0, "digest": storage.fingerprint(name)}
-    return {"models": [entry | {"modified_at": _now(), "details": _details(service)}]}
+    model = {
+        "name": name,
+        "model": name,
+        "size": 0,
+        "digest": storage.fingerprint(name),
+        "modified_at": _now(),
+        "details": _details(service),
+    }
+    return {"models": [model]}
 
 
 @router.post("/show")
@@ -50,7 +62,7 @@ async def show(request: Request) -> dict[str, Any]:
     service = service_of(request)
     return {
         "modelfile": "",
-        "parameters": f"num_ctx {service.engine.context}",
+        "parameters": f"num_ctx {max(service.engine.context, OLLAMA_CONTEXT_TOKENS)}",
         "template": _TEMPLATE,
         "details": _details(service),
         "model_info": {"general.architecture": "repotune", "repotune.context_length": service.engine.context},
@@ -60,42 +72,58 @@ async def show(request: Request) -> dict[str, Any]:
 
 @router.post("/generate")
 async def generate(request: Request) -> Response:
-    body, service = await read_body(request, _Generate), service_of(request)
+    body = await read_body(request, _Generate)
+    service = service_of(request)
+    model_name = service.model.name
+    if not body.prompt and not body.suffix:  # such a request asks only that the model be loaded
+        return JSONResponse(_part(model_name, "") | {"done": True, "done_reason": "load"})
 
-    def part(text: str) -> dict[str, Any]:
-        return {"model": service.model.name, "created_at": _now(), "response": text, "done": False}
+    def whole_reply(completion: Completion) -> dict[str, Any]:
+        return _part(model_name, completion.text) | _closing_fields(completion)
 
-    def last(text: str, completion: Completion) -> dict[str, Any]:
-        usage = completion.usage
-        reading, writing = int(usage.prompt_seconds * 1e9), int(usage.writing_seconds * 1e9)
-        return part(text) | {
-            "done": True,
-            "done_reason": "length" if completion.reason == "length" else "stop",
-            "total_duration": reading + writing,
-            "prompt_eval_count": usage.prompt_tokens,
-            "prompt_eval_duration": reading,
-            "eval_count": usage.written_tokens,
-            "eval_duration": writing,
-        }
+    def text_line(text: str) -> str:
+        return _json_line(_part(model_name, text))
 
-    if not body.prompt and not body.suffix:  # asks only that the model be loaded
-        return JSONResponse(part("") | {"done": True, "done_reason": "load"})
+    def last_lines(completion: Completion) -> list[str]:
+        return [_json_line(_part(model_name, "") | _closing_fields(completion))]
+
+    spec = _job_for(body, service)
+    if body.stream:
+        return await stream(request, spec, JSON_LINES, text_line, last_lines)
+    return await answer(request, spec, whole_reply)
+
+
+def _job_for(body: _Generate, service: Service) -> JobSpec:
     limits = body.options.limits(body.options.num_predict)
-    suffix = body.suffix if "suffix" in body.model_fields_set else None  # an empty one is the end of a file
-    chats = service.chat_format.style == "template" and service.model.run is None
-    if chats and not (body.raw or suffix is not None or take_apart(body.prompt)):
-        spec = service.chat([Message("system", body.system), Message("user", body.prompt)], limits)
-    else:
-        spec = service.complete(body.prompt, suffix, limits)
-    if not body.stream:
-        return await answer(request, spec, lambda completion: last(completion.text, completion))
-    return await stream(
-        request,
-        spec,
-        JSON_LINES,
-        lambda text: json.dumps(part(text)) + "\n",
-        lambda completion: [json.dumps(last("", completion)) + "\n"],
-    )
+    suffix = body.suffix if "suffix" in body.model_fields_set else None  # an empty suffix is the end of a file
+    is_chat_model = service.chat_format.style == "template" and service.model.provenance.generation is None
+    if is_chat_model and not body.raw and suffix is None and take_apart(body.prompt) is None:
+        return service.chat([Message("system", body.system), Message("user", body.prompt)], limits)
+    return for_continue(service.complete(body.prompt, suffix, limits), body.model, limits.stop)
+
+
+def _part(model_name: str, text: str) -> dict[str, Any]:
+    return {"model": model_name, "created_at": _now(), "response": text, "done": False}
+
+
+def _closing_fields(completion: Completion) -> dict[str, Any]:
+    """Return the fields that turn a part of a reply into its last."""
+    usage = completion.usage
+    prompt_nanoseconds = int(usage.prompt_seconds * _NANOSECONDS_PER_SECOND)
+    writing_nanoseconds = int(usage.writing_seconds * _NANOSECONDS_PER_SECOND)
+    return {
+        "done": True,
+        "done_reason": "length" if completion.reason == "length" else "stop",
+        "total_duration": prompt_nanoseconds + writing_nanoseconds,
+        "prompt_eval_count": usage.prompt_tokens,
+        "prompt_eval_duration": prompt_nanoseconds,
+        "eval_count": usage.written_tokens,
+        "eval_duration": writing_nanoseconds,
+    }
+
+
+def _json_line(part: dict[str, Any]) -> str:
+    return json.dumps(part) + "\n"
 
 
 def _details(service: Service) -> dict[str, Any]:

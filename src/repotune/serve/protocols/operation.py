@@ -1,4 +1,4 @@
-"""Routes for whoever runs the server: what it serves, its metrics, and how its suggestions fare."""
+"""These routes tell whoever runs the server what it serves, its metrics, and how its suggestions fare."""
 
 from typing import Any
 
@@ -6,7 +6,8 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from repotune.core.runs.usage import usage_tables
-from repotune.serve.exchange import service_of
+from repotune.serve.exchange import opened_services, service_of
+from repotune.serve.metrics import MetricTotals
 
 router = APIRouter()
 
@@ -14,13 +15,19 @@ router = APIRouter()
 @router.get("/props")
 async def props(request: Request) -> dict[str, Any]:
     service = service_of(request)
-    sizes = {"total_slots": service.engine.batch_size, "default_generation_settings": {"n_ctx": service.engine.context}}
-    return {"model_alias": service.model.name, **service.model.origin, "threshold": service.threshold, **sizes}
+    return {
+        "model_alias": service.model.name,
+        **vars(service.model.provenance),
+        "threshold": service.threshold,
+        "total_slots": service.engine.batch_size,
+        "default_generation_settings": {"n_ctx": service.engine.context},
+    }
 
 
 @router.get("/metrics")
 async def metrics(request: Request) -> Response:
-    return Response(generate_latest(service_of(request).metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    totals = MetricTotals([service.metrics for service in opened_services(request)])
+    return Response(generate_latest(totals), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/usage")

@@ -1,17 +1,20 @@
-"""Tabby's routes, as tabby-agent calls them for the JetBrains, VS Code, Vim and Eclipse plugins."""
+"""These are Tabby's routes, as tabby-agent calls them for the JetBrains, VS Code, Vim and Eclipse plugins."""
 
 import asyncio
 import uuid
-from importlib.metadata import version
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pygls.uris import to_fs_path
 
 from repotune.core.corpus.text import normalize
+from repotune.core.engine.completer import Completion
 from repotune.core.prompt.context.snippets import Snippet
-from repotune.core.runs.opening import OpenModel
+from repotune.core.runs.open_model import OpenModel
+from repotune.serve.accepting import for_tabby
 from repotune.serve.exchange import Body, Tunable, answer, read_body, service_of
+from repotune.serve.fields import MAX_SENT_FILES, Name, at_most
 from repotune.serve.formatted import Cursor
 from repotune.serve.protocols import openai
 from repotune.serve.service import Limits
@@ -22,24 +25,31 @@ _ANCHOR_LINES = 4
 
 
 class _SentSnippet(Body):
-    filepath: str = ""
+    filepath: Name = ""
     body: str = ""
+
+
+_SentSnippets = Annotated[tuple[_SentSnippet, ...], at_most(MAX_SENT_FILES)]
 
 
 class _Segments(Body):
     prefix: str
     suffix: str = ""
-    filepath: str = ""
+    filepath: Name = ""
     clipboard: str = ""
-    declarations: tuple[_SentSnippet, ...] = ()
-    relevant_snippets_from_changed_files: tuple[_SentSnippet, ...] = ()
-    relevant_snippets_from_recently_opened_files: tuple[_SentSnippet, ...] = ()
+    declarations: _SentSnippets = ()
+    relevant_snippets_from_changed_files: _SentSnippets = ()
+    relevant_snippets_from_recently_opened_files: _SentSnippets = ()
 
     def snippets(self) -> tuple[Snippet, ...]:
-        """The most telling last, where other editors put the newest."""
-        nearby = (*self.relevant_snippets_from_changed_files, *self.relevant_snippets_from_recently_opened_files)
-        pieces = (*self.declarations, *nearby, _SentSnippet(filepath="clipboard", body=self.clipboard))
-        return tuple(Snippet(piece.filepath, piece.body) for piece in reversed(pieces) if piece.body.strip())
+        """Return the context that the agent sent, with the most useful last, where other editors put the newest."""
+        most_useful_first = [
+            *self.declarations,
+            *self.relevant_snippets_from_changed_files,
+            *self.relevant_snippets_from_recently_opened_files,
+            _SentSnippet(filepath="clipboard", body=self.clipboard),
+        ]
+        return tuple(Snippet(sent.filepath, sent.body) for sent in reversed(most_useful_first) if sent.body.strip())
 
 
 class _Probe(Body):
@@ -48,18 +58,19 @@ class _Probe(Body):
 
 class _TabbyCompletion(Tunable):
     segments: _Segments
-    mode: str = "standard"
+    mode: Name = "standard"
 
 
 class _Event(Body):
     type: Literal["view", "select", "dismiss"]
-    completion_id: str
+    completion_id: Name
 
 
 @router.get("/v1/health")
 async def health() -> dict[str, Any]:
-    """It needs no key, so it does not give the model's name. `status` is for llama-server's clients."""
-    build = dict.fromkeys(("build_date", "build_timestamp", "git_sha"), "") | {"git_describe": version("repotune")}
+    """Say that the server is up. The agent learns of a wrong key only here. `status` is for llama-server's clients."""
+    # The agent reads any number here as Tabby's version. Below 0.9, it would not ask whether to send telemetry.
+    build = {"build_date": "", "build_timestamp": "", "git_sha": "", "git_describe": "repotune"}
     return {"status": "ok", "model": "repotune", "version": build}
 
 
@@ -70,45 +81,82 @@ async def server_setting() -> dict[str, bool]:
 
 @router.post("/v1/events")
 async def events(request: Request) -> Response:
-    if (await read_body(request, _Event)).type == "select":
+    body = await read_body(request, _Event)
+    if body.type == "select":
         service = service_of(request)
-        service.acceptance.selected(service.client)
+        service.acceptance.selected(service.client, body.completion_id)
     return Response()
 
 
 @router.post("/v1/completions")
 async def completions(request: Request) -> Response:
-    """OpenAI has the same path, and no `segments`."""
-    if (await read_body(request, _Probe)).segments is None:
+    """Answer Tabby's agent, or one of OpenAI's clients, which use the same path and send no `segments`."""
+    probe = await read_body(request, _Probe)
+    if probe.segments is None:
         return await openai.completions(request)
-    body, service = await read_body(request, _TabbyCompletion), service_of(request)
-    cursor = await asyncio.to_thread(_in_its_file, body.segments, service.model)
+    body = await read_body(request, _TabbyCompletion)
+    service = service_of(request)
+    completion_id = f"cmpl-{uuid.uuid4()}"
+    cursor = await asyncio.to_thread(_cursor_in_whole_file, body.segments, service.model)
     # Any error would have the agent check the server's health again, so a mode that we lack gets an empty answer.
-    spec = service.fill(cursor, body.limits(None) if body.mode == "standard" else Limits(max_tokens=0))
-    name = f"cmpl-{uuid.uuid4()}"
-    return await answer(
-        request, spec, lambda completion: {"id": name, "choices": [{"index": 0, "text": completion.text}]}
-    )
+    limits = body.limits(None) if body.mode == "standard" else Limits(max_tokens=0)
+    spec = service.fill(replace(cursor, completion_id=completion_id), limits)
+
+    def whole_reply(completion: Completion) -> dict[str, Any]:
+        return {"id": completion_id, "choices": [{"index": 0, "text": completion.text}]}
+
+    return await answer(request, for_tabby(spec), whole_reply)
 
 
-def _in_its_file(segments: _Segments, model: OpenModel) -> Cursor:
-    """The agent sends 20 lines on each side. The rest is taken from the index, where their far ends match it."""
-    prefix, suffix, index = segments.prefix, segments.suffix, model.index
-    file = normalize(segments.filepath)
-    if file.startswith("file:///"):  # outside a git repository, and from older agents
-        file = to_fs_path(file) or file
-    if saved := index and index.text_of(model.corpus_path(file), model.completer.engine.tokenizer):
-        above, below = normalize(prefix).split("\n")[:-1], normalize(suffix).removesuffix("\n").split("\n")[1:]
-        if top := _find_once(above[:_ANCHOR_LINES], saved):
-            prefix = saved[: top.start] + prefix
-        if bottom := _find_once(below[-_ANCHOR_LINES:], saved):
-            suffix += saved[bottom.stop + suffix.endswith("\n") :]
-    return Cursor(prefix, suffix, file, segments.snippets())
+def _cursor_in_whole_file(segments: _Segments, model: OpenModel) -> Cursor:
+    """Return the cursor with the rest of its file, from the index, around the 20 lines that are sent on each side."""
+    path = normalize(segments.filepath)
+    if path.startswith("file:///"):  # a URI comes for a file outside a git repository, and from older agents
+        path = to_fs_path(path) or path
+    prefix = segments.prefix
+    suffix = segments.suffix
+    saved_text = _indexed_text(path, model)
+    if saved_text:
+        prefix = _text_above(prefix, saved_text) + prefix
+        suffix = suffix + _text_below(suffix, saved_text)
+    return Cursor(prefix, suffix, path, segments.snippets())
+
+
+def _indexed_text(path: str, model: OpenModel) -> str | None:
+    index = model.index
+    if not index:
+        return None
+    # A mask in the cursor's own text would count as the user's word, and could be suggested.
+    return index.text_of(model.corpus_path(path), model.completer.engine.tokenizer, gap="")
+
+
+def _text_above(prefix: str, saved_text: str) -> str:
+    """Return the saved text above the prefix's first lines, or nothing if their place in it is not certain."""
+    whole_lines = normalize(prefix).split("\n")[:-1]
+    anchor = _find_once(whole_lines[:_ANCHOR_LINES], saved_text)
+    if anchor is None:
+        return ""
+    return saved_text[: anchor.start]
+
+
+def _text_below(suffix: str, saved_text: str) -> str:
+    """Return the saved text below the suffix's last lines, or nothing if their place in it is not certain."""
+    whole_lines = normalize(suffix).removesuffix("\n").split("\n")[1:]
+    anchor = _find_once(whole_lines[-_ANCHOR_LINES:], saved_text)
+    if anchor is None:
+        return ""
+    below = saved_text[anchor.stop :]
+    return below.removeprefix("\n") if suffix.endswith("\n") else below
 
 
 def _find_once(lines: list[str], text: str) -> range | None:
-    """Where these whole lines stand, without their last break, if that is in one place only."""
-    wanted, padded = "\n".join(["", *lines, ""]), f"\n{text}\n"
-    if len(lines) < _ANCHOR_LINES or (start := padded.find(wanted)) < 0 or start != padded.rfind(wanted):
+    """Return the offsets of these whole lines, without their last break, if they stand in one place only."""
+    if len(lines) < _ANCHOR_LINES:
         return None
-    return range(start, start + len(wanted) - 2)
+    joined = "\n".join(lines)
+    wanted = f"\n{joined}\n"
+    padded_text = f"\n{text}\n"
+    start = padded_text.find(wanted)
+    if start < 0 or start != padded_text.rfind(wanted):
+        return None
+    return range(start, start + len(joined))

@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 
 from repotune.core.corpus.document import Document, Hole
 from repotune.core.prompt.builder import PromptBuilder
-from repotune.core.prompt.context.buffers import EditorBuffers
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.context.snippets import Snippet
+from repotune.core.prompt.formats import SPM_CONTINUOUS
 from repotune.core.prompt.layout import Layout
 
 TOKENIZER = tiny.new_tokenizer(tiny.MARKERS)
-LAYOUT = Layout("qwen", "suffix_first", 1, 100, 40, 200, 1024, whole_lead=True, cursor_context=True, blend=True)
+LAYOUT = Layout(SPM_CONTINUOUS, "qwen", 1, 100, 40, 200, 1024, blend=True)
 ABOVE = "def ship(parcel):\n    label = zebra_print(parcel)\n"
 NEXT = "    courier.collect(label)\n"
 FILLER = {f"{number}.py": tiny.source(number) for number in range(4)}
@@ -60,7 +60,8 @@ def test_the_saved_copy_is_known_by_its_text_when_the_editor_gives_no_path():
 def test_a_file_that_is_known_by_its_text_gets_the_prompt_that_its_path_would_give():
     above = tiny.source(9, 6) + ABOVE
     asked = builder(FILLER | {"own.py": above + NEXT})
-    named, unnamed = (asked.prompt(Hole.at_cursor(above, "\n", path), 8).ids for path in ("own.py", ""))
+    named = asked.prompt(Hole.at_cursor(above, "\n", "own.py"), 8).ids
+    unnamed = asked.prompt(Hole.at_cursor(above, "\n", ""), 8).ids
     assert named == unnamed and "<|file_sep|>own.py\n<|fim_prefix|>" in TOKENIZER.decode(named)
 
 
@@ -79,11 +80,6 @@ def test_a_buffer_that_is_too_large_hides_neither_its_saved_file_nor_other_buffe
     assert NEXT in snippets({}, sent=[Snippet("a.py", ABOVE + NEXT, whole=True), huge])[0].text
 
 
-def test_a_credential_file_that_an_editor_sends_is_left_out_of_keyword_search_too():
-    sent = [Snippet("a.py", NEXT), Snippet(".env", "HIDDEN=1\n")]
-    assert [snippet.path for snippet in EditorBuffers(sent).search("", "new.py", 4)] == ["a.py"]
-
-
 def test_secrets_that_an_editor_sends_are_neither_shown_nor_counted():
     secret = '    password = "Gum!Leaf59"\n'
     sent = [Snippet("a.py", ABOVE + secret + NEXT), Snippet(".env", ABOVE + "HIDDEN=1\n", whole=True)]
@@ -97,10 +93,12 @@ def test_secrets_that_an_editor_sends_are_neither_shown_nor_counted():
 @given(st.integers(0, 1500), st.integers(1, 120), st.text("xyz (\n", max_size=60))
 def test_noise_in_place_of_the_middle_changes_neither_the_prompt_nor_the_counts(start, length, noise):
     """The index has the file with its middle, as it does when a verdict is made."""
-    text, seen = FILLER["0.py"], []
+    text = FILLER["0.py"]
+    seen = []
     for middle in (text[start : start + length], noise):
         changed = text[:start] + middle + text[start + length :]
-        build, hole = builder(FILLER | {"0.py": changed}), Hole(changed, start, start + len(middle), "0.py")
+        build = builder(FILLER | {"0.py": changed})
+        hole = Hole(changed, start, start + len(middle), "0.py")
         window = build.window(hole)
         prompt = build.prompt(hole, 8, window)
         seen.append((prompt, counts(window, prompt.ids)))

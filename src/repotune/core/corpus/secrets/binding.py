@@ -14,16 +14,20 @@ class Binding:
     start: int
     end: int
     direct: bool = True
-    """False where the literal only stands near the name, as in `password = load("x")`. Its look must then convince."""
+    """Whether the literal is the name's value.
+
+    One that only stands near the name, as in `password = load("x")`, must itself look like a secret.
+    """
     kind: str = "Secret Keyword"
 
 
 def merge_spans(spans: Iterable[Span]) -> list[Span]:
-    """Joins those that overlap. They come in order of their starts."""
+    """Join the spans that overlap. They must come in the order of their starts."""
     merged: list[Span] = []
     for start, end in spans:
         if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+            previous_start, previous_end = merged[-1]
+            merged[-1] = (previous_start, max(previous_end, end))
         else:
             merged.append((start, end))
     return merged

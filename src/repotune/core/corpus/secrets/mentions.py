@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator
 
 from repotune.core.corpus.secrets.binding import Span
-from repotune.core.corpus.secrets.names import Suspicion, password_place, suspicion_of
+from repotune.core.corpus.secrets.names import Suspicion, password_index, suspicion_of
 from repotune.core.corpus.secrets.values import is_secret
 
-_LONGEST_NAME = 80
-_NEAR = 240
+_MAX_PREFIX_CHARACTERS = 80
+_MAX_NAME_CHARACTERS = 160
+_MIXED_REACH_CHARACTERS = 70
+_CHARACTERS_BEFORE = 60
+_CHARACTERS_AFTER = 240
 # Grouped by first letter, which makes the search quicker.
 _STEM = re.compile(
     r"(?:p(?:ass|w|s[wk]|do)|s(?:ecret|ign_?in|equelize)|c(?:red|onnect|reate_?(?:super)?user)|b(?:earer|ind|crypt\.?)"
@@ -23,23 +26,18 @@ _LITERAL_ARGUMENT = re.compile(r"""(?:(?: ?= ?|::new|\.new)?\((?:[^{}]{1,200}?,)
 
 def find_mentions(text: str, lowered: str) -> Iterator[Span]:
     for stem in _STEM.finditer(lowered):
-        before = text[max(0, stem.start() - _LONGEST_NAME) : stem.start()]
-        head = _NAME_BACKWARDS.match(before[::-1])
-        start, end = stem.start() - (head.end() if head else 0), stem.end()
-        if end - start > 2 * _LONGEST_NAME:
-            continue
-        name = text[start:end]
-        suspicion = suspicion_of(name)
-        if suspicion > Suspicion.POSSIBLE:
-            if name != "pass" or not text.startswith("\n", end):  # Python's statement
-                yield start, end
-        elif (suspicion and _MIXED.search(text, end, end + 70)) or _is_login(name, text, end):
+        before = text[max(0, stem.start() - _MAX_PREFIX_CHARACTERS) : stem.start()]
+        prefix = _NAME_BACKWARDS.match(before[::-1])
+        prefix_length = prefix.end() if prefix else 0
+        start = stem.start() - prefix_length
+        end = stem.end()
+        if end - start <= _MAX_NAME_CHARACTERS and _is_mention(text[start:end], text, end):
             yield start, end
 
 
 def worth_reading(text: str, mentions: list[Span]) -> bool:
-    """Whether anything near a mention could be its value. Most code only passes its credentials along."""
-    judged: dict[Suspicion, int] = {}  # how far, so that mentions close together do not repeat the work
+    """Return whether anything near a mention could be its value. Most code only passes its credentials along."""
+    judged_until: dict[Suspicion, int] = {}  # so that mentions close together do not repeat the work
     for start, end in mentions:
         name = text[start:end]
         suspicion = suspicion_of(name)
@@ -47,15 +45,28 @@ def worth_reading(text: str, mentions: list[Span]) -> bool:
             return True
         if name.lower() == "pass" and text.startswith((":", " =", "=", '"', "'"), end):
             return True
-        statement = _STATEMENT.match(text, end, end + _NEAR)
-        low, high = max(judged.get(suspicion, 0), start - _NEAR // 4), statement.end() if statement else end
+        statement = _STATEMENT.match(text, end, end + _CHARACTERS_AFTER)
+        low = max(judged_until.get(suspicion, 0), start - _CHARACTERS_BEFORE)
+        high = statement.end() if statement else end
         for candidate in _CANDIDATE.finditer(text, low, high):
-            needed = suspicion if candidate[1] else min(suspicion, Suspicion.LIKELY)
-            if is_secret(candidate[1] or candidate[2], needed):
+            quoted, unquoted = candidate.groups()
+            if quoted and is_secret(quoted, suspicion):
                 return True
-            judged[suspicion] = candidate.start()
+            if unquoted and is_secret(unquoted, min(suspicion, Suspicion.LIKELY)):
+                return True
+            judged_until[suspicion] = candidate.start()
     return False
 
 
+def _is_mention(name: str, text: str, end: int) -> bool:
+    suspicion = suspicion_of(name)
+    if suspicion > Suspicion.POSSIBLE:
+        is_python_statement = name == "pass" and text.startswith("\n", end)
+        return not is_python_statement
+    if suspicion == Suspicion.POSSIBLE and _MIXED.search(text, end, end + _MIXED_REACH_CHARACTERS):
+        return True
+    return _is_login(name, text, end)
+
+
 def _is_login(name: str, text: str, end: int) -> bool:
-    return bool(_LITERAL_ARGUMENT.match(text, end)) and password_place(name) is not None
+    return bool(_LITERAL_ARGUMENT.match(text, end)) and password_index(name) is not None

@@ -6,15 +6,17 @@ from functools import lru_cache
 
 
 class Suspicion(IntEnum):
+    """How much a name promises that its value is a secret."""
+
     NONE = 0
     POSSIBLE = 1
-    """`key`, `token`: mostly something else, so the value must be random."""
+    """A name such as `key` or `token` mostly holds something else, so the value must be random."""
     LIKELY = 2
-    """`resetPassword`, `PASSWORD_ADMIN`: the value must look like a password."""
+    """Under a name such as `resetPassword` or `PASSWORD_ADMIN`, the value must look like a password."""
     SECRET = 3
-    """`api_key`, `client_secret`: any value but a short word or a placeholder."""
+    """Under a name such as `api_key` or `client_secret`, any value counts but a short word or a placeholder."""
     PASSWORD = 4
-    """`db_password`: any value but a placeholder."""
+    """Under a name such as `db_password`, any value counts but a placeholder."""
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -45,7 +47,7 @@ _QUALIFIERS = word_set(
     """value val str string text plain plaintext raw bytes hex base b default prod production dev staging stage test
     local live old new confirm confirmation again v"""
 )
-# After it, these make it the name of something about the credential.
+# After a credential's name, these make it the name of something about the credential.
 _ATTRIBUTES = word_set(
     """file filename path dir directory folder url uri endpoint route link name names id ids field label title hint
     placeholder prompt message msg error help description regex regexp re pattern format template rule rules policy
@@ -53,15 +55,15 @@ _ATTRIBUTES = word_set(
     param parameter env var ref arn prefix suffix chars characters charset alphabet expiry expiration ttl timeout
     version provider column attr attribute icon input button page view scheme command cmd location region"""
 )
-# Before it, these make it the name of an action, a message or a reference.
+# Before a credential's name, these make it the name of an action, a message or a reference.
 _ACTIONS = word_set(
     """forgot forgotten forget reset change update edit show hide toggle enter invalid incorrect wrong missing empty
     weak on is has use no need needs ask prompt validate label lbl btn msg error err hint existing pull tls
     remember save generate copy"""
 )
 
-# The place of the password among the arguments of well-known calls, by how the callee's name ends.
-_PASSWORD_PLACES = {
+# The index of the password among the arguments of well-known calls, by how the callee's name ends.
+_ENDINGS_BY_INDEX = {
     0: "bcrypt bcrypthash bcrypthashsync hashpw hashpassword passwordhash",
     1: """login signin authenticate auth authentication credential credentials credentialsprovider authenticationtoken
         userpassword andpassword bind binds jwtsign jwtencode jwtdecode jwtverify keystoreload wifibegin
@@ -69,12 +71,14 @@ _PASSWORD_PLACES = {
     2: "plainauth getconnection connect mysqli pdo sequelize createuser createsuperuser userauthpassword transportsend",
     3: "realconnect",
 }
-_PLACE_BY_ENDING = {ending: place for place, endings in _PASSWORD_PLACES.items() for ending in endings.split()}
-_LOGIN_CALL = re.compile(f"(?:{'|'.join(_PLACE_BY_ENDING)})$")
+_INDEX_BY_ENDING = {ending: index for index, endings in _ENDINGS_BY_INDEX.items() for ending in endings.split()}
+_LOGIN_CALL = re.compile(f"(?:{'|'.join(_INDEX_BY_ENDING)})$")
 _WRAPPERS = word_set(
     """string str text from of new some secret secure byte bytes ptr pointer ref strdup cstr literal box
     or else"""
 )
+_LOOKUP_WORDS = word_set("get read load value flag")
+_SETTER_OPENINGS = word_set("set with api client secret access")
 _PAIR_VERBS = word_set("define put set add insert append setdefault setenv putenv getenv env fetch get with default")
 
 
@@ -84,7 +88,7 @@ def words_of(name: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 14)
 def suspicion_of(name: str) -> Suspicion:
-    """The last word of a name says what it holds: `db_password` is a password, and `password_file` is a file."""
+    """Rank a name, mostly by its last word: `db_password` is a password, and `password_file` is a file."""
     words = words_of(name)
     while len(words) > 1 and words[-1] in _QUALIFIERS:
         words.pop()
@@ -95,7 +99,9 @@ def suspicion_of(name: str) -> Suspicion:
         return ranks[-1]
     if max(ranks) > Suspicion.LIKELY:
         return Suspicion.LIKELY
-    return ranks[-1] or min(max(ranks), Suspicion.POSSIBLE)
+    if ranks[-1] > Suspicion.NONE:
+        return ranks[-1]
+    return min(max(ranks), Suspicion.POSSIBLE)
 
 
 def _rank(before: str, word: str) -> Suspicion:
@@ -104,44 +110,53 @@ def _rank(before: str, word: str) -> Suspicion:
     if word in _SHORT_PASSWORD:  # also a compiler's pass, and the working directory
         if before in _ACCOUNTS:
             return Suspicion.PASSWORD
-        return Suspicion.LIKELY if word == "pass" or (before and word == "psk") else Suspicion.SECRET
+        if word == "pass" or (before and word == "psk"):
+            return Suspicion.LIKELY
+        return Suspicion.SECRET
     if _SECRET.fullmatch(word) or (word in ("key", "token") and before in _ISSUED):
         return Suspicion.SECRET
     if word in _LIKELY or (word in _POSSIBLE and before in _ISSUED):
         return Suspicion.LIKELY
-    return Suspicion.POSSIBLE if word in _POSSIBLE and before not in _OPEN_KEYS else Suspicion.NONE
+    if word in _POSSIBLE and before not in _OPEN_KEYS:
+        return Suspicion.POSSIBLE
+    return Suspicion.NONE
 
 
-def password_place(callee: str) -> int | None:
-    """Which argument is the password, in a call such as `login(user, password)`."""
+def password_index(callee: str) -> int | None:
+    """Return which argument is the password, in a call such as `login(user, password)`."""
     ending = _LOGIN_CALL.search("".join(words_of(callee)).removesuffix("new"))
-    return _PLACE_BY_ENDING[ending[0]] if ending else None
+    return _INDEX_BY_ENDING[ending[0]] if ending else None
 
 
 def holds_login(name: str) -> bool:
-    """Whether a pair under this name is a user and a password."""
+    """Return whether a pair under this name is a user and a password."""
     return name.lower().endswith(("auth", "creds", "credentials", "login")) and "oauth" not in name.lower()
 
 
 def only_logs_in(callee: str) -> bool:
-    """Whether that argument can be nothing else. `connect` and `bind` have many meanings."""
-    return (
-        not callee.lower().endswith(("connect", "bind", "authenticate", ".auth", "user")) or "mysql" in callee.lower()
-    )
+    """Return whether a call's password argument can be nothing else. `connect` and `bind` have many meanings."""
+    lowered = callee.lower()
+    return "mysql" in lowered or not lowered.endswith(("connect", "bind", "authenticate", ".auth", "user"))
 
 
 def passes_value_on(callee: str) -> bool:
-    """As `String::from` and `unwrap_or` do. The argument of `getString` is only where to look."""
+    """Return whether a call yields its argument, as `String::from` and `unwrap_or` do.
+
+    The argument of `getString` is only where to look.
+    """
     words = words_of(callee)
-    return bool(words) and words[-1] in _WRAPPERS and {"get", "read", "load", "value", "flag"}.isdisjoint(words)
+    return bool(words) and words[-1] in _WRAPPERS and _LOOKUP_WORDS.isdisjoint(words)
 
 
 def takes_pair(callee: str) -> bool:
-    """Whether two arguments are a name and its value, as for `define`, `setProperty` and `getenv`."""
+    """Return whether a call's two arguments are a name and its value, as for `define`, `setProperty` and `getenv`."""
     return not _PAIR_VERBS.isdisjoint(words_of(callee)[-3:])
 
 
 def sets_value(callee: str) -> bool:
-    """As `setPassword` and a builder's `password` do, and `checkPassword` does not."""
-    words = words_of(re.split(r"[.:>]", callee)[-1])
-    return len(words) == 1 or (bool(words) and words[0] in ("set", "with", "api", "client", "secret", "access"))
+    """Return whether a call stores its argument. `setPassword` and a builder's `password` do, `checkPassword` not."""
+    method = re.split(r"[.:>]", callee)[-1]
+    words = words_of(method)
+    if not words:
+        return False
+    return len(words) == 1 or words[0] in _SETTER_OPENINGS

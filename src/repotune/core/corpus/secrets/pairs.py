@@ -29,22 +29,32 @@ _VALUE_BELOW = re.compile(
 )
 _QUOTED_GROUPS = (1, 2)
 
+_LEAD_CHARACTERS = 40
+_CHARACTERS_BEFORE = 200
+_CHARACTERS_AFTER = 1000
+
 
 def find_pairs(text: str, mentions: list[Span], needs_quotes: bool) -> Iterator[Binding]:
     for start, end in mentions:
-        name, before = text[start:end], text[max(0, start - 40) : start]
-        elements, fields = [], [_VALUE_BELOW.match(text, end, end + 1000)]
-        fields.append(_VALUE_IN_ANNOTATION.search(text, max(0, start - 200), start))
-        if _OPENS_TAG.search(before):
-            elements.append(_ELEMENT.match(text, end))
-        elif _NAME_TAG.search(before):
-            elements.append(_NEXT_ELEMENT.match(text, end))
-        elif _NAME_FIELD.search(before):
-            elements.append(_NAMED_ELEMENT.match(text, end))
-            fields.append(_VALUE_AFTER.match(text, end, end + 1000))
-            fields.append(_VALUE_BEFORE.search(text, max(0, start - 200), start))
-        for element in filter(None, elements):
-            yield Binding(name, *element.span(element.lastindex or 0), direct="id=" not in before)
+        name = text[start:end]
+        lead = text[max(0, start - _LEAD_CHARACTERS) : start]
+        low = max(0, start - _CHARACTERS_BEFORE)
+        high = end + _CHARACTERS_AFTER
+        element = None
+        fields = [_VALUE_BELOW.match(text, end, high), _VALUE_IN_ANNOTATION.search(text, low, start)]
+        if _OPENS_TAG.search(lead):
+            element = _ELEMENT.match(text, end)
+        elif _NAME_TAG.search(lead):
+            element = _NEXT_ELEMENT.match(text, end)
+        elif _NAME_FIELD.search(lead):
+            element = _NAMED_ELEMENT.match(text, end)
+            fields += [_VALUE_AFTER.match(text, end, high), _VALUE_BEFORE.search(text, low, start)]
+        if element:
+            yield Binding(name, *_value_span(element), direct="id=" not in lead)
         for field in filter(None, fields):
             if field.lastindex in _QUOTED_GROUPS or not needs_quotes:
-                yield Binding(name, *field.span(field.lastindex or 0))
+                yield Binding(name, *_value_span(field))
+
+
+def _value_span(match: re.Match[str]) -> Span:
+    return match.span(match.lastindex or 0)

@@ -8,9 +8,19 @@ from typing import Any
 from repotune.core.corpus.secrets.masking import Finding
 from repotune.core.corpus.secrets.values import is_random, is_random_key
 
-_WINDOW = 400
+# These are lengths in characters.
+_WINDOW_LENGTH = 400
 """Some of detect-secrets' patterns take quadratic time, so they are shown no more than this of a run."""
-_CONTEXT = 60
+_CONTEXT_LENGTH = 60
+_MIN_TOKEN_LENGTH = 16
+_MAX_TOKEN_TAIL_LENGTH = 8000
+_MIN_UNBROKEN_LENGTH = 12
+_MIN_RANDOM_STRING_LENGTH = 24
+_FULL_KEY_LINE_LENGTH = 32
+_MIN_KEY_LINE_LENGTH = 16
+_WORD_LENGTH = 4
+
+_MIN_CASE_CHANGES = 4
 
 _LONG_RUN = re.compile(r"[A-Za-z0-9_+/-]{16,}")
 _TOKEN_END = re.compile(r"[\w+/=-]*(?:\.[\w-]{16,})*")
@@ -33,55 +43,70 @@ def find_shapes(text: str) -> Iterator[Finding]:
     for run in _LONG_RUN.finditer(text):
         if _MAY_BE_TOKEN.search(run[0]):
             yield from _issued(text, run)
+            yield from _prefixed(text, run)
             yield from _random_string(text, run)
 
 
 def _private_keys(text: str) -> Iterator[Finding]:
     for block in _PRIVATE_KEY.finditer(text):
-        if any(len(run) >= 32 for run in _KEY_BODY.findall(block[1])):
-            for run in _KEY_BODY.finditer(text, *block.span(1)):
-                if len(run[0]) >= 16 or "=" in run[0]:
-                    yield *run.span(), "Private Key"
+        if not any(len(line) >= _FULL_KEY_LINE_LENGTH for line in _KEY_BODY.findall(block[1])):
+            continue
+        for line in _KEY_BODY.finditer(text, *block.span(1)):
+            if len(line[0]) >= _MIN_KEY_LINE_LENGTH or "=" in line[0]:
+                yield line.start(), line.end(), "Private Key"
 
 
 def _issued(text: str, run: re.Match[str]) -> Iterator[Finding]:
-    low = max(0, run.start() - _CONTEXT)
-    low = max(low, text.rfind("\n", low, run.start()) + 1)
-    window = text[low : min(run.end() + _CONTEXT, run.start() + _WINDOW)].partition("\n")[0]
+    """Yield the tokens around a run that detect-secrets knows the issuer of."""
+    earliest = max(0, run.start() - _CONTEXT_LENGTH)
+    low = max(earliest, text.rfind("\n", earliest, run.start()) + 1)
+    high = min(run.end() + _CONTEXT_LENGTH, run.start() + _WINDOW_LENGTH)
+    window = text[low:high].partition("\n")[0]
     for kind, pattern in _issuers():
         for match in pattern.finditer(window):
-            start, end = _token_span(match)
-            if "xxxx" not in match[0].lower() and not _starts_inside_word(text, low + start):
-                rest = _TOKEN_END.match(text, low + end, low + end + 20 * _WINDOW)
-                yield low + start, rest.end() if rest else low + end, kind
+            start_in_window, end_in_window = _token_span(match)
+            start = low + start_in_window
+            end = low + end_in_window
+            if "xxxx" in match[0].lower() or _starts_inside_word(text, start):
+                continue
+            if tail := _TOKEN_END.match(text, end, end + _MAX_TOKEN_TAIL_LENGTH):
+                end = tail.end()
+            yield start, end, kind
+
+
+def _prefixed(text: str, run: re.Match[str]) -> Iterator[Finding]:
     for match in _PREFIXED.finditer(text, *run.span()):
-        is_mixed = is_random(match[1]) or len(re.findall("[a-z][A-Z]", match[1])) > 3
-        if is_mixed and max(map(len, re.split("[_-]", match[1]))) >= 12:
-            yield *match.span(), "API Token"
+        body = match[1]
+        is_mixed = is_random(body) or len(re.findall("[a-z][A-Z]", body)) >= _MIN_CASE_CHANGES
+        longest_part = max(re.split("[_-]", body), key=len)
+        if is_mixed and len(longest_part) >= _MIN_UNBROKEN_LENGTH:
+            yield match.start(), match.end(), "API Token"
 
 
 def _token_span(match: re.Match[str]) -> tuple[int, int]:
-    """The library's patterns tell that a token is there, but may take in its name and quotes."""
+    """Return the token alone. The library's patterns tell that one is there, but may take in its name and quotes."""
     start, end = match.span()
-    if match.lastindex and len(match[match.lastindex]) >= 16:
+    if match.lastindex and len(match[match.lastindex]) >= _MIN_TOKEN_LENGTH:
         start, end = match.span(match.lastindex)
     token = match.string[start:end]
     return end - len(token.lstrip(' \t=:"')), start + len(token.rstrip(' \t"'))
 
 
 def _starts_inside_word(text: str, start: int) -> bool:
-    """Any long stretch of base64 holds some issuer's prefix by chance."""
-    before = text[max(0, start - 4) : start]
-    return len(before) == 4 and before.isalnum()
+    """Return whether a word runs into `start`. Any long stretch of base64 holds some issuer's prefix by chance."""
+    return start >= _WORD_LENGTH and text[start - _WORD_LENGTH : start].isalnum()
 
 
 def _random_string(text: str, run: re.Match[str]) -> Iterator[Finding]:
     closing = _CLOSING_QUOTE.match(text, run.end())
-    if not closing or len(run[0]) < 24 or not text.endswith(('"', "'", "`"), 0, run.start()):
+    has_opening_quote = text.endswith(('"', "'", "`"), 0, run.start())
+    if not closing or not has_opening_quote or len(run[0]) < _MIN_RANDOM_STRING_LENGTH:
         return
-    value, detector = run[0] + closing[1], _entropy_detector()
+    padding = closing[1]
+    value = run[0] + padding
     if _NOT_A_KEY.search(value) or not is_random_key(value):
         return
+    detector = _entropy_detector()
     if detector.calculate_shannon_entropy(value) > detector.entropy_limit:
         yield run.start(), closing.end(1), detector.secret_type
 

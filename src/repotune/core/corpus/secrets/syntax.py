@@ -15,8 +15,9 @@ from repotune.core.corpus.secrets.names import Suspicion, word_set
 READ_FROM_TREES = word_set("python c cpp javascript typescript tsx go rust java")
 """The languages whose node types the lists below know. All others are read by the lexer."""
 
-_DEEPEST = 6
-_LONGEST_NAME = 200
+_MAX_EXPRESSION_DEPTH = 6
+_MAX_NAME_BYTES = 200
+_MAX_CALLEE_BYTES = 60
 
 _STRINGS = word_set("string string_literal raw_string_literal interpreted_string_literal template_string")
 _FREE_TEXT = word_set("comment line_comment block_comment jsx_text")
@@ -56,25 +57,25 @@ _CALLED = re.compile(rb"\b(\w+)\(")
 
 
 class TreeReader:
-    """Walks only the branches that hold a mention, and keeps what it finds."""
+    """A walk over only the branches that hold a mention, which keeps what it finds."""
 
     def __init__(self, tree: Tree, text: str, mentions: list[Span]) -> None:
         self.bindings: list[Binding] = []
         self.free_text: list[Span] = []
-        """Strings and comments that hold a mention."""
+        """The strings and comments that hold a mention."""
         self.macros: list[Span] = []
-        """Macros that hold one. The tree leaves their insides unparsed."""
+        """The macros that hold a mention. The tree leaves their insides unparsed."""
         self._source = text.encode()
-        # The first byte of each character, since the tree counts bytes.
-        self._first_bytes = np.flatnonzero(np.frombuffer(self._source + b" ", np.uint8) & 0xC0 != 0x80)
-        self._password_places: dict[str, int] = {}
-        for node in _branches(tree, sorted(int(self._first_bytes[end - 1]) for _, end in mentions)):
+        # The tree counts bytes, and every byte that is not a UTF-8 continuation starts a character.
+        starts_character = np.frombuffer(self._source + b" ", np.uint8) & 0xC0 != 0x80
+        self._first_bytes = np.flatnonzero(starts_character)
+        self._password_indexes: dict[str, int] = {}
+        """Which parameter is a credential, for each function in this file that takes one."""
+        mention_bytes = sorted(int(self._first_bytes[end - 1]) for _, end in mentions)
+        for node in _branches(tree, mention_bytes):
             self._read(node)
-        if self._password_places:
-            calls = [call for call in _CALLED.finditer(self._source) if call[1].decode() in self._password_places]
-            for node in _branches(tree, [call.start() for call in calls]):
-                if node.type in _CALLS:
-                    self._read_own_call(node)
+        if self._password_indexes:
+            self._read_own_calls(tree)
 
     def _read(self, node: Node) -> None:
         if node.type in _STRINGS:
@@ -91,57 +92,89 @@ class TreeReader:
             self._read_function(node)
         elif node.type in _SEQUENCES:
             self._read_pairs(_parts(node), direct=False)
-        elif node.type in _OPERATIONS and len(sides := _parts(node)) == 2:
-            if _operator(node) in _COMPARISONS + _FALLBACKS:
-                self._bind(self._name(sides[0]), sides[1], direct=sides[0].type not in _STRINGS)
-            if _operator(node) in _COMPARISONS:
-                self._bind(self._name(sides[1]), sides[0], direct=sides[1].type not in _STRINGS)
+        elif node.type in _OPERATIONS:
+            self._read_operation(node)
+
+    def _read_operation(self, node: Node) -> None:
+        operands = _parts(node)
+        if len(operands) != 2:
+            return
+        left, right = operands
+        operator = _operator(node)
+        if operator in _COMPARISONS + _FALLBACKS:
+            self._bind_operand(left, right)
+        if operator in _COMPARISONS:
+            self._bind_operand(right, left)
 
     def _read_binder(self, node: Node) -> None:
-        target, value, parts = _field(node, *_NAME_FIELDS), _field(node, *_VALUE_FIELDS), _parts(node)
+        target = _field(node, *_NAME_FIELDS)
+        value = _field(node, *_VALUE_FIELDS)
+        parts = _parts(node)
         if target is None and len(parts) == 2:  # a JSX attribute, or a C++ member initializer
             target, value = parts
-        tag = node.child_by_field_name("tag")
-        if target and tag and (default := _DEFAULT_TAG.search(self._source, tag.start_byte, tag.end_byte)):
-            self.bindings.append(Binding(self._name(target), *self._span(*default.span(1))))
-        if target is None or value is None:
+        if target is None:
             return
-        targets = _parts(target) if target.type in _SEQUENCES else node.children_by_field_name("name") or [target]
-        targets = [target for target in targets if target.is_named]
+        self._read_struct_tag(node, target)
+        if value is not None:
+            self._read_assignment(node, target, value)
+
+    def _read_struct_tag(self, node: Node, target: Node) -> None:
+        """Read the `default:"x"` in the tag of a Go field."""
+        tag = node.child_by_field_name("tag")
+        if tag is None:
+            return
+        if default := _DEFAULT_TAG.search(self._source, tag.start_byte, tag.end_byte):
+            start, end = self._span(*default.span(1))
+            self.bindings.append(Binding(self._name(target), start, end))
+
+    def _read_assignment(self, node: Node, target: Node, value: Node) -> None:
+        name = self._name(target)
+        targets = _targets(node, target)
         values = _parts(value) if value.type in _SEQUENCES else [value]
-        if value.type in _MAPPINGS and self._name(target).lower().endswith(("passwords", "secrets", "keys", "tokens")):
-            for entry in filter(None, (_field(part, "value") for part in _parts(value))):
-                self._bind(self._name(target), entry, direct=False)
+        if value.type in _MAPPINGS and name.lower().endswith(("passwords", "secrets", "keys", "tokens")):
+            for entry in _parts(value):
+                entry_value = _field(entry, "value")
+                if entry_value is not None:
+                    self._bind(name, entry_value, direct=False)
         elif len(targets) == len(values):
-            for target, value in zip(targets, values, strict=True):
-                self._bind(self._name(target), value)
-        elif len(values) == 2 and names.holds_login(self._name(target)):
+            for one_target, one_value in zip(targets, values, strict=True):
+                self._bind(self._name(one_target), one_value)
+        elif len(values) == 2 and names.holds_login(name):
             self._bind("password", values[1], direct=value.type == "tuple")
         else:
-            self._bind(self._name(target), value)
+            self._bind(name, value)
 
     def _read_call(self, node: Node) -> None:
-        callee, arguments = self._callee(node), _arguments(node)
+        arguments = _arguments(node)
         if not arguments:
             return
-        place = names.password_place(callee)
-        if place is not None and place < len(arguments):
-            self._bind("password", arguments[place], names.only_logs_in(callee))
+        callee = self._callee(node)
+        index = names.password_index(callee)
+        if index is not None and index < len(arguments):
+            self._bind("password", arguments[index], direct=names.only_logs_in(callee))
+
         strings = [argument for argument in arguments if argument.type in _STRINGS]
-        self._bind(callee, (strings or arguments)[-1], direct=len(arguments) == 1 and names.sets_value(callee))
+        last_value = strings[-1] if strings else arguments[-1]
+        self._bind(callee, last_value, direct=len(arguments) == 1 and names.sets_value(callee))
         self._read_pairs(arguments, direct=len(arguments) == 2 and names.takes_pair(callee))
+
         if callee.endswith(("flag.String", "Flags().String")) and len(arguments) == 3:
-            self._bind(self._name(arguments[0]), arguments[1])
+            flag, default, _ = arguments
+            self._bind(self._name(flag), default)
         if _COMPARING_OR_COPYING.search(callee):
-            receiver = _receiver(node)
-            sides = [receiver, *arguments] if receiver and len(arguments) == 1 else arguments
-            for first, second in pairwise(sides[:3]):
-                for target, value in ((first, second), (second, first)):
-                    self._bind(self._name(target), value, direct=target.type not in _STRINGS)
+            self._read_comparing_call(node, arguments)
         for argument in arguments[1:]:  # add_argument("--password", default=...)
             if self._is_default(argument):
                 for option in arguments[:2]:
                     self._bind(self._name(option), _parts(argument)[-1])
+
+    def _read_comparing_call(self, node: Node, arguments: list[Node]) -> None:
+        """Read a call such as `strcmp(password, "x")`, in which either operand may name the other."""
+        receiver = _receiver(node)
+        operands = [receiver, *arguments] if receiver and len(arguments) == 1 else arguments
+        for first, second in pairwise(operands[:3]):
+            self._bind_operand(first, second)
+            self._bind_operand(second, first)
 
     def _read_pairs(self, items: list[Node], direct: bool) -> None:
         for first, second in pairwise(items):
@@ -149,33 +182,47 @@ class TreeReader:
             if receiver and receiver.type in _STRINGS:  # "password".to_string()
                 first = receiver
             name = self._name(first)
-            if (first.type in _STRINGS and "$" not in name) or name.rpartition(".")[2].isupper():
-                self._bind(name, second, direct and first.type in _STRINGS)
+            is_string = first.type in _STRINGS
+            is_constant = name.rpartition(".")[2].isupper()
+            if is_constant or (is_string and "$" not in name):
+                self._bind(name, second, direct=direct and is_string)
 
     def _read_function(self, node: Node) -> None:
         signature = node.child_by_field_name("declarator") or node
-        title, parameters = _field(signature, "name", "declarator"), signature.child_by_field_name("parameters")
+        title = _field(signature, "name", "declarator")
+        parameters = signature.child_by_field_name("parameters")
         if title is None or parameters is None:
             return
         declared = [self._name(_field(part, *_NAME_FIELDS) or _first_part(part)) for part in _parts(parameters)]
-        for place, name in enumerate(name for name in declared if name not in ("self", "cls")):
+        passed = [name for name in declared if name not in ("self", "cls")]
+        for index, name in enumerate(passed):
             if names.suspicion_of(name) >= Suspicion.SECRET:
-                self._password_places[self._name(title)] = place
+                self._password_indexes[self._name(title)] = index
         body = node.child_by_field_name("body")
         while body and body.named_child_count == 1 and body.type not in _TRANSPARENT:
             body = body.named_children[0]
         if body:  # a getter that only returns a literal
             self._bind(self._name(title), body, direct=False)
 
-    def _read_own_call(self, node: Node) -> None:
-        """A call of a function in this file, whose parameters give the arguments their names."""
-        place, arguments = self._password_places.get(re.split(r"\W", self._callee(node))[-1]), _arguments(node)
-        if place is not None and place < len(arguments) and arguments[place].type in _STRINGS:
-            self._bind("secret", arguments[place], direct=False)
+    def _read_own_calls(self, tree: Tree) -> None:
+        """Read the calls of this file's own functions, whose parameters give the arguments their names."""
+        calls = _CALLED.finditer(self._source)
+        call_bytes = [call.start() for call in calls if call[1].decode() in self._password_indexes]
+        for node in _branches(tree, call_bytes):
+            if node.type not in _CALLS:
+                continue
+            function = re.split(r"\W", self._callee(node))[-1]
+            index = self._password_indexes.get(function)
+            arguments = _arguments(node)
+            if index is not None and index < len(arguments) and arguments[index].type in _STRINGS:
+                self._bind("secret", arguments[index], direct=False)
+
+    def _bind_operand(self, naming: Node, value: Node) -> None:
+        self._bind(self._name(naming), value, direct=naming.type not in _STRINGS)
 
     def _bind(self, name: str, value: Node, direct: bool = True) -> None:
         if names.suspicion_of(name):
-            for literal, is_direct in self._literals(value, direct, _DEEPEST):
+            for literal, is_direct in self._literals(value, direct, _MAX_EXPRESSION_DEPTH):
                 self.bindings.append(Binding(name, *self._content(literal), is_direct))
 
     def _literals(self, node: Node, direct: bool, depth: int) -> Iterator[tuple[Node, bool]]:
@@ -186,7 +233,7 @@ class TreeReader:
                 yield from self._literals(part, direct and is_value, depth - 1)
 
     def _sources(self, node: Node) -> list[tuple[Node, bool]]:
-        """The parts that an expression's value is made from, and whether each may be the value itself."""
+        """Return the parts that an expression's value is made from, and whether each may be the value itself."""
         parts = _parts(node)
         if node.type in _TRANSPARENT:
             return [(part, True) for part in parts]
@@ -196,14 +243,18 @@ class TreeReader:
             return [(part, _operator(node) in _FALLBACKS) for part in parts]
         if node.type == "keyword_argument":
             return [(parts[-1], True)] if self._is_default(node) else []
-        if node.type not in _CALLS:
-            return []
-        arguments, receiver = _arguments(node), _receiver(node)
+        if node.type in _CALLS:
+            return self._call_sources(node)
+        return []
+
+    def _call_sources(self, node: Node) -> list[tuple[Node, bool]]:
+        arguments = _arguments(node)
+        receiver = _receiver(node)
         sources = [(receiver, True)] if receiver else []
         if receiver and receiver.type in _STRINGS:  # "x".encode("utf-8")
             return sources
-        callee = self._callee(node)
-        is_wrapper = len(arguments) == 1 and names.passes_value_on(re.split(r"[.)]", callee)[-1])
+        method = re.split(r"[.)]", self._callee(node))[-1]
+        is_wrapper = len(arguments) == 1 and names.passes_value_on(method)
         return sources + [(argument, is_wrapper or self._is_default(argument)) for argument in arguments]
 
     def _is_default(self, argument: Node) -> bool:
@@ -211,34 +262,46 @@ class TreeReader:
 
     def _callee(self, node: Node) -> str:
         callee = _field(node, "function", "constructor", "name", "type")
-        return self._text(max(node.start_byte, callee.end_byte - 60), callee.end_byte) if callee else ""
+        if callee is None:
+            return ""
+        start = max(node.start_byte, callee.end_byte - _MAX_CALLEE_BYTES)
+        return self._text(start, callee.end_byte)
 
     def _name(self, node: Node) -> str:
-        while node.type == "array_declarator" and (inner := node.child_by_field_name("declarator")):
+        while node.type == "array_declarator":
+            inner = node.child_by_field_name("declarator")
+            if inner is None:
+                break
             node = inner
-        if node.end_byte - node.start_byte > _LONGEST_NAME:
+        if node.end_byte - node.start_byte > _MAX_NAME_BYTES:
             return ""
         name = self._text(node.start_byte, node.end_byte)
-        return "" if node.type in _STRINGS and name.count(" ") > 1 else name
+        is_sentence = node.type in _STRINGS and name.count(" ") > 1
+        return "" if is_sentence else name
 
     def _content(self, string: Node) -> Span:
+        """Return the span of a string without its quotes."""
         quote = _OPENING_QUOTE.match(self._source, string.start_byte, string.end_byte)
         if quote is None:
             return self._span(string.start_byte, string.end_byte)
-        start, end = quote.end(), max(quote.end(), string.end_byte - len(quote[1]) - len(quote[2]))
+        hashes, marks = quote.groups()
+        start = quote.end()
+        end = max(start, string.end_byte - len(hashes) - len(marks))
         if quote[0].endswith(b'R"') and string.type == "raw_string_literal":  # C++ adds brackets
-            start, end = start + 1, end - 1
+            start += 1
+            end -= 1
         return self._span(start, end)
 
     def _text(self, start: int, end: int) -> str:
         return self._source[start:end].decode(errors="ignore")
 
     def _span(self, start: int, end: int) -> Span:
+        """Turn offsets in bytes into offsets in characters."""
         return int(self._first_bytes.searchsorted(start)), int(self._first_bytes.searchsorted(end))
 
 
 def _branches(tree: Tree, offsets: list[int]) -> Iterator[Node]:
-    """The nodes that hold one of the offsets, in the order of the text."""
+    """Yield the nodes that hold one of the offsets, in the order of the text."""
     stack = [tree.root_node]
     while stack:
         node = stack.pop()
@@ -249,7 +312,16 @@ def _branches(tree: Tree, offsets: list[int]) -> Iterator[Node]:
                     stack.append(child)
 
 
+def _targets(binder: Node, target: Node) -> list[Node]:
+    """Return each name that a binder assigns to, of which Go and unpacking may have several."""
+    if target.type in _SEQUENCES:
+        return _parts(target)
+    declared = binder.children_by_field_name("name") or [target]
+    return [node for node in declared if node.is_named]
+
+
 def _field(node: Node, *fields: str) -> Node | None:
+    """Return the first of these fields that the node has."""
     return next(filter(None, map(node.child_by_field_name, fields)), None)
 
 
@@ -272,4 +344,6 @@ def _arguments(call: Node) -> list[Node]:
 
 def _receiver(call: Node) -> Node | None:
     function = call.child_by_field_name("function")
-    return _field(function, "object", "value", "operand") if function else call.child_by_field_name("object")
+    if function is None:
+        return call.child_by_field_name("object")
+    return _field(function, "object", "value", "operand")

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from repotune.core.corpus.secrets.binding import Binding, Span
 
-_REACH = 5000
+_REACH_CHARACTERS = 5000
+_LEAD_CHARACTERS = 60
+_LONG_VALUE_CHARACTERS = 200
 _LINE_LEAD = re.compile(r"\n[ \t]*(?:[-#;][ \t]*)?(?:[\w/]+[/:])?$")
 _COMMAND_LEAD = re.compile(r"(?:\b(?:ENV|ARG|setenv|SetEnv)|\n\s*set(?: -\w+)?|\blogin \S+) +$")
 _ARGUMENT_LEAD = re.compile(r"(?:\(|, |\n[ \t]+)$")
@@ -23,19 +26,40 @@ _EXPRESSION = re.compile(
 _IDENTIFIER = re.compile(r"[a-z]+(?:_[a-z]+)+\d?|[a-z]+(?:[A-Z][a-z]+)+\d?|[a-z]+\d")
 
 
+class _Mention(NamedTuple):
+    """A name that may be a credential's, with its surroundings."""
+
+    text: str
+    name: str
+    end: int
+    lead: str
+    """The text just before the name. The start of the region counts as a line break."""
+    limit: int
+    """The offset past which no value is read."""
+    is_config: bool
+
+    @property
+    def opens_line(self) -> bool:
+        return _LINE_LEAD.search(self.lead) is not None
+
+    def match(self, pattern: re.Pattern[str], start: int) -> re.Match[str] | None:
+        return pattern.match(self.text, start, self.limit)
+
+
 def find_unquoted(text: str, mentions: list[Span], region: Span, is_config: bool) -> Iterator[Binding]:
-    """`region` is a whole config, or one string or comment in code."""
-    low, high = region
-    read_to = low
+    """Yield the unquoted values of the mentions. `region` is a whole config, or one string or comment in code."""
+    region_start, region_end = region
+    read_until = region_start
     for start, end in mentions:
-        if start < read_to:  # inside a long value, and reading on from each such name would take quadratic time
+        if start < read_until:  # inside a long value, and reading on from each such name would take quadratic time
             continue
-        lead = text[max(low, start - 60) : start]
-        if start - low <= 60:
+        lead = text[max(region_start, start - _LEAD_CHARACTERS) : start]
+        if start - region_start <= _LEAD_CHARACTERS:
             lead = "\n" + lead
-        for binding in _values(text, (start, end), lead, min(high, end + _REACH), is_config):
-            if binding.end - binding.start > 200:
-                read_to = binding.end - 200
+        limit = min(region_end, end + _REACH_CHARACTERS)
+        for binding in _values(_Mention(text, text[start:end], end, lead, limit, is_config)):
+            if binding.end - binding.start > _LONG_VALUE_CHARACTERS:
+                read_until = binding.end - _LONG_VALUE_CHARACTERS
             if not _is_expression(text[binding.start : binding.end]):
                 yield binding
 
@@ -47,58 +71,92 @@ def _is_expression(value: str) -> bool:
     return bool(_EXPRESSION.fullmatch(value))
 
 
-def _values(text: str, mention: Span, lead: str, limit: int, is_config: bool) -> Iterator[Binding]:
-    name, end = text[slice(*mention)], mention[1]
-    opens_line = bool(_LINE_LEAD.search(lead))
-    operator = _OPERATOR.match(text, end, limit)
+def _values(mention: _Mention) -> Iterator[Binding]:
+    operator = mention.match(_OPERATOR, mention.end)
     if operator is None:
-        space = _SPACE.match(text, end, limit)
-        is_flag = name.startswith("-")
-        is_command = is_flag or bool(_COMMAND_LEAD.search(lead))
-        if space and (is_command or opens_line) and (word := _word(text, space.end(), limit)):
-            is_directive = is_config and name.endswith(("requirepass", "masterauth"))
-            yield Binding(name, *word, direct=is_directive or (is_command and not is_flag))
+        yield from _after_space(mention)
         return
-    start, is_tight = operator.end(), operator[0] == "="
-    if lead.endswith("${"):  # a default, as in `${DB_PASSWORD:-x}`
-        closing = text.find("}", start, min(limit, start + 200))
-        if closing > 0 and not text.startswith(("?", "+"), start):
-            yield Binding(name, start, closing)
+    start = operator.end()
+    if mention.lead.endswith("${"):
+        yield from _variable_default(mention, start)
         return
-    if is_tight and (braced := _BRACED.match(text, start, limit)):  # ODBC's quotes
-        yield Binding(name, *braced.span(1), direct=False)
-    if is_config and operator[1] == ":":
-        while item := _YAML_ITEM.match(text, start, limit):
-            yield Binding(name, *item.span(2), direct=False)
-            start = item.end()
-    if operator[1] == ":" and (yaml_lead := _YAML_LEAD.match(text, start, limit)):
-        start = yaml_lead.end()
-    word = _word(text, start, limit)
+    if operator[0] == "=":
+        braced = mention.match(_BRACED, start)  # ODBC's quotes
+        if braced:
+            yield Binding(mention.name, *braced.span(1), direct=False)
+    if operator[1] == ":":
+        if mention.is_config:
+            while item := mention.match(_YAML_ITEM, start):
+                yield Binding(mention.name, *item.span(2), direct=False)
+                start = item.end()
+        if yaml_lead := mention.match(_YAML_LEAD, start):
+            start = yaml_lead.end()
+    yield from _after_operator(mention, operator, start)
+
+
+def _after_space(mention: _Mention) -> Iterator[Binding]:
+    """Read a value that only a space parts from its name, as in `--password x` and `ENV PASSWORD x`."""
+    space = mention.match(_SPACE, mention.end)
+    if space is None:
+        return
+    is_flag = mention.name.startswith("-")
+    is_command = not is_flag and _COMMAND_LEAD.search(mention.lead) is not None
+    if not (is_flag or is_command or mention.opens_line):
+        return
+    word = _word(mention, space.end())
+    if word is not None:
+        is_directive = mention.is_config and mention.name.endswith(("requirepass", "masterauth"))
+        yield Binding(mention.name, space.end(), space.end() + len(word), direct=is_directive or is_command)
+
+
+def _variable_default(mention: _Mention, start: int) -> Iterator[Binding]:
+    """Read the default in `${DB_PASSWORD:-x}`."""
+    closing = mention.text.find("}", start, min(mention.limit, start + _LONG_VALUE_CHARACTERS))
+    if closing > 0 and not mention.text.startswith(("?", "+"), start):
+        yield Binding(mention.name, start, closing)
+
+
+def _after_operator(mention: _Mention, operator: re.Match[str], start: int) -> Iterator[Binding]:
+    word = _word(mention, start)
     if word is None:
         return
-    is_assignment = operator[1] not in ("|", "is ")
-    is_variable = not name.isupper() and "." not in name and bool(_IDENTIFIER.fullmatch(text[slice(*word)]))
-    if is_config and opens_line and is_assignment and (line := _LINE.match(text, start, limit)):
-        value = line[0].rstrip()
-        starts_command = is_tight and name.isupper() and " " in value
-        if not starts_command and not value.endswith((",", ";", "{", "(")):
-            if not is_variable or operator[0] != " = " or text[word[1] - 1].isdigit():
-                yield Binding(name, start, start + len(value))
-            if " " in value:
-                yield Binding(name, *word, direct=False)
-            return
-    is_argument = bool(_ARGUMENT_LEAD.search(lead)) and not name.isupper() and not name.startswith("-")
+    name = mention.name
+    is_variable = not name.isupper() and "." not in name and _IDENTIFIER.fullmatch(word) is not None
+    setting = _rest_of_setting(mention, operator, start)
+    if setting is not None:
+        assigns_variable = is_variable and operator[0] == " = " and not word[-1].isdigit()
+        if not assigns_variable:
+            yield Binding(name, start, start + len(setting))
+        if " " in setting:
+            yield Binding(name, start, start + len(word), direct=False)
+        return
+    is_argument = _ARGUMENT_LEAD.search(mention.lead) is not None and not name.isupper() and not name.startswith("-")
     if not (is_variable and is_argument):
-        yield Binding(name, *word, direct=is_tight and not is_argument)
+        yield Binding(name, start, start + len(word), direct=operator[0] == "=" and not is_argument)
 
 
-def _word(text: str, start: int, limit: int) -> Span | None:
-    """Up to the next space or field, without the punctuation of the sentence or call around it."""
-    word = _WORD.match(text, start, limit)
+def _rest_of_setting(mention: _Mention, operator: re.Match[str], start: int) -> str | None:
+    """Return the rest of the line, if the line is one setting of a config, whose value may hold spaces."""
+    is_assignment = operator[1] not in ("|", "is ")
+    if not (mention.is_config and is_assignment and mention.opens_line):
+        return None
+    line = mention.match(_LINE, start)
+    if line is None:
+        return None
+    value = line[0].rstrip()
+    starts_command = operator[0] == "=" and mention.name.isupper() and " " in value
+    if starts_command or value.endswith((",", ";", "{", "(")):
+        return None
+    return value
+
+
+def _word(mention: _Mention, start: int) -> str | None:
+    """Return the text up to the next space or field, without the punctuation of the sentence or call around it."""
+    word = mention.match(_WORD, start)
     if word is None:
         return None
     value = word[0].rstrip(",.")
     for opening, closing in ("()", "[]", "{}"):
         if opening not in value:
             value = value.rstrip(closing)
-    return start, start + len(value)
+    return value

@@ -5,7 +5,27 @@ import re
 from repotune.core.corpus.secrets.masking import MASK
 from repotune.core.corpus.secrets.names import Suspicion, word_set, words_of
 
+# These are lengths in characters.
 LONGEST_VALUE = 4096
+_MIN_VALUE_LENGTH = 4
+_MIN_SECRET_LENGTH = 6
+_MIN_PASSWORD_LENGTH = 7
+_MIN_STRONG_PASSWORD_LENGTH = 8
+_MIN_PASSWORD_WORD_LENGTH = 5
+_MIN_SECRET_WORD_LENGTH = 8
+_MIN_SECRET_PHRASE_LENGTH = 12
+_MIN_LENGTH_BESIDE_TEMPLATE = 16
+_MIN_KEY_PART_LENGTH = 10
+_MIN_WORD_LENGTH = 4
+
+# An alternation is a digit beside a letter. A case change is a capital after a small letter.
+_MIN_ALTERNATIONS = 3
+_MIN_DENSE_CHANGES = 4
+_CHARACTERS_PER_ALTERNATION = 8
+_CHARACTERS_PER_CASE_CHANGE = 6
+_CHARACTERS_PER_VOWEL = 5
+_MIN_DISTINCT_CHARACTERS = 3
+_MIN_DISTINCT_RANDOM_CHARACTERS = 8
 
 _ALTERNATION = re.compile(r"[A-Za-z]\d|\d[A-Za-z]")
 _CASE_CHANGE = re.compile(r"[a-z][A-Z]")
@@ -47,6 +67,10 @@ _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)*_[A-Z]+\d?|[a-z_]+(?:\.[A-
 _CREDENTIAL_WORD = re.compile(r"passw|passphrase|secret|token|api.?key|credential", re.IGNORECASE)
 _BOAST = re.compile(r"(?:super|top|very)[-_]?secret|^[a-z]+!$", re.IGNORECASE)
 _RUN_TOGETHER = re.compile(r"change.?(?:me|it|this)|example|dummy|placeholder|^your|^(?:my|test)(?:pass|pw|key)")
+_PASSWORD_PATTERN = re.compile(r"\d\d|[A-Z].*\d\W?$|\d[!?*#]$|^[A-Z][a-z]{2,}\d[a-z]{3}")
+_LABEL_OR_HANDLER = re.compile(r"[:,()]|\.$|^[A-Z].* |^(?:on|handle|get|set)[A-Z]")
+_CODE_OR_QUANTITY = re.compile(r"[=(\[{<|;]|^\d+\S* [a-z]")
+_FIELD_OR_PROMPT = re.compile(r"(?i:(?:new|old|my|your|test)?(?:password|token|secret|key)\d)|\W*[^\W\d]+[:：*？]")
 _PLACEHOLDERS = word_set(
     "your my example sample test testing fake dummy mock stub invalid wrong here insert replace placeholder todo some"
 )
@@ -63,8 +87,10 @@ _ORDINARY = _PLACEHOLDERS | word_set(
 
 
 def is_secret(value: str, suspicion: Suspicion) -> bool:
-    """The less a name promises, the more the value must look like a secret."""
-    if not suspicion or not 4 <= len(value) <= LONGEST_VALUE or "\n" in value or _is_something_else(value):
+    """Return whether a value is a secret. The less its name promises, the more the value must look like one."""
+    if suspicion == Suspicion.NONE or not _MIN_VALUE_LENGTH <= len(value) <= LONGEST_VALUE:
+        return False
+    if "\n" in value or _is_something_else(value):
         return False
     if is_random_key(value):
         return True
@@ -75,16 +101,16 @@ def is_secret(value: str, suspicion: Suspicion) -> bool:
     if suspicion == Suspicion.PASSWORD:
         return any(map(str.isalnum, value))
     if suspicion == Suspicion.SECRET:
-        return len(value) >= 6 and any(map(str.isalnum, value))
+        return len(value) >= _MIN_SECRET_LENGTH and any(map(str.isalnum, value))
     if suspicion == Suspicion.LIKELY:
         return looks_like_password(value)
     has_every_class = all(re.search(characters, value) for characters in ("[a-z]", "[A-Z]", r"\d", _SYMBOL))
-    return has_every_class and len(value) >= 8 and looks_like_password(value)
+    return has_every_class and len(value) >= _MIN_STRONG_PASSWORD_LENGTH and looks_like_password(value)
 
 
 def looks_like_password(value: str) -> bool:
-    """Letters mixed with digits or symbols, as no word or name has them."""
-    if len(value) < 7 or " " in value or not any(map(str.isalpha, value)):
+    """Return whether a value mixes letters with digits or symbols, as no word or name does."""
+    if len(value) < _MIN_PASSWORD_LENGTH or " " in value or not any(map(str.isalpha, value)):
         return False
     if _NAME.fullmatch(value.strip("-_")) or (_CODE.search(value) and not is_random(value)):
         return is_random_key(value)
@@ -92,75 +118,95 @@ def looks_like_password(value: str) -> bool:
         return bool(re.search(r"[A-Z\d]", value))
     if _CREDENTIAL_WORD.search(value):  # `password2` is a form's field
         return bool(re.search(r"\d\d\W?$", value))
-    return bool(re.search(r"\d\d|[A-Z].*\d\W?$|\d[!?*#]$|^[A-Z][a-z]{2,}\d[a-z]{3}", value)) or is_random(value)
+    return bool(_PASSWORD_PATTERN.search(value)) or is_random(value)
 
 
 def is_random(value: str) -> bool:
-    return len(_ALTERNATION.findall(value)) >= 3 and len(set(value)) >= 8
+    num_alternations = len(_ALTERNATION.findall(value))
+    return num_alternations >= _MIN_ALTERNATIONS and len(set(value)) >= _MIN_DISTINCT_RANDOM_CHARACTERS
 
 
 def is_random_key(value: str) -> bool:
-    """Long, and not made of words as `Qwen2ForCausalLM_v2_fp16` is."""
-    if not _KEY.fullmatch(value) or len(set(value)) < 8:
+    """Return whether a value is long and random, and not made of words as `Qwen2ForCausalLM_v2_fp16` is."""
+    if not _KEY.fullmatch(value) or len(set(value)) < _MIN_DISTINCT_RANDOM_CHARACTERS:
         return False
+    longest_part = max(re.split(r"[_./:-]", value), key=len)
+    if len(longest_part) < _MIN_KEY_PART_LENGTH:
+        return False
+    num_alternations = len(_ALTERNATION.findall(value))
+    if value.isalnum() and num_alternations >= max(_MIN_DENSE_CHANGES, len(value) / _CHARACTERS_PER_ALTERNATION):
+        return True
+    if _is_mostly_words(value):
+        return False
+    if num_alternations >= _MIN_ALTERNATIONS:
+        return True
+    num_case_changes = len(_CASE_CHANGE.findall(value))
+    return num_case_changes >= max(_MIN_DENSE_CHANGES, len(value) / _CHARACTERS_PER_CASE_CHANGE)
+
+
+def _is_mostly_words(value: str) -> bool:
     pieces = _PIECE.findall(value)
-    letters_in_words = sum(len(piece) for piece in pieces if _is_word(piece))
-    is_unbroken = value.isalnum() and len(_ALTERNATION.findall(value)) >= max(4, len(value) / 8)
-    if letters_in_words > 0.5 * sum(map(len, pieces)) and not is_unbroken:
-        return False
-    longest = max(re.split(r"[_./:-]", value), key=len)
-    changes = len(_ALTERNATION.findall(value)) >= 3 or len(_CASE_CHANGE.findall(value)) >= max(4, len(value) / 6)
-    return changes and len(longest) >= 10
+    characters_in_words = sum(len(piece) for piece in pieces if _is_word(piece))
+    return characters_in_words > sum(map(len, pieces)) / 2
 
 
 def _is_word(piece: str) -> bool:
-    vowels = len(re.findall("[aeiouy]", piece.lower()))
-    return len(piece) >= 4 and vowels >= len(piece) / 5 and not re.fullmatch("[a-f]+|[A-F]+", piece)
+    if len(piece) < _MIN_WORD_LENGTH or re.fullmatch("[a-f]+|[A-F]+", piece):
+        return False
+    num_vowels = len(re.findall("[aeiouy]", piece.lower()))
+    return num_vowels >= len(piece) / _CHARACTERS_PER_VOWEL
 
 
 def _is_something_else(value: str) -> bool:
-    if len(set(value)) <= 2 or _ELIDED.search(value) or value != value.strip():
+    if len(set(value)) < _MIN_DISTINCT_CHARACTERS or _ELIDED.search(value) or value != value.strip():
         return True
     # A long random key holds `%s` or `$abc` now and then, and one in base64 may start with a slash.
     fixed = _TEMPLATE.sub("", value)
     if fixed != value:
-        return len(fixed) < 16 or " " in fixed or not is_random(fixed)
+        return len(fixed) < _MIN_LENGTH_BESIDE_TEMPLATE or " " in fixed or not is_random(fixed)
     if _OTHER_DATA.search(value):
         is_base64 = _BASE64.fullmatch(value) and _CASE_CHANGE.search(value)
-        return not (is_base64 and (is_random(value) or is_random_key(value)))
+        if not is_base64:
+            return True
+        return not is_random(value) and not is_random_key(value)
     return bool(_VARIABLE.fullmatch(value)) and not is_random(value)
 
 
 def _is_passphrase(value: str, suspicion: Suspicion) -> bool:
-    """Words alone are a secret only under a name that leaves no doubt."""
-    words = words_of(value)
+    """Return whether a value of only words is a secret, which takes a name that leaves no doubt."""
     if suspicion < Suspicion.SECRET or not value.isascii():
         return False
-    ordinary = [word for word in words if word in _ORDINARY]
-    if suspicion == Suspicion.PASSWORD and " " not in value:  # `MyDogRex`, `open-the-gate`
-        ordinary = ordinary if 2 * len(ordinary) >= len(words) else list(_PLACEHOLDERS.intersection(words) - {"my"})
-    if ordinary or _RUN_TOGETHER.search(value.lower()):
+    if _has_ordinary_words(value, suspicion) or _RUN_TOGETHER.search(value.lower()):
         return False
     if _CREDENTIAL_WORD.search(value) and not _BOAST.search(value):
         return False
-    if re.search(r"[:,()]|\.$|^[A-Z].* |^(?:on|handle|get|set)[A-Z]", value):  # a label, or a handler
+    if _LABEL_OR_HANDLER.search(value):
         return False
     if suspicion == Suspicion.PASSWORD:
-        return len(value) >= 5
-    is_label = value.isalpha() and value.istitle()
-    return not is_label and len(value) >= (8 if value.isalpha() else 12)
+        return len(value) >= _MIN_PASSWORD_WORD_LENGTH
+    if not value.isalpha():
+        return len(value) >= _MIN_SECRET_PHRASE_LENGTH
+    is_label = value.istitle()
+    return not is_label and len(value) >= _MIN_SECRET_WORD_LENGTH
+
+
+def _has_ordinary_words(value: str, suspicion: Suspicion) -> bool:
+    words = words_of(value)
+    ordinary = [word for word in words if word in _ORDINARY]
+    is_joined_password = suspicion == Suspicion.PASSWORD and " " not in value
+    if is_joined_password and len(ordinary) < len(words) / 2:  # `MyDogRex`, `open-the-gate`
+        return any(word in _PLACEHOLDERS and word != "my" for word in words)
+    return bool(ordinary)
 
 
 def _is_phrase(value: str, suspicion: Suspicion) -> bool:
-    """A sentence or a made-up name that has a number in it: `At least 8 characters`, `test-token-1`."""
+    """Return whether a value is a sentence or a made-up name with a number: `At least 8 letters`, `test-token-1`."""
     words = re.split(r"[\W_]+", value.lower())
+    is_ordinary = not _ORDINARY.isdisjoint(words) or bool(_CREDENTIAL_WORD.search(value))
     if " " in value:
-        is_ordinary = not _ORDINARY.isdisjoint(words) or bool(_CREDENTIAL_WORD.search(value))
-        return is_ordinary or not value.isascii() or bool(re.search(r"[=(\[{<|;]|^\d+\S* [a-z]", value))
+        return is_ordinary or not value.isascii() or bool(_CODE_OR_QUANTITY.search(value))
     if not _NAME.fullmatch(value):
-        return bool(
-            re.fullmatch(r"(?i:(?:new|old|my|your|test)?(?:password|token|secret|key)\d)|\W*[^\W\d]+[:：*？]", value)
-        )
+        return bool(_FIELD_OR_PROMPT.fullmatch(value))
     if suspicion == Suspicion.PASSWORD:
         return not _PLACEHOLDERS.isdisjoint(words) or bool(re.search(r"password\d$", value))
-    return not _ORDINARY.isdisjoint(words) or bool(_CREDENTIAL_WORD.search(value))
+    return is_ordinary

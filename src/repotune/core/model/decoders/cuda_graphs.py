@@ -1,5 +1,6 @@
 """CUDA graphs for the eager decoder's narrow steps, whose time on a GPU is otherwise spent launching kernels."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -8,17 +9,18 @@ import torch
 
 from repotune.core.model.decoders.eager import EagerDecoder
 from repotune.core.model.decoders.protocol import Feed, StaticCache
+from repotune.core.model.decoders.states import StatesAndLogits
 
 _WIDTHS = (1, 2, 4, 8, 16)
-_SPAN_STEP = 1024
+_SPAN_STEP_TOKENS = 1024
 
 Outputs = tuple[torch.Tensor, torch.Tensor]
 GraphStep = Callable[[torch.Tensor], Outputs]
-"""Takes ids and positions as [2, width], and gives final states and logits."""
+"""A captured step takes ids and positions as [2, width], and gives final states and logits."""
 
 
 class GraphDecoder:
-    """Pads a step to one of a few fixed shapes, and replays the graph of that shape.
+    """This decoder pads a step to one of a few fixed shapes, and replays the graph of that shape.
 
     Padding writes past the cache's length, where nothing reads. Off CUDA the same steps run uncaptured.
     """
@@ -27,11 +29,10 @@ class GraphDecoder:
 
     def __init__(self, eager: EagerDecoder) -> None:
         self._eager = eager
-        self.limit, self.precision, self.cache_bytes_per_token = (
-            eager.limit,
-            eager.precision,
-            eager.cache_bytes_per_token,
-        )
+        self.limit = eager.limit
+        self.precision = eager.precision
+        self.cache_bytes_per_token = eager.cache_bytes_per_token
+        self.output_rows = eager.output_rows
         self._steps: WeakKeyDictionary[StaticCache, dict[tuple[int, int], GraphStep]] = WeakKeyDictionary()
         self._pool: Any = None
         self._longest = 0
@@ -42,43 +43,59 @@ class GraphDecoder:
             self._steps.clear()
         return self._eager.new_cache(capacity + _WIDTHS[-1])
 
-    @torch.no_grad()
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
-        count, cache = len(feeds[0].ids), feeds[0].cache
-        if len(feeds) > 1 or count > _WIDTHS[-1]:
+        if not _is_narrow(feeds):
             return self._eager.forward(feeds)
-        start, width = len(cache.ids), next(width for width in _WIDTHS if width >= count)
-        span = min(cache.capacity, -(-(start + width) // _SPAN_STEP) * _SPAN_STEP)
-        inputs = torch.tensor([[*feeds[0].ids, *[0] * (width - count)], range(start, start + width)])
-        steps = self._steps.setdefault(cache, {})
-        if self._eager.device.type != "cuda":
-            states, logits = self._run(cache, span, inputs.to(self._eager.device))
-        else:
+        _, logits = self._step(feeds[0])
+        return [logits]
+
+    def forward_with_states(self, feeds: Sequence[Feed]) -> list[StatesAndLogits]:
+        if not _is_narrow(feeds):
+            return self._eager.forward_with_states(feeds)
+        states, logits = self._step(feeds[0])
+        return [StatesAndLogits.of(states, logits)]
+
+    @torch.no_grad()
+    def _step(self, feed: Feed) -> Outputs:
+        """Return a feed's final states, which the next step writes over, and its logits."""
+        cache = feed.cache
+        count = len(feed.ids)
+        start = len(cache.ids)
+        width = next(width for width in _WIDTHS if width >= count)
+        span = min(cache.capacity, math.ceil((start + width) / _SPAN_STEP_TOKENS) * _SPAN_STEP_TOKENS)
+        padding = [0] * (width - count)
+        inputs = torch.tensor([[*feed.ids, *padding], range(start, start + width)])
+        if self._eager.device.type == "cuda":
+            steps = self._steps.setdefault(cache, {})
             if (width, span) not in steps:
                 steps[width, span] = self._capture(cache, span, inputs)
             states, logits = steps[width, span](inputs)
-        cache.ids += feeds[0].ids
-        if feeds[0].states is not None:
-            feeds[0].states.copy_(states[count - feeds[0].outputs : count])
-        return [logits[count - feeds[0].outputs : count].clone()]
+        else:
+            states, logits = self._run(cache, span, inputs.to(self._eager.device))
+        cache.ids += feed.ids
+        wanted = slice(count - feed.outputs, count)
+        return states[wanted], logits[wanted].clone()
 
     def _run(self, cache: StaticCache, span: int, inputs: torch.Tensor) -> Outputs:
         eager = self._eager
-        return eager.output(
-            eager.backbone(eager.embeddings[inputs[0]], inputs[1], eager.attention(cache, inputs[1], span))
-        )
+        ids, positions = inputs
+        attend = eager.attention(cache, positions, span)
+        return eager.output(eager.backbone(eager.embeddings[ids], positions, attend))
 
     def _capture(self, cache: StaticCache, span: int, example: torch.Tensor) -> GraphStep:
         device = self._eager.device
         if not any(self._steps.values()):  # the graphs share their memory, and a pool ends with its last graph
             self._pool = torch.cuda.graph_pool_handle()
-        inputs, graph, side = example.to(device), torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
+        inputs = example.to(device)
+        graph = torch.cuda.CUDAGraph()
+        side = torch.cuda.Stream(device)
         with torch.cuda.device(device):
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
                 self._run(cache, span, inputs)  # libraries set themselves up on a first call, which a graph cannot hold
             torch.cuda.current_stream().wait_stream(side)
-            with torch.cuda.graph(graph, pool=self._pool, stream=side):
+            # Any thread may drop the last reference to an old model. By default, freeing it would ruin the capture.
+            with torch.cuda.graph(graph, pool=self._pool, stream=side, capture_error_mode="thread_local"):
                 outputs = self._run(cache, span, inputs)
 
         def replay(given: torch.Tensor) -> Outputs:
@@ -87,3 +104,7 @@ class GraphDecoder:
             return outputs
 
         return replay
+
+
+def _is_narrow(feeds: Sequence[Feed]) -> bool:
+    return len(feeds) == 1 and len(feeds[0].ids) <= _WIDTHS[-1]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch.nn import functional
@@ -10,15 +9,18 @@ from torch.nn import functional
 from repotune.core.model import torch_private
 from repotune.core.model.config import ModelConfig
 from repotune.core.model.decoders.protocol import Feed, StaticCache, bytes_per_token, embed
+from repotune.core.model.decoders.states import StatesAndLogits
 from repotune.core.model.device import dtype_name, without_cudnn_attention
 from repotune.core.model.rotary import rotary_tables, rotate
 from repotune.core.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, fused, layer_weights
 
 Linear = Callable[[torch.Tensor], torch.Tensor]
 Attend = Callable[[int, torch.Tensor, torch.Tensor], torch.Tensor]
-"""Takes a layer's number, queries [tokens, heads, size], and keys then values [tokens, 2 * kv_heads, size]."""
+"""Attention takes a layer, queries [tokens, heads, size], and keys then values [tokens, 2 * kv_heads, size]."""
 
-_NARROW_STEP = 16
+_MAX_INT8_KERNEL_TOKENS = 16  # a wider step is faster with the weights turned back into floats
+_INT8_KERNEL_BLOCK = 32
+_INT8_MAX = 127
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,10 @@ class EagerDecoder:
         dtype: torch.dtype,
         int8: bool,
     ) -> None:
-        self.config, self.device, self.dtype, self.limit = config, device, dtype, config.limit
+        self.config = config
+        self.device = device
+        self.dtype = dtype
+        self.limit = config.limit
         self.precision = "int8" if int8 else dtype_name(dtype)
         self.cache_bytes_per_token = bytes_per_token(config, dtype)
 
@@ -55,23 +60,26 @@ class EagerDecoder:
             return _int8_linear(weight.to(device), dtype) if int8 else _float_linear(placed(weight))
 
         self.embeddings = placed(weights[EMBEDDINGS])
-        self._final_norm, self._head = placed(weights[FINAL_NORM]), linear(weights.get(HEAD, self.embeddings))
+        self.output_rows = weights.get(HEAD, weights[EMBEDDINGS])
+        self._final_norm = placed(weights[FINAL_NORM])
+        self._head = linear(weights.get(HEAD, self.embeddings))
         self._layers = []
         for number in range(config.layers):
             layer = layer_weights(weights, number)
             self._layers.append(
                 _Layer(
-                    placed(layer["input_layernorm.weight"]),
-                    linear(fused(layer, "q k v")),
-                    placed(fused(layer, "q k v", "bias")) if "q_proj.bias" in layer else None,
-                    placed(head_norms(layer, config)) if "q_norm.weight" in layer else None,
-                    linear(layer["o_proj.weight"]),
-                    placed(layer["post_attention_layernorm.weight"]),
-                    linear(fused(layer, "gate up")),
-                    linear(layer["down_proj.weight"]),
+                    attention_norm=placed(layer["input_layernorm.weight"]),
+                    qkv=linear(fused(layer, "q k v")),
+                    qkv_bias=placed(fused(layer, "q k v", "bias")) if "q_proj.bias" in layer else None,
+                    qk_norm=placed(head_norms(layer, config)) if "q_norm.weight" in layer else None,
+                    out=linear(layer["o_proj.weight"]),
+                    mlp_norm=placed(layer["post_attention_layernorm.weight"]),
+                    gate_up=linear(fused(layer, "gate up")),
+                    down=linear(layer["down_proj.weight"]),
                 )
             )
-        self._cos = self._sin = self.embeddings.new_empty(0)
+        self._cos = self.embeddings.new_empty(0)
+        self._sin = self.embeddings.new_empty(0)
 
     def new_cache(self, capacity: int) -> StaticCache:
         cache = StaticCache(self.config, capacity, self.dtype, self.device)
@@ -80,39 +88,45 @@ class EagerDecoder:
             self._cos, self._sin = rotary_tables(self.config, positions, self.dtype)
         return cache
 
-    @torch.no_grad()
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
+        return [logits for _, logits in self._forward(feeds, embed(self.embeddings, feeds))]
+
+    def forward_with_states(self, feeds: Sequence[Feed], inputs: torch.Tensor | None = None) -> list[StatesAndLogits]:
+        """A draft head gives `inputs` [tokens, hidden], which are read in place of the embeddings and written over."""
+        if inputs is None:
+            inputs = embed(self.embeddings, feeds)
+        return [StatesAndLogits.of(states, logits) for states, logits in self._forward(feeds, inputs)]
+
+    @torch.no_grad()
+    def _forward(self, feeds: Sequence[Feed], inputs: torch.Tensor) -> list[tuple[torch.Tensor, torch.Tensor]]:
+        """Return each feed's final states and logits."""
         positions: list[int] = []
-        wanted: list[int] = []
+        output_places: list[int] = []
         attends = []
         for feed in feeds:
             start = len(feed.cache.ids)
             end = start + len(feed.ids)
             positions += range(start, end)
-            wanted += range(len(positions) - feed.outputs, len(positions))
-            own = torch.arange(start, end, device=self.device)
-            attends.append(self.attention(feed.cache, own, end))
-        counts = [len(feed.ids) for feed in feeds]
+            output_places += range(len(positions) - feed.outputs, len(positions))
+            attends.append(self.attention(feed.cache, torch.arange(start, end, device=self.device), end))
+        attend = attends[0] if len(feeds) == 1 else _side_by_side(attends, [len(feed.ids) for feed in feeds])
 
-        def attend(layer: int, query: torch.Tensor, key_value: torch.Tensor) -> torch.Tensor:
-            parts = zip(attends, query.split(counts), key_value.split(counts), strict=True)
-            return torch.cat([attend_feed(layer, q, kv) for attend_feed, q, kv in parts])
-
-        tensor = partial(torch.tensor, device=self.device, dtype=torch.long)
-        state = embed(self.embeddings, feeds).to(self.dtype)
         with without_cudnn_attention():
-            state = self.backbone(state, tensor(positions), attends[0] if len(feeds) == 1 else attend)[tensor(wanted)]
-        normal, logits = self.output(state) if wanted else (state, torch.empty(0, len(self.embeddings)))
-        outputs = [feed.outputs for feed in feeds]
-        for feed, own in zip(feeds, normal.split(outputs), strict=True):
+            states = self.backbone(inputs.to(self.device, self.dtype), self._indices(positions), attend)
+        states = states[self._indices(output_places)]
+        if output_places:
+            states, logits = self.output(states)
+        else:
+            logits = torch.empty(0, len(self.embeddings))
+        for feed in feeds:
             feed.cache.ids += feed.ids
-            if feed.states is not None:
-                feed.states.copy_(own)
-        return list(logits.split(outputs))
+        counts = [feed.outputs for feed in feeds]
+        return list(zip(states.split(counts), logits.split(counts), strict=True))
 
     def attention(self, cache: StaticCache, positions: torch.Tensor, span: int) -> Attend:
-        """Attention for tokens at `positions` over the cache's first `span`. No shape depends on a tensor's values."""
-        kv_heads, group = self.config.kv_heads, self.config.heads // self.config.kv_heads
+        """Return attention for tokens at `positions` over the cache's first `span`. No shape depends on a value."""
+        kv_heads = self.config.kv_heads
+        group = self.config.heads // kv_heads
         later = torch.arange(span, device=self.device) > positions.repeat_interleave(group)[:, None]
         mask = torch.zeros(later.shape, dtype=self.dtype, device=self.device).masked_fill_(later, -torch.inf)
 
@@ -127,33 +141,49 @@ class EagerDecoder:
         return attend
 
     def backbone(self, state: torch.Tensor, positions: torch.Tensor, attend: Attend) -> torch.Tensor:
-        """`state` starts as the embeddings, and is changed in place."""
+        """Run all layers. `state` [tokens, hidden] starts as the embeddings, and is changed in place."""
         config = self.config
-        cos, sin = self._cos[positions, None], self._sin[positions, None]
+        cos = self._cos[positions, None]
+        sin = self._sin[positions, None]
         for number, layer in enumerate(self._layers):
             qkv = layer.qkv(self._norm(state, layer.attention_norm))
-            qkv = (qkv if layer.qkv_bias is None else qkv + layer.qkv_bias).unflatten(1, (-1, config.head_size))
-            turned = qkv[:, : config.heads + config.kv_heads]
-            source = turned
+            if layer.qkv_bias is not None:
+                qkv = qkv + layer.qkv_bias
+            qkv = qkv.unflatten(1, (-1, config.head_size))  # [tokens, heads + 2 * kv_heads, size]
+            query_key = qkv[:, : config.heads + config.kv_heads]
+            unrotated = query_key
             if layer.qk_norm is not None:
-                source = functional.rms_norm(turned, (config.head_size,), None, config.norm_eps) * layer.qk_norm
-            turned.copy_(rotate(source, cos, sin))
+                unrotated = functional.rms_norm(query_key, (config.head_size,), None, config.norm_eps) * layer.qk_norm
+            query_key.copy_(rotate(unrotated, cos, sin))
             state += layer.out(attend(number, qkv[:, : config.heads], qkv[:, config.heads :]))
             gate, up = layer.gate_up(self._norm(state, layer.mlp_norm)).chunk(2, -1)
             state += layer.down(functional.silu(gate).mul_(up))
         return state
 
     def output(self, state: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The states after the final norm, and the logits."""
+        """Return the states after the final norm, and the logits."""
         normal = self._norm(state, self._final_norm)
         return normal, self._head(normal).float()
 
     def _norm(self, state: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
         return functional.rms_norm(state, weight.shape, weight, self.config.norm_eps)
 
+    def _indices(self, values: list[int]) -> torch.Tensor:
+        return torch.tensor(values, device=self.device, dtype=torch.long)
+
+
+def _side_by_side(attends: list[Attend], token_counts: list[int]) -> Attend:
+    """Return attention for several feeds whose tokens lie one after another, each over its own cache."""
+
+    def attend(layer: int, query: torch.Tensor, key_value: torch.Tensor) -> torch.Tensor:
+        parts = zip(attends, query.split(token_counts), key_value.split(token_counts), strict=True)
+        return torch.cat([attend_feed(layer, q, kv) for attend_feed, q, kv in parts])
+
+    return attend
+
 
 def head_norms(layer: Weights, config: ModelConfig) -> torch.Tensor:
-    """Qwen3's norm weights, a row for each query head and each key head."""
+    """Return Qwen3's norm weights, a row for each query head and each key head."""
     return torch.cat(
         [layer["q_norm.weight"].expand(config.heads, -1), layer["k_norm.weight"].expand(config.kv_heads, -1)]
     )
@@ -166,11 +196,12 @@ def _float_linear(weight: torch.Tensor) -> Linear:
 
 
 def _int8_linear(weight: torch.Tensor, dtype: torch.dtype) -> Linear:
-    scales = (weight.abs().amax(1).float() / 127).clamp(min=1e-7).to(dtype)
-    integers = (weight.float() / scales.float()[:, None]).round().clamp(-127, 127).to(torch.int8)
+    scales = (weight.abs().amax(1).float() / _INT8_MAX).clamp(min=1e-7).to(dtype)
+    integers = (weight.float() / scales.float()[:, None]).round().clamp(-_INT8_MAX, _INT8_MAX).to(torch.int8)
+    fits_kernel = all(size % _INT8_KERNEL_BLOCK == 0 for size in weight.shape)
 
     def apply(state: torch.Tensor) -> torch.Tensor:
-        if len(state) <= _NARROW_STEP and state.shape[1] % 32 == 0 and len(integers) % 32 == 0:
+        if fits_kernel and len(state) <= _MAX_INT8_KERNEL_TOKENS:
             return torch_private.int8_linear(state, integers, scales)
         return functional.linear(state, integers.to(dtype) * scales[:, None])
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from repotune.core.model.decoders.protocol import Feed
+from repotune.core.model.decoders.states import StatesAndLogits
 from repotune.core.model.device import dtype_name, without_cudnn_attention
 from repotune.core.model.folders import context_limit
 
@@ -27,34 +28,49 @@ class HfCache:
             del self.ids[length:]
 
     def copy_from(self, other: "HfCache", length: int) -> None:
-        self.ids, self.state = list(other.ids), copy.deepcopy(other.state)
+        self.ids = list(other.ids)
+        self.state = copy.deepcopy(other.state)
         self.truncate(length)
 
 
 class HfDecoder:
     def __init__(self, model: Any) -> None:
-        self._model, config = model, model.config.get_text_config()
-        self.limit, self.precision = context_limit(config.to_dict()), dtype_name(model.dtype)
+        self._model = model
+        config = model.config.get_text_config()
+        self.limit = context_limit(config.to_dict())
+        self.precision = dtype_name(model.dtype)
         self.cache_bytes_per_token = 2 * config.num_hidden_layers * config.hidden_size * model.dtype.itemsize
-        accepted = inspect.signature(model.forward).parameters
-        self._cache_name = next((name for name in ("cache", "past_key_values") if name in accepted), None)
-        self._keeps_logits = "logits_to_keep" in accepted
-        kinds = set(getattr(config, "layer_types", None) or ())
-        recurrent = getattr(model, "_is_stateful", False) or kinds - {"full_attention", "sliding_attention"}
-        self.rolls_back = bool(self._cache_name) and not recurrent
+        self.output_rows: torch.Tensor = model.get_output_embeddings().weight
+        parameters = inspect.signature(model.forward).parameters
+        self._cache_name = next((name for name in ("cache", "past_key_values") if name in parameters), None)
+        self._keeps_logits = "logits_to_keep" in parameters
+        layer_types = set(getattr(config, "layer_types", None) or ())
+        is_recurrent = getattr(model, "_is_stateful", False) or layer_types - {"full_attention", "sliding_attention"}
+        self.rolls_back = bool(self._cache_name) and not is_recurrent
 
     def new_cache(self, capacity: int) -> HfCache:
         return HfCache(self.rolls_back)
 
-    @torch.no_grad()
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
-        with without_cudnn_attention():
-            return [self._forward(feed) for feed in feeds]
+        return [self._forward(feed) for feed in feeds]
 
+    def forward_with_states(self, feeds: Sequence[Feed]) -> list[StatesAndLogits]:
+        # Architectures differ in what they call their last states, but all of them hand those to the head.
+        seen: list[torch.Tensor] = []
+        results = []
+        with self._model.get_output_embeddings().register_forward_pre_hook(lambda _, given: seen.append(given[0][0])):
+            for feed in feeds:
+                logits = self._forward(feed)
+                results.append(StatesAndLogits.of(_last_rows(seen[0], feed.outputs), logits))
+                seen.clear()
+        return results
+
+    @torch.no_grad()
     def _forward(self, feed: Feed) -> torch.Tensor:
         from transformers import DynamicCache
 
-        cache, ids = feed.cache, list(feed.ids)
+        cache = feed.cache
+        ids = list(feed.ids)
         # A recurrent state can take one more token. For anything else it starts again.
         if cache.state is None or (not self.rolls_back and len(ids) > 1):
             ids = cache.ids + ids
@@ -62,13 +78,12 @@ class HfDecoder:
         options = {self._cache_name: cache.state, "use_cache": True} if self._cache_name else {}
         if self._keeps_logits:
             options["logits_to_keep"] = max(1, feed.outputs)
-        # Architectures differ in what they call their last states, but all of them hand those to the head.
-        seen: list[torch.Tensor] = []
-        with self._model.get_output_embeddings().register_forward_pre_hook(lambda _, given: seen.append(given[0][0])):
+        with without_cudnn_attention():
             output = self._model(torch.tensor([ids], device=self._model.device), **options)
-        if feed.states is not None:
-            feed.states.copy_(seen[0][len(seen[0]) - feed.outputs :])
         cache.state = output.get(self._cache_name)
         cache.ids += feed.ids
-        logits: torch.Tensor = output.logits[0]
-        return logits[len(logits) - feed.outputs :].float()
+        return _last_rows(output.logits[0], feed.outputs).float()
+
+
+def _last_rows(rows: torch.Tensor, count: int) -> torch.Tensor:
+    return rows[len(rows) - count :]

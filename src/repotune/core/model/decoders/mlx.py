@@ -11,10 +11,13 @@ import torch
 from repotune.core.extras import require
 from repotune.core.model.config import rope_of
 from repotune.core.model.decoders.protocol import Feed
+from repotune.core.model.decoders.states import StatesAndLogits
 from repotune.core.model.folders import context_limit, read_hf_config
 from repotune.errors import ModelError
 
-_BITS, _GROUP = 8, 32  # for a model that comes in floats
+# How a model that comes in floats is quantised.
+_BITS = 8
+_GROUP_SIZE = 32
 
 
 def is_mlx_quantised(hf_config: dict[str, Any]) -> bool:
@@ -35,10 +38,12 @@ class MlxCache:
             cache.trim_prompt_cache(self.layers, max(0, len(self.ids) - length))
             del self.ids[length:]
         elif not length or length < len(self.ids):  # a recurrent state cannot go back, so it starts again
-            self.ids, self.layers = [], cache.make_prompt_cache(self._model)
+            self.ids = []
+            self.layers = cache.make_prompt_cache(self._model)
 
     def copy_from(self, other: "MlxCache", length: int) -> None:
-        self.ids, self.layers = list(other.ids), copy.deepcopy(other.layers)
+        self.ids = list(other.ids)
+        self.layers = copy.deepcopy(other.layers)
         self.truncate(length)
 
 
@@ -56,11 +61,12 @@ class MlxDecoder:
         try:
             self._model = load_model(folder, model_config=moved if "rope_parameters" in hf_config else {})[0]
             text = getattr(self._model, "language_model", self._model)
-            self._inner, self._embedding = text.model, text.model.embed_tokens
+            self._inner = text.model
+            self._embedding = text.model.embed_tokens
         except Exception as error:  # mlx and each of its models raise their own
             raise ModelError(f"mlx-lm cannot run {folder}: {error}. Choose --trunk torch.") from error
         if not is_mlx_quantised(hf_config):
-            nn.quantize(self._model, _GROUP, _BITS, class_predicate=_fits_groups)
+            nn.quantize(self._model, _GROUP_SIZE, _BITS, class_predicate=_fits_groups)
             self._embedding = self._inner.embed_tokens
         self._head = getattr(text, "lm_head", None)
         self._check_logits(folder)
@@ -68,27 +74,29 @@ class MlxDecoder:
         self.limit = context_limit(hf_config)
         self.rolls_back = all(type(layer) is cache.KVCache for layer in cache.make_prompt_cache(self._model))
         self.embeddings = _table(self._embedding)
-        self.untied_head = None if self._head is None else _table(self._head)
+        self.output_rows = self.embeddings if self._head is None else _table(self._head)
         self.cache_bytes_per_token = 4 * len(self._model.layers) * self.embeddings.shape[1]
 
     def new_cache(self, capacity: int) -> MlxCache:
         return MlxCache(self._model)
 
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
+        return [output.logits for output in self.forward_with_states(feeds)]
+
+    def forward_with_states(self, feeds: Sequence[Feed]) -> list[StatesAndLogits]:
         return [self._forward(feed) for feed in feeds]
 
-    def _forward(self, feed: Feed) -> torch.Tensor:
+    def _forward(self, feed: Feed) -> StatesAndLogits:
         import mlx.core as mx
 
         states = self._inner(mx.array([list(feed.ids)]), cache=feed.cache.layers)[0]  # after the final norm
         mx.eval(states)
         feed.cache.ids += feed.ids
         if not feed.outputs:
-            return torch.empty(0, len(self.embeddings))
+            vocabulary, hidden = self.embeddings.shape
+            return StatesAndLogits(torch.empty(0, hidden), torch.empty(0, vocabulary))
         states = states[-feed.outputs :]
-        if feed.states is not None:
-            feed.states.copy_(_tensor(states))
-        return self._logits(states)
+        return StatesAndLogits(_tensor(states), self._logits(states))
 
     def _logits(self, states: Any) -> torch.Tensor:
         return _tensor(self._embedding.as_linear(states) if self._head is None else self._head(states))
@@ -102,7 +110,7 @@ class MlxDecoder:
 
 
 def _fits_groups(path: str, module: Any) -> bool:
-    return hasattr(module, "to_quantized") and module.weight.shape[-1] % _GROUP == 0
+    return hasattr(module, "to_quantized") and module.weight.shape[-1] % _GROUP_SIZE == 0
 
 
 def _table(layer: Any) -> torch.Tensor:

@@ -1,5 +1,6 @@
 """What the engine needs of a model: feed tokens behind a cache, get logits, roll the cache back."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
@@ -8,7 +9,7 @@ import torch
 
 from repotune.core.model.config import ModelConfig
 
-_TILE = 32  # the CPU kernel stores keys in tiles of up to this many positions
+_TILE_TOKENS = 32  # the CPU kernel stores keys in tiles of up to this many positions
 
 
 class Cache(Protocol):
@@ -25,24 +26,20 @@ class Feed:
     cache: Any
     ids: Sequence[int]
     outputs: int
-    """For how many of the last tokens logits are wanted."""
-    states: torch.Tensor | None = None
-    """If given, it is filled with those tokens' states after the final norm: float32 [outputs, hidden], on the CPU."""
-    inputs: torch.Tensor | None = None
-    """Read in place of the ids' embeddings, by the two decoders that run a draft head."""
+    """The number of tokens at the end whose logits are wanted."""
 
 
 class Decoder(Protocol):
     limit: int
     precision: str
     rolls_back: bool
-    """False where undoing a token means reading all the others again, so that drafts cannot pay."""
+    """False if undoing a token means reading all the others again, so that drafts cannot pay."""
     cache_bytes_per_token: int
 
     def new_cache(self, capacity: int) -> Cache: ...
 
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
-        """Append each feed to its cache, in one pass over the weights. Returns float32 [outputs, vocabulary] each."""
+        """Append each feed to its cache, in one pass over the weights. Return float32 [outputs, vocabulary] each."""
 
 
 class StaticCache:
@@ -64,12 +61,9 @@ class StaticCache:
 
 
 def embed(table: torch.Tensor, feeds: Sequence[Feed]) -> torch.Tensor:
-    """A new tensor with what the feeds give the first layer: [tokens, hidden]."""
-
-    def one(feed: Feed) -> torch.Tensor:
-        return table[torch.tensor(feed.ids, dtype=torch.long)] if feed.inputs is None else feed.inputs.to(table.device)
-
-    return torch.cat([one(feed) for feed in feeds])
+    """Return the embeddings of all the feeds' tokens in a new tensor: [tokens, hidden]."""
+    ids = [token for feed in feeds for token in feed.ids]
+    return table[torch.tensor(ids, dtype=torch.long)]
 
 
 def bytes_per_token(config: ModelConfig, dtype: torch.dtype) -> int:
@@ -77,4 +71,4 @@ def bytes_per_token(config: ModelConfig, dtype: torch.dtype) -> int:
 
 
 def _whole_tiles(tokens: int) -> int:
-    return -(-tokens // _TILE) * _TILE
+    return math.ceil(tokens / _TILE_TOKENS) * _TILE_TOKENS

@@ -1,4 +1,5 @@
-/* Attention in training, over a tree of tokens. As in train.c, no sum depends on the threads, and 1 means no memory. */
+/* Attention in training, over a tree of tokens. As in train.c, no sum depends on the number of threads, and a
+ * function that returns 1 has run out of memory. */
 #define TRAINING
 #include "sampling.h"
 
@@ -8,16 +9,16 @@
 /* Keeps a pointer in a register of its own. gcc would rather add an index to each address, which costs a step more. */
 #define OPAQUE(pointer) __asm__("" : "+r"(pointer))
 
-/* Its queries come in blocks, each with a list of keys, of which a query sees the first few. */
+/* A pack's queries, in blocks. Each block has a list of keys, of which each query sees the first few. */
 typedef struct {
     int32_t heads, kv_heads, size, blocks, most_keys;
     const float *query;  /* [queries][heads][size] */
     const float *memory; /* [tokens][key, value][kv_heads][size] */
-    const int64_t *query_starts, *key_starts; /* of each block, and then the end */
+    const int64_t *query_starts, *key_starts; /* where each block starts, and then where the last one ends */
     const int64_t *keys, *seen;
 } Tree;
 
-/* to[rows][PANEL] is, or gains, a[rows][depth] times b[depth][PANEL]. `depth` is a multiple of STRIP. */
+/* Stores a[rows][depth] times b[depth][PANEL] in to[rows][PANEL], or adds it if `add`. STRIP must divide `depth`. */
 INLINE void float_tile(int rows, const float *a, size_t row_stride, size_t depth_stride, const float *b, int depth,
                        int add, float *to, size_t to_stride) {
     floats sum[QUERIES][2] = {0};
@@ -45,7 +46,7 @@ INLINE void float_tile(int rows, const float *a, size_t row_stride, size_t depth
     }
 }
 
-/* The same for any number of rows, and of columns in whole panels. b is [panel][b_depth][PANEL]. */
+/* Does what float_tile does, for any number of rows, and for columns in whole panels. b is [panel][b_depth][PANEL]. */
 static void multiply(const float *a, size_t stride, int rows, int depth, const float *b, size_t b_depth, int columns,
                      int add, float *to, size_t to_stride) {
     if (stride == 1) __builtin_unreachable();
@@ -55,7 +56,7 @@ static void multiply(const float *a, size_t stride, int rows, int depth, const f
                         b + column * b_depth, depth, add, to + row * to_stride + column, to_stride)
 }
 
-/* to[count][size] gains the transpose of a[ROWS_AT_ONCE][count] times b, which is [panel][ROWS_AT_ONCE][PANEL]. */
+/* Adds the transpose of a[ROWS_AT_ONCE][count] times b[panel][ROWS_AT_ONCE][PANEL] to to[count][size]. */
 static void gather_up(const float *a, size_t stride, int count, const float *b, int size, float *to, size_t to_stride) {
     for (int row = 0; row < count; row += QUERIES)
         for (int column = 0; column < size; column += PANEL)
@@ -63,7 +64,8 @@ static void gather_up(const float *a, size_t stride, int count, const float *b, 
                         b + column * ROWS_AT_ONCE, ROWS_AT_ONCE, 1, to + row * to_stride + column, to_stride)
 }
 
-/* Put row `number` of a [count][size] matrix in that form, or in that of its transpose. */
+/* put_row stores row `number` of a [count][size] matrix as [panel][count][PANEL], which is how the products above read
+ * b. put_column stores it as a column of the transposed matrix, [panel][size][PANEL]. */
 INLINE void put_row(const float *from, size_t size, size_t number, size_t count, float *to) {
     for (size_t at = 0; at < size; at += LANES)
         *(floats *)(to + (at / PANEL * count + number) * PANEL + at % PANEL) = *(const floats *)(from + at);
@@ -75,8 +77,9 @@ INLINE void put_column(const float *from, size_t size, size_t number, float *to)
 
 INLINE int whole_panels(int count) { return (count + PANEL - 1) / PANEL * PANEL; }
 
-/* One key head's part of one block. Without `incoming` it gives the attended values in `out`. With that gradient of
- * theirs, it gives the queries' in `out`, and adds that of its keys to `grad_pairs`, [keys][key, value][size]. */
+/* Computes one key head's part of one block. Where `incoming` is null, `out` gets the attended values. Otherwise
+ * `incoming` is the gradient of those values: `out` then gets the gradient of the queries, and the gradient of the keys
+ * and values is added to `grad_pairs`, [keys][key, value][size]. */
 static void attend(const Tree *tree, int block, int head, const float *incoming, float *out, float *grad_pairs,
                    Sample *samples, float *scratch) {
     size_t size = tree->size;
@@ -107,7 +110,7 @@ static void attend(const Tree *tree, int block, int head, const float *incoming,
             for (size_t i = 0; i < size; i++) queries[row * size + i] = tree->query[places[row] + i] * scale;
         }
         multiply(queries, size, rows, size, key_columns, size, span, 0, weights, stride);
-        for (int row = 0; row < rows; row++) /* the weights stay unnormalised, and the shorter rows are divided */
+        for (int row = 0; row < rows; row++) /* the weights stay unnormalised: dividing the results is less work */
             inverses[row] = 1 / soften(weights + row * stride, tree->seen[(first + row) / group], span);
         for (int row = 0; samples && row < rows; row++) {
             Sample *sample = samples + places[row] / size;
@@ -143,8 +146,8 @@ static void attend(const Tree *tree, int block, int head, const float *incoming,
     }
 }
 
-/* Forward where `incoming` is null, which fills `samples`, [queries][heads], if they are given. Otherwise backward,
- * which also adds to `grad_memory`. */
+/* Where `incoming` is null, runs the forward pass, and fills `samples`, [queries][heads], if they are given. Otherwise
+ * runs the exact backward pass, which also adds to `grad_memory`. */
 int kernel_attend(const Tree *tree, const float *incoming, float *out, float *grad_memory, Sample *samples, int threads) {
     size_t size = tree->size, room = whole_panels(tree->most_keys), keys = tree->key_starts[tree->blocks];
     size_t own_floats = 3 * room * size + ROWS_AT_ONCE * (2 * (room + LANES) + 5 * size);

@@ -110,7 +110,7 @@ static void remember(const Model *model, int number, const Feed *feed, int posit
     }
 }
 
-/* Attention for `rows` of one key head's queries, which are numbered token by token, then head by head. */
+/* Computes attention for `rows` of one key head's queries, which are numbered token by token, then head by head. */
 static void attend(const Model *model, int layer, const Feed *feed, int kv_head, int first, int rows, const float *qkv,
                    float *scores, Block *to) {
     int size = model->head_size, group = model->heads / model->kv_heads, slots = model->heads + 2 * model->kv_heads;
@@ -134,7 +134,7 @@ static void attend(const Model *model, int layer, const Feed *feed, int kv_head,
     }
 }
 
-/* `state` holds the feeds' embeddings, [tokens][hidden], and is used up. Returns 0, or 1 if memory ran out. */
+/* `state` holds the feeds' embeddings, [tokens][hidden], and is overwritten. Returns 0, or 1 if memory ran out. */
 int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float *state, float *logits, int threads) {
     int hidden = model->hidden, wide = model->intermediate, attended = model->heads * model->head_size;
     int projected = attended + 2 * model->kv_heads * model->head_size, group = model->heads / model->kv_heads;
@@ -166,7 +166,7 @@ int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float 
                 for (int t = 0; t < feed->count; t++)
                     remember(model, number, feed, feed->start + t, qkv + (size_t)t * projected);
                 if (number == model->depth - 1 && !wanted) continue;
-                int rows = feed->count * group; /* fewer to a task where threads would otherwise stand idle */
+                int rows = feed->count * group; /* a task gets fewer rows where threads would otherwise stand idle */
                 int tasks = larger((rows + QUERIES - 1) / QUERIES, threads / model->kv_heads);
                 tasks = tasks > rows ? rows : tasks;
 #pragma omp for collapse(2) schedule(dynamic) nowait

@@ -93,7 +93,7 @@ INLINE ints negated(ints sum) { return -sum; }
 #endif
 
 #ifdef _OPENMP
-#include <omp.h>
+int omp_get_thread_num(void); /* Apple's clang can compile OpenMP, but has no omp.h */
 #define THREADED 1
 INLINE int thread_number(void) { return omp_get_thread_num(); }
 #else

@@ -1,4 +1,4 @@
-"""Loading the compiled kernel, and packing matrices as it reads them. It is optional: torch can do all its work."""
+"""Loading the compiled kernel, and packing matrices for it. The kernel is optional: torch can do all its work."""
 
 import ctypes
 import os
@@ -16,29 +16,43 @@ from torch.nn import functional
 from repotune.core.model.config import ModelConfig
 
 BLOCK = 32
-"""Weights are quantised in runs of this many."""
+"""The number of weights that are quantised together, with one scale."""
 BUILDS: dict[str, dict[str, Any]] = tomllib.loads(Path(__file__).with_name("builds.toml").read_text("utf-8"))
 
-_ONLY_BUILD = "REPOTUNE_KERNEL"  # an environment variable
-_COMPILE = "Install gcc or clang, and then repotune again, or install one of its wheels"
+_BLOCK_BYTES = BLOCK + 2  # a byte for each weight, and a float16 scale
+_ROWS_PER_SLICE = 4096
+_BUILD_VARIABLE = "REPOTUNE_KERNEL"  # names the only build to try
+_TORCH_OPENMP = Path(torch.__file__).with_name("lib") / "libomp.dylib"
+_COMPILE_HINT = "Install gcc or clang, and then repotune again, or install one of its wheels"
 
 
 @cache
 def _opened_builds() -> dict[str, ctypes.CDLL | str]:
-    """Those that this processor can run, the fastest first: each as a library, or as why there is none."""
-    has, only = torch.cpu.get_capabilities(), os.environ.get(_ONLY_BUILD)
-    fitting = (name for name, build in BUILDS.items() if all(map(has.get, build["needs"])))
-    return {name: _open(name) for name in fitting if not only or name == only}
+    """Return the builds that this processor can run, fastest first, each as a library or as the reason it has none."""
+    capabilities = torch.cpu.get_capabilities()
+    only_build = os.environ.get(_BUILD_VARIABLE)
+    opened = {}
+    for name, build in BUILDS.items():
+        if only_build and name != only_build:
+            continue
+        if all(capabilities.get(feature) for feature in build["needs"]):
+            opened[name] = _open(name)
+    return opened
 
 
 def _open(name: str) -> ctypes.CDLL | str:
-    if not (spec := find_spec(f"{__package__}._kernel_{name}")):
-        return f"it was not compiled when repotune was installed. {_COMPILE}"
+    spec = find_spec(f"{__package__}._kernel_{name}")
+    if spec is None:
+        return f"it was not compiled when repotune was installed. {_COMPILE_HINT}"
     try:
+        if platform.system() == "Darwin" and _TORCH_OPENMP.exists():  # setup.py has left its symbols open
+            ctypes.CDLL(str(_TORCH_OPENMP), ctypes.RTLD_GLOBAL)
         library = ctypes.CDLL(spec.origin)
     except OSError as error:
-        return f"it cannot be loaded ({error}). {_COMPILE}"
-    return library if hasattr(library, "kernel_pack") else f"it was compiled from older source. {_COMPILE}"
+        return f"it cannot be loaded ({error}). {_COMPILE_HINT}"
+    if not hasattr(library, "kernel_pack"):
+        return f"it was compiled from older source. {_COMPILE_HINT}"
+    return library
 
 
 def usable_builds() -> dict[str, ctypes.CDLL]:
@@ -50,15 +64,17 @@ def why_no_kernel() -> str | None:
         return None
     if platform.system() == "Windows":
         return "it is not built for Windows. It runs under WSL"
-    if problems := _opened_builds():
-        return str([*problems.values()][-1])
-    if only := os.environ.get(_ONLY_BUILD):
-        return f"{_ONLY_BUILD} is {only}, and this processor runs no such build"
+    reasons = list(_opened_builds().values())
+    if reasons:
+        return str(reasons[-1])
+    only_build = os.environ.get(_BUILD_VARIABLE)
+    if only_build:
+        return f"{_BUILD_VARIABLE} is {only_build}, and this processor runs no such build"
     return "this processor has neither AVX2 nor ARM's dot-product instructions"
 
 
 def is_threaded() -> bool:
-    """False for a kernel that was compiled without OpenMP."""
+    """Return whether there is a kernel that was compiled with OpenMP."""
     return any(library.kernel_threaded() for library in usable_builds().values())
 
 
@@ -67,20 +83,26 @@ def can_run(config: ModelConfig) -> bool:
 
 
 def packed(library: ctypes.CDLL, matrix: torch.Tensor) -> torch.Tensor:
-    """In 8 bits, as this build reads them, with zeros up to whole blocks of rows and columns."""
-    rows, columns = map(whole_blocks, matrix.shape)
-    blocks = torch.empty(rows, columns // BLOCK * (BLOCK + 2), dtype=torch.uint8)
-    for start in range(0, rows, 4096):  # a slice at a time, so that no float32 copy of the head is ever whole
-        part = padded(matrix[start : start + 4096]).float().contiguous()
-        source, target = c_void_p(part.data_ptr()), c_void_p(blocks[start].data_ptr())
-        library.kernel_pack(source, len(part), columns, target, torch.get_num_threads())
+    """Return the matrix in 8 bits, laid out for this build, and padded with zeros to whole blocks both ways."""
+    rows = whole_blocks(matrix.shape[0])
+    columns = whole_blocks(matrix.shape[1])
+    blocks = torch.empty(rows, columns // BLOCK * _BLOCK_BYTES, dtype=torch.uint8)
+    # The matrix goes a slice at a time, so that the head never has a whole float32 copy.
+    for start in range(0, rows, _ROWS_PER_SLICE):
+        float_rows = padded(matrix[start : start + _ROWS_PER_SLICE]).float().contiguous()
+        source = c_void_p(float_rows.data_ptr())
+        target = c_void_p(blocks[start].data_ptr())
+        library.kernel_pack(source, len(float_rows), columns, target, torch.get_num_threads())
     return blocks
 
 
 def whole_blocks(size: int) -> int:
-    return -(-size // BLOCK) * BLOCK
+    """Round `size` up to a multiple of `BLOCK`."""
+    return (size + BLOCK - 1) // BLOCK * BLOCK
 
 
 def padded(matrix: torch.Tensor) -> torch.Tensor:
-    padding = (0, -matrix.shape[1] % BLOCK, 0, -len(matrix) % BLOCK)
+    """Return the matrix with zeros up to whole blocks of rows and columns."""
+    rows, columns = matrix.shape
+    padding = (0, whole_blocks(columns) - columns, 0, whole_blocks(rows) - rows)
     return functional.pad(matrix, padding) if any(padding) else matrix

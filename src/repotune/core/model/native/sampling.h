@@ -15,8 +15,8 @@ typedef struct {
     float weights[MOST_DRAWN];
 } Sample;
 
-/* From `count` weights in whole vectors, as shares of their `total`. Negative ones are always kept. The bits of `seed`
- * are all the chance that there is, so the same weights give the same sample. */
+/* Draws a sample of `count` weights, a multiple of LANES, and stores each as a share of `total`. Negative weights are
+ * always kept. The bits of `seed` are the only source of randomness, so the same weights give the same sample. */
 static void draw(const float *weights, int count, float total, float seed, Sample *sample) {
     float step = total / DRAWS;
     floats small_total = {0}, owed; /* each lane adds up its small weights, and keeps the one that takes it past a step */

@@ -6,12 +6,12 @@
 #define TRAINING
 #include "sampling.h"
 
-#define TOKENS_AT_ONCE 192 /* whose blocks stay in the second-level cache while the panels pass */
-#define DEPTH_AT_ONCE 24   /* blocks of a panel that stay in the first while the tokens pass */
+#define TOKENS_AT_ONCE 192 /* their blocks stay in the second-level cache while the panels pass */
+#define DEPTH_AT_ONCE 24   /* blocks of a panel, which stay in the first-level cache while the tokens pass */
 
 int kernel_sample_floats(void) { return sizeof(Sample) / sizeof(float); }
 
-/* y[tokens][rows] is, or gains, x[tokens][columns] times the transpose of w[rows][columns]. */
+/* Stores x[tokens][columns] times the transpose of w[rows][columns] in y[tokens][rows], or adds it if `add`. */
 int kernel_product(const Weights *w, int rows, int columns, const float *x, int tokens, float *y, int add, int threads) {
     int blocks = columns / BLOCK;
     Block *quantized = malloc(sizeof(Block) * TOKENS_AT_ONCE * blocks);
@@ -35,8 +35,8 @@ int kernel_product(const Weights *w, int rows, int columns, const float *x, int 
     return 0;
 }
 
-/* y[tokens][columns] is about x[tokens][width] times w[width][columns]. Each row of x is the gradient of a softmax's
- * loss: at most one entry is negative, and the others add up to one at most. */
+/* Estimates x[tokens][width] times w[width][columns] from a sample of each row of x. Such a row is the gradient of a
+ * softmax's loss: at most one entry is negative, and the others add up to one at most. */
 int kernel_sampled_product(const float *w, int width, int columns, const float *x, int tokens, float *y, int threads) {
 #pragma omp parallel num_threads(threads)
     FLUSHING {
@@ -52,7 +52,7 @@ int kernel_sampled_product(const float *w, int width, int columns, const float *
     return 0;
 }
 
-/* Each row of logits gives its loss, and becomes that loss's gradient. Only the first `used` of `width` count. */
+/* Computes each row's loss, and overwrites its logits with their gradient. Columns from `used` on are padding. */
 int kernel_cross_entropy(float *logits, int tokens, int used, int width, const int64_t *targets, float *losses,
                          int threads) {
 #pragma omp parallel num_threads(threads)

@@ -54,7 +54,7 @@ INLINE float largest_of(const float *from) {
     return largest;
 }
 
-/* A block in bytes, of which 127 stands for `top`. */
+/* Rounds a block to signed bytes, at a scale where 127 stands for `top`. */
 INLINE void round_block(const float *from, float top, Block *to) {
     float inverse = top > 1e-30f ? 127 / top : 0;
     int8_t values[BLOCK];
@@ -65,9 +65,9 @@ INLINE void round_block(const float *from, float top, Block *to) {
 }
 
 #ifdef SHORT_SUMS
-/* Beyond the largest activation, as far as no weights can overflow 16 bits. A pair meets bytes of up to 255, so it may
- * add up to 127. The RUN / 2 activations of one sum meet weights of up to 127, so their sizes may add up to 258, of which
- * rounding can take a half for each. */
+/* Returns the value that 127 stands for: the largest activation, or more where some weights could otherwise overflow
+ * 16 bits. A pair of activations meets stored bytes of up to 255, so the pair may add up to 127. The RUN / 2 activations
+ * of one sum meet weights of up to 127, so their sizes may add up to 258, less a half for each that rounding can add. */
 INLINE float top_of(const float *from) {
     __m256 tops = {0}, sign = _mm256_set1_ps(-0.0f);
     for (int run = 0; run < BLOCK; run += RUN) {
@@ -138,7 +138,7 @@ INLINE void add_run(int tokens, int streams, const Weights *w, const Block *x, i
     UNROLLED for (int t = 0; t < tokens; t++) sums[t][0] += whole(sum[t][0]), sums[t][1] += whole(sum[t][1]);
 }
 
-/* A panel times a few tokens, over `depth` of the `blocks` that each token has. */
+/* Multiplies a panel by a few tokens, over `depth` of the `blocks` that each token has. */
 INLINE void product_tile(int tokens, int streams, const Weights *w, const Block *x, int depth, int blocks,
                          Ending ending, float *y, int width) {
     floats total[TOKENS][2] = {0};
@@ -182,7 +182,7 @@ INLINE float highest(const float *values, int count) {
     return top;
 }
 
-/* Scores become unnormalised weights, and those from `seen` to `span` become zero. Returns their sum. */
+/* Turns scores into unnormalised softmax weights, with zeros from `seen` to `span`. Returns the weights' sum. */
 static float soften(float *scores, int seen, int span) {
     for (int i = seen; i < span; i++) scores[i] = -INFINITY;
     float top = highest(scores, span);

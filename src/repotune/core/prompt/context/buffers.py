@@ -2,42 +2,40 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
-from pathlib import PurePosixPath
 
+from repotune.core.corpus.editor_names import EditorName
+from repotune.core.corpus.gate import ContextGate
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.rules import name_reason
 from repotune.core.corpus.secrets.finding import redact
+from repotune.core.corpus.secrets.masking import GAP_MARK
 from repotune.core.corpus.text import normalize
-from repotune.core.prompt.context.snippets import Snippet, snippets_of
+from repotune.core.prompt.context.snippets import Snippet
+from repotune.core.prompt.ownership import private_cache
 
-_FILES_READ, _CHARACTERS_A_FILE = 8, 4000
-_MOST_FILES, _MOST_CHARACTERS = 32, 400_000
+_MAX_FILES = 32
+_MAX_CHARACTERS = 400_000
 
 
-class EditorBuffers:
-    def __init__(self, files: Sequence[Snippet]) -> None:
-        """Whole buffers are too long to show without choosing among them."""
-        self._newest_first = readable([file for file in files if not file.whole])[:_FILES_READ]
-
-    def search(self, query: str, own_path: str, count: int) -> list[Snippet]:
-        """The editor has chosen them already, so the query has no say."""
-        return [
-            snippet for file in self._newest_first for snippet in snippets_of(file.path, file.text[:_CHARACTERS_A_FILE])
-        ]
+def admitted(files: Sequence[Snippet], gate: ContextGate) -> tuple[Snippet, ...]:
+    """Return the files that the gate lets through, in their order."""
+    answers = gate.admits([(file.path, file.text) for file in files])
+    return tuple(file for file, is_admitted in zip(files, answers, strict=True) if is_admitted)
 
 
 def readable(files: Sequence[Snippet]) -> list[Snippet]:
-    """Those that a scan would read and that there is room for, masked. Editors send the newest last; here it leads."""
-    found, room = list[Snippet](), _MOST_CHARACTERS
-    for file in reversed(files):
-        if len(found) < _MOST_FILES and len(file.text) <= room and not name_reason(PurePosixPath(file.path).name):
-            found.append(_masked(file))
+    """Return the files that there is room for, with secrets masked and the newest first."""
+    kept: list[Snippet] = []
+    room = _MAX_CHARACTERS
+    for file in reversed(files):  # editors send the newest last
+        has_room = len(kept) < _MAX_FILES and len(file.text) <= room
+        if has_room and not EditorName.parse(file.path).holds_credentials:
+            kept.append(_masked(file))
             room -= len(file.text)
-    return found
+    return kept
 
 
-@lru_cache(4 * _MOST_FILES)
+@private_cache(4 * _MAX_FILES)
 def _masked(file: Snippet) -> Snippet:
     text = normalize(file.text)
-    return replace(file, path=normalize(file.path), text=redact(text, Languages().of(file.path, text)))
+    language = Languages().of(file.path, text)
+    return replace(file, path=normalize(file.path), text=redact(text, language, GAP_MARK))

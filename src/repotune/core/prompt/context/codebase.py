@@ -1,33 +1,29 @@
-"""The files that may be retrieved from, indexed on demand in whichever way a layout asks for."""
+"""The one owner of a repository's index."""
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Sequence
 
 from repotune.core.corpus.document import Document
 from repotune.core.prompt.context.index import RepoIndex
-from repotune.core.prompt.context.retrieval import Retriever
 from repotune.core.prompt.tokenizer import Tokenizer
 
 
 class Codebase:
-    def __init__(self, documents: Iterable[Document] = (), index: RepoIndex | None = None) -> None:
-        """`documents` are read once, and only if an index has to be built from them."""
-        self._unread, self._index = documents, index
+    """The code that a prompt may draw on.
 
-    @cached_property
-    def retriever(self) -> Retriever:
-        return Retriever(self._documents)
+    An index never changes. A request takes one `snapshot` and uses it for its snippets, its counts and its drafts, so
+    a `replace` from another thread never disturbs a request that is under way.
+    """
 
-    @property
-    def paths(self) -> set[str]:
-        return {document.path for document in self._documents}
+    def __init__(self, documents: Sequence[Document] = (), index: RepoIndex | None = None) -> None:
+        """If there is no `index`, one is built from `documents` when it is first asked for."""
+        self._documents = documents
+        self._index = index
 
-    def index(self, tokenizer: Tokenizer) -> RepoIndex:
-        """Built once, since a base and the models that are tuned from it give text the same ids."""
+    def snapshot(self, tokenizer: Tokenizer) -> RepoIndex:
+        """Return the present index. It suits a base and all models tuned from it, which give text the same ids."""
         if self._index is None:
             self._index = RepoIndex.of(self._documents, tokenizer)
         return self._index
 
-    @cached_property
-    def _documents(self) -> list[Document]:
-        return list(self._unread)
+    def replace(self, index: RepoIndex) -> None:
+        self._index = index

@@ -16,12 +16,12 @@ SOURCES = ("above", "below", "other files", "similar places")
 ROWS = len(SOURCES) * (len(ORDERS) + 1)
 """Each source is counted at each order, and once more at the length of the name that is being written."""
 
-_SAMPLE = 48  # places of one n-gram in one segment
+_MAX_SAMPLED_PLACES = 48  # of one n-gram in one segment
 
 
 @dataclass(frozen=True)
 class Followers:
-    """A sample of what followed. Each entry stands for `weights` places."""
+    """A sample of the tokens that followed. Each counts in one of the `ROWS`, and stands for `weights` places."""
 
     rows: np.ndarray
     tokens: np.ndarray
@@ -30,25 +30,42 @@ class Followers:
 
 class NgramCounter:
     def __init__(self, tokenizer: Tokenizer, reach: Reach, places: Sequence[SimilarPlace]) -> None:
-        lines = [np.append(GAP, place.segment.line_tokens(place.line, place.line + 1)) for place in places]
-        similar = Segment.build(tokenizer, [""] * len(lines), [line.astype(np.int32) for line in lines])
+        lines = [np.append(GAP, place.tokens).astype(np.int32) for place in places]
+        similar = Segment.build(tokenizer, [""] * len(lines), lines)
         self._sources = ([Part(reach.above)], [Part(reach.below)], reach.others, [Part(similar)])
 
     def followers(self, ids: Sequence[int], name_tokens: int) -> Followers:
-        """`name_tokens` is how many of the last ids spell the name that is being written, if one is."""
-        recent, orders = ids[-ORDERS[-1] :], (*ORDERS, min(name_tokens, ORDERS[-1]))
-        rows, tokens, weights = ([np.zeros(0, kind)] for kind in (int, int, float))
+        """Return what has followed the end of `ids`, whose last `name_tokens` spell the name that is being written."""
+        recent = ids[-ORDERS[-1] :]
+        orders = (*ORDERS, min(name_tokens, ORDERS[-1]))
+        rows = [np.zeros(0, int)]
+        tokens = [np.zeros(0, int)]
+        weights = [np.zeros(0, float)]
         for source, parts in enumerate(self._sources):
             for part in parts:
-                found = part.matches(recent)
-                counted = [(row, found[order - 1]) for row, order in enumerate(orders) if 0 < order <= len(found)]
-                if not counted:
-                    continue
-                samples = [thinned(ranks, _SAMPLE) for _, ranks in counted]
-                following, sizes = part.segment.tokens[part.places(samples) + 1], [len(sample) for sample in samples]
-                kept = following != GAP
-                stands_for = [len(ranks) / size for (_, ranks), size in zip(counted, sizes, strict=True)]
-                rows.append(np.repeat([source * len(orders) + row for row, _ in counted], sizes)[kept])
-                weights.append(np.repeat(stands_for, sizes)[kept])
-                tokens.append(following[kept])
+                found = _followers_in(part, recent, orders, first_row=source * len(orders))
+                if found is not None:
+                    rows.append(found.rows)
+                    tokens.append(found.tokens)
+                    weights.append(found.weights)
         return Followers(np.concatenate(rows), np.concatenate(tokens), np.concatenate(weights))
+
+
+def _followers_in(part: Part, recent: Sequence[int], orders: Sequence[int], first_row: int) -> Followers | None:
+    matches = part.matches(recent)
+    if not matches:
+        return None
+    rows = []
+    samples = []
+    weights = []
+    for row, order in enumerate(orders, first_row):
+        if 0 < order <= len(matches):
+            ranks = matches[order - 1]
+            sample = thinned(ranks, _MAX_SAMPLED_PLACES)
+            rows.append(row)
+            samples.append(sample)
+            weights.append(len(ranks) / len(sample))
+    sizes = [len(sample) for sample in samples]
+    tokens = part.segment.tokens[part.places(samples) + 1]
+    kept = tokens != GAP
+    return Followers(np.repeat(rows, sizes)[kept], tokens[kept], np.repeat(weights, sizes)[kept])

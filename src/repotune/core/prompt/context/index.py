@@ -1,33 +1,35 @@
 """A repository's tokens, searchable by n-gram. Counts, similar code and drafts all come from here."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from repotune.core.corpus.document import Document
-from repotune.core.corpus.secrets.masking import MASK
+from repotune.core.corpus.secrets.documents import with_gap_marks
+from repotune.core.corpus.secrets.masking import GAP_MARK, MASK
+from repotune.core.corpus.secrets.withholding import find_withheld
 from repotune.core.prompt.context.part import Part
-from repotune.core.prompt.context.segment import GAP, Segment
+from repotune.core.prompt.context.segment import GAP, Segment, encode_files
+from repotune.core.prompt.ownership import private_cache
 from repotune.core.prompt.tokenizer import Tokenizer
 
-_RECENT_TOKENS = 200_000  # once the changed files hold more, they are merged into the main segment
-_VIEWS = 16
+_MAX_RECENT_TOKENS = 200_000  # once the changed files hold more, they are merged into the main segment
+_CACHED_VIEWS = 16
 _BEFORE_A_NAME = " \t\n.,:([{<>=&*!@$"
 
 
 @dataclass(frozen=True, eq=False)
 class RepoIndex:
-    """It never changes, so a request under way is not disturbed by an update."""
+    """An index never changes, so a request under way is not disturbed by an update."""
 
     main: Part
     recent: Part
     """The files that have changed since `main` was built."""
     groups: Mapping[str, str] = field(default_factory=dict)
-    """By path. Files of one group are so alike that one gives the other away."""
-    _views: dict[tuple[str, tuple[str, ...]], list[Part]] = field(default_factory=dict, init=False)
+    """The group of each path that has one. The files of a group are so similar that one gives the other away."""
 
     @classmethod
     def over(cls, tokenizer: Tokenizer, segment: Segment, groups: Mapping[str, str] | None = None) -> "RepoIndex":
@@ -35,7 +37,8 @@ class RepoIndex:
 
     @classmethod
     def of(cls, documents: Sequence[Document], tokenizer: Tokenizer) -> "RepoIndex":
-        paths, texts = [document.path for document in documents], [document.text for document in documents]
+        paths = [document.path for document in documents]
+        texts = [with_gap_marks(document) for document in documents]
         groups = {document.path: document.group for document in documents if document.group}
         return cls.over(tokenizer, Segment.of(tokenizer, paths, texts), groups)
 
@@ -44,62 +47,95 @@ class RepoIndex:
         return {*self.main.paths(), *self.recent.paths()}
 
     def updated(self, tokenizer: Tokenizer, changed: Mapping[str, np.ndarray | None]) -> "RepoIndex":
-        """With these files' new tokens, or without those that have None. The work follows the size of the change."""
-        main, files = self.main.hiding(changed), self.recent.hiding(changed).files()
-        files |= {path: tokens for path, tokens in changed.items() if tokens is not None}
-        if sum(map(len, files.values())) > _RECENT_TOKENS:
-            return self._holding(tokenizer, main.files() | files)
-        return RepoIndex(main, Part(Segment.build(tokenizer, [*files], [*files.values()])), self.groups)
+        """Return an index with these files' new tokens, and without the files that have None.
+
+        The work follows the size of the change.
+        """
+        main = self.main.hiding(changed)
+        recent_files = self.recent.hiding(changed).files()
+        recent_files |= {path: tokens for path, tokens in changed.items() if tokens is not None}
+        if sum(map(len, recent_files.values())) > _MAX_RECENT_TOKENS:
+            return RepoIndex.over(tokenizer, _segment_of(tokenizer, main.files() | recent_files), self.groups)
+        return RepoIndex(main, Part(_segment_of(tokenizer, recent_files)), self.groups)
 
     def merged(self, tokenizer: Tokenizer) -> "RepoIndex":
-        """The same, with all in its main segment."""
-        if not self.main.hidden and not len(self.recent.segment.paths):
+        """Return an index of the same files, with all of them in its main segment."""
+        if not self.main.hidden and len(self.recent.segment.paths) == 0:
             return self
-        return self._holding(tokenizer, self.main.files() | self.recent.files())
+        return RepoIndex.over(tokenizer, _segment_of(tokenizer, self.main.files() | self.recent.files()), self.groups)
 
-    def documents(self, tokenizer: Tokenizer) -> Iterator[Document]:
-        """The files as text again."""
-        for path, tokens in (self.main.files() | self.recent.files()).items():
-            yield Document(path, "", _as_text(tokens, tokenizer))
+    def by_todays_rules(self, tokenizer: Tokenizer) -> "RepoIndex":
+        """Return an index that other rules have built, without what today's withhold, and with a gap for each mask."""
+        files = self.main.files() | self.recent.files()
+        outdated = {}
+        for path, tokens in files.items():
+            text = _as_text(tokens, tokenizer, GAP_MARK)
+            if MASK in text or find_withheld(text):
+                outdated[path] = text.replace(MASK, GAP_MARK)
+        if not outdated:
+            return self
+        files |= zip(outdated, encode_files(tokenizer, list(outdated.values())), strict=True)
+        return RepoIndex.over(tokenizer, _segment_of(tokenizer, files), self.groups)
 
-    def text_of(self, path: str, tokenizer: Tokenizer) -> str | None:
+    def text_of(self, path: str, tokenizer: Tokenizer, gap: str = MASK) -> str | None:
+        """Return a file's text, with `gap` in place of each secret and withheld literal."""
         for part in (self.recent, self.main):
-            if (number := part.segment.numbers.get(path)) is not None and number not in part.hidden:
-                return _as_text(part.segment.tokens[part.segment.span(number)], tokenizer)
+            number = part.segment.numbers.get(path)
+            if number is not None and number not in part.hidden:
+                return _as_text(part.segment.tokens[part.segment.span(number)], tokenizer, gap)
         return None
 
     def paths_with(self, name: str, tokenizer: Tokenizer) -> set[str]:
-        """The files that may hold this word. Its first token can take in the sign before it."""
-        spellings = set()
-        for before in _BEFORE_A_NAME:
-            tokens = tokenizer.encode(before + name)
-            spellings.add(tuple(tokens[1:] if tokenizer.decode(tokens[:1]) == before else tokens))
+        """Return the paths of the files that may hold the word `name`."""
+        spellings = _spellings_of(name, tokenizer)
         paths = set()
         for part in (self.main, self.recent):
-            whole = [ranks for tokens in spellings for ranks in part.matches(tokens)[len(tokens) - 1 :]]
-            paths |= set(part.segment.paths[part.segment.file_of(part.places(whole))].tolist())
+            for tokens in spellings:
+                whole_matches = part.matches(tokens)[len(tokens) - 1 :]
+                paths |= part.segment.paths_at(part.places(whole_matches))
         return paths
 
     def apart_from(self, own_path: str, replaced: tuple[str, ...] = ()) -> list[Part]:
-        """What a cursor in `own_path` may see: not that file, nor one like it, nor the `replaced` ones."""
-        if (key := (own_path, replaced)) not in self._views:  # a part works out what it hides when it is first used
-            if len(self._views) >= _VIEWS:
-                self._views.clear()
-            hidden = {own_path, *self._members.get(self.groups.get(own_path, ""), ()), *replaced}
-            self._views[key] = [part.hiding(hidden) for part in (self.main, self.recent) if len(part.segment.paths)]
-        return self._views[key]
-
-    def _holding(self, tokenizer: Tokenizer, files: Mapping[str, np.ndarray]) -> "RepoIndex":
-        return RepoIndex.over(tokenizer, Segment.build(tokenizer, [*files], [*files.values()]), self.groups)
+        """Return what a cursor in `own_path` may see: not that file, nor its group, nor the `replaced` files."""
+        return self._view(own_path, replaced)
 
     @cached_property
-    def _members(self) -> dict[str, list[str]]:
+    def _view(self) -> Callable[[str, tuple[str, ...]], list[Part]]:
+        """A cache of views, which are worth keeping because a part works out what it hides when it is first used.
+
+        The cache does not refer to the index, so an old index is freed as soon as its last request ends.
+        """
+        parts = [part for part in (self.main, self.recent) if len(part.segment.paths)]
+        groups = self.groups
         members = defaultdict(list)
-        for path, group in self.groups.items():
+        for path, group in groups.items():
             members[group].append(path)
-        return dict(members)
+
+        @private_cache(_CACHED_VIEWS)
+        def view(own_path: str, replaced: tuple[str, ...]) -> list[Part]:
+            near_duplicates = members.get(groups.get(own_path, ""), [])
+            hidden = {own_path, *near_duplicates, *replaced}
+            return [part.hiding(hidden) for part in parts]
+
+        return view
 
 
-def _as_text(tokens: np.ndarray, tokenizer: Tokenizer) -> str:
-    pieces = np.split(tokens, np.flatnonzero(tokens == GAP)[1:])
-    return MASK.join(tokenizer.decode(piece[1:].tolist()) for piece in pieces)
+def _segment_of(tokenizer: Tokenizer, files: Mapping[str, np.ndarray]) -> Segment:
+    return Segment.build(tokenizer, list(files), list(files.values()))
+
+
+def _spellings_of(name: str, tokenizer: Tokenizer) -> set[tuple[int, ...]]:
+    """Return the ways in which a word can be tokenized. Its first token can take in the sign before it."""
+    spellings = set()
+    for sign in _BEFORE_A_NAME:
+        tokens = tokenizer.encode(sign + name)
+        if tokenizer.decode(tokens[:1]) == sign:
+            tokens = tokens[1:]
+        spellings.add(tuple(tokens))
+    return spellings
+
+
+def _as_text(tokens: np.ndarray, tokenizer: Tokenizer, gap: str) -> str:
+    # A file starts with a gap, and each later gap is a mask.
+    masks = np.flatnonzero(tokens == GAP)[1:]
+    return gap.join(tokenizer.decode(piece[1:].tolist()) for piece in np.split(tokens, masks))

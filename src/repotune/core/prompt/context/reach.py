@@ -1,12 +1,11 @@
 """All the code within reach of a cursor: the rest of its file, the editor's other files, and the repository.
 
-It follows from the lines above and below the cursor's own, so it stays the same while that line is typed.
+A reach follows from the lines above and below the cursor's own, so it stays the same while that line is typed.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -16,12 +15,16 @@ from repotune.core.prompt.context.index import RepoIndex
 from repotune.core.prompt.context.part import Part, thinned
 from repotune.core.prompt.context.segment import Segment, encode_files
 from repotune.core.prompt.context.snippets import Snippet
+from repotune.core.prompt.ownership import private_cache
 from repotune.core.prompt.tokenizer import Tokenizer
 
-_OWN_CHARACTERS = 24_000  # on each side of the cursor
-_PERHAPS_CUT = 8000  # some editors send only so many characters, so their first line shortens with each key
 REMEMBERED_LINES = 32  # the present one and the next, for each of a team's typists
-_PROBE_TOKENS, _PROBES = 32, 12
+
+_OWN_FILE_CHARACTERS = 24_000  # on each side of the cursor
+_PERHAPS_CUT_CHARACTERS = 8000  # some editors send only so many, so their first line shortens with each key
+_PROBE_TOKENS = 32
+_MAX_PROBES = 12  # on each side of the cursor
+_MAX_PLACES_PER_PROBE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,57 +33,64 @@ class Reach:
     above: Segment
     below: Segment
     others: tuple[Part, ...]
-    text_above: str
-    text_below: str
 
 
 class ReachFinder:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self._reach = lru_cache(REMEMBERED_LINES)(self._build)
-        self._editor_part = lru_cache(8)(self._index_editor_files)
-        self._encode_editor_file = lru_cache(128)(lambda text: next(encode_files(tokenizer, [text])))
+        self._reach = private_cache(REMEMBERED_LINES)(self._build)
+        self._editor_part = private_cache(8)(self._index_editor_files)
+        self._encode_editor_file = private_cache(128)(lambda text: next(encode_files(tokenizer, [text])))
 
-    def find(self, hole: Hole, index: RepoIndex | None, editor_files: Sequence[Snippet] = ()) -> Reach:
-        """Nothing from the start of the hole's first line to the end of its last is read."""
-        start, end = line_start(hole.text, hole.start), line_end(hole.text, hole.end) + 1
-        above = hole.text[max(0, start - _OWN_CHARACTERS) : start]
-        if len(above) > _PERHAPS_CUT:
+    def find(self, hole: Hole, index: RepoIndex, editor_files: Sequence[Snippet] = ()) -> Reach:
+        """Return the hole's reach. Nothing from the start of its first line to the end of its last is read."""
+        start = line_start(hole.text, hole.start)
+        above = hole.text[max(0, start - _OWN_FILE_CHARACTERS) : start]
+        if len(above) > _PERHAPS_CUT_CHARACTERS:
             above = above.partition("\n")[2]
-        return self._reach(
-            hole.path, above, hole.text[end : end + _OWN_CHARACTERS], index, tuple(readable(editor_files))
-        )
+        end = line_end(hole.text, hole.end) + 1
+        below = hole.text[end : end + _OWN_FILE_CHARACTERS]
+        return self._reach(hole.path, above, below, index, tuple(readable(editor_files)))
 
     def _build(
-        self, path: str, above: str, below: str, index: RepoIndex | None, editor_files: tuple[Snippet, ...]
+        self, path: str, text_above: str, text_below: str, index: RepoIndex, editor_files: tuple[Snippet, ...]
     ) -> Reach:
-        sides = [Segment.of(self._tokenizer, [path], [text]) for text in (above, below)]
-        others = []
-        if index:
-            path = path or _saved_as(sides, index)
-            sides = [replace(side, paths=np.array([path])) for side in sides]
-            others += index.apart_from(path, tuple(file.path for file in editor_files if file.whole))
+        above = Segment.of_own_file(self._tokenizer, path, text_above)
+        below = Segment.of_own_file(self._tokenizer, path, text_below)
+        if not path:  # many editors do not say which file they are in
+            path = _recognise_file([above, below], index)
+            above = replace(above, paths=np.array([path]))
+            below = replace(below, paths=np.array([path]))
+        replaced = tuple(file.path for file in editor_files if file.whole)
+        others = list(index.apart_from(path, replaced))
         if editor_files:
             others.append(self._editor_part(editor_files))
-        return Reach(path, sides[0], sides[1], tuple(others), above, below)
+        return Reach(path, above, below, tuple(others))
 
     def _index_editor_files(self, files: tuple[Snippet, ...]) -> Part:
         encoded = [self._encode_editor_file(file.text) for file in files]
         return Part(Segment.build(self._tokenizer, [file.path for file in files], encoded))
 
 
-def _saved_as(sides: Sequence[Segment], index: RepoIndex) -> str:
-    """Many editors do not say which file they are in. It is the one that has most of the text around the cursor."""
-    votes, probes = Counter[str](), 0
-    for side in sides:
-        ends = range(_PROBE_TOKENS + 2, len(side.tokens) - 3, _PROBE_TOKENS)
-        for end in ends[:: len(ends) // _PROBES + 1]:
-            probes += 1
-            for part in index.apart_from(""):
-                found = part.matches(side.tokens[end - _PROBE_TOKENS : end].tolist())
-                if len(found) == _PROBE_TOKENS:
-                    places = part.places([thinned(found[-1], _PROBES)])
-                    votes.update(set(part.segment.paths[part.segment.file_of(places)].tolist()))
-    best = votes.most_common(2)
-    clear = best and best[0][1] > probes / 2 and (len(best) == 1 or best[1][1] < best[0][1])
-    return best[0][0] if clear else ""
+def _recognise_file(sides: Sequence[Segment], index: RepoIndex) -> str:
+    """Return the path of the one indexed file that has most of the text around the cursor, or "" if none has."""
+    probes = [probe for side in sides for probe in _probes(side)]
+    votes: Counter[str] = Counter()
+    for probe in probes:
+        for part in index.apart_from(""):
+            matches = part.matches(probe)
+            if len(matches) == _PROBE_TOKENS:
+                places = part.places([thinned(matches[-1], _MAX_PLACES_PER_PROBE)])
+                votes.update(part.segment.paths_at(places))
+    if not votes:
+        return ""
+    [(path, num_votes), *runners_up] = votes.most_common(2)
+    is_tied = any(count == num_votes for _, count in runners_up)
+    return path if num_votes > len(probes) / 2 and not is_tied else ""
+
+
+def _probes(side: Segment) -> list[list[int]]:
+    """Return runs of tokens from all over a segment, but not from its ends, where the file may have other tokens."""
+    ends = range(_PROBE_TOKENS + 2, len(side.tokens) - 3, _PROBE_TOKENS)
+    step = len(ends) // _MAX_PROBES + 1
+    return [side.tokens[end - _PROBE_TOKENS : end].tolist() for end in ends[::step]]

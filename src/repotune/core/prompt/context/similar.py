@@ -7,6 +7,7 @@ above votes for the nth line after it, so a run of lines that match in order win
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +17,17 @@ from repotune.core.prompt.context.segment import Segment
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.tokenizer import Tokenizer
 
-_QUERY_LINES, _QUERY_TOKENS = 6, 40  # the second, of each line
-_DECAY = 0.55  # of a line's votes, against the line below it
+_QUERY_LINES = 6
+_QUERY_TOKENS_PER_LINE = 40
+_DECAY = 0.55  # a line's votes count this much against those of the line below it
 _NEIGHBOUR_SHARE = 0.3  # of a vote goes to the lines on either side, since one may have been added or dropped
 _OWN_FILE_BONUS = 1.3
-_COMMONEST = 1000  # places of a term; a commoner one says too little to pay for its votes
-_LENGTH_PADDING = 4  # tokens; so that a very short line is no perfect match
-_LINES_ABOVE, _LINES_ON = 2, 3  # that a snippet shows, the second with the line that it was found for
-_MOST_PLACES = 16
+_MAX_TERM_PLACES = 1000  # a commoner term says too little to pay for its votes
+_LENGTH_PADDING_TOKENS = 4  # so that a very short line is no perfect match
+_SNIPPET_LINES_ABOVE = 2
+_SNIPPET_LINES_ON = 3  # these start with the line that the snippet was found for
+_MAX_PLACES = 16
+_MAX_CANDIDATES_PER_PART = 3 * _MAX_PLACES
 
 
 @dataclass(frozen=True)
@@ -34,71 +38,107 @@ class SimilarPlace:
     line: int
     score: float
 
+    @property
+    def tokens(self) -> np.ndarray:
+        """The line's tokens, after the one that ends the line above."""
+        return self.segment.line_tokens(self.line, self.line + 1)
+
+    def is_near(self, other: "SimilarPlace") -> bool:
+        return other.segment is self.segment and abs(other.line - self.line) <= _SNIPPET_LINES_ABOVE
+
     def snippet(self, tokenizer: Tokenizer) -> Snippet:
-        """The lines around it, up to the ends of its file or to a line with a masked secret."""
-        segment, first = self.segment, self.line
-        while first > max(0, self.line - _LINES_ABOVE) and segment.is_unbroken(first - 1):
+        """Return the lines around this place, up to the ends of its file or to a line with a masked secret."""
+        segment = self.segment
+        first = self.line
+        while first > max(0, self.line - _SNIPPET_LINES_ABOVE) and segment.is_unbroken(first - 1):
             first -= 1
-        stop = segment.unbroken_end(self.line, _LINES_ON)
+        stop = segment.unbroken_end(self.line, _SNIPPET_LINES_ON)
         return Snippet(segment.path_of(self.line), segment.text_of(tokenizer, first, stop))
 
 
+class _Votes(NamedTuple):
+    lines: np.ndarray
+    weights: np.ndarray
+
+
 def similar_places(reach: Reach) -> list[SimilarPlace]:
-    """The best first. No two have the same line, nor lie so close that their snippets would share it."""
+    """Return the places, the best first. No two have the same line, nor lie so close that their snippets share it."""
     own_file = [Part(reach.above), Part(reach.below)]
     parts = [*own_file, *reach.others]
-    votes = _votes(reach.above, parts)
-    found = []
-    for number, (part, (lines, weights)) in enumerate(zip(parts, votes, strict=True)):
-        voted, ballots = np.unique(lines, return_inverse=True)
-        scores = np.bincount(ballots, weights) * (_OWN_FILE_BONUS if number < len(own_file) else 1)
-        scores *= part.shows(part.segment.line_starts[voted])
-        best = np.argsort(-scores, kind="stable")[: 3 * _MOST_PLACES]
-        found += [SimilarPlace(part.segment, int(voted[at]), float(scores[at])) for at in best if scores[at] > 0]
-    places: dict[tuple[int, ...], SimilarPlace] = {}
-    for place in sorted(found, key=lambda place: -place.score):
-        near = (other for other in places.values() if other.segment is place.segment)
-        if place.segment.is_unbroken(place.line) and all(abs(other.line - place.line) > _LINES_ABOVE for other in near):
-            _, *between_breaks, _ = place.segment.line_tokens(place.line, place.line + 1).tolist()
-            places.setdefault(tuple(between_breaks), place)
-    return list(places.values())[:_MOST_PLACES]
+    candidates = []
+    for part, votes in zip(parts, _collect_votes(reach.above, parts), strict=True):
+        bonus = _OWN_FILE_BONUS if part in own_file else 1
+        candidates += _best_places(part, votes, bonus)
+    candidates.sort(key=lambda place: -place.score)
+
+    by_tokens: dict[tuple[int, ...], SimilarPlace] = {}
+    for place in candidates:
+        if place.segment.is_unbroken(place.line) and not any(map(place.is_near, by_tokens.values())):
+            between_breaks = place.tokens[1:-1].tolist()
+            by_tokens.setdefault(tuple(between_breaks), place)
+    return list(by_tokens.values())[:_MAX_PLACES]
 
 
-def _votes(above: Segment, parts: Sequence[Part]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each part, the lines that are voted for and the weight of each vote."""
-    total_lines, cursor_line = sum(part.lines for part in parts), len(above.line_starts) - 1
-    lines, weights = ([[np.zeros(0, kind)] for _ in parts] for kind in (int, float))
+def _best_places(part: Part, votes: _Votes, bonus: float) -> list[SimilarPlace]:
+    lines, line_of_vote = np.unique(votes.lines, return_inverse=True)
+    scores = np.bincount(line_of_vote, votes.weights) * bonus
+    scores[~part.shows(part.segment.line_starts[lines])] = 0
+    best = np.argsort(-scores, kind="stable")[:_MAX_CANDIDATES_PER_PART]
+    return [SimilarPlace(part.segment, int(lines[at]), float(scores[at])) for at in best if scores[at] > 0]
+
+
+def _collect_votes(above: Segment, parts: Sequence[Part]) -> list[_Votes]:
+    """Return the votes that the lines above the cursor cast in each part."""
+    num_lines = sum(part.num_lines for part in parts)
+    cursor_line = len(above.line_starts) - 1
+    by_part = [[_Votes(np.zeros(0, int), np.zeros(0, float))] for _ in parts]
     for distance in range(1, min(_QUERY_LINES, cursor_line) + 1):
-        query = above.line_tokens(cursor_line - distance, cursor_line - distance + 1)[1:].tolist()
-        terms = _terms(query[:_QUERY_TOKENS], parts)
-        rarities = [math.log1p(total_lines / sum(map(len, ranks))) for ranks in terms]
-        for number, part in enumerate(parts if terms else ()):
-            segment = part.segment
-            matched, rarity = _matched_lines(part, [ranks[number] for ranks in terms], rarities)
-            lengths = segment.line_starts[matched + 1] - segment.line_starts[matched]
-            weight = _DECAY**distance * rarity / (np.maximum(lengths, len(query)) + _LENGTH_PADDING)
-            for offset, share in ((-1, _NEIGHBOUR_SHARE), (0, 1), (1, _NEIGHBOUR_SHARE)):
-                inside = matched + distance + offset < len(segment.line_starts) - 1
-                lines[number].append(matched[inside] + distance + offset)
-                weights[number].append(weight[inside] * share)
-    return [(np.concatenate(own), np.concatenate(own_weights)) for own, own_weights in zip(lines, weights, strict=True)]
+        line = cursor_line - distance
+        query = above.line_tokens(line, line + 1)[1:].tolist()
+        terms = _rare_terms(query[:_QUERY_TOKENS_PER_LINE], parts)
+        if not terms:
+            continue
+        rarities = [math.log1p(num_lines / sum(map(len, term))) for term in terms]
+        for number, part in enumerate(parts):
+            matched = _matched_lines(part, [term[number] for term in terms], rarities)
+            by_part[number] += _votes_below(part.segment, matched, distance, len(query))
+    return [_joined(votes) for votes in by_part]
 
 
-def _terms(query: list[int], parts: Sequence[Part]) -> list[list[range]]:
-    """For each distinct token and pair of tokens that is rare enough, its matches in each part."""
+def _rare_terms(query: list[int], parts: Sequence[Part]) -> list[list[range]]:
+    """Return the matches in each part of each distinct token and pair of tokens that is rare enough."""
     terms = {}
     for end in range(1, len(query) + 1):
         pair = query[max(0, end - 2) : end]
         matches = [part.matches(pair) for part in parts]
         for length in range(1, len(pair) + 1):
             ranks = [found[length - 1] if len(found) >= length else range(0) for found in matches]
-            if 0 < sum(map(len, ranks)) < _COMMONEST:
+            if 0 < sum(map(len, ranks)) < _MAX_TERM_PLACES:
                 terms[tuple(pair[-length:])] = ranks
     return list(terms.values())
 
 
-def _matched_lines(part: Part, terms: list[range], rarities: list[float]) -> tuple[np.ndarray, np.ndarray]:
-    """A line once for each term that it has, with that term's rarity."""
+def _matched_lines(part: Part, terms: list[range], rarities: list[float]) -> _Votes:
+    """Return each line once for each term that it has, weighted by that term's rarity."""
+    lines = part.segment.line_of(part.places(terms))
     term_numbers = np.repeat(np.arange(len(terms)), [len(ranks) for ranks in terms])
-    pairs = np.unique(part.segment.line_of(part.places(terms)) * len(terms) + term_numbers)
-    return pairs // len(terms), np.array(rarities)[pairs % len(terms)]
+    distinct_pairs = np.unique(lines * len(terms) + term_numbers)
+    lines, term_numbers = np.divmod(distinct_pairs, len(terms))
+    return _Votes(lines, np.array(rarities)[term_numbers])
+
+
+def _votes_below(segment: Segment, matched: _Votes, distance: int, num_query_tokens: int) -> list[_Votes]:
+    """Return the votes of the matched lines for the lines `distance` below them, and for those lines' neighbours."""
+    lengths = segment.line_starts[matched.lines + 1] - segment.line_starts[matched.lines]
+    weights = _DECAY**distance * matched.weights / (np.maximum(lengths, num_query_tokens) + _LENGTH_PADDING_TOKENS)
+    votes = []
+    for offset, share in ((-1, _NEIGHBOUR_SHARE), (0, 1), (1, _NEIGHBOUR_SHARE)):
+        lines = matched.lines + distance + offset
+        inside = lines < len(segment.line_starts) - 1
+        votes.append(_Votes(lines[inside], weights[inside] * share))
+    return votes
+
+
+def _joined(votes: Sequence[_Votes]) -> _Votes:
+    lines, weights = zip(*votes, strict=True)
+    return _Votes(np.concatenate(lines), np.concatenate(weights))

@@ -1,0 +1,1 @@
+"""Opening a model and answering with it. Nothing here imports anything that trains or scores."""

@@ -1,0 +1,145 @@
+"""`load`: a run, a model folder or a hub model, put together with its retrieval and its drafter."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from repotune.app.serving import wiring
+from repotune.core.config.settings import Settings
+from repotune.core.corpus.roots import with_held_out
+from repotune.core.engine.assembly import ROOM, make_completer
+from repotune.core.engine.completer import Completer
+from repotune.core.engine.conversation import Conversation
+from repotune.core.engine.drafting import Drafter
+from repotune.core.engine.engine import DEFAULT_CONTEXT, Engine
+from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.engine.upstream import UpstreamEngine
+from repotune.core.engine.upstream_link import Upstream
+from repotune.core.migrations.lookup import read_lookup
+from repotune.core.model.chat_tokens import usable_chat_style
+from repotune.core.model.checkpoint import load_checkpoint
+from repotune.core.model.device import choose_device
+from repotune.core.model.fastest import load_on_fastest
+from repotune.core.model.pretrained import stored_embeddings
+from repotune.core.progress import log
+from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.chat import chat_template
+from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.prompt.tokenizer import Tokenizer
+from repotune.core.runs.bases import base_of
+from repotune.core.runs.generation import RunGeneration
+from repotune.core.runs.naming import parse_run_name
+from repotune.core.runs.open_model import DEFAULT_EDIT_THRESHOLD, OpenModel, Provenance, threshold_of
+from repotune.core.runs.opening import Serving, layout_for, weights_of
+from repotune.core.runs.run import Run
+from repotune.core.runs.snapshot import load_corpus
+from repotune.core.runs.usage import UsageLog
+from repotune.errors import ConfigError
+
+
+def open_serving(name: str | Path) -> Serving | None:
+    """Return what a run serves, having upgraded the run if need be. Return None for a model that is no run."""
+    run_name = parse_run_name(name)
+    if run_name is None:
+        return None
+    if not Run.open(run_name.folder).is_settled:
+        from repotune.export.settling import catch_up  # rarely needed, and slow to import
+
+        catch_up(run_name.folder)
+    return Serving.of(run_name)
+
+
+def open_model(name: str | Path, settings: Settings, context: int = 0) -> OpenModel:
+    return load(name, open_serving(name), settings, context)
+
+
+def load(name: str | Path, serving: Serving | None, settings: Settings, context: int = 0) -> OpenModel:
+    choose_device(settings.device)  # a wrong name is refused before any download
+    folder = weights_of(name, serving)
+    model, device = load_on_fastest(folder, settings.device, settings.dtype)
+    settings = settings.model_copy(update={"device": str(device)})
+    layout = layout_for(name, model, serving, device, settings.prompt)
+    if settings.prompt.blend is False:
+        layout = replace(layout, blend=False)
+    codebase = _own_code(serving.generation, model.tokenizer) if serving else Codebase()
+    has_index = bool(codebase.snapshot(model.tokenizer).paths)
+    drafter = wiring.choose_drafter(serving.run.folder if serving else name, folder, model, has_index, settings)
+    completer = make_completer(model, layout, codebase, drafter, context, settings.cache_megabytes)
+    opened = _of_run(serving, completer) if serving else OpenModel(Path(name).resolve().name, completer)
+    return replace(opened, chat_style=usable_chat_style(opened.chat_style, model.tokenizer, model.embeddings))
+
+
+def load_for_upstream(serving: Serving, upstream: Upstream) -> OpenModel:
+    """Put together a run's prompts and retrieval, for weights that another server holds."""
+    generation = serving.generation
+    tokenizer = Tokenizer.load(generation.adapter if serving.is_tuned else base_of(generation))
+    log.info("The upstream must hold %s", _wanted_upstream(serving))
+    layout = serving.layout()
+    layout = replace(layout, blend=False, limit=min(layout.limit, layout.context_tokens + ROOM))
+    engine = UpstreamEngine(upstream, tokenizer, layout.limit)
+    builder = PromptBuilder(tokenizer, layout, _own_code(generation, tokenizer))
+    opened = _of_run(serving, Completer(engine, builder))
+    if generation.record.left_remote or not chat_template(tokenizer):
+        return opened
+    embeddings = stored_embeddings(generation.model if serving.is_tuned else base_of(generation))
+    return replace(opened, chat_style=usable_chat_style(opened.chat_style, tokenizer, embeddings))
+
+
+def open_conversation(
+    name: str | None, checkpoint: Path | None, config: Path | None, tokenizer_name: str | None, settings: Settings
+) -> Conversation:
+    """Open a model for `sample`, which also takes a bare checkpoint."""
+    device = choose_device(settings.device)
+    sample = settings.sample
+    drafter: Drafter
+    if checkpoint and not name:
+        model = load_checkpoint(checkpoint, config, tokenizer_name, device, settings.dtype)
+        drafter = LookupDrafter()
+    elif name and not checkpoint and not tokenizer_name:
+        serving = open_serving(name)
+        folder = weights_of(name, serving)
+        model, device = load_on_fastest(folder, settings.device, settings.dtype)
+        settings = settings.model_copy(update={"device": str(device)})
+        if serving and sample.prompt_format is None:
+            sample = sample.model_copy(update={"prompt_format": serving.chat_style})
+        drafter = wiring.choose_drafter(serving.run.folder if serving else name, folder, model, False, settings)
+    else:
+        raise ConfigError("Name either a MODEL, or a --checkpoint with its --config and --tokenizer.")
+    if sample.mode == "chat":
+        style = usable_chat_style(sample.prompt_format, model.tokenizer, model.embeddings)
+        sample = sample.model_copy(update={"prompt_format": style})
+    context = max(DEFAULT_CONTEXT, 2 * sample.max_new_tokens)
+    return Conversation(Engine(model, drafter, context, settings.cache_megabytes), sample)
+
+
+def _wanted_upstream(serving: Serving) -> str:
+    generation = serving.generation
+    if not serving.is_tuned:
+        return f"the base, {generation.record.base}. {serving.choice.reason}"
+    return f"the tuned weights of generation {generation.record.number}: {generation.model}, or {generation.gguf}."
+
+
+def _own_code(generation: RunGeneration, tokenizer: Tokenizer) -> Codebase:
+    """Both files hold the source code, so someone who shares a run may well have deleted them."""
+    if generation.lookup.is_file():
+        return Codebase(index=read_lookup(generation.lookup, tokenizer))
+    if generation.corpus.is_file():
+        return Codebase(load_corpus(generation.corpus).documents)
+    return Codebase()
+
+
+def _of_run(serving: Serving, completer: Completer) -> OpenModel:
+    generation = serving.generation
+    record = generation.record
+    choice = serving.choice
+    return OpenModel(
+        name=serving.name,
+        completer=completer,
+        threshold=threshold_of(choice.options),
+        edit_threshold=choice.edit_threshold or DEFAULT_EDIT_THRESHOLD,
+        sources=tuple(with_held_out(record.sources, record.settings.corpus)),
+        corpus_rules=record.settings.corpus,
+        chat_style=serving.chat_style,
+        provenance=Provenance(record.commit, record.number, choice.system),
+        usage=UsageLog.of(serving.run),
+        unserved_edits=generation.numbered_folder if generation.learned_edits and not serving.is_tuned else None,
+    )

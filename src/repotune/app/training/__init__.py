@@ -1,0 +1,1 @@
+"""Making and scoring the generations of a run."""
