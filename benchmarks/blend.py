@@ -103,7 +103,7 @@ def make_passes(completer: Completer, corpus: Corpus, num_lines: int) -> Iterato
 def questions_in(completer: Completer, stored: StoredPass, line: int, random: Random) -> Iterator[Question]:
     """Yield each token once from its start, and once with some of it typed, as healing asks for it."""
     engine = completer.engine
-    counter = completer.builder.window(stored.hole).counter
+    counter = completer.window(stored.hole).counter
     if counter is None:
         raise SystemExit("The run has no blend. Name one that was fitted with the default `prompt.blend`.")
 

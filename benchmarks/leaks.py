@@ -20,7 +20,7 @@ from common import BASE
 
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.scan import mask_secrets
+from repotune.core.corpus.reading import mask_secrets
 from repotune.core.engine.assembly import make_completer, untuned_layout
 from repotune.core.engine.completer import Completer, Options
 from repotune.core.model.folders import locate
@@ -87,7 +87,7 @@ def main() -> None:
     unprotected = []
     protected = []
     for case in cases:
-        documents, _ = mask_secrets([Document(case.file, languages.of(case.file, case.text), case.text)])
+        documents = mask_secrets([Document(case.file, languages.of(case.file, case.text), case.text)]).documents
         if case.password not in documents[0].text:  # both arms then have an index without it
             num_masked += 1
             continue

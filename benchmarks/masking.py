@@ -15,7 +15,7 @@ import yaml
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.scan import mask_secrets, read_document
+from repotune.core.corpus.reading import mask_secrets, read_document
 from repotune.core.corpus.secrets import find_secrets
 from repotune.core.corpus.walk import Found, walk
 
@@ -80,7 +80,7 @@ def search(folder: Path) -> None:
     read = [read_document(file, settings, languages) for file in files]
     documents = [document for document in read if isinstance(document, Document)]
     started = time.process_time()
-    _, redactions = mask_secrets(documents)
+    redactions = mask_secrets(documents).redactions
     seconds = time.process_time() - started
     megabytes = sum(len(document.text) for document in documents) / 1e6
     print(f"{folder}: {megabytes:.1f} MB at {megabytes / seconds:.1f} MB/s, {len(redactions)} masks")

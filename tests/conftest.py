@@ -19,6 +19,7 @@ import repotune
 from repotune.cli import main
 from repotune.core.engine.drafting import DraftPlanner
 from repotune.core.prompt.tokenizer import Tokenizer
+from repotune.core.runs.default_base import default_base
 from repotune.features.pretrain.params import read_params
 from repotune.features.pretrain.tokenizing import tokenize
 from repotune.finetune import budget
@@ -63,6 +64,9 @@ def own_cache(tmp_path_factory):
     """So that no index, and no list of runs, is left in the user's."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    with pytest.MonkeyPatch.context() as patch:  # so that no test depends on this machine's speed
+        patch.setattr("repotune.core.runs.default_base.seconds_for_a_line", lambda shape, _: shape.parameters / 2e9)
+        default_base(tiny.CPU)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -29,6 +29,7 @@ class Scripted:
     limit = 2048
     precision = "float32"
     rolls_back = True
+    can_join = False
     cache_bytes_per_token = 1
 
     def __init__(self, size, next_token, certainty=20.0):

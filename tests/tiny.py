@@ -12,6 +12,7 @@ import torch
 import transformers
 from tokenizers import Regex, decoders, models, pre_tokenizers, trainers
 
+from repotune.core.prompt.blocks import Block
 from repotune.core.prompt.tokenizer import Tokenizer
 
 CPU = torch.device("cpu")
@@ -146,3 +147,45 @@ def command(*arguments):
 
 def run_command(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=300, **options)
+
+
+def logits_with_blocks(made, ids, blocks):
+    """Return the logits after the blocks, from one pass of transformers with the attention mask that they stand for.
+
+    Each block's context stands just before it, in tokens of its own that nothing else attends to.
+    """
+    tokens = []
+    positions = []
+    visible = []
+    in_prompt = []
+    rest = Block(None, tuple(ids[sum(len(block.ids) for block in blocks) :]))
+    for block in [*blocks, rest]:
+        seen = list(in_prompt) if block.context is None else []
+        context = block.context or ()
+        for position, token in enumerate(context + block.ids, len(in_prompt) - len(context)):
+            seen.append(len(tokens))
+            visible.append(list(seen))
+            tokens.append(token)
+            positions.append(position)
+        in_prompt += seen[len(seen) - len(block.ids) :]
+    mask = torch.full((len(tokens), len(tokens)), -torch.inf)
+    for row, columns in enumerate(visible):
+        mask[row, columns] = 0
+    with torch.no_grad():
+        output = made(torch.tensor([tokens]), attention_mask=mask[None, None], position_ids=torch.tensor([positions]))
+    return output.logits[0, len(tokens) - len(rest.ids) :]
+
+
+def grown(root, commits=30, files=24):
+    """Make a repository in which each commit adds a function with its own number, to the middle of two files."""
+    repository(root, files)
+    names = [commit(root, {})]
+    for number in range(commits):
+        changed = {}
+        for place in (number % files, (number + 7) % files):
+            name = f"app/module_{place}.py"
+            above, _, below = (root / name).read_text().partition("\n\ndef ")
+            new = f"def step_{number}_{place}(order):\n    return database.fetch(order, mark_{number}_{place})\n"
+            changed[name] = f"{above}\n\n{new}\n\ndef {below}"
+        names.append(commit(root, changed))
+    return names

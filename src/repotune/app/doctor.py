@@ -24,7 +24,7 @@ from repotune.core.model.device import (
 )
 from repotune.core.model.native.library import is_threaded, usable_builds, why_no_kernel
 from repotune.core.prompt.layout import Layout, choose_layout
-from repotune.core.runs.bases import CPU_BASE, GPU_BASE, default_base
+from repotune.core.runs.default_base import default_base
 from repotune.core.train.int8 import int8_pays
 from repotune.finetune.holes import HoleSource
 from repotune.finetune.lora.memory import Frozen, Size, training_bytes
@@ -32,8 +32,8 @@ from repotune.finetune.lora.memory import Frozen, Size, training_bytes
 _BASES = {
     "HuggingFaceTB/SmolLM2-135M": Size(135e6, 30, 576, 1536),
     "HuggingFaceTB/SmolLM2-360M": Size(362e6, 32, 960, 2560),
-    CPU_BASE: Size(494e6, 24, 896, 4864),
-    GPU_BASE: Size(1544e6, 28, 1536, 8960),
+    "Qwen/Qwen2.5-Coder-0.5B": Size(494e6, 24, 896, 4864),
+    "Qwen/Qwen2.5-Coder-1.5B": Size(1544e6, 28, 1536, 8960),
     "Qwen/Qwen2.5-Coder-3B": Size(3086e6, 36, 2048, 11008),
     "Qwen/Qwen2.5-Coder-7B": Size(7616e6, 28, 3584, 18944),
 }
@@ -57,10 +57,11 @@ class _Machine:
     bytes_per_second: float
 
 
-def examine(device_name: str, corpus: Corpus | None = None) -> dict[str, Any]:
+def examine(device_name: str, corpus: Corpus | None = None, choose_base: bool = False) -> dict[str, Any]:
     """Return what `doctor --json` prints. With a corpus, say for each base how much of it ten minutes cover."""
     device = choose_device(device_name)
     machine = _measure(device)
+    choice = default_base(device, choose_base)
     prompt_settings = PromptSettings(order="prefix_first")
     layout = choose_layout(prompt_settings, None, True, _BASE_CONTEXT_TOKENS, takes_cpu_lengths(device))
     corpus_tokens = HoleSource(corpus, ExampleSettings()).tokens if corpus else None
@@ -83,7 +84,8 @@ def examine(device_name: str, corpus: Corpus | None = None) -> dict[str, Any]:
         "why_no_cpu_kernel": why_no_kernel(),
         "cpu_kernel_is_threaded": is_threaded(),
         "extras": _extras(),
-        "default_base": default_base(device.type),
+        "default_base": choice.base,
+        "why_default_base": choice.reason,
         "bases": bases,
     }
 

@@ -20,6 +20,9 @@ def doctor(
     check: Annotated[
         bool, typer.Option("--check", help="Also test training, decoding and export on the device, against the CPU.")
     ] = False,
+    choose_base: Annotated[
+        bool, typer.Option("--choose-base", help="Time this machine again, and choose the default base anew.")
+    ] = False,
     as_json: options.Json = False,
     device: options.Device = None,
     dtype: options.Dtype = None,
@@ -33,7 +36,7 @@ def doctor(
 
     settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
     corpus = scan(paths, settings.corpus) if paths else None
-    findings = examine(settings.device, corpus)
+    findings = examine(settings.device, corpus, choose_base)
     if not as_json:
         print(_facts_table(findings), _memory_table(findings), _speed_table(findings), sep="\n\n", flush=True)
     checks = []
@@ -62,7 +65,7 @@ def _facts_table(findings: dict[str, Any]) -> str:
         ("int8 kernel", _kernel_text(findings)),
     ]
     rows += [(name, path or "not installed (optional)") for name, path in findings["extras"].items()]
-    rows.append(("default base", findings["default_base"]))
+    rows += [("default base", findings["default_base"]), ("", findings["why_default_base"])]
     return table(rows, text_columns=2)
 
 

@@ -34,7 +34,7 @@ def evaluate(
     dtype: options.Dtype = None,
     config: options.Config = None,
 ) -> None:
-    """Score a model on held-out files, on fresh code, or on a public benchmark."""
+    """Score a model on held-out commits or files, on fresh code, or on a public benchmark."""
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
 

@@ -39,7 +39,7 @@ def fit(
     draft: Annotated[bool, typer.Option("--draft", help="Then train a draft head, for faster answers.")] = False,
     edits: Annotated[bool, typer.Option("--edits", help="Learn next edits too, from the git history.")] = False,
     final: Annotated[
-        bool, typer.Option("--final", help="After the verdict, learn the held-out files too, into RUN/final.")
+        bool, typer.Option("--final", help="After the verdict, learn what was held out too, into RUN/final.")
     ] = False,
     until: options.Until = None,
     holes: options.Holes = None,
@@ -114,7 +114,7 @@ def _next_steps(fitted: "Fitted", report: "RunReport") -> str:
     if report.export.command and report.export.recommended:  # otherwise the run's model.gguf holds the base
         rows.append(("llama.cpp", report.export.command))
     if fitted.final:
-        rows.append(("unmeasured", f"{fitted.final} has learned the held-out files too, and works in place of {run}"))
+        rows.append(("unmeasured", f"{fitted.final} has learned what was held out too, and works in place of {run}"))
     if fitted.draft_acceptance:
         title = "its draft head" if fitted.final else "draft head"
         rows.append((title, f"accepted {acceptance_text(fitted.draft_acceptance)}"))

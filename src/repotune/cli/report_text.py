@@ -41,7 +41,7 @@ def samples_text(report: RunReport, count: int = 3) -> str:
         return is_a_tie, -len(hole.middle)
 
     best_by_path: dict[str, ScoredHole] = {}
-    for hole in sorted(report.holes, key=rank):
+    for hole in sorted((hole for hole in report.holes if "base" in hole.answers), key=rank):
         differs = hole.answers[report.serves].text.strip() != hole.answers["base"].text.strip()
         if hole.kind == HEADLINE and differs:
             best_by_path.setdefault(hole.path, hole)

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from repotune.cli import options
@@ -41,8 +41,19 @@ def scan(
 
 
 def _listing(corpus: "Corpus") -> dict[str, Any]:
+    files = [_file_entry(document) for document in corpus.documents]
+    history = None
+    if corpus.history:
+        learned = {document.path for document in corpus.training_files}
+        files = [
+            _file_entry(replace(own, split="train" if own.path in learned else "test", cuts=None))
+            for own in corpus.documents
+        ]
+        history = {side: [commit.name for commit in corpus.history.commits_of(side)] for side in _SPLITS[1:]}
     return {
-        "files": [_file_entry(document) for document in corpus.documents],
+        "files": files,
+        "held_out_commits": history,
+        "cut_off": corpus.history.cut_off if corpus.history else None,
         "skipped": [asdict(skip) for skip in corpus.skipped],
         "redactions": [asdict(redaction) for redaction in corpus.redactions],
     }
@@ -67,6 +78,8 @@ def _file_entry(document: "Document") -> dict[str, Any]:
 
 def _summary(corpus: "Corpus") -> str:
     lines = [f"{len(corpus.documents)} files to learn from:", _languages_table(corpus)]
+    if corpus.history:
+        lines.append(f"They are {corpus.history.describe()}.")
     if corpus.split_within_files:
         lines.append("There are so few that each is split within itself, and a verdict will be weak.")
     skipped = [(skip.path, skip.reason) for skip in corpus.skipped]
@@ -83,9 +96,10 @@ def _languages_table(corpus: "Corpus") -> str:
     for document in corpus.documents:
         num_characters[document.language] += len(document.text)
     num_files = Counter((part.language, split) for split in _SPLITS for part in corpus.part(split))
-    rows: list[list[object]] = [["", *_SPLITS, "kB"]]
+    splits = _SPLITS[:1] if corpus.history else _SPLITS
+    rows: list[list[object]] = [["", *splits, "kB"]]
     for language, size in num_characters.most_common():
-        counts = [num_files[language, split] for split in _SPLITS]
+        counts = [num_files[language, split] for split in splits]
         rows.append([language, *counts, f"{size / 1000:,.1f}"])
     return table(rows)
 

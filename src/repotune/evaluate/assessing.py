@@ -68,7 +68,7 @@ def _export_contest(report: RunReport) -> Contest:
     if ours.cursors > ours.n and theirs.cursors > theirs.n:
         return Contest(tuned=ours.exact_match, rival=theirs.exact_match)
     # One of them was asked at one cursor a line, so both are taken at that cursor.
-    lines = [hole.answers for hole in report.holes if hole.kind == HEADLINE]
+    lines = [hole.answers for hole in report.holes if hole.kind == HEADLINE and rival in hole.answers]
     return Contest(
         tuned=fmean(answers["exported"].exact_match for answers in lines),
         rival=fmean(answers[rival].exact_match for answers in lines),

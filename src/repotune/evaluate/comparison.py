@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import TypeVar
 
 from repotune.core.corpus.document import Corpus, Hole, line_start
+from repotune.core.corpus.replay import Replay
 from repotune.evaluate.holes import FILES_WANTED, HEADLINE
 from repotune.evaluate.report import (
     BASELINE,
@@ -52,6 +53,11 @@ class _Pairing:
     baseline: Sequence[Answer]
     is_baseline: bool
 
+    @classmethod
+    def of(cls, ours: Sequence[Answer], baseline: Sequence[Answer], is_baseline: bool) -> "_Pairing":
+        """The baseline may have gone on to further holes."""
+        return cls(ours, baseline[: len(ours)], is_baseline)
+
     def scores(self) -> ComparedScores:
         verdict = None if self.is_baseline else compare(self.ours, self.baseline)
         return ComparedScores(**vars(summarize(self.ours)), versus_baseline=verdict)
@@ -73,52 +79,59 @@ class _Pairing:
 
 
 def with_results(report: AnyReport, results: Mapping[str, SystemResults], corpus: Corpus) -> AnyReport:
-    """Fill in the report's scores and its verdict. Each system must have answered the same holes."""
-    names = Names(corpus.documents)
+    """Fill in the report's scores and its verdict. A system has answered the baseline's holes, or the first."""
+    names = Names(corpus.documents, Replay(corpus) if corpus.history else None)
     baseline = results[BASELINE]
     systems = {name: _system_scores(own, baseline, name == BASELINE, names) for name, own in results.items()}
     verdict = None
     whole_gain = None
     if "tuned" in systems:
         verdict = systems["tuned"].versus_baseline
-        whole_gain = compare(results["tuned"].lines, results["base"].lines)
+        base_lines = results["base"].lines
+        whole_gain = compare(results["tuned"].lines[: len(base_lines)], base_lines)
 
     lines = len(baseline.lines)
     files = len({answer.hole.path for answer in baseline.lines})
-    answers_by_hole = zip(*(own.answers for own in results.values()), strict=True)
+    commits = len({answer.hole.commit for answer in baseline.lines} - {""})
+    origin = _count_of(commits, "later commit") if commits else _count_of(files, "file")
+    holes = []
+    for number in range(len(baseline.answers)):
+        holes.append(_scored_hole({name: own.answers[number] for name, own in results.items() if own.answers[number:]}))
     return replace(
-        report.with_caveats(*_caveats(corpus, lines, files)),
+        report.with_caveats(*_caveats(corpus, lines, commits or files, origin)),
         verdict=verdict.outcome if verdict else None,
-        summary=summarize_in_words(systems, whole_gain, f"{lines} held-out lines in {_count_of(files)}"),
+        summary=summarize_in_words(systems, whole_gain, f"{lines} held-out lines in {origin}"),
         files=files,
+        commits=commits,
+        cut_off=corpus.history.cut_off if corpus.history else None,
         systems=systems,
-        holes=tuple(_scored_hole(dict(zip(results, answers, strict=True))) for answers in answers_by_hole),
+        holes=tuple(holes),
         tuned_versus_base=whole_gain,
     )
 
 
-def _caveats(corpus: Corpus, lines: int, files: int) -> list[str]:
+def _caveats(corpus: Corpus, lines: int, num_groups: int, origin: str) -> list[str]:
     caveats = []
     if corpus.split_within_files:
         caveats.append("The verdict is weak: there are so few files that the held-out holes share them with training.")
-    elif files < FILES_WANTED:
-        caveats.append(f"The holes come from only {_count_of(files)}, so the interval may be too narrow.")
+    elif num_groups < FILES_WANTED:
+        caveats.append(f"The holes come from only {origin}, so the interval may be too narrow.")
     if lines < _ENOUGH_LINES:
         caveats.append(f"With {lines} lines, only a large difference can show.")
     return caveats
 
 
-def _count_of(files: int) -> str:
-    return "1 file" if files == 1 else f"{files} files"
+def _count_of(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def _system_scores(own: SystemResults, baseline: SystemResults, is_baseline: bool, names: Names) -> SystemScores:
-    lines = _Pairing(own.lines, baseline.lines, is_baseline)
-    all_holes = _Pairing(own.answers, baseline.answers, is_baseline)
+    lines = _Pairing.of(own.lines, baseline.lines, is_baseline)
+    all_holes = _Pairing.of(own.answers, baseline.answers, is_baseline)
     slices = {
         "with_a_word": lines.within(holds_a_word),
         "name_from_another_file": lines.within(names.needs_another_file),
-        "nothing_below": _Pairing(own.nothing_below, baseline.nothing_below, is_baseline),
+        "nothing_below": _Pairing.of(own.nothing_below, baseline.nothing_below, is_baseline),
     }
     return SystemScores(
         **vars(lines.scores()),
@@ -140,6 +153,7 @@ def _scored_hole(answers: Mapping[str, Answer]) -> ScoredHole:
         del above[0]
     return ScoredHole(
         path=hole.path,
+        commit=hole.commit or None,
         line=hole.text.count("\n", 0, hole.start) + 1,
         column=hole.start - start + 1,
         kind=hole.kind,

@@ -1,8 +1,9 @@
-"""Asking every system for the same held-out holes. Fixed lines go in, and scores come out."""
+"""Asking the systems for the same held-out holes. Fixed lines go in, and scores come out."""
 
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from repotune.core.corpus.document import Hole
 from repotune.core.engine.completer import BatchCompleter, Completer
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
@@ -25,7 +26,7 @@ class CompletionScorer:
     eval_set: EvalSet
 
     def add_to(self, report: AnyReport) -> AnyReport:
-        log.info("Scoring each system on %d held-out lines. --holes sets how many.", self.eval_set.lines)
+        log.info("Scoring on %d held-out lines. --holes sets how many.", self.eval_set.lines)
         results: dict[str, SystemResults] = {}
         for model in self.systems.models:
             if model == "exported":
@@ -34,7 +35,7 @@ class CompletionScorer:
                 results[model] = self._score_servable(model, model)
             else:
                 results[BASELINE] = self._score_servable(BASELINE, model)
-                results[model] = self._score_plain(model, self.systems.completer(model, None))
+                results[model] = self._score_base()
         # `base` has our healing and trimming, so an export that falls short of it gets a fair rival.
         if "exported" in results and _falls_short(results["exported"], results["base"]):
             results["base_exported"] = self._score_export("base_exported")
@@ -46,7 +47,7 @@ class CompletionScorer:
         eval_set = self.eval_set
         completer = self.systems.completer(model, eval_set.codebase)
         if not isinstance(completer, Completer):  # a hosted sampler gives no logits
-            return self._score_plain(name, completer)
+            return self._score_plain(name, completer, eval_set.clusters)
         options = calibrate(name, completer, eval_set.validation_lines)
         layout = replace(completer.builder.layout, blend=options.blend)
         calibrated = Completer(completer.engine, PromptBuilder(completer.builder.tokenizer, layout, eval_set.codebase))
@@ -59,17 +60,22 @@ class CompletionScorer:
         typing = replace(typing, threshold_is_default=options.threshold is None)
         return SystemResults(answers, self._with_nothing_below(name, calibrated), options.blend, typing)
 
-    def _score_plain(self, name: str, completer: BatchCompleter) -> SystemResults:
-        answers = answer_holes(name, completer, self.eval_set.clusters, self.eval_set.languages)
+    def _score_base(self) -> SystemResults:
+        """Score the base without retrieval. It needs every line only if there is no tuned model to compare."""
+        clusters = self.eval_set.sample if "tuned" in self.systems.models else self.eval_set.clusters
+        return self._score_plain("base", self.systems.completer("base", None), clusters)
+
+    def _score_plain(self, name: str, completer: BatchCompleter, clusters: list[list[Hole]]) -> SystemResults:
+        answers = answer_holes(name, completer, clusters, self.eval_set.languages)
         return SystemResults(answers, self._with_nothing_below(name, completer))
 
     def _score_export(self, model: ModelName) -> SystemResults:
         completer = self.systems.completer(model, None)
-        return SystemResults(answer_holes(model, completer, self.eval_set.clusters, self.eval_set.languages))
+        return SystemResults(answer_holes(model, completer, self.eval_set.sample, self.eval_set.languages))
 
     def _with_nothing_below(self, name: str, completer: BatchCompleter) -> list[Answer]:
-        """Ask for one line of each cluster again, as if its file ended there."""
-        lines = self.eval_set.first_lines(len(self.eval_set.clusters))
+        """Ask for one line of each cluster of the sample again, as if its file ended there."""
+        lines = self.eval_set.first_lines(len(self.eval_set.sample))
         clusters = [[with_nothing_below(line)] for line in lines]
         return answer_holes(f"{name}, nothing below", completer, clusters, self.eval_set.languages)
 

@@ -21,7 +21,7 @@ from repotune.evaluate.passes import LinePass
 def right_by_cursor(completer: Completer, line: Hole, options: Options, first: LinePass) -> dict[int, bool]:
     """Return, for each offset at which a hole could open in `line`, whether the rest comes back exactly."""
     engine = completer.engine
-    window = completer.builder.window(line)
+    window = completer.window(line)
     known_logits = _KnownLogits(first)
 
     def is_right(hole: Hole) -> bool:
@@ -48,6 +48,7 @@ class _KnownLogits:
 
     def __init__(self, first: LinePass) -> None:
         self._engine = first.engine
+        self._blocks = first.prompt.blocks
         self._rows: dict[tuple[int, ...], np.ndarray] = {}
         self._keep(first.prompt.ids, first.tokens, first.logits)
 
@@ -55,7 +56,7 @@ class _KnownLogits:
         """Return the logits after `ids`. If the model must be asked, it reads the `expected` tokens too."""
         if tuple(ids) not in self._rows:
             expected = expected[: self._engine.context - len(ids)]
-            self._keep(ids, expected, self._engine.logits([*ids, *expected], len(expected) + 1))
+            self._keep(ids, expected, self._engine.logits([*ids, *expected], len(expected) + 1, self._blocks))
         return self._rows[tuple(ids)]
 
     def _keep(self, ids: Sequence[int], following: Sequence[int], rows: np.ndarray) -> None:

@@ -53,7 +53,7 @@ class ExportScorer:
         if report.export.missing:
             return report.with_caveats(f"There is no GGUF file: {report.export.missing}.")
         completer = self.systems.completer("exported", None)
-        count = min(_AGREEMENT_PROMPTS, 1 + len(self.eval_set.clusters) // _CLUSTERS_PER_AGREEMENT_PROMPT)
+        count = min(_AGREEMENT_PROMPTS, 1 + len(self.eval_set.sample) // _CLUSTERS_PER_AGREEMENT_PROMPT)
         prompts = [completer.prompt(hole).ids for hole in self.eval_set.first_lines(count)]
         quantized = top_tokens(completer.engine, prompts)
         del completer

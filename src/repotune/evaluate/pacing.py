@@ -4,20 +4,24 @@ No result is looked at, so the interval of a verdict on the shorter list stays v
 """
 
 import time
-from dataclasses import replace
+from bisect import bisect_left
+from itertools import accumulate
 
 from repotune.core.progress import log
 from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.holes import spread
+from repotune.evaluate.holes import headline_holes
 from repotune.evaluate.scoring import answer_holes
 from repotune.evaluate.systems import Systems
 
-TIMED_LINES = 3
+TIMED_HOLES = 10
 
-# These are shares of the time for one system. There are up to five, and the other scorers follow them.
-_TEST_SHARE = 0.23
-_VALIDATION_SHARE = 0.04
-_FEWEST_CLUSTERS_IN_A_HURRY = 5
+# These are shares of the time, each for one system. The other scorers get the rest.
+_TEST_SHARE = 0.35
+_SAMPLE_SHARE = 0.03
+_VALIDATION_SHARE = 0.03
+_SYSTEMS = 5  # at the most, if all get every hole
+_FEWEST_LINES_IN_A_HURRY = 20
+_FEWEST_SAMPLE_LINES = 16
 _FEWEST_VALIDATION_LINES = 5
 _SLOWEST_SECONDS_PER_HOLE = 20  # if even this pace would do, nothing is timed
 
@@ -25,18 +29,27 @@ _SLOWEST_SECONDS_PER_HOLE = 20  # if even this pace would do, nothing is timed
 def within_time(eval_set: EvalSet, systems: Systems, seconds: float, hurried: bool) -> EvalSet:
     """Return the first part of the lines, as many as can be scored in `seconds`.
 
-    A `hurried` set is that of a `fit` whose time is nearly up. Its first lines are each from another file.
+    A `hurried` set is that of a `fit` whose time is nearly up.
     """
-    if hurried:
-        eval_set = replace(eval_set, clusters=spread(eval_set.clusters))
-    if eval_set.holes * _SLOWEST_SECONDS_PER_HOLE <= seconds * _TEST_SHARE:
+    holes_for_all = _SYSTEMS * eval_set.holes
+    if holes_for_all * _SLOWEST_SECONDS_PER_HOLE <= seconds:
         return eval_set
-    seconds_per_hole = _seconds_per_hole(eval_set, systems)
-    holes_per_cluster = eval_set.holes / len(eval_set.clusters)
-    clusters = round(seconds * _TEST_SHARE / seconds_per_hole / holes_per_cluster)
-    validation_lines = round(seconds * _VALIDATION_SHARE / seconds_per_hole)
-    fewest_clusters = _FEWEST_CLUSTERS_IN_A_HURRY if hurried else 1
-    shorter = eval_set.shortened(max(fewest_clusters, clusters), max(_FEWEST_VALIDATION_LINES, validation_lines))
+    num_holes = seconds / _seconds_per_hole(eval_set, systems)
+    if holes_for_all <= num_holes:
+        return eval_set
+
+    lines_so_far = list(accumulate(len(headline_holes(cluster)) for cluster in eval_set.clusters))
+
+    def clusters_for(lines: float) -> int:
+        return bisect_left(lines_so_far, lines) + 1
+
+    lines = max(_FEWEST_LINES_IN_A_HURRY if hurried else 1, num_holes * _TEST_SHARE)
+    spare_holes = max(0, lines - eval_set.lines) / 2  # for each of the other systems, and for validation
+    shorter = eval_set.shortened(
+        clusters=clusters_for(lines),
+        sample=clusters_for(max(_FEWEST_SAMPLE_LINES, num_holes * _SAMPLE_SHARE + spare_holes)),
+        validation_lines=round(max(_FEWEST_VALIDATION_LINES, num_holes * _VALIDATION_SHARE + spare_holes)),
+    )
     if shorter.lines < eval_set.lines and not hurried:
         log.warning("There is time for %d lines only. Raise `eval.minutes` for more.", shorter.lines)
     return shorter
@@ -45,7 +58,7 @@ def within_time(eval_set: EvalSet, systems: Systems, seconds: float, hurried: bo
 def _seconds_per_hole(eval_set: EvalSet, systems: Systems) -> float:
     completer = systems.completer(systems.models[0], eval_set.codebase)
     completer.builder.snapshot()  # building the index is no part of the pace
-    lines = eval_set.first_lines(TIMED_LINES)
+    lines = headline_holes(*eval_set.clusters)[:TIMED_HOLES]
     started = time.perf_counter()
     answer_holes("a few lines, to time them", completer, [lines], eval_set.languages)
     return (time.perf_counter() - started) / len(lines)

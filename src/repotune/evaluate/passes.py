@@ -46,10 +46,10 @@ class LinePass:
     def over(cls, completer: Completer, hole: Hole) -> "LinePass":
         """Make the pass over a `hole` that runs to the end of its line."""
         engine = completer.engine
-        window = completer.builder.window(hole)
+        window = completer.window(hole)
         prompt = completer.prompt(hole, window)
         tokens = prompt.answer_ids(engine.tokenizer, hole.middle.rstrip())[: engine.context - len(prompt.ids)]
-        logits = engine.logits([*prompt.ids, *tokens], len(tokens) + 1)
+        logits = engine.logits([*prompt.ids, *tokens], len(tokens) + 1, prompt.blocks)
         return cls(engine, prompt, window.counter, tokens, logits)
 
     def predict(self, place: int, typed: bytes = b"", blend: bool = True) -> Prediction:

@@ -68,7 +68,9 @@ class ScoredHole:
     before: str
     middle: str
     answers: dict[str, HoleAnswer]
-    """Each system's answer, by its name."""
+    """The answer of each system that was asked, by its name."""
+    commit: str | None = None
+    """The commit in which the line was typed, if it comes from a replay."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,9 @@ class Report:
     summary: str = ""
     caveats: tuple[str, ...] = ()
     files: int = 0
+    commits: int = 0
+    cut_off: str | None = None
+    """The commit after which the lines were written. It is None if they come from held-out files."""
     systems: dict[str, SystemScores] = field(default_factory=dict)
     holes: tuple[ScoredHole, ...] = ()
     tuned_versus_base: Verdict | None = None

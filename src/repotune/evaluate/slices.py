@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from repotune.core.corpus.document import Document, Hole, line_start
+from repotune.core.corpus.replay import Replay
 from repotune.evaluate.scoring import Answer
 
 _NAME = re.compile(r"\b[^\W\d]\w{2,}")
@@ -15,10 +16,13 @@ _CACHED_TEXTS = 64
 
 
 class Names:
-    """This holds every name in a corpus, with the number of files that have it."""
+    """This knows which names stand in the files around a hole. In a replay, those are the files as they then stood."""
 
-    def __init__(self, documents: Sequence[Document]) -> None:
-        self._num_files = Counter(name for document in documents for name in set(_NAME.findall(document.text)))
+    def __init__(self, documents: Sequence[Document], replay: Replay | None = None) -> None:
+        self._names_in = cache(lambda document: frozenset(_NAME.findall(document.text)))
+        self._files = {document.path: document for document in (replay.at_cut_off() if replay else documents)}
+        self._num_files = Counter(name for document in self._files.values() for name in self._names_in(document))
+        self._changed_before = cache(replay.changed_before) if replay else None
         self._count_names = lru_cache(_CACHED_TEXTS)(_count_names)
 
     def __bool__(self) -> bool:
@@ -29,11 +33,20 @@ class Names:
         uses_in_file = self._count_names(hole.text)
         uses_in_middle = Counter(_names_written(hole, hole.middle))
         only_in_middle = [name for name, uses in uses_in_middle.items() if uses_in_file[name] == uses]
-        return any(self._num_files[name] > 1 for name in only_in_middle)
+        return any(self._is_elsewhere(name, hole) for name in only_in_middle)
 
     def invents(self, answer: Answer) -> bool:
         """Return whether an answer uses a name that exists nowhere. A name in the true middle exists."""
-        return any(name not in self._num_files for name in _names_written(answer.hole, answer.text))
+        hole = answer.hole
+        unknown = [name for name in _names_written(hole, answer.text) if name not in self._count_names(hole.text)]
+        return not all(self._is_elsewhere(name, hole) for name in unknown)
+
+    def _is_elsewhere(self, name: str, hole: Hole) -> bool:
+        changed = self._changed_before(hole.commit, hole.path) if self._changed_before else []
+        if any(name in self._names_in(file) for file in changed if file.path != hole.path):
+            return True
+        outdated = {hole.path, *(file.path for file in changed)} & self._files.keys()
+        return self._num_files[name] > sum(name in self._names_in(self._files[path]) for path in outdated)
 
 
 def holds_a_word(hole: Hole) -> bool:

@@ -18,18 +18,21 @@ def summarize_in_words(systems: Mapping[str, SystemScores], whole_gain: Verdict 
         return f"{_at_the_keyboard('With retrieval, the model', baseline)} {exact}"
 
     sentences = [_at_the_keyboard("The tuned model", tuned)]
+    has_all_lines = base.n == tuned.n
     if "with_a_word" in tuned.by_slice:
+        without = f" and {_with_a_word(base)} without" if has_all_lines else ""
         sentences.append(
             f"Where a word was still to come, it finished {_with_a_word(tuned)} of lines exactly; the base did "
-            f"{_with_a_word(baseline)} with retrieval and {_with_a_word(base)} without."
+            f"{_with_a_word(baseline)} with retrieval{without}."
         )
     verdict = tuned.versus_baseline
     sentences.append(
         f"{OPENINGS[verdict.outcome]}: the tuned model finished {tuned.exact_match:.1%} of {lines} exactly, against "
         f"{baseline.exact_match:.1%} for the base with retrieval ({_points(verdict.exact_match)})."
     )
+    on_some = "" if has_all_lines else f" on {base.n} of those lines"
     sentences.append(
-        f"Over the base alone, at {base.exact_match:.1%}, the whole gain is {_points(whole_gain.exact_match)}."
+        f"Over the base alone, at {base.exact_match:.1%}{on_some}, the whole gain is {_points(whole_gain.exact_match)}."
     )
     return " ".join(sentences)
 

@@ -10,10 +10,14 @@ from repotune.core.engine.completer import BatchCompleter, Completer
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import TextGenerator
 from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.engine.scheduler import run_one
 from repotune.core.model.device import choose_device, release_memory
+from repotune.core.model.folders import model_fingerprint
 from repotune.core.model.loading import Model, load_model
+from repotune.core.progress import log
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.layout import Layout
+from repotune.core.runs.attention import choose_attention
 from repotune.core.runs.bases import base_of
 from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.layouts import trained_layout
@@ -61,6 +65,7 @@ class LocalSystems:
         self._generation = generation
         self._prompt = prompt or PromptSettings()
         self._dtype = runtime.dtype
+        self._attention = runtime.attention
         self._loaded: dict[tuple[ModelName, Precision | None], Model] = {}
 
     @classmethod
@@ -98,9 +103,17 @@ class LocalSystems:
     def completer(self, model: ModelName, codebase: Codebase | None) -> Completer:
         layout = self._layout(model)
         if model in ("tuned", "base") or self._generation is None:
-            return make_completer(self.load(model), layout, codebase)
+            return self._as_served(make_completer(self.load(model), layout, codebase))
         plain = make_completer(self.load(model), layout.as_in_llama_server())
         return LlamaServerCompleter(plain, stops_at_line_end(layout, self._generation.plan.layout))
+
+    def _as_served(self, completer: Completer) -> Completer:
+        """A trial that is due is made now, so that the scores are of what a server will do."""
+        fingerprint = self._generation.record.fingerprints["base"] if self._generation else model_fingerprint(self.base)
+        if trial := choose_attention(completer, self._attention, fingerprint):
+            log.info("Trying block attention on this base, which is done once.")
+            run_one(trial())
+        return completer
 
     def _read(self, model: ModelName, dtype: Precision) -> Model:
         if self._generation and model == "exported":

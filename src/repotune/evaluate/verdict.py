@@ -49,11 +49,11 @@ def _outcome_of(interval: Interval) -> Outcome:
 
 
 def paired_interval(ours: Sequence[Answer], theirs: Sequence[Answer], score: str) -> Interval:
-    """Return our mean gain in a score. Files are resampled, since the holes of one file succeed and fail together."""
+    """Return our mean gain in a score. Commits or files are resampled, since the holes of one fare alike."""
     gains = []
     for our_answer, their_answer in zip(ours, theirs, strict=True):
         gains.append(float(getattr(our_answer, score)) - float(getattr(their_answer, score)))
-    return bootstrap(gains, [answer.hole.path for answer in ours])
+    return bootstrap(gains, [answer.hole.commit or answer.hole.path for answer in ours])
 
 
 def bootstrap(differences: Sequence[float], groups: Sequence[str]) -> Interval:

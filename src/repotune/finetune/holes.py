@@ -19,6 +19,7 @@ from repotune.core.prompt.window import Window, reach_back
 from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.snapshot import corpus_fingerprint, save_corpus
 from repotune.finetune.packing import Example
+from repotune.finetune.replayed import ReplayStream
 from repotune.finetune.source import Streams, StreamSetup
 from repotune.finetune.stream import Stream, weigh, without_masks
 
@@ -56,7 +57,9 @@ class HoleSource:
 
     def describe(self) -> str:
         corpus = self.corpus
-        if corpus.split_within_files:
+        if corpus.history:
+            split_text = corpus.history.describe()
+        elif corpus.split_within_files:
             split_text = "each split within itself"
         else:
             split_text = ", ".join(f"{len(corpus.part(split))} {split}" for split in ("train", "validation", "test"))
@@ -78,8 +81,9 @@ class HoleSource:
     def add_to(self, streams: Streams | None, setup: StreamSetup) -> Streams:
         """Return the repository's own streams. A repository is always the first source, so nothing is mixed."""
         train = self.stream(self.corpus.part("train"), setup)
-        validation = self.stream(self.corpus.part("validation"), setup)
-        return Streams(train, validation, train.holes_per_window)
+        if self.corpus.history:
+            return Streams(train, ReplayStream(self.corpus, setup), train.holes_per_window)
+        return Streams(train, self.stream(self.corpus.part("validation"), setup), train.holes_per_window)
 
     def stream(self, documents: Sequence[Document], setup: StreamSetup) -> "HoleStream":
         return HoleStream(documents, setup.languages, setup.builder, self.settings, setup.context_weight, setup.seed)

@@ -36,6 +36,13 @@ class LocalSuggester:
         with suppress(RepotuneError):  # `ready` reports a model that did not load
             (await self.loaded()).warm(cursor)
 
+    def opened(self, path: str, text: str) -> None:
+        def read(loading: Future[Service]) -> None:
+            if service := self.service:
+                service.read_file(path, text)
+
+        self._loading.add_done_callback(read)
+
     async def run(self, spec: JobSpec, background: bool = False) -> Completion:
         """Return a job's answer. A job in the `background` is cancelled by any other, as suggestions come first."""
         worker = (await self.loaded()).worker

@@ -56,6 +56,9 @@ class RemoteSuggester:
         with suppress(ConfigError):
             await self._ask("POST", "/infill", await self._body(cursor) | {"n_predict": 0})
 
+    def opened(self, path: str, text: str) -> None:
+        """A shared server reads only at known cursors, since its caches are for everyone's work in hand."""
+
     async def _body(self, cursor: Cursor) -> dict[str, Any]:
         files = await asyncio.to_thread(admitted, cursor.files, self._gate)
         return {

@@ -15,6 +15,7 @@ from repotune.core.engine.conversation import prompt_room
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Generation, never
 from repotune.core.engine.jobs import Steps
+from repotune.core.engine.scheduler import Spare
 from repotune.core.engine.writer import TextWriter
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.chat import ChatFormat, Message, text_prompt
@@ -94,13 +95,13 @@ class Service:
         self._settings = settings
         self._chat_style = chat_style
         self._prompt_handlers = prompt_handlers
-        self.switch_to(model)
         self.client = ""
         self.watcher = watcher
         if beside:
             self.worker: Worker = beside.worker
         else:
-            self.worker = Worker(settings.queue, max(MAX_RUNNING, self.engine.batch_size))
+            self.worker = Worker(settings.queue, max(MAX_RUNNING, model.completer.engine.batch_size))
+        self.switch_to(model)
         self.metrics = Metrics()
         self.acceptance = AcceptanceCounter(model.usage, self.metrics)
         self.projects: dict[str, Service] = {}
@@ -133,6 +134,8 @@ class Service:
         """Answer later requests with `model`. Those that are under way end on the old one."""
         chat_format = ChatFormat(model.completer.engine.tokenizer, self._chat_style or model.chat_style)
         self._in_use = _ModelInUse(model, chat_format)
+        if model.trial:
+            self.worker.submit_spare(model.trial(), Spare.TRIAL, model.name)
 
     def close(self) -> None:
         self.closed.set()
@@ -174,6 +177,16 @@ class Service:
         if self._settings.read_ahead:
             spec = self.fill(cursor, Limits(max_tokens=0))
             self.worker.submit_spare(spec.work(never))
+
+    def read_file(self, path: str, text: str) -> None:
+        """Read a file that has been opened in spare time, since its cursor is not known yet."""
+        model = self.model
+
+        def steps() -> Steps[None]:
+            yield from model.completer.read_file_steps(text, model.corpus_path(normalize(path)))
+
+        if self._settings.read_ahead and model.completer.engine.can_read_ahead:
+            self.worker.submit_spare(steps(), Spare.FILE)
 
     def complete(self, prompt: str | Sequence[int], suffix: str | None, limits: Limits) -> JobSpec:
         """Fill in if the prompt has markers or a suffix. Otherwise continue it."""

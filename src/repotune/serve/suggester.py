@@ -21,3 +21,6 @@ class Suggester(Protocol):
 
     async def warm(self, cursor: Cursor) -> None:
         """Have the cursor's prompt read before anything is typed there."""
+
+    def opened(self, path: str, text: str) -> None:
+        """Have a file read before its cursor is known. This returns at once."""

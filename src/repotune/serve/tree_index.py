@@ -11,8 +11,8 @@ from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus import secrets
 from repotune.core.corpus.document import Skip
 from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.reading import read_document
 from repotune.core.corpus.roots import is_folder, resolve_roots
-from repotune.core.corpus.scan import read_document
 from repotune.core.corpus.secrets.masking import Finding
 from repotune.core.corpus.text import printable
 from repotune.core.corpus.walk import Found, find_files, walk, within_limits

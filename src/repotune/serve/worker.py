@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import traceback
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Hashable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from repotune.core.engine.completer import Completion, Publish
 from repotune.core.engine.jobs import Job, Steps
-from repotune.core.engine.scheduler import QueueFull, Scheduler
+from repotune.core.engine.scheduler import QueueFull, Scheduler, Spare
 from repotune.core.progress import log
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
@@ -109,10 +109,10 @@ class Worker:
         self.scheduler.add(job, job.replaces)
         return job
 
-    def submit_spare(self, steps: Steps[Any]) -> None:
+    def submit_spare(self, steps: Steps[Any], kind: Spare = Spare.GUESS, subject: Hashable = None) -> None:
         job = Job(steps)
-        job.outcome.add_done_callback(lambda outcome: _log_crash("Reading ahead", outcome))
-        self.scheduler.add_spare(job)
+        job.outcome.add_done_callback(lambda outcome: _log_crash("Work in spare time", outcome))
+        self.scheduler.add_spare(job, kind, subject)
 
     def call_between_steps(self, function: Callable[[], T]) -> T:
         """Have this worker's thread call a function, so that no step runs meanwhile, and wait for the result."""

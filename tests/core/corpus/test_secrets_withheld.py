@@ -10,7 +10,7 @@ from scripted import believing
 from repotune.core.config.sections import ExampleSettings
 from repotune.core.corpus.document import Document, Hole
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.scan import mask_secrets
+from repotune.core.corpus.reading import mask_secrets
 from repotune.core.corpus.secrets import MASK, find_withheld, withhold
 from repotune.core.corpus.secrets.documents import for_learning, masks_in
 from repotune.core.corpus.secrets.names import word_set
@@ -157,7 +157,7 @@ def test_an_edit_brings_none_into_another_file(line):
 
 def test_the_authors_own_word_is_indexed_and_a_mask_beside_it_is_not():
     text = f'password = "Gum!Leaf59"\n{ABOVE}row.level = Level.REDACTED\n'
-    [document], _ = mask_secrets([Document("a.py", "python", text)])
+    [document] = mask_secrets([Document("a.py", "python", text)]).documents
     builder = PromptBuilder(TOKENIZER, LAYOUT, Codebase([document]))
     snippets = builder.window(Hole.at_cursor(ABOVE, "\n", "new.py")).snippets
     assert any("Level.REDACTED" in snippet.text for snippet in snippets)
@@ -170,7 +170,7 @@ def test_the_authors_own_word_is_indexed_and_a_mask_beside_it_is_not():
 def test_the_authors_own_word_is_suggested_and_learned():
     line = "row.level = Level.REDACTED"
     assert believing(line).complete(f"{line}\n\n{line}\n\nrow.level = ", "\n").text == "Level.REDACTED"
-    documents, _ = mask_secrets([Document("a.py", "python", f"{ABOVE}{line}\n" * 4)])
+    documents = mask_secrets([Document("a.py", "python", f"{ABOVE}{line}\n" * 4)]).documents
     assert "Level.REDACTED" in learned_text(holes_of(documents))
 
 

@@ -7,7 +7,7 @@ from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Request
 from repotune.core.engine.jobs import Job
 from repotune.core.engine.lookup import LookupDrafter
-from repotune.core.engine.scheduler import QueueFull, Scheduler
+from repotune.core.engine.scheduler import QueueFull, Scheduler, Spare
 from repotune.core.model.loading import load_model
 from repotune.core.prompt.builder import Prompt
 
@@ -154,18 +154,56 @@ def test_a_job_that_replaces_a_waiting_one_gets_its_place_in_a_full_queue(engine
     assert list(scheduler.waiting) == [newer]
 
 
-def test_spare_work_waits_for_all_other_jobs_and_gives_way_to_a_new_one(scheduler, engine):
+def test_spare_work_waits_for_all_other_jobs_and_pauses_for_a_new_one(scheduler, engine):
     guess = request(engine, 0, 400).prompt.ids
     spare = Job(engine.read_ahead_steps(guess))
     scheduler.add_spare(spare)
     _, first = add(scheduler, engine, request(engine, 1, 10, tokens=5))
-    while spare not in scheduler.running:
-        scheduler.wait_for_work()
+    while engine.caches.longest_shared(guess) < CHUNK:
         scheduler.step()
     assert (first.reason, scheduler.num_jobs) == ("length", 0)
     num_read = engine.caches.longest_shared(guess)
-    add(scheduler, engine, request(engine, 2, 10, tokens=5))
+    assert num_read < 3 * CHUNK
+
+    _, second = add(scheduler, engine, request(engine, 2, 10, tokens=5))
+    while scheduler.num_jobs:
+        scheduler.step()
+    assert second.reason == "length" and engine.caches.longest_shared(guess) <= num_read
     finish(scheduler)
-    assert spare.outcome.cancelled()
-    assert CHUNK <= num_read < 3 * CHUNK
-    assert engine.caches.longest_shared(guess) <= num_read
+    assert spare.outcome.done() and engine.caches.longest_shared(guess) == len(guess)
+
+
+def test_the_most_useful_spare_work_goes_first_and_each_takes_the_place_of_its_like(scheduler):
+    done = []
+
+    def work(name):
+        yield None
+        done.append(name)
+
+    for name, kind, subject in [
+        ("trial a", Spare.TRIAL, "a"),
+        ("trial b", Spare.TRIAL, "b"),
+        ("old file", Spare.FILE, None),
+        ("file", Spare.FILE, None),
+        ("guess", Spare.GUESS, None),
+    ]:
+        scheduler.add_spare(Job(work(name)), kind, subject)
+    finish(scheduler)
+    assert done == ["guess", "file", "trial a", "trial b"]
+
+
+def test_a_request_ends_a_step_of_spare_work_at_the_next_layer(scheduler, engine, monkeypatch):
+    guess = request(engine, 0, 400).prompt.ids
+    scheduler.add_spare(Job(engine.read_ahead_steps(guess)))
+    forward = engine.model.decoder.forward
+
+    def as_a_key_arrives(feeds):
+        add(scheduler, engine, request(engine, 1, 10, tokens=5))
+        return forward(feeds)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(engine.model.decoder, "forward", as_a_key_arrives)
+        scheduler.step()
+    assert engine.caches.longest_shared(guess) == 0
+    finish(scheduler)
+    assert engine.logits(guess, 1) == pytest.approx(Engine(engine.model).logits(guess, 1), abs=1e-4)

@@ -59,7 +59,7 @@ static void forward(const Model *model, const Feed *feeds, int feed_count, const
     int tokens = 0, outputs = 0;
     for (int f = 0; f < feed_count; f++) tokens += feeds[f].count, outputs += feeds[f].outputs;
     float *logits = numbers(outputs * model->vocabulary, 0);
-    if (kernel_forward(model, feeds, feed_count, numbers(tokens * hidden, 1), logits, threads)) abort();
+    if (kernel_forward(model, feeds, feed_count, numbers(tokens * hidden, 1), logits, threads, NULL)) abort();
     if (outputs) show(name, logits, outputs * model->vocabulary);
 }
 
@@ -76,6 +76,10 @@ int main(int argument_count, char **arguments) {
     forward(&model, (Feed[]){{cache, capacity, 0, count, 0}}, 1, "");
     forward(&model, (Feed[]){{cache, capacity, count, 8, 8}, {other, BLOCK, 0, BLOCK - 1, 0}}, 2, "rough draft");
     forward(&model, (Feed[]){{other, BLOCK, BLOCK - 1, 1, 1}, {cache, capacity, count + 8, 1, 1}}, 2, "rough step");
+    half *joined = calloc(cached * capacity, sizeof(half)); /* off the tiles' bounds, and up to each cache's end */
+    kernel_join(&model, &(Feed){joined, capacity, 0, 3}, &(Feed){other, BLOCK, BLOCK - 3, 3}, threads);
+    kernel_join(&model, &(Feed){joined, capacity, 3, capacity - 3}, &(Feed){cache, capacity, 1, capacity - 3}, threads);
+    forward(&model, (Feed[]){{joined, capacity, count + 8, 1, 1}}, 1, "rough join");
 }
 #elif defined TRAIN
 int main(int argument_count, char **arguments) {

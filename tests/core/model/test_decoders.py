@@ -12,10 +12,11 @@ from repotune.core.model.decoders.cuda_graphs import GraphDecoder
 from repotune.core.model.decoders.eager import EagerDecoder
 from repotune.core.model.decoders.hf import HfDecoder
 from repotune.core.model.decoders.kernel import KernelDecoder
-from repotune.core.model.decoders.protocol import Feed
+from repotune.core.model.decoders.protocol import Feed, Interrupt, Interrupted
 from repotune.core.model.decoders.states import with_states
 from repotune.core.model.loading import load_model
 from repotune.core.model.native.library import BUILDS, usable_builds
+from repotune.core.prompt.blocks import Block
 
 IDS = torch.randint(400, (150,), generator=torch.Generator().manual_seed(0)).tolist()
 LLAMA3 = {"rope_type": "llama3", "rope_theta": 500.0, "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
@@ -89,6 +90,67 @@ def check_contract(decoder, model, tolerance):
 def test_the_contract(name, make, tolerance):
     model = tiny.model(MODELS[name][0], **MODELS[name][1])
     check_contract(make(model), model, tolerance)
+
+
+def check_joining(decoder, model, tolerance):
+    """The blocks move both ways, start and end off the kernel's tiles, and are joined in pieces."""
+    blocks = [Block((), tuple(IDS[:3])), Block(tuple(IDS[3:43]), tuple(IDS[43:80])), Block((7,), tuple(IDS[80:146]))]
+    joined = decoder.new_cache(160)
+    for block in blocks:
+        cache = decoder.new_cache(96)
+        decoder.forward([Feed(cache, block.as_read, 0)])
+        middle = len(block.context) + len(block.ids) // 3
+        decoder.join(joined, cache, len(block.context), middle)
+        decoder.join(joined, cache, middle, len(cache.ids))
+    [logits] = decoder.forward([Feed(joined, IDS[146:], 4)])
+    assert joined.ids == IDS[:3] + IDS[43:]
+    expected = tiny.logits_with_blocks(model, joined.ids, blocks)
+    assert (logits.cpu() - expected).norm() / expected.norm() < tolerance
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(("make", "tolerance"), DECODERS)
+def test_joined_blocks_equal_one_pass_with_their_mask(name, make, tolerance):
+    model = tiny.model(MODELS[name][0], **MODELS[name][1])
+    decoder = make(model)
+    assert decoder.can_join
+    check_joining(decoder, model, tolerance)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "can_join"),
+    [("starcoder2", True), ("stablelm", True), ("cohere", False), ("gpt2", False), ("mamba", False)],
+)
+def test_only_a_model_whose_keys_rotate_as_ours_do_can_join(architecture, can_join):
+    """StableLM rotates a part of each head. Cohere pairs neighbours, and the others have no rotation."""
+    model = tiny.model(architecture, **({"head_dim": 16} if architecture == "stablelm" else {}))
+    decoder = HfDecoder(model)
+    assert decoder.can_join == can_join
+    if can_join:
+        check_joining(decoder, model, 1e-4)
+
+
+def test_mlx_joins_blocks_too(tmp_path):
+    pytest.importorskip("mlx_lm")
+    model = tiny.model("qwen2", head_dim=16)
+    decoder = load_model(tiny.model_folder(tmp_path, made=model), tiny.CPU, mlx=True).decoder
+    assert decoder.can_join
+    check_joining(decoder, model, 0.05)
+
+
+@pytest.mark.parametrize("make", [eager, *map(native, BUILDS)])
+def test_an_interrupted_pass_leaves_its_cache_as_it_was(make):
+    decoder = make(tiny.model())
+    cache = decoder.new_cache(160)
+    interrupt = Interrupt()
+    [expected] = decoder.forward([Feed(cache, IDS, 1, interrupt)])
+    cache.truncate(100)
+    interrupt.set()
+    with pytest.raises(Interrupted):
+        decoder.forward([Feed(cache, IDS[100:], 1, interrupt)])
+    assert torch.allclose(decoder.forward([Feed(cache, IDS[100:], 1)])[0], expected, atol=1e-5)
+    with pytest.raises(IndexError):
+        decoder.join(decoder.new_cache(32), cache, 0, 33)
 
 
 @pytest.mark.parametrize(

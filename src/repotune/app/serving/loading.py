@@ -19,12 +19,14 @@ from repotune.core.model.chat_tokens import usable_chat_style
 from repotune.core.model.checkpoint import load_checkpoint
 from repotune.core.model.device import choose_device
 from repotune.core.model.fastest import load_on_fastest
+from repotune.core.model.folders import model_fingerprint
 from repotune.core.model.pretrained import stored_embeddings
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import chat_template
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.tokenizer import Tokenizer
+from repotune.core.runs.attention import choose_attention
 from repotune.core.runs.bases import base_of
 from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.naming import parse_run_name
@@ -65,7 +67,11 @@ def load(name: str | Path, serving: Serving | None, settings: Settings, context:
     drafter = wiring.choose_drafter(serving.run.folder if serving else name, folder, model, has_index, settings)
     completer = make_completer(model, layout, codebase, drafter, context, settings.cache_megabytes)
     opened = _of_run(serving, completer) if serving else OpenModel(Path(name).resolve().name, completer)
-    return replace(opened, chat_style=usable_chat_style(opened.chat_style, model.tokenizer, model.embeddings))
+    base_fingerprint = serving.generation.record.fingerprints["base"] if serving else model_fingerprint(folder)
+    chat_style = usable_chat_style(opened.chat_style, model.tokenizer, model.embeddings)
+    return replace(
+        opened, chat_style=chat_style, trial=choose_attention(completer, settings.attention, base_fingerprint)
+    )
 
 
 def load_for_upstream(serving: Serving, upstream: Upstream) -> OpenModel:

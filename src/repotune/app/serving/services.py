@@ -17,10 +17,11 @@ from repotune.core.engine.upstream_link import Upstream
 from repotune.core.model.device import choose_device
 from repotune.core.model.folders import locate
 from repotune.core.model.native.library import why_no_kernel
+from repotune.core.model.shapes import SHAPES
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
-from repotune.core.runs.bases import CHOOSE_A_BASE, CPU_BASE, GPU_BASE
+from repotune.core.runs.bases import CHOOSE_A_BASE
 from repotune.core.runs.open_model import OpenModel
 from repotune.core.runs.opening import Serving, serving_of
 from repotune.core.runs.usage import UsageLog
@@ -88,7 +89,7 @@ def load_service(served: Served, settings: Settings, beside: Service | None = No
 def _load(served: Served, serving: Serving | None, settings: Settings) -> OpenModel:
     if serving and served.upstream:
         return load_for_upstream(serving, served.upstream)
-    if serving is None and served.name in (CPU_BASE, GPU_BASE, settings.base):
+    if serving is None and served.name in (*SHAPES, settings.base):
         locate(served.name, CHOOSE_A_BASE)
     model = load(served.name, serving, settings, DEFAULT_CONTEXT)
     model.complete("def main():\n    re", "\n", max_tokens=4)  # so that the first key press finds everything built

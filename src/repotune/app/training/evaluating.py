@@ -12,7 +12,7 @@ from repotune.core.model.folders import locate
 from repotune.core.progress import log
 from repotune.core.runs.changes import changed_files
 from repotune.core.runs.generation import RunGeneration
-from repotune.core.runs.learned import versions_known_to, without_learned_by
+from repotune.core.runs.learned import without_learned_by, without_lines_learned_by
 from repotune.core.runs.naming import parse_run_name
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus
@@ -20,7 +20,6 @@ from repotune.errors import CorpusError, StorageError
 from repotune.evaluate.assessing import with_choice
 from repotune.evaluate.completion import CompletionScorer
 from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.fresh import fresh_lines
 from repotune.evaluate.pacing import within_time
 from repotune.evaluate.report import Report, RunReport
 from repotune.evaluate.systems import LocalSystems
@@ -29,7 +28,7 @@ from repotune.export.settling import settle
 
 
 def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | None = None) -> Report:
-    """Score a run, or any model, on the test files of `paths`, or on the lines that are newer than `since`."""
+    """Score a run, or any model, on what `paths` hold out, or on the lines that are newer than `since`."""
     run_name = parse_run_name(name)
     if run_name is None:
         return _evaluate_model(name, paths, settings, since)
@@ -41,11 +40,9 @@ def evaluate(name: str, paths: Sequence[Path], settings: Settings, since: str | 
 
 
 def fresh_eval_set(paths: Sequence[Path], settings: Settings, since: str, model: str | None = None) -> EvalSet:
-    """Draw lines that are newer than `since`, and that `model` has not learned."""
-    today = scan(paths, settings.corpus.model_copy(update={"until": None}))
-    then = scan(paths, settings.corpus.model_copy(update={"until": since, "validation": (), "test": ()}))
-    known = versions_known_to(model, today) if model else []
-    return draw_eval_set(today, settings, fresh=fresh_lines(today.documents, then.documents, *known))
+    """Replay the lines that are newer than `since`, and that `model` has not learned."""
+    today = scan(paths, settings.corpus.model_copy(update={"until": None}), since)
+    return draw_eval_set(without_lines_learned_by(model, today) if model else today, settings)
 
 
 def _evaluate_model(name: str, paths: Sequence[Path], settings: Settings, since: str | None) -> Report:
@@ -65,7 +62,7 @@ def _evaluate_model(name: str, paths: Sequence[Path], settings: Settings, since:
 def _evaluate_generation(
     run: Run, generation: RunGeneration, paths: Sequence[Path], settings: Settings, since: str | None
 ) -> RunReport:
-    """Only scores on the generation's own test files are stored, and so can change what the run serves."""
+    """Only scores on the generation's own test lines are stored, and so can change what the run serves."""
     learned = _learned(generation)
     repair(generation)
 

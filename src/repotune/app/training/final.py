@@ -1,6 +1,5 @@
-"""`fit --final`: a run in `RUN/final` that goes on to learn the held-out files, and so has no verdict of its own."""
+"""`fit --final`: a run in `RUN/final` that goes on to learn what was held out, and so has no verdict of its own."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from repotune.app.training.driver import build_trained, launch_training, needs_training
@@ -12,6 +11,7 @@ from repotune.core.runs.decision import objection
 from repotune.core.runs.generation import GenerationRecord, RunGeneration
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus, save_corpus
+from repotune.core.runs.succession import all_for_training
 from repotune.core.train.checkpoints import Checkpoints
 from repotune.core.train.devices import launched_count
 from repotune.errors import ConfigError, StorageError
@@ -42,7 +42,7 @@ def make_final(run: Run, measured: RunGeneration, consent: Consent) -> Path | No
                     f"--final goes on from {measured.checkpoints}, which is gone. Train again into another --out, or "
                     "with --fresh, which replaces this run."
                 )
-            log.info("Going on to learn the held-out files, into %s.", final.folder)
+            log.info("Going on to learn what was held out, into %s.", final.folder)
             launch_training(generation, consent)
         generation = build_trained(generation)
         generation.assess(assessment.handed_on())
@@ -52,7 +52,7 @@ def make_final(run: Run, measured: RunGeneration, consent: Consent) -> Path | No
 
 def _open_final(final: Run, measured: RunGeneration) -> RunGeneration:
     record = measured.record
-    corpus = _all_for_training(load_corpus(measured.corpus))
+    corpus = all_for_training(load_corpus(measured.corpus))
     generation = final.fit or final.begin(
         GenerationRecord(
             number=1,
@@ -77,8 +77,3 @@ def _open_final(final: Run, measured: RunGeneration) -> RunGeneration:
     if needs_making(generation.corpus):
         save_corpus(corpus, generation.corpus)
     return generation
-
-
-def _all_for_training(corpus: Corpus) -> Corpus:
-    documents = tuple(replace(document, split="train", cuts=None) for document in corpus.documents)
-    return replace(corpus, documents=documents)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from repotune.app.training.timetable import Timetable
 from repotune.core.config.settings import Settings
 from repotune.core.corpus.document import Corpus
 from repotune.core.migrations import formats
+from repotune.core.model.shapes import SHAPES
 from repotune.core.progress import log
 from repotune.core.runs.assessment import Assessment
 from repotune.core.runs.bases import base_name
@@ -36,7 +37,7 @@ from repotune.core.runs.snapshot import load_corpus
 from repotune.core.train.devices import Devices, check_devices, launched_count
 from repotune.core.train.launching import joined
 from repotune.errors import ConfigError, StorageError
-from repotune.evaluate.pacing import TIMED_LINES
+from repotune.evaluate.pacing import TIMED_HOLES
 from repotune.export.building import repair
 from repotune.export.gguf_file import check_quantization
 from repotune.finetune.backend import Backend, Consent, refuse
@@ -62,8 +63,10 @@ def fit(paths: Sequence[Path], settings: Settings, fresh: bool = False, consent:
     check_devices(settings.device, settings.devices, settings.strategy)
     check_quantization(settings.export.quantization)
     backend = wiring.open_backend(settings, consent)
-    backend.check(base_name(settings.base, settings.device), adds_tokens=settings.edits.learn)
     folder = settings.out or Path("runs", "+".join(map(_short_name, paths)))
+    base = settings.base or _default_base_of(folder, fresh)
+    backend.check(base_name(base, settings.device), adds_tokens=settings.edits.learn)
+    settings = settings.model_copy(update={"base": base})
 
     with ExitStack() as held:
         with joined(settings.device, settings.strategy) if launched_count() > 1 else nullcontext() as devices:
@@ -100,6 +103,15 @@ def _short_name(path: Path) -> str:
     if path.is_dir():
         return path.resolve().name
     return path.name.partition(".")[0] or path.name
+
+
+def _default_base_of(folder: Path, fresh: bool) -> str | None:
+    """A run that began on a default base goes on with it, even if this machine's default is another."""
+    with suppress(StorageError):  # opening the run for writing says what is wrong
+        resumed = _resumable(Run.open(folder), fresh) if Run.is_ours(folder) else None
+        if resumed and resumed.record.base in SHAPES:
+            return resumed.record.base
+    return None
 
 
 def _open_fit(
@@ -169,7 +181,7 @@ def _score_unless_scored(generation: RunGeneration, backend: Backend, timetable:
         seconds = math.inf
     corpus = load_corpus(generation.corpus)
     eval_set = draw_eval_set(corpus, settings, lines) if corpus.documents else None
-    with backend.open_systems(generation, eval_set.holes + TIMED_LINES if eval_set else None) as systems:
+    with backend.open_systems(generation, eval_set.holes + TIMED_HOLES if eval_set else None) as systems:
         report = score(generation, systems, eval_set, settings, seconds)
     if earlier and _covers_export(earlier, generation) and report.systems["tuned"].n < earlier.lines:
         log.info("There was time for fewer lines than the run's report rests on, so that stays as it is.")

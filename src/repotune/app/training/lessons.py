@@ -15,7 +15,7 @@ from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.runs.generation import Plan, RunGeneration
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
-from repotune.core.runs.succession import changed_parts
+from repotune.core.runs.succession import changed_parts, held_out_parts
 from repotune.core.train.checkpoints import Checkpoints
 from repotune.finetune.backend import TrainingSession
 from repotune.finetune.holes import HoleSource
@@ -39,7 +39,7 @@ class Lesson:
     budget: TrainSettings
     seed: int
     validates: bool
-    """True if validation files choose the checkpoint. If not, the last one is kept."""
+    """True if validation chooses the checkpoint. If not, the last one is kept."""
 
 
 def lesson_for(generation: RunGeneration) -> Lesson:
@@ -63,7 +63,7 @@ def _fit(generation: RunGeneration) -> Lesson:
 
 
 def _final(generation: RunGeneration, measured: RunGeneration) -> Lesson:
-    """Start from the measured checkpoint, and learn the held-out files as often as the others were learned."""
+    """Start from the measured checkpoint, and learn what was held out as often as the rest was learned."""
     settings = generation.record.settings
     sources = wiring.stored_sources(measured)
     corpus = sources[0].corpus
@@ -77,7 +77,7 @@ def _final(generation: RunGeneration, measured: RunGeneration) -> Lesson:
 
     def streams(session: TrainingSession, plan: Plan) -> Streams:
         review = open_streams(sources, _setup(session, plan, corpus.part("train"), settings, stream_seed))
-        held_out = [*corpus.part("validation"), *corpus.part("test")]
+        held_out = held_out_parts(corpus)
         setup = _setup(session, plan, corpus.documents, settings, stream_seed)
         return _with_review(HoleSource(corpus, settings.examples).stream(held_out, setup), review)
 

@@ -17,7 +17,7 @@ from repotune.finetune.holes import draw_holes
 def preview_holes(paths: Sequence[Path], settings: Settings, count: int) -> list[Hole]:
     corpus = scan(paths, settings.corpus)
     # Where files are split within themselves, they are shown whole: the held-out ends are no secret from people.
-    documents = [document for document in corpus.documents if document.split == "train"]
+    documents = corpus.training_files
     holes = draw_holes(documents, Languages(settings.corpus.languages), settings.examples, count, settings.seed)
     if settings.base:
         tokenizer = Tokenizer.load(locate_tokenizer(base_name(settings.base, settings.device)))

@@ -20,15 +20,14 @@ from repotune.core.runs.adapters import keep_adapter_whole
 from repotune.core.runs.assessment import Assessment, Contest, ServingOptions
 from repotune.core.runs.decision import Choice, decide, objection
 from repotune.core.runs.generation import GenerationRecord, RunGeneration
-from repotune.core.runs.learned import without_learned_by
+from repotune.core.runs.learned import without_learned_by, without_lines_learned_by
 from repotune.core.runs.open_model import threshold_of
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus, save_corpus
 from repotune.core.runs.succession import changed_parts, split_as_before
 from repotune.core.runs.usage import UsageLog, threshold_from_use
-from repotune.errors import ConfigError, StorageError
+from repotune.errors import ConfigError, CorpusError, StorageError
 from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.holes import choose_passages
 from repotune.evaluate.systems import LocalSystems, ModelName
 from repotune.export.building import repair
 from repotune.export.settling import settle
@@ -57,11 +56,11 @@ def refresh(folder: Path, settings: Settings) -> Refreshed:
         choice = settle(run)
         present = run.served
         before = load_corpus(present.corpus)
-        paths = [Path(source) for source in present.record.sources]
-        languages = Languages(settings.corpus.languages)
-        scanned = without_learned_by(present.record.base, scan(paths, settings.corpus), languages, needs_test=False)
-        today = split_as_before(scanned, before, languages)
+        today = _todays_corpus(present, before, settings)
         changed = [document for document in changed_parts(today, before) if document.code]
+        if today.history and before.history and today.history.cut_off == before.history.cut_off:
+            why = "The newest commits are held out, and there are no others to learn yet"
+            return Refreshed("unchanged", choice.generation, f"{why}. {choice.reason}")
         if not changed or corpus_fingerprint(today) in _tried_before(run):
             why = "These files were tried before" if changed else "No training file has new code"
             return Refreshed("unchanged", choice.generation, f"{why}. {choice.reason}")
@@ -102,6 +101,24 @@ def _check_refreshable(run: Run) -> None:
         raise ConfigError("Only a run that learned a repository on the local backend can be refreshed. Fit again.")
     if damaged := keep_adapter_whole(present):
         raise StorageError(f"{damaged} is damaged or missing. Restore it, roll back, or fit again.")
+
+
+def _todays_corpus(present: RunGeneration, before: Corpus, settings: Settings) -> Corpus:
+    """A run goes on holding out what it began with: the same files, or the newest commits."""
+    paths = [Path(source) for source in present.record.sources]
+    languages = Languages(settings.corpus.languages)
+    if before.history is None:
+        scanned = scan(paths, settings.corpus.model_copy(update={"hold_out": "files"}))
+        unseen = without_learned_by(present.record.base, scanned, languages, needs_test=False)
+        return split_as_before(unseen, before, languages)
+    scanned = scan(paths, settings.corpus)
+    today = without_lines_learned_by(str(present.model), scanned) if scanned.history else scanned
+    if today.history is None or not today.history.commits_of("validation"):
+        raise CorpusError(
+            f"{present.run_folder} is judged on the newest commits, and too few are new to it now, as in a shallow "
+            "clone or on an older branch. Fetch or check out the newer history, or run `repotune fit --fresh`."
+        )
+    return today
 
 
 def _tried_before(run: Run) -> set[str | None]:
@@ -167,7 +184,7 @@ def _judge(run: Run, before: Choice, new: RunGeneration, eval_set: EvalSet) -> R
     run.keep_only({run.lineage[0].record.number, before.generation, new.record.number})
     summary = run.choice.reason
     if validation:
-        summary = f"On validation files the loss went from {validation.rival:.3f} to {validation.tuned:.3f}. {summary}"
+        summary = f"In validation the loss went from {validation.rival:.3f} to {validation.tuned:.3f}. {summary}"
     return Refreshed("promoted", new.record.number, summary, *losses)
 
 
@@ -175,7 +192,7 @@ def _validation_loss(present: RunGeneration, choice: Choice, new: RunGeneration,
     """A refresh changes the loss so little that the noise of single lines would decide, so passages are scored."""
     settings = new.record.settings
     count = settings.eval.holes or HOLES
-    passages = choose_passages(eval_set.corpus.part("validation"), eval_set.languages, count, eval_set.seed)
+    passages = eval_set.validation_passages(count)
     if not passages:
         return None
 

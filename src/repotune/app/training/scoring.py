@@ -26,11 +26,8 @@ def lines_wanted(settings: Settings) -> int:
     return settings.eval.holes or holes_for(settings.train.minutes)
 
 
-def draw_eval_set(
-    corpus: Corpus, settings: Settings, count: int | None = None, fresh: dict[str, set[int]] | None = None
-) -> EvalSet:
-    languages = Languages(settings.corpus.languages)
-    return EvalSet.draw(corpus, languages, count or lines_wanted(settings), settings.seed, fresh)
+def draw_eval_set(corpus: Corpus, settings: Settings, count: int | None = None) -> EvalSet:
+    return EvalSet.draw(corpus, Languages(settings.corpus.languages), count or lines_wanted(settings), settings.seed)
 
 
 def score(

@@ -22,7 +22,7 @@ from repotune.finetune.source import TrainingSource
 
 # A resumed run may change these. The base is compared by its fingerprint, and not by its name.
 _FREE_TO_CHANGE = {
-    *("out", "base", "device", "devices", "strategy", "dtype", "cache_megabytes", "final"),
+    *("out", "base", "device", "devices", "strategy", "dtype", "attention", "cache_megabytes", "final"),
     *("eval", "export", "draft", "tinker", "sample", "serve"),
 }
 _INPUTS = {"corpus": "the source code", "dataset": "the dataset", "history": "the git history", "base": "the base"}

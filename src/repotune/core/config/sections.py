@@ -17,6 +17,8 @@ ChatStyle = Literal["template", "plain", "sft"]
 Quantization = Literal["F16", "Q8_0", "Q4_0", "Q4_K_S", "Q4_K_M", "Q5_K_S", "Q5_K_M", "Q6_K"]
 Strategy = Literal["auto", "ddp", "fsdp", "deepspeed"]
 
+Attention = Literal["auto", "blocks", "full"]
+
 CACHE_MEGABYTES = 512
 _DEFAULT_TRAINING_MINUTES = 10
 
@@ -69,6 +71,8 @@ class CorpusSettings(Section):
     """If any globs are given here, only the files that match one are read."""
     exclude: Strings = ()
     """Files that match one of these globs are left out."""
+    hold_out: Literal["auto", "files"] = "auto"
+    """`auto` holds out the newest commits if there are enough, and else files. `files` never reads the history."""
     validation: Folders = ()
     """These folders are held out for validation, in place of `validation_share`."""
     test: Folders = ()
@@ -332,3 +336,4 @@ class Runtime:
     strategy: Strategy = "auto"
     cache_megabytes: int = CACHE_MEGABYTES
     seed: int = 0
+    attention: Attention = "auto"

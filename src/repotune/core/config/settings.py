@@ -9,6 +9,7 @@ from repotune.core.config.paths import expand_home
 from repotune.core.config.reading import read_shipped
 from repotune.core.config.sections import (
     CACHE_MEGABYTES,
+    Attention,
     CorpusSettings,
     Count,
     DatasetSettings,
@@ -42,6 +43,8 @@ class Settings(Section):
     """The way in which several devices share the training."""
     dtype: Precision = "auto"
     """The type to compute in. int8 trains only in the CPU kernel; elsewhere training takes the fastest float type."""
+    attention: Attention = "auto"
+    """`blocks` reads a prompt's parts apart, so that each stays cached. `auto` does so if a trial finds that safe."""
     cache_megabytes: Count = CACHE_MEGABYTES
     """The memory for the engine's cache of keys and values."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -62,7 +65,9 @@ class Settings(Section):
 
     @property
     def runtime(self) -> Runtime:
-        return Runtime(self.device, self.dtype, self.devices, self.strategy, self.cache_megabytes, self.seed)
+        return Runtime(
+            self.device, self.dtype, self.devices, self.strategy, self.cache_megabytes, self.seed, self.attention
+        )
 
     @model_validator(mode="after")
     def _held_out_folders_differ(self) -> Self:

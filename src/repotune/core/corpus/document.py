@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from repotune.core.corpus.diffs import Hunk
+
 Split = Literal["train", "validation", "test"]
 Span = tuple[int, int]
 
@@ -56,6 +58,8 @@ class Hole:
     path: str = ""
     language: str = ""
     kind: str = ""
+    commit: str = ""
+    """The commit in which a replayed line was typed. The other files then count as they stood at that moment."""
 
     @classmethod
     def at_cursor(cls, prefix: str, suffix: str, path: str = "") -> "Hole":
@@ -88,8 +92,50 @@ class Redaction:
 
 
 @dataclass(frozen=True)
+class FileChange:
+    path: str
+    hunks: tuple[Hunk, ...] = field(repr=False)
+    new_lines: tuple[int, ...] = ()
+    """The numbers, from 0 and in the changed file, of the lines that were newly written and so may be asked for."""
+
+
+@dataclass(frozen=True)
+class LaterCommit:
+    name: str
+    split: Split
+    changes: tuple[FileChange, ...]
+
+    @property
+    def has_new_lines(self) -> bool:
+        return any(change.new_lines for change in self.changes)
+
+
+@dataclass(frozen=True)
+class History:
+    """The commits after a cut-off, which validate and judge a model that has learned the files as they stood then."""
+
+    cut_off: str
+    old_texts: Mapping[str, str] = field(repr=False)
+    """The text at the cut-off of each file that has changed since, by today's path. A newer file's is empty."""
+    old_files: tuple[Document, ...]
+    """Those of the changed files that existed, as training may see them."""
+    commits: tuple[LaterCommit, ...]
+    """The commits in the order in which they were made. Those of validation come first."""
+
+    def commits_of(self, split: Split) -> list[LaterCommit]:
+        return [commit for commit in self.commits if commit.split == split and commit.has_new_lines]
+
+    def describe(self) -> str:
+        return (
+            f"learned as of commit {self.cut_off[:8]}; after it, {len(self.commits_of('validation'))} commits with new "
+            f"code validate and {len(self.commits_of('test'))} test"
+        )
+
+
+@dataclass(frozen=True)
 class Corpus:
     documents: tuple[Document, ...]
+    """Today's files."""
     skipped: tuple[Skip, ...] = ()
     redactions: tuple[Redaction, ...] = ()
     digests: Mapping[str, str] | None = field(default=None, compare=False, repr=False)
@@ -97,8 +143,21 @@ class Corpus:
 
     A digest tells an edited file from one that is only decoded or masked by other rules.
     """
+    history: History | None = None
+    """The commits that are held out. If there are any, no file is, and a document's own `split` means nothing."""
+
+    @property
+    def training_files(self) -> list[Document]:
+        """The files that training reads, each of them whole, even if it is split within itself."""
+        if self.history is None:
+            return [document for document in self.documents if document.split == "train"]
+        unchanged = [document for document in self.documents if document.path not in self.history.old_texts]
+        files = sorted([*unchanged, *self.history.old_files], key=lambda document: document.path)
+        return [replace(document, split="train", cuts=None) for document in files]
 
     def part(self, split: Split) -> list[Document]:
+        if self.history:
+            return self.training_files if split == "train" else []
         parts = (document.part(split) for document in self.documents)
         return [part for part in parts if part is not None]
 
@@ -111,7 +170,7 @@ class Corpus:
 
     @property
     def split_within_files(self) -> bool:
-        return any(document.cuts for document in self.documents)
+        return self.history is None and any(document.cuts for document in self.documents)
 
 
 def line_start(text: str, offset: int) -> int:

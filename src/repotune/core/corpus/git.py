@@ -2,9 +2,9 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from repotune.core.corpus.text import printable
@@ -34,6 +34,25 @@ class Touched:
     path: str
     old_blob: str | None
     blob: str
+
+
+class Renames:
+    """Today's name for each file of earlier commits, which must be given one by one and the newest first."""
+
+    def __init__(self, todays_paths: Mapping[str, str]) -> None:
+        """Only the files in `todays_paths` are followed. It holds the name to give each, by its path in git."""
+        self._todays_paths = dict(todays_paths)
+
+    def follow(self, touched: Sequence[Touched]) -> list[Touched]:
+        """Return the followed files among those that a commit has touched, each with today's name as its `path`."""
+        names = self._todays_paths
+        files = [replace(file, path=names[file.path]) for file in touched if file.path in names]
+        for file in touched:
+            if file.old_path != file.path or not file.old_blob:  # a file that had this name before is another one
+                names.pop(file.path, None)
+                names.pop(file.old_path, None)
+        names |= {file.old_path: file.path for file in files if file.old_blob}
+        return files
 
 
 class Git:
@@ -67,8 +86,24 @@ class Git:
     def log(self, span: str, most: int) -> Iterator[tuple[str, list[Touched]]]:
         """Return the commits that are not merges, newest first, each with the files that it touched."""
         listed = self._run("rev-list", "--no-merges", "--topo-order", f"--max-count={most}", span, "--", ".")
+        return iter(self._touched(listed))
+
+    def first_parents(self, span: str, most: int) -> list[tuple[str, str, list[Touched]]]:
+        """Return the commits on the first-parent line, newest first, each with its parent and what it did to that."""
+        listed = self._run("rev-list", "--first-parent", f"--max-count={most}", span, "--", ".")
+        lineages = self._run("rev-list", "--no-walk=unsorted", "--parents", "--stdin", stdin=listed) if listed else b""
+        parents = {}
+        for line in lineages.decode().splitlines():
+            commit, *own_parents = line.split()
+            if own_parents:
+                parents[commit] = own_parents[0]
+        pairs = "".join(f"{commit} {parent}\n" for commit, parent in parents.items())
+        return [(commit, parents[commit], touched) for commit, touched in self._touched(pairs.encode())]
+
+    def _touched(self, lines: bytes) -> list[tuple[str, list[Touched]]]:
+        """Each line names a commit, and may name the one to compare it with."""
         raw = self._run(
-            "diff-tree", "--stdin", "--root", "-r", "-z", "-M", "--relative", "--diff-filter=AMR", stdin=listed
+            "diff-tree", "--stdin", "--root", "-r", "-z", "-M", "--relative", "--diff-filter=AMR", stdin=lines
         )
         commits: list[tuple[str, list[Touched]]] = []
         touched: list[Touched] = []
@@ -79,12 +114,12 @@ class Git:
                 commits.append((field.decode().strip(), touched))
                 continue
             old_mode, mode, old_blob, blob, status = field[1:].split()
-            old_path = _name(next(fields))
-            path = _name(next(fields)) if status.startswith(b"R") else old_path
+            old_path = name_of(next(fields))
+            path = name_of(next(fields)) if status.startswith(b"R") else old_path
             if mode in _FILE_MODES:
                 earlier_blob = old_blob.decode() if old_mode in _FILE_MODES else None
                 touched.append(Touched(old_path, path, earlier_blob, blob.decode()))
-        return iter(commits)
+        return commits
 
     def files(self, commit: str) -> dict[bytes, str]:
         """Return the blob of each ordinary file in a commit, by path."""
@@ -219,5 +254,6 @@ def _environment(config: dict[str, str]) -> dict[str, str]:
     return environment | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 
 
-def _name(path: bytes) -> str:
+def name_of(path: bytes) -> str:
+    """Return the corpus's name for a path that git has given."""
     return printable(os.fsdecode(path))

@@ -1,48 +1,57 @@
 """Folders in, a split corpus out, with a reason for everything left behind."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from repotune.core.config.sections import CorpusSettings
-from repotune.core.corpus import globs, rules, secrets, text
+from repotune.core.corpus import globs
 from repotune.core.corpus.boilerplate import mark_boilerplate
 from repotune.core.corpus.checkout import checked_out
-from repotune.core.corpus.document import Corpus, Document, Redaction, Skip, Split
+from repotune.core.corpus.document import Corpus, Document, Skip, Split
 from repotune.core.corpus.duplicates import find_copies
+from repotune.core.corpus.git import Git
+from repotune.core.corpus.history import HistoryReader
 from repotune.core.corpus.ignoring import TRACKED_BUT_IGNORED
 from repotune.core.corpus.languages import UNLISTED, Languages
+from repotune.core.corpus.reading import NOTEBOOK_BYTES, mask_secrets, read_document
 from repotune.core.corpus.roots import resolve_roots
 from repotune.core.corpus.split import split_documents
 from repotune.core.corpus.text import printable
-from repotune.core.corpus.walk import Found, walk, within_limits
+from repotune.core.corpus.walk import walk, within_limits
 from repotune.core.extras import how_to_install
 from repotune.core.progress import log
 from repotune.errors import CorpusError
 
-NOTEBOOK_BYTES = 20_000_000
-"""The size limit of a notebook, whose outputs make it large. Its code is held to the ordinary limit."""
-
 _MAX_NAMED_EXTENSIONS = 5
 
 
-def scan(paths: Sequence[Path], settings: CorpusSettings) -> Corpus:
+def scan(paths: Sequence[Path], settings: CorpusSettings, since: str | None = None) -> Corpus:
+    """Read the folders, and hold out their newest commits or else some files. `since` holds out all after a commit."""
     roots, held_out = resolve_roots(paths, settings)
-    if settings.until is None:
-        return _scan(paths, roots, held_out, settings)
-    if len(roots) > 1:
+    if len(roots) > 1 and (settings.until or since):
         raise CorpusError("A commit belongs to one repository. Give one folder, with any held-out ones inside it.")
-    [root] = roots.values()
-    with checked_out(root, settings.until, max(NOTEBOOK_BYTES, settings.max_file_bytes)) as copy:
-        held_out_in_copy = {copy / folder.relative_to(root): side for folder, side in held_out.items()}
-        return _scan(paths, {"": copy}, held_out_in_copy, settings)
+    root = next(iter(roots.values()))
+    if settings.until is None:
+        corpus, secret_values = _scan(paths, roots, held_out, settings)
+    else:
+        with checked_out(root, settings.until, max(NOTEBOOK_BYTES, settings.max_file_bytes)) as copy:
+            held_out_in_copy = {copy / folder.relative_to(root): side for folder, side in held_out.items()}
+            corpus, secret_values = _scan(paths, {"": copy}, held_out_in_copy, settings)
+
+    reader = HistoryReader(Git(root), corpus.documents, secret_values, settings)
+    if since:
+        return replace(corpus, history=reader.since(since))
+    if settings.hold_out == "files" or held_out or len(roots) > 1:
+        return corpus
+    return replace(corpus, history=reader.newest())
 
 
 def _scan(
     paths: Sequence[Path], roots: dict[str, Path], held_out: dict[Path, Split], settings: CorpusSettings
-) -> Corpus:
+) -> tuple[Corpus, dict[str, str]]:
+    """Return the corpus, with files held out, and the secrets that were masked in it."""
     languages = Languages(settings.languages)
     sides: dict[Path, Split] = {path.resolve(): "train" for path in paths}
     sides |= held_out
@@ -56,18 +65,19 @@ def _scan(
         if not any(document.split == side for document in documents):
             raise CorpusError(f"The {side} folder {folder} holds no usable file. Name another, or leave it out.")
 
-    documents, redactions = mask_secrets(documents)
+    documents, redactions, secret_values = mask_secrets(documents)
     documents.sort(key=_precedence)
     documents, copies = find_copies(documents, languages)
     skipped += [copy.skip for copy in copies]
     documents = split_documents(mark_boilerplate(documents), settings, copies)
     _note_languages(documents, languages)
-    return Corpus(
+    corpus = Corpus(
         tuple(sorted(documents, key=lambda document: document.path)),
         tuple(sorted(skipped, key=lambda skip: skip.path)),
         tuple(redactions),
         digests,
     )
+    return corpus, secret_values
 
 
 def _read_roots(
@@ -151,57 +161,6 @@ def _note_languages(documents: Sequence[Document], languages: Languages) -> None
     extensions = [printable(extension) for extension, _ in unlisted.most_common(_MAX_NAMED_EXTENSIONS) if extension]
     if extensions:
         log.info("Files in %s are in no known language, and are learned as code.", ", ".join(extensions))
-
-
-def read_document(
-    found: Found, settings: CorpusSettings, languages: Languages, digests: dict[str, str] | None = None
-) -> Document | Skip:
-    """Return one file as text, with its secrets not masked yet. The SHA-256 of its bytes is added to `digests`."""
-    notebook = found.file.suffix.lower() == ".ipynb"
-    limit = max(NOTEBOOK_BYTES, settings.max_file_bytes) if notebook else settings.max_file_bytes
-    try:
-        size = found.file.stat().st_size
-        if size > limit:
-            return Skip(found.path, f"too large: {size:,} bytes, over the limit of {limit:,}")
-        data = found.file.read_bytes()
-        if digests is not None:
-            digests[found.path] = hashlib.sha256(data).hexdigest()
-        content, encoding = text.decode_naming(data, settings.encodings)
-        if notebook:
-            content = text.notebook_code(content)
-    except OSError as error:
-        return Skip(found.path, f"unreadable: {error.strerror}")
-    except text.Unreadable as error:
-        return Skip(found.path, str(error))
-    if len(content) > settings.max_file_bytes:
-        return Skip(found.path, f"too large: its code is over the limit of {settings.max_file_bytes:,} bytes")
-    reason = rules.text_reason(content, settings.max_line_length, found.named)
-    if reason:
-        return Skip(found.path, reason)
-    language = languages.of(found.path, content)
-    return Document(found.path, language, content, code=languages[language].code, encoding=encoding)
-
-
-def mask_secrets(
-    documents: list[Document], known: Mapping[str, str] | None = None
-) -> tuple[list[Document], list[Redaction]]:
-    """Return the masked documents, and where each mask is.
-
-    A key that is recognised in one file is masked in all of them, and so are the values that are `known`.
-    """
-    findings = [secrets.find_secrets(document.text, document.language) for document in documents]
-    values = dict(known or {})
-    for document, found in zip(documents, findings, strict=True):
-        values |= secrets.telling_values(document.text, found)
-    masked = []
-    redactions = []
-    for document, found in zip(documents, findings, strict=True):
-        repeats = secrets.find_values(document.text, values)
-        masked_text, masks = secrets.mask(document.text, found + repeats)
-        own_words = secrets.own_word_offsets(document.text, found + repeats)
-        masked.append(replace(document, text=masked_text, own_words=own_words))
-        redactions += [Redaction(document.path, line, kind) for line, kind in masks]
-    return masked, sorted(redactions, key=lambda redaction: (redaction.path, redaction.line))
 
 
 def count_reasons(skipped: Sequence[Skip]) -> list[tuple[str, int]]:

@@ -1,102 +1,164 @@
-"""KV caches, so that a request starts from the longest prefix that its owner's earlier ones computed."""
+"""KV caches, so that a request starts from whatever its owner's earlier ones computed of its prompt.
+
+A cache holds a plain run of tokens, such as one block, or else a whole prompt that was joined from blocks.
+"""
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from repotune.core.config.sections import CACHE_MEGABYTES
 from repotune.core.model.decoders.protocol import Cache, Decoder
+from repotune.core.prompt.blocks import Block, num_tokens_in, num_tokens_read_alike
 from repotune.core.prompt.ownership import Owner
 from repotune.core.prompt.sharing import shared_length
 
 MAX_RUNNING = 8
 
-_MAX_CACHES = 32
+_MAX_CACHES = 256
 _MIN_TOKENS_WORTH_KEEPING = 128  # a cache that has fewer beyond what a request shares is given to that request
 _SPARE_TOKENS = 128  # so that a cache suits the requests that follow
 _CAPACITY_STEP_TOKENS = 256
+_BLOCK_STEP_TOKENS = 64  # a block's cache is rounded up to this, and has as much to spare
+
+
+@dataclass
+class _Entry:
+    capacity: int
+    owner: Owner = None
+    blocks: Sequence[Block] = ()
+    """The blocks that the cache's first tokens were joined from."""
 
 
 class CachePool:
     """Each cache is about as large as its request. When the memory is full, the least recently used gives way."""
 
     def __init__(self, decoder: Decoder, max_length: int, megabytes: int = CACHE_MEGABYTES) -> None:
-        """There is always room for `max_length` tokens, even if that alone takes more than `megabytes`."""
+        """There is always room for one request of `max_length` tokens, even if that takes more than `megabytes`."""
         self._decoder = decoder
         self._max_length = max_length
-        self._budget_tokens = max(max_length, (megabytes << 20) // decoder.cache_bytes_per_token)
-        self.size = min(MAX_RUNNING, self._budget_tokens // max_length)
+        self.budget_tokens = max(max_length, (megabytes << 20) // decoder.cache_bytes_per_token)
+        self.size = min(MAX_RUNNING, self.budget_tokens // max_length)
         """The number of requests that can run at once, however long they are."""
-        self._capacities: dict[Cache, int] = {}  # the least recently used first
-        self._owners: dict[Cache, Owner] = {}
+        self._entries: dict[Cache, _Entry] = {}  # the least recently used first
         self._guess: Cache | None = None
 
-    def has_room(self, length: int, busy: Collection[Cache]) -> bool:
-        """Return whether one more request fits, which may grow to `length` tokens."""
-        busy_tokens = sum(self._capacities[cache] for cache in busy)
-        return len(busy) < MAX_RUNNING and busy_tokens + self._capacity_for(length) <= self._budget_tokens
+    def has_room(self, length: int, busy: Collection[Cache], blocks: Sequence[Block] = ()) -> bool:
+        """Return whether one more request fits, which may grow to `length` tokens. Each needs room for a block too."""
+        entries = [_Entry(self._capacity_for(length), blocks=blocks), *(self._entries[cache] for cache in busy)]
+        needed = sum(entry.capacity + self._room_to_read(entry.blocks) for entry in entries)
+        return not busy or (len(busy) < MAX_RUNNING and needed <= self.budget_tokens)
 
-    def take(self, ids: Sequence[int], length: int, busy: Collection[Cache], owner: Owner) -> Cache:
+    def take(
+        self, ids: Sequence[int], length: int, busy: Collection[Cache], owner: Owner, blocks: Sequence[Block] = ()
+    ) -> Cache:
         """Return a cache for `length` tokens that is not `busy`, with as much of the start of `ids` as `owner` had."""
-        shared = self._shared_lengths(ids, owner)
-        source = max(shared, key=lambda cache: (shared[cache], -len(cache.ids)), default=None)
+        shared = self._shared_lengths(ids, owner, blocks)
+        source = _longest(shared)
         spent = None
         if source is not None and source not in busy and len(source.ids) - shared[source] < _MIN_TOKENS_WORTH_KEEPING:
             spent = source
-        target = self._vacant(length, busy, spent)
-        if source is None:
-            target.truncate(0)
-        elif source is target:
-            target.truncate(shared[target])
-        else:
-            target.copy_from(source, shared[source])
-        self._owners[target] = owner
-        if target is self._guess:
-            self._guess = None
+        elif blocks:
+            spent = next((cache for cache in shared if cache not in busy and self._is_outdated(cache, blocks)), None)
+        target = self._vacant(length, self._capacity_for(length), busy, spent)
+        self._start(target, source, shared[source] if source else 0, owner, blocks)
         return target
 
-    def take_for_guess(self, ids: Sequence[int], busy: Collection[Cache], owner: Owner) -> Cache:
+    def take_for_guess(
+        self, ids: Sequence[int], length: int, busy: Collection[Cache], owner: Owner, blocks: Sequence[Block] = ()
+    ) -> Cache:
         """Return a cache for a guess at a later prompt. The last guess is the first to give way."""
-        if self._guess in self._capacities:
-            self._capacities = {self._guess: self._capacities[self._guess]} | self._capacities
-        self._guess = self.take(ids, len(ids), busy, owner)
+        if self._guess in self._entries:
+            self._entries = {self._guess: self._entries[self._guess]} | self._entries
+        present = [cache for cache, entry in self._entries.items() if entry.blocks and cache is not self._guess]
+        self._guess = self.take(ids, length, [*busy, *present[-1:]], owner, blocks)
         return self._guess
 
-    def longest_shared(self, ids: Sequence[int], owner: Owner = None) -> int:
-        return max(self._shared_lengths(ids, owner).values(), default=0)
+    def take_for_block(self, block: Block, busy: Collection[Cache], owner: Owner) -> Cache:
+        """Return a cache that starts with the whole block, or else one with a start of it and room for all."""
+        ids = block.as_read
+        shared = self._shared_lengths(ids, owner, ())
+        source = _longest(shared)
+        num_shared = shared[source] if source else 0
+        if source is not None and num_shared == len(ids):
+            self._entries[source] = self._entries.pop(source)
+            return source
+        spent = None
+        if source is not None and source not in busy:
+            # Short blocks have much the same start, so each must be mostly shared before another may write over it.
+            is_mostly_shared = len(source.ids) - num_shared < min(_MIN_TOKENS_WORTH_KEEPING, num_shared / 2)
+            spent = source if is_mostly_shared else None
+        target = self._vacant(len(ids), self._room_to_read([block]), busy, spent)
+        self._start(target, source, num_shared, owner, ())
+        return target
+
+    def longest_shared(self, ids: Sequence[int], owner: Owner = None, blocks: Sequence[Block] = ()) -> int:
+        return max(self._shared_lengths(ids, owner, blocks).values(), default=0)
 
     def clear(self) -> None:
-        for cache in self._capacities:
+        for cache in self._entries:
             cache.truncate(0)
 
-    def _shared_lengths(self, ids: Sequence[int], owner: Owner) -> dict[Cache, int]:
-        return {cache: shared_length(cache.ids, ids) for cache in self._capacities if self._owners.get(cache) == owner}
+    def _shared_lengths(self, ids: Sequence[int], owner: Owner, blocks: Sequence[Block]) -> dict[Cache, int]:
+        shared = {}
+        for cache, entry in self._entries.items():
+            if entry.owner == owner and bool(entry.blocks) == bool(blocks):
+                shared[cache] = int(min(shared_length(cache.ids, ids), num_tokens_read_alike(entry.blocks, blocks)))
+        return shared
 
-    def _vacant(self, length: int, busy: Collection[Cache], spent: Cache | None) -> Cache:
-        """Return a new cache, or one that has to go and is large enough. The `spent` cache has to go in any case."""
-        capacity = self._capacity_for(length)
-        free = [cache for cache in self._capacities if cache not in busy and cache is not spent]
-        if spent is not None and self._renew_or_drop(spent, length):
+    def _is_outdated(self, cache: Cache, blocks: Sequence[Block]) -> bool:
+        """Return whether a joined prompt is mostly made of the same blocks, as that of the line before is."""
+        old_blocks = self._entries[cache].blocks
+        num_kept = sum(max(shared_length(old.ids, new.ids) for new in blocks) for old in old_blocks)
+        return num_kept > num_tokens_in(old_blocks) / 2
+
+    def _start(self, target: Cache, source: Cache | None, length: int, owner: Owner, blocks: Sequence[Block]) -> None:
+        if source is None or source is target or not length:
+            target.truncate(length)
+        else:
+            target.copy_from(source, length)
+        self._entries[target].owner = owner
+        self._entries[target].blocks = blocks
+        if target is self._guess:
+            self._guess = None
+
+    def _vacant(self, length: int, capacity: int, busy: Collection[Cache], spent: Cache | None) -> Cache:
+        """Return a new cache, or one that has to go and is of a good size. The `spent` cache has to go in any case."""
+        free = [cache for cache in self._entries if cache not in busy and cache is not spent]
+        if spent is not None and self._renew_or_drop(spent, length, math.inf):
             return spent
-        while self._is_full(capacity):
+        while free and self._is_full(capacity):
             oldest = free.pop(0)
-            if self._renew_or_drop(oldest, length):
+            if self._renew_or_drop(oldest, length, 2 * capacity):
                 return oldest
         new = self._decoder.new_cache(capacity)
-        self._capacities[new] = capacity
+        self._entries[new] = _Entry(capacity)
         return new
 
-    def _renew_or_drop(self, cache: Cache, length: int) -> bool:
-        """Make a cache the most recently used and return True, or drop it if it cannot hold `length` tokens."""
-        capacity = self._capacities.pop(cache)
-        if capacity < length:
-            self._owners.pop(cache, None)
+    def _renew_or_drop(self, cache: Cache, min_capacity: int, max_capacity: float) -> bool:
+        """Make a cache the most recently used and return True, or drop it if it is too small or too large."""
+        entry = self._entries.pop(cache)
+        if not min_capacity <= entry.capacity <= max_capacity:
             return False
-        self._capacities[cache] = capacity
+        self._entries[cache] = entry
         return True
 
     def _is_full(self, capacity: int) -> bool:
-        return len(self._capacities) == _MAX_CACHES or sum(self._capacities.values()) + capacity > self._budget_tokens
+        num_tokens = sum(entry.capacity for entry in self._entries.values())
+        return len(self._entries) >= _MAX_CACHES or num_tokens + capacity > self.budget_tokens
 
     def _capacity_for(self, length: int) -> int:
-        num_steps = math.ceil((length + _SPARE_TOKENS) / _CAPACITY_STEP_TOKENS)
-        return min(self._max_length, num_steps * _CAPACITY_STEP_TOKENS)
+        return min(self._max_length, _rounded_up(length + _SPARE_TOKENS, _CAPACITY_STEP_TOKENS))
+
+    def _room_to_read(self, blocks: Sequence[Block]) -> int:
+        """Return the capacity for the longest of some blocks."""
+        longest = max((len(block.as_read) for block in blocks), default=0)
+        return _rounded_up(longest + _BLOCK_STEP_TOKENS, _BLOCK_STEP_TOKENS) if blocks else 0
+
+
+def _longest(shared: dict[Cache, int]) -> Cache | None:
+    return max(shared, key=lambda cache: (shared[cache], -len(cache.ids)), default=None)
+
+
+def _rounded_up(tokens: int, step: int) -> int:
+    return math.ceil(tokens / step) * step

@@ -1,6 +1,7 @@
 """Completing code: a cursor goes in, and a suggestion comes out."""
 
 import math
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -24,6 +25,9 @@ MAX_TOKENS = 128
 
 _REMEMBERED_SUGGESTIONS = 64
 _MIN_CHANCE_TO_READ_AHEAD = 0.2  # that a guess at the rest of a line is right
+_CACHE_SHARE_OF_A_FILE = 0.25
+_MAX_READ_CHARACTERS = 200_000  # of a file that is opened, which is more than that share holds
+_LINES_PER_LOOK = 4
 _COMPARED_CHARACTERS = 2000  # on each side, which must be unchanged for a suggestion to be typed through
 
 
@@ -69,10 +73,16 @@ class BatchCompleter:
         answered = zip(generations, holes, strict=True)
         return [self.judge(generation, hole, options)[0] for generation, (hole, options) in answered]
 
+    @property
+    def _answer_tokens(self) -> int:
+        """The room for the answer is the same for every request, so that it cannot shift a cached prompt."""
+        return min(MAX_TOKENS, self.builder.layout.limit // 4)
+
+    def window(self, hole: Hole, editor_files: Sequence[Snippet] = ()) -> Window:
+        return self.builder.window(hole, editor_files, self.generator.reading)
+
     def prompt(self, hole: Hole, window: Window | None = None) -> Prompt:
-        # The room for the answer is the same for every request, so that it cannot shift a cached prompt.
-        answer_tokens = min(MAX_TOKENS, self.builder.layout.limit // 4)
-        return self.builder.prompt(hole, answer_tokens, window, self.heals)
+        return self.builder.prompt(hole, self._answer_tokens, window or self.window(hole), self.heals)
 
     def judge(self, generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
         """Return the suggestion so far, and whether it is complete."""
@@ -103,7 +113,7 @@ class BatchCompleter:
 
     def request(self, hole: Hole, options: Options, window: Window | None = None) -> Request:
         around = Surroundings.of(hole.text, hole.start, hole.end)
-        window = window or self.builder.window(hole)
+        window = window or self.window(hole)
         return Request(
             self.prompt(hole, window),
             options.max_tokens,
@@ -160,7 +170,7 @@ class Completer(BatchCompleter):
             return _with_line_end(rest, line_end)
 
         hole = Hole.at_cursor(prefix, suffix, path)
-        generation = self.engine.open(self.request(hole, options, self.builder.window(hole, editor_files)))
+        generation = self.engine.open(self.request(hole, options, self.window(hole, editor_files)))
 
         def after_step(generation: Generation) -> bool:
             if generation.reason:  # the whole answer is returned at once, so it need not be published
@@ -186,8 +196,21 @@ class Completer(BatchCompleter):
         rest_of_line, line_break, below = normalize(suffix).partition("\n")
         above = _normalize_prefix(prefix) + guess.text + rest_of_line + "\n"
         hole = Hole.at_cursor(above, line_break + below, path)
-        prompt = self.prompt(hole, self.builder.window(hole, editor_files))
-        yield from self.engine.read_ahead_steps(prompt.ids)
+        prompt = self.prompt(hole, self.window(hole, editor_files))
+        yield from self.engine.read_ahead_steps(prompt.ids, prompt.blocks)
+
+    def read_file_steps(self, text: str, path: str) -> Steps[None]:
+        """Read the blocks of the text above a file's lines, from its top and as far as a share of the caches holds."""
+        text = _normalize_prefix(text)
+        room = self.engine.caches.budget_tokens * _CACHE_SHARE_OF_A_FILE
+        line_ends = [match.start() for match in re.finditer(r"\n|\Z", text[:_MAX_READ_CHARACTERS])]
+        for end in line_ends[_LINES_PER_LOOK::_LINES_PER_LOOK] + line_ends[-1:]:
+            if room <= 0 or not self.engine.reading.in_blocks:
+                return
+            block = self.builder.prefix_block(Hole(text, end, end, path), self._answer_tokens, self.engine.reading)
+            if block:
+                room -= yield from self.engine.read_block_steps(block)
+            yield None  # a request may be waiting
 
     def forget(self) -> None:
         self._recent.clear()

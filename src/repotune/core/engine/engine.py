@@ -19,11 +19,13 @@ from repotune.core.engine.processors import TokenHealing, constrained
 from repotune.core.engine.sampler import log_softmax, log_total
 from repotune.core.engine.scheduler import MAX_CHUNK_TOKENS, MIN_CHUNK_TOKENS, Scheduler, run_all, run_one
 from repotune.core.engine.states import StateDrafter, StateTrace
-from repotune.core.model.decoders.protocol import Feed
+from repotune.core.model.decoders.protocol import Cache, Feed, Interrupt
 from repotune.core.model.decoders.states import StateDecoder, with_states
 from repotune.core.model.loading import Model
+from repotune.core.prompt.blocks import Block
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.ownership import Owner
+from repotune.core.prompt.reading import WHOLE
 from repotune.errors import ModelError
 
 DEFAULT_CONTEXT = 4096
@@ -53,6 +55,8 @@ class Engine:
         self.context = min(context, model.decoder.limit)
         self.caches = CachePool(model.decoder, self.context, cache_megabytes)
         self.endings = Endings(model.tokenizer)
+        self.reading = WHOLE
+        """How completion prompts are built for this engine. Blocks need a decoder that can join, and a trial."""
         self.chunk_tokens = _FIRST_CHUNK_TOKENS
         self._fixed_chunk_tokens = fixed_chunk
         self._planner = DraftPlanner()
@@ -101,9 +105,9 @@ class Engine:
         job.outcome.result()  # raises the error of a step that failed
         yield generation
 
-    def logits(self, ids: Sequence[int], last: int) -> np.ndarray:
-        """Return what the model predicts after each of the `last` ids: [last, vocabulary]."""
-        return run_one(self.logits_steps(ids, last))
+    def logits(self, ids: Sequence[int], last: int, blocks: Sequence[Block] = ()) -> np.ndarray:
+        """Return what the model predicts after each of the `last` ids, which follow any blocks: [last, vocabulary]."""
+        return run_one(self.logits_steps(ids, last, blocks))
 
     def nll(self, prompt: Prompt, text: str) -> float:
         """Return the negative log-likelihood, in nats, that the answer starts with `text`."""
@@ -113,7 +117,7 @@ class Engine:
         healing = TokenHealing(self.tokenizer, prompt)
         ids = list(prompt.ids)
         total = 0.0
-        for position, logits in enumerate(self.logits([*ids, *targets[:-1]], len(targets))):
+        for position, logits in enumerate(self.logits([*ids, *targets[:-1]], len(targets), prompt.blocks)):
             target = targets[position]
             allowed = healing.allowed(ids)
             logs = log_softmax(constrained(logits, None if allowed is None else [target, *allowed]))
@@ -135,58 +139,99 @@ class Engine:
         drafter = generation.request.drafter or self.drafter
         if trace is None and self._has_states and isinstance(drafter, StateDrafter):
             trace = StateTrace()
-        sequence = TokenSequence(self, generation.ids, 1, generation, trace)
+        sequence = TokenSequence(self, generation.ids, 1, generation, trace, generation.request.prompt.blocks)
         while generation.reason is None:
             yield sequence
             if after_step(generation):
                 return
 
-    def logits_steps(self, ids: Sequence[int], last: int) -> Steps[np.ndarray]:
-        sequence = TokenSequence(self, ids, last)
+    def logits_steps(self, ids: Sequence[int], last: int, blocks: Sequence[Block] = ()) -> Steps[np.ndarray]:
+        sequence = TokenSequence(self, ids, last, blocks=blocks)
         while sequence.num_unread_tokens:
             yield sequence
         return sequence.logits[0] if len(sequence.logits) == 1 else np.concatenate(sequence.logits)
 
-    def read_ahead_steps(self, ids: Sequence[int]) -> Steps[None]:
+    def read_ahead_steps(self, ids: Sequence[int], blocks: Sequence[Block] = ()) -> Steps[None]:
         """Read a guess at a later prompt into a cache."""
-        sequence = TokenSequence(self, ids, 0, is_guess=True)
+        sequence = TokenSequence(self, ids, 0, blocks=blocks, is_guess=True)
         while self.can_read_ahead and sequence.num_unread_tokens:
             yield sequence
 
+    def read_block_steps(self, block: Block) -> Steps[int]:
+        """Read a block for later prompts, and return the number of tokens that no cache had."""
+        sequence = TokenSequence(self, block.as_read, 0)
+        is_cached = self.caches.longest_shared(sequence.ids, sequence.owner) == len(sequence.ids)
+        while not is_cached and sequence.num_unread_tokens:
+            yield sequence
+        return sequence.num_read_tokens
+
     def run(self, batch: StepBatch) -> None:
-        if batch.prefill:
-            self._prefill(batch.prefill, batch.chunk_tokens)
+        if batch.prefill and batch.prefill.has_blocks_to_join:
+            self._join_blocks(batch.prefill, batch)
+        elif batch.prefill:
+            self._prefill(batch.prefill, batch)
         writing = []
         for sequence in batch.decode:
+            if sequence.generation and not sequence.generation.usage.steps:
+                sequence.generation.usage.cached_tokens = max(0, sequence.num_cached_tokens - sequence.num_read_tokens)
             if sequence.generation and sequence.max_new_tokens:
                 writing.append((sequence, sequence.generation))
             elif sequence.generation:  # a warm-up, which ends once its prompt is read
                 sequence.generation.reason = "length"
                 sequence.generation.usage.prompt_seconds = time.perf_counter() - sequence.created
         if writing:
-            self._decode(writing, batch.use_drafts)
+            self._decode(writing, batch)
 
-    def _prefill(self, sequence: TokenSequence, chunk_tokens: int) -> None:
+    def _join_blocks(self, sequence: TokenSequence, batch: StepBatch) -> None:
+        """Add a sequence's next blocks to its cache, until one chunk has been read of those that are not cached."""
+        room = self._fixed_chunk_tokens or batch.chunk_tokens
+        for block, num_joined in sequence.blocks_to_join():
+            ids = block.as_read
+            if block.context is None:
+                cache = sequence.cache
+                unread = ids[num_joined:]
+            else:
+                cache = self.caches.take_for_block(block, batch.busy, sequence.owner)
+                unread = ids[len(cache.ids) :]
+            if chunk := unread[:room]:
+                self._read(cache, chunk, 0, batch.interrupt)
+                sequence.num_read_tokens += len(chunk)
+            room -= len(unread)
+            if room < 0:
+                return
+            if block.context is not None:
+                self.model.decoder.join(sequence.cache, cache, len(block.context) + num_joined, len(ids))
+
+    def _prefill(self, sequence: TokenSequence, batch: StepBatch) -> None:
         """Read the next chunk of a sequence. Either all of a chunk's logits are needed or none is."""
-        decoder = self.model.decoder
         start = sequence.num_cached_tokens
         needs_logits = start >= sequence.num_reusable_tokens
         end = len(sequence.ids) if needs_logits else sequence.num_reusable_tokens
-        if decoder.rolls_back:
-            end = min(end, start + (self._fixed_chunk_tokens or chunk_tokens))
-        chunk = sequence.ids[start:end]
-        started = time.perf_counter()
-        [logits] = decoder.forward([Feed(sequence.cache, chunk, len(chunk) if needs_logits else 0)])
+        if self.model.decoder.rolls_back:
+            end = min(end, start + (self._fixed_chunk_tokens or batch.chunk_tokens))
+        logits = self._read(
+            sequence.cache, sequence.ids[start:end], end - start if needs_logits else 0, batch.interrupt
+        )
+        sequence.num_read_tokens += end - start
         if needs_logits:
             sequence.logits.append(logits.cpu().numpy()[:, : self.tokenizer.size])
-        elif len(chunk) == self.chunk_tokens:
-            self.chunk_tokens = _chunk_tokens_at(len(chunk) / (time.perf_counter() - started))
 
-    def _decode(self, writing: list[tuple[TokenSequence, Generation]], use_drafts: bool) -> None:
-        """Feed what each cache lacks, with a draft behind it. A token is kept only if the model itself chose it."""
-        drafts = [self._draft(sequence, generation) if use_drafts else [] for sequence, generation in writing]
+    def _read(
+        self, cache: Cache | None, chunk: Sequence[int], outputs: int, interrupt: Interrupt | None
+    ) -> torch.Tensor:
         started = time.perf_counter()
-        feeds = [self._feed(sequence, draft) for (sequence, _), draft in zip(writing, drafts, strict=True)]
+        [logits] = self.model.decoder.forward([Feed(cache, chunk, outputs, interrupt)])
+        if not outputs and len(chunk) == self.chunk_tokens:
+            self.chunk_tokens = _chunk_tokens_at(len(chunk) / (time.perf_counter() - started))
+        return logits
+
+    def _decode(self, writing: list[tuple[TokenSequence, Generation]], batch: StepBatch) -> None:
+        """Feed what each cache lacks, with a draft behind it. A token is kept only if the model itself chose it."""
+        drafts = [self._draft(sequence, generation) if batch.use_drafts else [] for sequence, generation in writing]
+        started = time.perf_counter()
+        feeds = [
+            self._feed(sequence, draft, batch.interrupt) for (sequence, _), draft in zip(writing, drafts, strict=True)
+        ]
         outputs = self._forward(feeds, needs_states=any(sequence.trace for sequence, _ in writing))
         if len(feeds) == 1 and len(feeds[0].ids) <= LONGEST_DRAFT + 1:
             self._planner_of(writing[0][0]).saw_step(len(feeds[0].ids), time.perf_counter() - started)
@@ -207,10 +252,10 @@ class Engine:
         """A planner learns from the answers, and its cuts show in a reply's counts. So each owner has one."""
         return self._planner if sequence.owner is None else self._planners_by_owner[sequence.owner]
 
-    def _feed(self, sequence: TokenSequence, draft: list[DraftToken]) -> Feed:
+    def _feed(self, sequence: TokenSequence, draft: list[DraftToken], interrupt: Interrupt | None) -> Feed:
         unread = sequence.ids[sequence.num_cached_tokens :]
         guesses = [drafted.token for drafted in self._planner_of(sequence).cut(draft, len(unread))]
-        return Feed(sequence.cache, [*unread, *guesses], len(guesses) + 1)
+        return Feed(sequence.cache, [*unread, *guesses], len(guesses) + 1, interrupt)
 
     def _forward(self, feeds: list[Feed], needs_states: bool) -> list[tuple[np.ndarray, torch.Tensor | None]]:
         """Return each feed's logits, with its final states if they are needed."""

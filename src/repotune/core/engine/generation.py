@@ -18,6 +18,7 @@ from repotune.core.engine.sampler import Sampler, log_softmax, log_total
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.context.counts import NgramCounter
 from repotune.core.prompt.context.index import RepoIndex
+from repotune.core.prompt.reading import Reading
 from repotune.core.prompt.tokenizer import Tokenizer
 
 Reason = Literal["stop", "length", "cancelled"]
@@ -151,6 +152,7 @@ class TextGenerator(Protocol):
 
     tokenizer: Tokenizer
     context: int
+    reading: Reading
 
     @property
     def batch_size(self) -> int:

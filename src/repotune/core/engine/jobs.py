@@ -5,7 +5,7 @@ result. A completion has one sequence. A next edit has several, one after anothe
 """
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextvars import copy_context
 from dataclasses import dataclass, field
@@ -16,7 +16,8 @@ import numpy as np
 from repotune.core.engine.caches import CachePool
 from repotune.core.engine.generation import Generation
 from repotune.core.engine.states import StateTrace
-from repotune.core.model.decoders.protocol import Cache
+from repotune.core.model.decoders.protocol import Cache, Interrupt
+from repotune.core.prompt.blocks import Block, num_tokens_in
 from repotune.core.prompt.ownership import Owner, current_owner
 
 T = TypeVar("T")
@@ -42,12 +43,16 @@ class TokenSequence:
     """The number of tokens at the end whose logits are needed, so that no cache can stand in for them."""
     generation: Generation | None = None
     trace: StateTrace | None = None
+    blocks: Sequence[Block] = ()
+    """The runs at the start of `ids` that are read apart."""
     is_guess: bool = False
     """True for a guess at a later prompt, which nobody waits for."""
     cache: Cache | None = None
     """The cache that the scheduler has given the sequence. It is None until there is room for one."""
     logits: list[np.ndarray] = field(default_factory=list)
     """The outputs of a sequence without a generation, chunk by chunk: [tokens, vocabulary] each."""
+    num_read_tokens: int = 0
+    """The number of tokens that have been prefilled for this sequence, since no cache had them."""
     created: float = field(default_factory=time.perf_counter)
     owner: Owner = field(default_factory=current_owner.get)
 
@@ -64,6 +69,18 @@ class TokenSequence:
         """The number of tokens left to prefill. A generation's last token is left to its next decode step."""
         end = self.num_reusable_tokens if self.generation else len(self.ids)
         return end - self.num_cached_tokens
+
+    @property
+    def has_blocks_to_join(self) -> bool:
+        return self.num_cached_tokens < num_tokens_in(self.blocks)
+
+    def blocks_to_join(self) -> Iterator[tuple[Block, int]]:
+        """Yield each block that the cache lacks some of, with the number of its tokens that the cache has."""
+        start = 0
+        for block in self.blocks:
+            if self.num_cached_tokens < start + len(block.ids):
+                yield block, self.num_cached_tokens - start
+            start += len(block.ids)
 
     @property
     def max_new_tokens(self) -> int:
@@ -90,6 +107,10 @@ class StepBatch:
     decode: Sequence[TokenSequence]
     """The sequences whose prompts have been read. Each one with a generation gets its next tokens."""
     use_drafts: bool
+    busy: Sequence[Cache]
+    """The caches that running sequences hold, which a block must not be read into."""
+    interrupt: Interrupt | None
+    """The signal that ends the step early, if it is of spare work."""
 
 
 Steps = Generator[TokenSequence | None, None, T]

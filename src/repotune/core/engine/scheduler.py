@@ -4,20 +4,36 @@ import math
 import threading
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 from repotune.core.engine.caches import MAX_RUNNING, CachePool
 from repotune.core.engine.drafting import LONGEST_DRAFT
 from repotune.core.engine.generation import never
 from repotune.core.engine.jobs import Job, Runner, StepBatch, Steps, T, TokenSequence
-from repotune.core.model.decoders.protocol import Cache
+from repotune.core.model.decoders.protocol import Cache, Interrupt, Interrupted
 from repotune.core.prompt.ownership import Owner
 
 MIN_CHUNK_TOKENS = 48
 MAX_CHUNK_TOKENS = 1024
 
-_QUIET_SECONDS = 0.015  # before spare work, since requests come in bursts and each would wait for one of its steps
+
+class Spare(IntEnum):
+    """The kinds of work that nobody waits for, the most useful first. Any request pauses such work."""
+
+    GUESS = 0
+    FILE = 1
+    TRIAL = 2
+
+
+# Spare work waits so long after a request, since requests come in bursts.
+_QUIET_SECONDS = {Spare.GUESS: 0.015, Spare.FILE: 0.5, Spare.TRIAL: 2.0}
+
+
+class _SpareKey(NamedTuple):
+    kind: Spare
+    subject: Hashable = None
 
 
 class QueueFull(Exception):
@@ -42,28 +58,31 @@ class Scheduler:
         self._interactive = interactive
         self._max_waiting = max_waiting
         self._max_running = max_running
-        self._waiting_spare: Job[Any] | None = None
-        self._running_spare: Job[Any] | None = None
+        self._spare: dict[_SpareKey, Job[Any]] = {}
+        self._dropped: list[Job[Any]] = []
+        self._interrupt = Interrupt()  # of the latest step of spare work
         self._closed = False
         self._changed = threading.Condition()  # guards the above, and is never held while anything is computed
+        self._last_busy = time.monotonic()
         self._last_turn: dict[Owner, float] = defaultdict(float)  # when each was last given a cache or a chunk
 
     @property
     def is_idle(self) -> bool:
         with self._changed:
-            return not (self.running or self.waiting or self._waiting_spare)
+            return not (self.running or self.waiting or self._spare)
 
     @property
     def num_jobs(self) -> int:
         """The number of jobs that run or wait, not counting spare work."""
         with self._changed:
-            return len([job for job in (*self.running, *self.waiting) if job is not self._running_spare])
+            return len(self.running) + len(self.waiting)
 
     def add(self, job: Job[Any], replaces: Callable[[Job[Any]], bool] = never) -> None:
-        """Queue a job. Spare work that is under way is cancelled, and so is each job that the new one `replaces`."""
+        """Queue a job. Spare work pauses at once, and each job that the new one `replaces` is cancelled."""
         with self._changed:
+            self._interrupt.set()
             for older in (*self.running, *self.waiting):
-                if older is self._running_spare or replaces(older):
+                if replaces(older):
                     self.cancel(older)
             if len(self.waiting) >= self._max_waiting:
                 self._free_a_place_for(job.owner)
@@ -79,10 +98,12 @@ class Scheduler:
                 self.running.append(job)
                 self._changed.notify()
 
-    def add_spare(self, job: Job[Any]) -> None:
-        """Keep a job for when there is no other. It takes the place of any spare job that has not begun."""
+    def add_spare(self, job: Job[Any], kind: Spare = Spare.GUESS, subject: Hashable = None) -> None:
+        """Keep a job for when there is no other. It takes the place of any other of its kind and subject."""
         with self._changed:
-            self._waiting_spare = job
+            self._interrupt.set()
+            self._drop_spare(_SpareKey(kind, subject))
+            self._spare[_SpareKey(kind, subject)] = job
             self._changed.notify()
 
     def cancel(self, job: Job[Any]) -> None:
@@ -96,6 +117,9 @@ class Scheduler:
     def close(self) -> None:
         with self._changed:
             self._closed = True
+            self._interrupt.set()
+            for key in list(self._spare):
+                self._drop_spare(key)
             for job in (*self.running, *self.waiting):
                 self.cancel(job)
             self._changed.notify()
@@ -103,28 +127,48 @@ class Scheduler:
     def wait_for_work(self) -> bool:
         """Block until there is a step to take. Return False once the scheduler is closed and its jobs have ended."""
         with self._changed:
-            self._changed.wait_for(lambda: self._closed or not self.is_idle)
-            if self.running:
-                return True
-            was_disturbed = self._changed.wait_for(lambda: self._closed or self.waiting, _QUIET_SECONDS)
-            if self._waiting_spare and not (was_disturbed or self.running):
-                self.running.append(self._waiting_spare)
-                self._running_spare = self._waiting_spare
-                self._waiting_spare = None
+            while not (self.running or self.waiting or self._closed):
+                quiet_seconds = min((_QUIET_SECONDS[key.kind] for key in self._spare), default=None)
+                seconds = None if quiet_seconds is None else self._last_busy + quiet_seconds - time.monotonic()
+                if seconds is not None and seconds <= 0:
+                    break
+                self._changed.wait(seconds)
             return bool(self.running) or not self._closed
 
     def step(self) -> None:
-        """Start the jobs that there is room for. Then, for each engine: schedule, run, and resume its jobs."""
-        self._start_waiting_jobs()
-        self._resume([job for job in self.running if job.sequence is None])
-        self._resume([job for job in self.running if job.is_cancelled])
-        for engine, jobs in self._jobs_by_engine().items():
+        """Start the jobs that there is room for, and take a step of all that run, or else of one spare job."""
+        with self._changed:
+            self._start_waiting_jobs()
+            spare_jobs = [self._spare[key] for key in sorted(self._spare, key=lambda key: key.kind)]
+            interrupt = None if self.running else Interrupt()
+            self._interrupt = interrupt or self._interrupt
+            jobs = list(self.running) or spare_jobs[:1]
+            dropped = self._dropped
+            self._dropped = []
+        self._resume([job for job in dropped if not job.outcome.done()])
+        for paused in spare_jobs:
+            if paused.sequence and paused not in jobs:
+                paused.sequence.give_up_cache()
+
+        self._resume([job for job in jobs if job.sequence is None or job.is_cancelled])
+        for engine, own_jobs in _by_engine(jobs).items():
             try:
-                engine.run(self._schedule(engine, [job.sequence for job in jobs if job.sequence]))
+                engine.run(self._schedule(engine, [job.sequence for job in own_jobs if job.sequence], interrupt))
+            except Interrupted:
+                pass
             except Exception as error:  # the caches of these jobs can no longer be trusted to match them
-                self._resume(jobs, error)
+                self._resume(own_jobs, error)
             else:
-                self._resume(jobs)
+                self._resume(own_jobs)
+        if interrupt is None:
+            self._last_busy = time.monotonic()
+
+    def _drop_spare(self, key: _SpareKey) -> None:
+        """The job is left to the next step, since only the stepping thread may run the code that ends it."""
+        job = self._spare.pop(key, None)
+        if job:
+            job.is_cancelled = True
+            self._dropped.append(job)
 
     def _free_a_place_for(self, owner: Owner) -> None:
         """Refuse the newest job of whoever has most of the queue. That may be the job which is about to be added."""
@@ -154,18 +198,10 @@ class Scheduler:
             job.resume(error)
             if job.outcome.done():
                 with self._changed:
-                    self.running.remove(job)
-                    if job is self._running_spare:
-                        self._running_spare = None
+                    self.running = [other for other in self.running if other is not job]
+                    self._spare = {key: other for key, other in self._spare.items() if other is not job}
 
-    def _jobs_by_engine(self) -> dict[Runner, list[Job[Any]]]:
-        jobs: dict[Runner, list[Job[Any]]] = defaultdict(list)
-        for job in self.running:
-            if job.sequence:
-                jobs[job.sequence.engine].append(job)
-        return jobs
-
-    def _schedule(self, engine: Runner, sequences: list[TokenSequence]) -> StepBatch:
+    def _schedule(self, engine: Runner, sequences: list[TokenSequence], interrupt: Interrupt | None) -> StepBatch:
         """Choose one chunk of one prompt, and the sequences that decode beside it."""
         # A job's next sequence goes behind those of the other jobs, so that a job of many sequences takes turns.
         sequences.sort(key=lambda sequence: sequence.created)
@@ -177,13 +213,14 @@ class Scheduler:
         prefill = min(reading, key=lambda sequence: self._last_turn[sequence.owner], default=None)
         if prefill:
             self._last_turn[prefill.owner] = time.perf_counter()
+        busy = _busy_caches(sequences)
         if not self._interactive:
             decode = [] if prefill else ready
-            # A batch for scoring is wide already, so drafts would cost it more than they save.
-            return StepBatch(prefill, MAX_CHUNK_TOKENS, decode, use_drafts=len(decode) == 1)
-        # A guess is read in half chunks, since every key has to wait for the chunk that is under way.
-        chunk_tokens = engine.chunk_tokens // 2 if prefill and prefill.is_guess else engine.chunk_tokens
-        return StepBatch(prefill, chunk_tokens, ready, use_drafts=True)
+            use_drafts = len(decode) == 1  # a batch for scoring is wide already, so drafts cost it more than they save
+            return StepBatch(prefill, MAX_CHUNK_TOKENS, decode, use_drafts, busy, interrupt)
+        # Spare work is read in half chunks, since a key has to wait for one layer of the chunk that is under way.
+        chunk_tokens = engine.chunk_tokens // 2 if interrupt else engine.chunk_tokens
+        return StepBatch(prefill, chunk_tokens, ready, True, busy, interrupt)
 
     def _admit(self, caches: CachePool, sequences: list[TokenSequence], is_alone: bool) -> None:
         """Give out caches, first to the owners who hold the fewest.
@@ -199,7 +236,8 @@ class Scheduler:
             if any(self._needs_prefill(other, is_alone) for other in admitted):
                 if not self._interactive:
                     return
-                if sequence.num_unread_tokens - caches.longest_shared(sequence.ids, owner) > MIN_CHUNK_TOKENS:
+                num_cached_tokens = caches.longest_shared(sequence.ids, owner, sequence.blocks)
+                if sequence.num_unread_tokens - num_cached_tokens > MIN_CHUNK_TOKENS:
                     continue
             if not _make_room(sequence, caches, sequences):
                 return
@@ -214,7 +252,15 @@ class Scheduler:
             riding_tokens = LONGEST_DRAFT
         else:
             riding_tokens = MIN_CHUNK_TOKENS if self._interactive else 0
-        return sequence.num_unread_tokens > riding_tokens
+        return sequence.has_blocks_to_join or sequence.num_unread_tokens > riding_tokens
+
+
+def _by_engine(jobs: Sequence[Job[Any]]) -> dict[Runner, list[Job[Any]]]:
+    by_engine: dict[Runner, list[Job[Any]]] = defaultdict(list)
+    for job in jobs:
+        if job.sequence:
+            by_engine[job.sequence.engine].append(job)
+    return by_engine
 
 
 def _busy_caches(sequences: list[TokenSequence]) -> list[Cache]:
@@ -223,7 +269,7 @@ def _busy_caches(sequences: list[TokenSequence]) -> list[Cache]:
 
 def _make_room(sequence: TokenSequence, caches: CachePool, sequences: list[TokenSequence]) -> bool:
     """Return whether a sequence fits, after any owner with more than an even share has given up its newest caches."""
-    while not caches.has_room(sequence.max_length, _busy_caches(sequences)):
+    while not caches.has_room(sequence.max_length, _busy_caches(sequences), sequence.blocks):
         holders = [other for other in sequences if other.cache]
         num_held = Counter(holder.owner for holder in holders)
         newest = max(reversed(holders), key=lambda holder: num_held[holder.owner])
@@ -234,13 +280,9 @@ def _make_room(sequence: TokenSequence, caches: CachePool, sequences: list[Token
 
 
 def _give_cache(sequence: TokenSequence, caches: CachePool, busy: list[Cache]) -> None:
-    if sequence.is_guess:
-        sequence.cache = caches.take_for_guess(sequence.ids, busy, sequence.owner)
-    else:
-        reusable_ids = sequence.ids[: sequence.num_reusable_tokens]
-        sequence.cache = caches.take(reusable_ids, sequence.max_length, busy, sequence.owner)
-    if sequence.generation and not sequence.generation.tokens:
-        sequence.generation.usage.cached_tokens = sequence.num_cached_tokens
+    take = caches.take_for_guess if sequence.is_guess else caches.take
+    reusable_ids = sequence.ids[: sequence.num_reusable_tokens]
+    sequence.cache = take(reusable_ids, sequence.max_length, busy, sequence.owner, sequence.blocks)
 
 
 def run_all(works: Sequence[Steps[T]]) -> list[T]:

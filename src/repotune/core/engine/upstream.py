@@ -46,6 +46,7 @@ class _NoDecoder:
 
     precision = "upstream"
     rolls_back = False
+    can_join = False
     cache_bytes_per_token = 1
 
     def __init__(self, limit: int) -> None:
@@ -55,6 +56,9 @@ class _NoDecoder:
         raise ModelError("This needs the model's own logits, which an upstream does not give. Leave --upstream out.")
 
     def forward(self, feeds: Sequence[object]) -> NoReturn:
+        self.new_cache(0)
+
+    def join(self, target: object, source: object, start: int, stop: int) -> NoReturn:
         self.new_cache(0)
 
 

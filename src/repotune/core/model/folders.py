@@ -1,6 +1,7 @@
 """Finding a Hugging Face model folder, on disk or on the hub, and reading it without transformers."""
 
 import hashlib
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ MAX_CONFIG_BYTES = 16 << 20
 
 _DEFAULT_CONTEXT_TOKENS = 2048
 _MAX_CAUSE_CHARACTERS = 160
+_MAX_NAMED_MODELS = 5
+_WRITES_TEXT = re.compile("ForCausalLM|LMHeadModel")
 _FINGERPRINT_SAMPLES = 256  # of each file
 _FINGERPRINT_SAMPLE_BYTES = 1 << 16
 
@@ -71,7 +74,25 @@ def _download(name: str, fix_hint: str, weights: bool = True) -> Path:
     except Exception as error:  # the hub client passes on whatever its HTTP library raises
         lines = str(error).strip().splitlines() or [type(error).__name__]
         cause = lines[0][:_MAX_CAUSE_CHARACTERS]
+        on_disk = ", ".join(_downloaded_models()[:_MAX_NAMED_MODELS])
+        if weights and on_disk:
+            fix_hint += f" These are on this disk, and need no network: {on_disk}."
         raise ModelError(f"{name} is not a folder here, and could not be downloaded ({cause}). {fix_hint}") from error
+
+
+def _downloaded_models() -> list[str]:
+    """Return the hub names of the whole language models in the hub's cache, the largest first."""
+    from huggingface_hub import CacheNotFound, scan_cache_dir
+
+    sizes = {}
+    with suppress(CacheNotFound, OSError):
+        for repository in scan_cache_dir().repos:
+            with suppress(ModelError, ValueError):
+                folder = cached_tokenizer(repository.repo_id)
+                architectures = str(_read_object(folder / "config.json").get("architectures")) if folder else ""
+                if folder and _WRITES_TEXT.search(architectures) and _is_complete(folder, weights=True):
+                    sizes[repository.repo_id] = repository.size_on_disk
+    return sorted(sizes, key=sizes.__getitem__, reverse=True)
 
 
 def _is_complete(folder: Path, weights: bool) -> bool:

@@ -64,19 +64,22 @@ def build_model(
     source: Path,
 ) -> Model:
     """Return a model for `weights` that are known to fit the config. Errors name them by their `source`."""
-    decoder: Decoder
+    return _checked(Model(build_decoder(config, weights, device, precision), tokenizer, weights[EMBEDDINGS]), source)
+
+
+def build_decoder(
+    config: ModelConfig, weights: Mapping[str, torch.Tensor], device: torch.device, precision: Precision
+) -> Decoder:
     if precision in ("auto", "int8") and device.type == "cpu" and can_run(config):
-        decoder = KernelDecoder(config, weights)
-    else:
-        dtype = choose_dtype(device, precision)
-        int8 = precision == "int8"
-        if precision == "auto" and device.type == "cuda":
-            sizes = tensor_sizes(config, tokenizer.size)
-            num_weights = sum(math.prod(sizes[name]) for name in weights if name in sizes)
-            int8 = num_weights * dtype.itemsize > _MAX_GPU_SHARE * free_memory(device)
-        eager = EagerDecoder(config, weights, device, dtype, int8)
-        decoder = GraphDecoder(eager) if device.type == "cuda" else eager
-    return _checked(Model(decoder, tokenizer, weights[EMBEDDINGS]), source)
+        return KernelDecoder(config, weights)
+    dtype = choose_dtype(device, precision)
+    int8 = precision == "int8"
+    if precision == "auto" and device.type == "cuda":
+        sizes = tensor_sizes(config, len(weights[EMBEDDINGS]))
+        num_weights = sum(math.prod(sizes[name]) for name in weights if name in sizes)
+        int8 = num_weights * dtype.itemsize > _MAX_GPU_SHARE * free_memory(device)
+    eager = EagerDecoder(config, weights, device, dtype, int8)
+    return GraphDecoder(eager) if device.type == "cuda" else eager
 
 
 def _checked(model: Model, source: Path) -> Model:

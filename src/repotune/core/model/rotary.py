@@ -21,3 +21,15 @@ def rotary_tables(
 def rotate(heads: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
     """Rotate [..., head_size], pairing the two halves of each head. The tables must broadcast against `heads`."""
     return torch.addcmul(heads * cos, heads.roll(heads.shape[-1] // 2, -1), sin)
+
+
+def shifted(keys: torch.Tensor, angles: torch.Tensor) -> torch.Tensor:
+    """Return keys [..., head_size] that are rotated further, in float32, by the `angles` of some number of positions.
+
+    A model with fewer angles than pairs in a head leaves the rest of each head as it is.
+    """
+    num_rotated = 2 * angles.shape[-1]
+    cos = angles.cos()
+    sin = angles.sin()
+    rotated = rotate(keys[..., :num_rotated].float(), torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1))
+    return torch.cat([rotated.to(keys.dtype), keys[..., num_rotated:]], -1)

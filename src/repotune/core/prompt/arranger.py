@@ -1,15 +1,25 @@
-"""The pieces of a prompt, put in the order that the table in `formats.py` gives."""
+"""The pieces of a prompt, put in the order that the table in `formats.py` gives, and grouped into blocks."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Literal, NamedTuple
 
+from repotune.core.prompt.blocks import Block
 from repotune.core.prompt.families import Markers
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.pieces import Pieces
 from repotune.errors import ModelError
 
+_Part = Literal["opening", "snippets", "prefix", "line", "suffix", "recent"]
+"""The part of a prompt that some tokens belong to. `line` is the suffix up to its first line break.
+
+`recent` tokens attend to all that is before them, and each other part is read apart.
+"""
+
 
 class _TokenRun(NamedTuple):
     ids: list[int]
+    part: _Part
     is_context: bool = False
     """True for ordinary text, which training may learn besides the middle."""
 
@@ -42,33 +52,81 @@ class Arranger:
             ids += run.ids
         return ids, context
 
-    def _runs(self, pieces: Pieces) -> list[_TokenRun]:
-        bos = _TokenRun(self._bos)
-        files = []  # [FILE path snippet]... [FILE path]
-        for snippet in pieces.snippets:
-            files += [_TokenRun(snippet.header), _TokenRun(snippet.text, is_context=True)]
-        files.append(_TokenRun(pieces.header))
+    def blocks(self, pieces: Pieces) -> tuple[Block, ...]:
+        """Return the blocks of pieces that have been arranged. There are none if nothing would be read apart."""
+        runs = [run for run in self._runs(pieces) if run.ids]
+        parts = [(part, sum((tuple(run.ids) for run in own), ())) for part, own in groupby(runs, lambda run: run.part)]
+        if len(parts) < 3 or parts[-1][0] != "recent":
+            return ()
+        return tuple(self._blocks(parts[:-1], pieces))
 
+    def _blocks(self, parts: list[tuple[_Part, tuple[int, ...]]], pieces: Pieces) -> Iterator[Block]:
+        """Each part is read behind the prompt's opening, which takes the attention that has nowhere else to go."""
+        first_part, first_ids = parts[0]
+        opening = first_ids if first_part == "opening" else first_ids[:1]
+        yield Block((), opening)
+        for part, ids in [(first_part, first_ids[len(opening) :]), *parts[1:]]:
+            if part == "recent":
+                yield Block(None, ids)
+            elif ids:
+                yield Block(opening + self._markers_before(part, pieces), ids, is_prefix=part == "prefix")
+
+    def _markers_before(self, part: _Part, pieces: Pieces) -> tuple[int, ...]:
+        """Return the tokens that tell a part what it is, where they stand in an earlier part of the prompt."""
+        markers = self._markers
+        if markers is None:
+            return ()
+        prefix_first = self._layout.format.order == "prefix_first"
+        before_suffix = (markers.prefix, markers.suffix) if prefix_first else (markers.suffix,)
+        if part == "suffix" and pieces.suffix_break:
+            return (*before_suffix, pieces.suffix_break[1])
+        if part == "line" and prefix_first:
+            return before_suffix
+        if part == "prefix" and not prefix_first and not self._layout.format.continuous:
+            return before_suffix
+        return ()
+
+    def _runs(self, pieces: Pieces) -> list[_TokenRun]:
+        snippets = []  # [FILE path snippet]...
+        for snippet in pieces.snippets:
+            snippets += [_TokenRun(snippet.header, "snippets"), _TokenRun(snippet.text, "snippets", is_context=True)]
+        prefix, lead = self._text_before_cursor(pieces)
         if self._markers is None:
-            return [bos, *files, _TokenRun(pieces.prefix, is_context=True)]
+            return [_TokenRun(self._bos, "opening"), *snippets, _TokenRun(pieces.header, "prefix"), *prefix]
 
         suffix_first = self._layout.format.order == "suffix_first"
-        opening = _TokenRun(pieces.opening)
-        prefix = [_TokenRun([self._markers.prefix]), _TokenRun(pieces.prefix, is_context=True)]
+        prefix.insert(0, _TokenRun([self._markers.prefix], "prefix"))
         # Behind the prefix, each hole has a suffix of its own, and learning them all would cost more than it gave.
-        suffix = [_TokenRun([self._markers.suffix]), _TokenRun(pieces.suffix, is_context=suffix_first)]
-        lead = [_TokenRun(self._middle), _TokenRun(pieces.lead, is_context=True)]
+        num_on_line = pieces.suffix_break[0] if pieces.suffix_break else len(pieces.suffix)
+        suffix = [
+            _TokenRun([self._markers.suffix], "line" if suffix_first else "recent"),  # it marks where the prefix ends
+            _TokenRun(pieces.suffix[:num_on_line], "line", is_context=suffix_first),
+            _TokenRun(pieces.suffix[num_on_line:], "suffix", is_context=suffix_first),
+        ]
 
+        opening = _TokenRun(pieces.opening, "opening")
         if self._layout.format.continuous:
             preamble = [opening]
-            body = [*suffix, *files, *prefix, *lead]
-        elif suffix_first:
-            preamble = [opening, *files]
-            body = [*suffix, *prefix, *lead]
+            body = [*suffix, *snippets, _TokenRun(pieces.header, "prefix"), *prefix, *lead]
         else:
-            preamble = [opening, *files]
-            body = [*prefix, *suffix, *lead]
+            body = [*suffix, *prefix, *lead] if suffix_first else [*prefix, *suffix, *lead]
+            preamble = [opening, *snippets, _TokenRun(pieces.header, body[0].part)]
 
         if self._opens_with_bos:
-            return [bos, *preamble, *body]
-        return [*preamble, bos, *body]
+            return [_TokenRun(self._bos, "opening"), *preamble, *body]
+        return [*preamble, _TokenRun(self._bos, preamble[-1].part), *body]
+
+    def _text_before_cursor(self, pieces: Pieces) -> tuple[list[_TokenRun], list[_TokenRun]]:
+        """Return the runs of the prefix and those of the lead, with its marker."""
+        num_older = max(0, len(pieces.prefix) + len(pieces.lead) - pieces.num_recent_tokens)
+        prefix = [
+            _TokenRun(pieces.prefix[:num_older], "prefix", is_context=True),
+            _TokenRun(pieces.prefix[num_older:], "recent", is_context=True),
+        ]
+        num_older_in_lead = max(0, num_older - len(pieces.prefix)) if self._layout.format.whole_lead else 0
+        lead = [
+            _TokenRun(self._middle, "prefix" if num_older_in_lead else "recent"),
+            _TokenRun(pieces.lead[:num_older_in_lead], "prefix", is_context=True),
+            _TokenRun(pieces.lead[num_older_in_lead:], "recent", is_context=True),
+        ]
+        return prefix, lead

@@ -11,6 +11,7 @@ from functools import partial
 from repotune.core.corpus.document import Hole, line_end, line_start
 from repotune.core.corpus.languages import Languages
 from repotune.core.prompt.arranger import Arranger
+from repotune.core.prompt.blocks import Block
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.context.cursor_context import CursorContext
 from repotune.core.prompt.context.index import RepoIndex
@@ -21,8 +22,9 @@ from repotune.core.prompt.healing import back_up
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.ownership import private_cache
 from repotune.core.prompt.pieces import EncodedSnippet, Pieces
+from repotune.core.prompt.reading import EACH_LINE_ANEW, Reading
 from repotune.core.prompt.tokenizer import Tokenizer
-from repotune.core.prompt.window import MAX_CHARACTERS_PER_TOKEN, Window, find_anchor, find_window
+from repotune.core.prompt.window import MAX_CHARACTERS_PER_TOKEN, Window, find_anchor, find_search_line, find_window
 from repotune.errors import ModelError
 
 # These three are llama-server's literals.
@@ -31,6 +33,8 @@ FILE_NAME = "filename"
 _SNIPPET_RULE = "\n\n--- snippet ---\n\n"
 
 _CUT_STEPS = 8
+_RECENT_TOKENS = 16  # above the line of the last search, which attend to all blocks
+_BREAK_CHARACTERS = 200  # more than a token holds
 _MARKER_TOKENS = 16  # an allowance for the markers and the opening
 _MIN_CHARACTERS_PER_TOKEN = 2.5
 
@@ -41,6 +45,8 @@ class Prompt:
     typed: bytes = b""
     """The text before the cursor that `ids` leave out. The model's answer must start with it."""
     suffix: tuple[int, ...] = ()
+    blocks: tuple[Block, ...] = ()
+    """The first of the `ids`, in runs that are read apart. All later tokens attend to everything before them."""
 
     def answer_ids(self, tokenizer: Tokenizer, text: str) -> list[int]:
         """Return the tokens that the model must write after `ids` for the editor to get `text`."""
@@ -91,25 +97,36 @@ class PromptBuilder:
         lead_lines = self.layout.lead_lines if self.markers else 1
         return find_anchor(hole.text, hole.start, lead_lines)
 
-    def window(self, hole: Hole, editor_files: Sequence[Snippet] = ()) -> Window:
+    def window(self, hole: Hole, editor_files: Sequence[Snippet] = (), reading: Reading = EACH_LINE_ANEW) -> Window:
         """Return the window that an editor gets at this cursor. All of it comes from one snapshot of the index."""
+        window = self._bare_window(hole, reading)
+        index = self.codebase.snapshot_at(hole, self.tokenizer) if self.codebase else None
+        if index is None or not (self.layout.blend or self.layout.retrieved_tokens):
+            return replace(window, index=index)
+        context = self._context(self._reaches.find(hole, index, editor_files))
+        counter = context.counter if self.layout.blend else None
+        window = replace(window, counter=counter, path=context.path, index=index)
+        if not self.layout.retrieved_tokens:
+            return window
+        searched = _as_at(hole, find_search_line(hole.text, window.start, hole.start, reading.lines_per_search))
+        found = self._context(self._reaches.find(searched, index, editor_files))
+        return replace(window, snippets=self._unseen_snippets(found, searched, window.start, reading))
+
+    def _bare_window(self, hole: Hole, reading: Reading) -> Window:
+        """Return the part of a window that follows from the cursor's own file."""
         end = line_start(hole.text, self.anchor(hole))
         offset = max(0, end - self.layout.prefix_tokens * MAX_CHARACTERS_PER_TOKEN - 1)
         start = offset + self._find_window(hole.text[offset:end])
-        index = self.snapshot()
-        if index is None or not (self.layout.blend or self.layout.retrieved_tokens):
-            return Window(start, index=index)
-        context = self._context(self._reaches.find(hole, index, editor_files))
-        counter = context.counter if self.layout.blend else None
-        snippets = self._unseen_snippets(context, hole, start) if self.layout.retrieved_tokens else ()
-        return Window(start, snippets, counter=counter, path=context.path, index=index)
+        if not reading.in_blocks:
+            return Window(start)
+        return Window(start, search_line=find_search_line(hole.text, start, hole.start, reading.lines_per_search))
 
     def retrieve(self, hole: Hole, start: int) -> tuple[Snippet, ...]:
         """Return the snippets for a training window that begins at `start`, the best first."""
         if not self.layout.retrieved_tokens or self.codebase is None:
             return ()
-        reach = self._reaches.find(hole, self.codebase.snapshot(self.tokenizer))
-        return self._unseen_snippets(self._context(reach), hole, start)
+        reach = self._reaches.find(hole, self.codebase.snapshot_at(hole, self.tokenizer))
+        return self._unseen_snippets(self._context(reach), hole, start, EACH_LINE_ANEW)
 
     def prompt(self, hole: Hole, reserve: int, window: Window | None = None, heal: bool = True) -> Prompt:
         """Return a prompt that leaves `reserve` tokens for the answer. The hole's middle is never read."""
@@ -126,6 +143,11 @@ class PromptBuilder:
         else:
             pieces.prefix += tail
 
+        if window.search_line is not None:
+            num_older_tokens = len(self._encode(hole.text[window.start : window.search_line])) - _RECENT_TOKENS
+            pieces.num_recent_tokens = max(1, len(pieces.prefix) + len(pieces.lead) - num_older_tokens)
+            pieces.suffix_break = self._suffix_break(hole, pieces.suffix)
+
         room = self.layout.limit - reserve
         if pieces.num_file_tokens > room - _MARKER_TOKENS:
             # The cut moves in steps. If it moved with each token that is typed, no cache would ever match.
@@ -135,7 +157,14 @@ class PromptBuilder:
         ids, _ = self._arranger.arrange(pieces, room)
         if not ids:  # a model needs one token to go on from
             ids = list(self.tokenizer.end_ids[:1] or self._encode("\n"))
-        return Prompt(tuple(ids), typed, tuple(pieces.suffix))
+        blocks = () if window.search_line is None else self._arranger.blocks(pieces)
+        return Prompt(tuple(ids), typed, tuple(pieces.suffix), blocks)
+
+    def prefix_block(self, hole: Hole, reserve: int, reading: Reading) -> Block | None:
+        """Return the block that will hold the text above a cursor, if there will be one. No search is needed for it."""
+        any_snippet = (Snippet(hole.path, "\n"),) if self.codebase and self.layout.retrieved_tokens else ()
+        window = replace(self._bare_window(hole, reading), snippets=any_snippet)
+        return next((block for block in self.prompt(hole, reserve, window).blocks if block.is_prefix), None)
 
     def fim_example(self, hole: Hole, window: Window, one_line: bool = False) -> FimExample:
         """Return the hole's prompt and answer. With `one_line`, the answer ends with its first line at the latest."""
@@ -158,12 +187,22 @@ class PromptBuilder:
         ids, context = self._arranger.arrange(pieces, self.layout.limit - len(middle))
         return FimExample((*ids, *middle), len(ids), tuple(context), cut=pieces.num_file_tokens < num_uncut_tokens)
 
-    def _unseen_snippets(self, context: CursorContext, hole: Hole, start: int) -> tuple[Snippet, ...]:
+    def _suffix_break(self, hole: Hole, suffix: list[int]) -> tuple[int, int] | None:
+        """The lines below are a block of their own, so that they stay cached when an editor closes a bracket."""
+        holds_break = self.tokenizer.holds_line_break
+        num_on_line = next((count for count, token in enumerate(suffix, 1) if holds_break[token]), None)
+        if num_on_line is None:
+            return None
+        end = line_end(hole.text, hole.end)
+        alone = self._encode(hole.text[end : end + _BREAK_CHARACTERS])
+        return num_on_line, next((token for token in alone if holds_break[token]), suffix[num_on_line - 1])
+
+    def _unseen_snippets(self, context: CursorContext, hole: Hole, start: int, reading: Reading) -> tuple[Snippet, ...]:
         """Return the snippets that a window from `start` on does not show anyway."""
         above = hole.text[start : line_start(hole.text, hole.start)]
         end = line_end(hole.text, hole.end)
         below = hole.text[end : end + int(self.layout.suffix_tokens * _MIN_CHARACTERS_PER_TOKEN)]
-        return context.snippets(above + below)
+        return context.snippets(above + below, reading.snippet_lines)
 
     def _pieces(self, hole: Hole, window: Window, anchor: int) -> Pieces:
         """Encode all of the prompt but its `_tail`."""
@@ -224,6 +263,13 @@ class PromptBuilder:
         if self.markers.file is None:
             return list(self._encode(fallback))
         return [self.markers.file, *self._encode(name)]
+
+
+def _as_at(hole: Hole, line: int) -> Hole:
+    """Return the cursor as it was when an earlier line was begun, with the same text below."""
+    if line == line_start(hole.text, hole.start):
+        return hole
+    return replace(hole, text=hole.text[:line] + hole.text[line_end(hole.text, hole.end) :], start=line, end=line)
 
 
 def _count_tokens_within(tokenizer: Tokenizer, ids: Sequence[int], num_bytes: int) -> int:

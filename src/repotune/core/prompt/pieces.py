@@ -24,6 +24,10 @@ class Pieces:
     prefix: list[int]
     suffix: list[int]
     lead: list[int]
+    num_recent_tokens: int = 0
+    """The number of tokens before the cursor that attend to all blocks."""
+    suffix_break: tuple[int, int] | None = None
+    """The number of the suffix's tokens up to its first line break, and the token that this break would have alone."""
 
     @property
     def num_file_tokens(self) -> int:

@@ -4,6 +4,7 @@ Both are the line with the smallest hash among those in range. That choice depen
 still while the cursor moves until the line leaves the range or a smaller one enters, so a cached prefix stays of use.
 """
 
+import re
 import zlib
 from dataclasses import dataclass, field
 
@@ -19,6 +20,7 @@ MAX_CHARACTERS_PER_TOKEN = 8
 _MIN_BUDGET_SHARE = 0.4  # away from the top of the file, a window fills at least this share of the prefix budget
 _MAX_LEAD_CHARACTERS = 400
 _MIN_DISTINCT_CHARACTERS = 4  # blank lines and lone brackets all look the same
+_LINE_WITH_TEXT = re.compile(r"^[^\S\n]*+\S", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class Window:
     """The file that the text was recognised as, for an editor that does not name it."""
     index: RepoIndex | None = field(default=None, compare=False)
     """The snapshot that the snippets and the counts came from. The request's drafts come from it too."""
+    search_line: int | None = None
+    """The start of the line that the snippets were found for, in a prompt that is read in blocks.
+
+    The text from just above that line to the cursor attends to the whole prompt.
+    """
 
 
 def find_anchor(text: str, cursor: int, lead_lines: int) -> int:
@@ -70,6 +77,14 @@ def find_window(tokenizer: Tokenizer, text: str, anchor: int, budget: int) -> in
         candidates.append(start)
         start = line_end(text, start) + 1
     return _line_with_smallest_hash(text, candidates) if candidates else min(start, anchor)
+
+
+def find_search_line(text: str, start: int, cursor: int, lines_per_search: int) -> int:
+    """Return the start of the line whose snippets serve a cursor. Lines are counted from a window's `start`."""
+    current = line_start(text, cursor)
+    starts = [match.start() for match in _LINE_WITH_TEXT.finditer(text, start, current)]
+    num_since_search = len(starts) % lines_per_search
+    return starts[-num_since_search] if num_since_search else current
 
 
 def reach_back(tokenizer: Tokenizer, text: str, anchor: int, tokens: int) -> int:

@@ -1,28 +1,23 @@
-"""The base model that a run starts from: the default one, and finding a generation's own again."""
+"""The base model that a run starts from: its name, and finding a generation's own again."""
 
 from pathlib import Path
 
 from repotune.core.model.device import choose_device
 from repotune.core.model.folders import locate, locate_tokenizer, model_fingerprint
 from repotune.core.runs.damage import damage_in_model
+from repotune.core.runs.default_base import default_base
 from repotune.core.runs.generation import GENERATIONS, RunGeneration
 from repotune.core.runs.naming import parse_run_name
 from repotune.core.runs.run import Run
 from repotune.core.shell import command_line
 from repotune.errors import ModelError, StorageError
 
-CPU_BASE = "Qwen/Qwen2.5-Coder-0.5B"
-GPU_BASE = "Qwen/Qwen2.5-Coder-1.5B"
 CHOOSE_A_BASE = "Choose a base with --base: a model folder, or a hub name like HuggingFaceTB/SmolLM2-135M."
-
-
-def default_base(device_type: str) -> str:
-    return GPU_BASE if device_type == "cuda" else CPU_BASE
 
 
 def base_name(asked: str | None, device: str) -> str:
     """Return the name to record for a base. A run, or its `model/`, stands for the weights that it serves now."""
-    name = asked or default_base(choose_device(device).type)
+    name = asked or default_base(choose_device(device)).base
     run_name = parse_run_name(name)
     if run_name is None and Path(name).name == "model" and Run.is_ours(Path(name).parent):
         run_name = parse_run_name(Path(name).parent)

@@ -1,7 +1,7 @@
 """Keeping what a run has learned out of the held-out files, which can move as a repository grows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +9,9 @@ from pathlib import Path
 from repotune.core import storage
 from repotune.core.corpus.document import Corpus, Document, Split
 from repotune.core.corpus.duplicates import drop_copies
+from repotune.core.corpus.history import has_enough_commits
 from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.replay import without_lines_of
 from repotune.core.model.folders import cached_tokenizer
 from repotune.core.progress import log
 from repotune.core.runs.layouts import LAYOUT_FILE
@@ -25,7 +27,7 @@ _REFILL_SHARE = 1 / 3  # of the unseen training files
 
 def without_learned(corpus: Corpus, learned: Corpus, languages: Languages) -> Corpus:
     """Move to the training side each file that `learned` trained on, even if it has been moved or edited since."""
-    by_path = {document.path: document for document in learned.documents if document.split == "train"}
+    by_path = {document.path: document for document in learned.training_files}
     by_digest = {document.sha256: document for document in by_path.values()}
     # A group of copies is named after its first member, so a marked group has a learned file in it.
     marked = [replace(document, path=_LEARNED_MARK + path) for path, document in by_path.items()]
@@ -45,6 +47,7 @@ def without_learned(corpus: Corpus, learned: Corpus, languages: Languages) -> Co
 def without_learned_by(model: str, corpus: Corpus, languages: Languages, needs_test: bool = True) -> Corpus:
     """Do the same for all that a named model has learned. A side that is left empty gets files that it has not seen.
 
+    Held-out commits lose the lines that the model has learned, and if too few are left then, files are held out.
     If no file is left to test on, that is an error where the caller `needs_test`.
     """
     folder = _folder_of(model)
@@ -54,6 +57,12 @@ def without_learned_by(model: str, corpus: Corpus, languages: Languages, needs_t
         if (folder / LAYOUT_FILE).exists() and maker_of(folder) is None:
             log.warning("%s does not say which files it learned, so some may be scored. Name its run instead.", model)
         return corpus
+
+    if corpus.history:
+        unseen = without_lines_learned_by(model, corpus)
+        if unseen.history and has_enough_commits(unseen.history):
+            return unseen
+        corpus = replace(corpus, history=None)
 
     unseen = corpus
     for learned in snapshots:
@@ -73,8 +82,8 @@ def without_learned_by(model: str, corpus: Corpus, languages: Languages, needs_t
             unseen = _refilled(side, unseen, known)
     if needs_test and corpus.part("test") and not unseen.part("test"):
         raise CorpusError(
-            f"{model} has learned all of these files, so none is left to score it on. Name the model that it was made "
-            "from, or other code."
+            f"{model} has learned all of these files, so none is left to score it on. Name its run, the model that "
+            "it was made from, or other code."
         )
     return unseen
 
@@ -87,13 +96,14 @@ def marks_behind(model: Path) -> list[FileMark]:
     return [mark for snapshot in _snapshots_behind(model) for mark in marks_of(snapshot)]
 
 
-def versions_known_to(model: str, today: Corpus) -> list[Sequence[Document]]:
-    """Return the files as a model has learned them. Without its snapshots, today's versions count as learned."""
+def without_lines_learned_by(model: str, today: Corpus) -> Corpus:
+    """Ask no line of the held-out commits that a model has learned. Without its snapshots, all of today's count."""
     folder = _folder_of(model)
     snapshots = list(_snapshots_behind(folder))
     in_snapshots = {mark for snapshot in snapshots for mark in marks_of(snapshot)}
     others = LearnedMarks([mark for mark in read_marks(folder) or [] if mark not in in_snapshots])
-    return [*(snapshot.part("train") for snapshot in snapshots), list(filter(others.knows, today.documents))]
+    learned = [file for snapshot in snapshots for file in snapshot.part("train")]
+    return without_lines_of(today, [*learned, *filter(others.knows, today.documents)])
 
 
 def _folder_of(model: str) -> Path:

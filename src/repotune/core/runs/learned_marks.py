@@ -64,8 +64,7 @@ def marks_of(corpus: Corpus) -> list[FileMark]:
             signature=signature_of(document.text).tobytes().hex(),
             cuts=document.cuts,
         )
-        for document in corpus.documents
-        if document.split == "train"
+        for document in corpus.training_files
     ]
 
 

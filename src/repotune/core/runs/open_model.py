@@ -17,6 +17,7 @@ from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.families import edit_markers
 from repotune.core.prompt.ownership import private_cache
 from repotune.core.runs.assessment import ServingOptions
+from repotune.core.runs.attention import Trial
 from repotune.core.runs.usage import UsageLog
 from repotune.errors import ConfigError
 
@@ -57,6 +58,8 @@ class OpenModel:
     """The generation that has learned next edits, if its run serves the base in its place."""
     corpus_rules: CorpusSettings = field(default_factory=CorpusSettings)
     """The settings that say which files in `sources` are read."""
+    trial: Trial | None = None
+    """The trial of block attention, if the base has had none. A server makes it in its spare time."""
 
     def complete(
         self,

@@ -97,7 +97,7 @@ def weights_of(name: str | Path, serving: Serving | None) -> Path:
     if not serving.is_tuned:
         log.info("%s For the tuned model, name %s.", serving.choice.reason, serving.generation.numbered_folder)
     elif serving.generation.is_unmeasured:
-        log.info("This model is unmeasured: it has learned the held-out files too.")
+        log.info("This model is unmeasured: it has learned what was held out too.")
     return serving.weights()
 
 

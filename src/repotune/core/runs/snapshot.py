@@ -4,7 +4,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from repotune.core import storage
-from repotune.core.corpus.document import Corpus, Document, Redaction, Skip
+from repotune.core.corpus.diffs import Hunk
+from repotune.core.corpus.document import Corpus, Document, FileChange, History, LaterCommit, Redaction, Skip
 from repotune.core.migrations import formats
 from repotune.errors import StorageError
 
@@ -21,15 +22,17 @@ def load_corpus(file: Path) -> Corpus:
             skipped=tuple(Skip(**stored) for stored in record["skipped"]),
             redactions=tuple(Redaction(**stored) for stored in record["redactions"]),
             digests=record["digests"],
+            history=_history(record["history"]) if record["history"] else None,
         )
     except (storage.DamagedFile, KeyError, TypeError) as error:
         raise StorageError(f"{file} is damaged. The `repotune fit` that made the run writes it again.") from error
 
 
 def corpus_fingerprint(corpus: Corpus) -> str:
-    return storage.fingerprint(
-        [(document.path, document.split, document.cuts, document.sha256) for document in corpus.documents]
-    )
+    files = [(document.path, document.split, document.cuts, document.sha256) for document in corpus.documents]
+    if corpus.history is None:
+        return storage.fingerprint(files)
+    return storage.fingerprint([files, corpus.history.cut_off, [commit.name for commit in corpus.history.commits]])
 
 
 def _harmless_digests(corpus: Corpus) -> dict[str, str] | None:
@@ -45,3 +48,16 @@ def _document(stored: storage.Json) -> Document:
     cuts = tuple(stored["cuts"]) if stored["cuts"] else None
     boilerplate = tuple(map(tuple, stored["boilerplate"]))
     return replace(Document(**stored), cuts=cuts, boilerplate=boilerplate, own_words=tuple(stored.get("own_words", ())))
+
+
+def _history(stored: storage.Json) -> History:
+    commits = [
+        LaterCommit(commit["name"], commit["split"], tuple(map(_change, commit["changes"])))
+        for commit in stored["commits"]
+    ]
+    return History(stored["cut_off"], stored["old_texts"], tuple(map(_document, stored["old_files"])), tuple(commits))
+
+
+def _change(stored: storage.Json) -> FileChange:
+    hunks = tuple(Hunk(start, end, tuple(new)) for start, end, new in stored["hunks"])
+    return FileChange(stored["path"], hunks, tuple(stored["new_lines"]))

@@ -6,6 +6,7 @@ from itertools import accumulate
 from repotune.core.corpus.diffs import earlier_paths, hunks_between, lines_of
 from repotune.core.corpus.document import Corpus, Document, Span
 from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.new_lines import new_starts
 from repotune.core.runs.learned import without_learned
 
 _LINES_AROUND = 2
@@ -22,6 +23,18 @@ def split_as_before(today: Corpus, before: Corpus, languages: Languages) -> Corp
     # A file that is split within itself is partly learned by design, so it keeps its cuts.
     documents = [own if own.cuts and own.path in earlier else safe for own, safe in zip(placed, checked, strict=True)]
     return replace(today, documents=tuple(documents))
+
+
+def all_for_training(corpus: Corpus) -> Corpus:
+    documents = tuple(replace(document, split="train", cuts=None) for document in corpus.documents)
+    return replace(corpus, documents=documents, history=None)
+
+
+def held_out_parts(corpus: Corpus) -> list[Document]:
+    """Return what training has not seen of today's files."""
+    if corpus.history:
+        return changed_parts(all_for_training(corpus), corpus)
+    return [*corpus.part("validation"), *corpus.part("test")]
 
 
 def changed_parts(today: Corpus, before: Corpus) -> list[Document]:
@@ -59,11 +72,8 @@ def _new_spans(old: str, new: str) -> list[Span]:
     lines = lines_of(new)
     starts = [0, *accumulate(map(len, lines))]
     spans = []
-    shift = 0
-    for hunk in hunks_between(lines_of(old), lines):
-        first = hunk.start + shift
+    for first, hunk in new_starts(list(hunks_between(lines_of(old), lines))):
         stop = first + len(hunk.new)
-        shift += len(hunk.new) - (hunk.end - hunk.start)
         if "".join(hunk.new).strip():
             spans.append((starts[max(0, first - _LINES_AROUND)], starts[min(len(lines), stop + _LINES_AROUND)]))
     return spans

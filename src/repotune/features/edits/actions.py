@@ -53,12 +53,11 @@ def add_edit_actions(server: EditorServer) -> None:
         edit = types.WorkspaceEdit({uri: [_text_edit(source, hunk)]})
         return [types.CodeAction(_title(hunk), _ACTION, edit=edit)]
 
-    @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
-    def opened(params: types.DidOpenTextDocumentParams) -> None:
-        uri = params.text_document.uri
-        if not server.why_left_alone(uri):
-            texts[uri] = params.text_document.text
-            places.opened(uri, texts[uri])
+    def opened(uri: str, text: str) -> None:
+        texts[uri] = text
+        places.opened(uri, text)
+
+    server.open_listeners.append(opened)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
     def changed(params: types.DidChangeTextDocumentParams) -> None:

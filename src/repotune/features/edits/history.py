@@ -14,11 +14,11 @@ from repotune.core import storage
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus import rules, secrets, text
 from repotune.core.corpus.diffs import Hunk, hunks_between, lines_of, telling_lines
-from repotune.core.corpus.document import Corpus, Document, Split
-from repotune.core.corpus.git import Git, Touched
+from repotune.core.corpus.document import Corpus, Document, History, Split
+from repotune.core.corpus.git import Git, Renames, Touched
 from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.reading import mask_secrets
 from repotune.core.corpus.roots import resolve_roots
-from repotune.core.corpus.scan import mask_secrets
 from repotune.core.corpus.walk import Found, walk
 from repotune.core.migrations import formats
 from repotune.errors import CorpusError
@@ -112,7 +112,7 @@ def mine(paths: Sequence[Path], corpus: Corpus, settings: CorpusSettings, most_c
     """Read the history of the repositories at `paths`, and split it.
 
     Only the training files' past is trained on. The test is all that follows `until`, or else the newest of the
-    commits that touch test files.
+    commits that touch test files. Where the corpus holds out commits, edits are validated and tested on the same.
     """
     commits: dict[Split, list[Commit]] = {"train": [], "validation": [], "test": []}
     lacks = []
@@ -125,9 +125,13 @@ def mine(paths: Sequence[Path], corpus: Corpus, settings: CorpusSettings, most_c
                 raise CorpusError(lack)
             last = git.commit(settings.until or "HEAD")
             reader = _CommitReader(git, label, settings, most_commits)
-            past = reader.read(last, code_splits)
             if settings.until:
                 commits["test"] += reader.read(f"{last}..HEAD", _todays_code(root, label, settings, code_splits))
+            if corpus.history:
+                for side, span in _spans(corpus.history, last).items():
+                    commits[side] = commits[side] or _kept_for(side, reader.read(span, code_splits))
+                continue
+            past = reader.read(last, code_splits)
         except CorpusError as error:
             lacks.append(f"{str(error).rstrip('.')}. Its edits are all made up.")
             continue
@@ -144,6 +148,25 @@ def mine(paths: Sequence[Path], corpus: Corpus, settings: CorpusSettings, most_c
                 if revisions:
                     commits[side].append(Commit(commit.name, tuple(revisions)))
     return EditHistory(commits, tuple(lacks))
+
+
+def _spans(history: History, last: str) -> dict[Split, str]:
+    last_validated = history.commits_of("validation")[-1].name
+    return {
+        "train": history.cut_off,
+        "validation": f"{history.cut_off}..{last_validated}",
+        "test": f"{last_validated}..{last}",
+    }
+
+
+def _kept_for(side: Split, commits: list[Commit]) -> list[Commit]:
+    """Test files stay whole, to be parsed. The other sides keep only the stretches around their hunks."""
+    if side == "test":
+        return commits
+    return [
+        Commit(commit.name, tuple(stretch for revision in commit.revisions for stretch in revision.stretches()))
+        for commit in commits
+    ]
 
 
 def _held_out_lines(corpus: Corpus) -> set[str]:
@@ -221,14 +244,9 @@ class _CommitReader:
 
     def _follow_renames(self, span: str, wanted: Collection[str]) -> Iterator[tuple[str, list[Touched]]]:
         """Yield each commit's name and the wanted files that it changed, under today's paths."""
-        todays_paths = {path.removeprefix(self._label): path for path in wanted if path.startswith(self._label)}
+        renames = Renames({path.removeprefix(self._label): path for path in wanted if path.startswith(self._label)})
         for commit, touched in self._git.log(span, self._max_commits):
-            files = [replace(file, path=todays_paths[file.path]) for file in touched if file.path in todays_paths]
-            for file in touched:
-                if file.old_path != file.path:  # the file that had this name before is another one
-                    todays_paths.pop(file.path, None)
-                    todays_paths.pop(file.old_path, None)
-            todays_paths |= {file.old_path: file.path for file in files}
+            files = renames.follow(touched)
             if len(touched) <= _MAX_FILES:
                 yield commit, [file for file in files if file.old_blob and not file.path.endswith(".ipynb")]
 
@@ -240,7 +258,7 @@ class _CommitReader:
         for blob, content in self._decoded(self._git.read(list(paths), settings.max_file_bytes)):
             if not rules.text_reason(content, settings.max_line_length):
                 versions[blob] = Document(paths[blob], self._languages.of(paths[blob], content), content)
-        masked = mask_secrets(list(versions.values()), self._known_secrets)[0]
+        masked = mask_secrets(list(versions.values()), self._known_secrets).documents
         return dict(zip(versions, masked, strict=True))
 
     def _find_secrets(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from repotune.core.corpus.replay import held_out_files
 from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.snapshot import corpus_fingerprint
 from repotune.evaluate.eval_set import EvalSet
@@ -46,11 +47,13 @@ class EditScorer:
             return score_edits(answer_edits(title, rewriter, cases, threshold), languages)
 
         real = score("real edits", real_edits(history.commits["test"], count, seed))
-        synthetic = score("synthetic edits", synthetic_edits(corpus.part("test"), languages, count // 4 + 1, seed))
+        test_files = held_out_files(corpus, "test")
+        synthetic = score("synthetic edits", synthetic_edits(test_files, languages, count // 4 + 1, seed))
         caveats = list(history.lacks)
         if real is None:
             caveats.append("No held-out commit has a small edit, so there is no figure for real edits.")
-        held_out = f"the commits after {self.until}" if self.until else "the newest commits to the test files"
+        newest = "the newest commits" if corpus.history else "the newest commits to the test files"
+        held_out = f"the commits after {self.until}" if self.until else newest
         return replace(report, edits=EditSection(threshold, held_out, tuple(caveats), real, synthetic))
 
     def _choose_threshold(self, history: EditHistory, rewriter: Rewriter, count: int) -> float:
@@ -58,5 +61,6 @@ class EditScorer:
         cases = real_edits(history.commits["validation"], count, eval_set.seed)
         quiet_cases = [case for case in cases if not case.due]
         if len(quiet_cases) < _FEWEST_QUIET:
-            cases += synthetic_edits(eval_set.corpus.part("validation"), eval_set.languages, count, eval_set.seed)
+            files = held_out_files(eval_set.corpus, "validation")
+            cases += synthetic_edits(files, eval_set.languages, count, eval_set.seed)
         return choose_edit_threshold(answer_edits("edits, for a threshold", rewriter, cases, 0))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from repotune.core.config.sections import CorpusSettings, EditSettings
 from repotune.core.corpus.document import Corpus, Split
+from repotune.core.corpus.replay import held_out_files
 from repotune.core.prompt.families import MarkerKind
 from repotune.core.runs.generation import RunGeneration
 from repotune.features.edits.history import EditHistory, mine
@@ -60,7 +61,7 @@ class EditSource:
         return sum(len(revision.hunks) for commit in self.history.commits[side] for revision in commit.revisions)
 
     def _stream(self, side: Split, setup: StreamSetup) -> EditStream:
-        documents = self.corpus.part(side)
+        documents = held_out_files(self.corpus, side)
         commits = self.history.of_files(side, {document.path for document in documents})
         builder = EditBuilder(setup.builder)
         share = self.settings.made_up_share

@@ -11,6 +11,7 @@ from repotune.core.engine.endings import Endings
 from repotune.core.engine.generation import Generation, Request
 from repotune.core.prompt.builder import Prompt, PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.prompt.reading import WHOLE
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.generation import RunGeneration
 from repotune.evaluate.systems import ModelName
@@ -21,6 +22,7 @@ class HostedSampler:
     """This `TextGenerator` cannot be constrained or stopped midway."""
 
     batch_size = 32
+    reading = WHOLE
 
     def __init__(self, service: TinkerService, tokenizer: Tokenizer, context: int, **weights: str | None) -> None:
         self.tokenizer = tokenizer

@@ -65,10 +65,13 @@ class EditorServer(LanguageServer):
         self.readiness = "The model is still loading."
         self.last_outcome: str | None = None
         """A sentence that says what became of the last request."""
+        self.open_listeners: list[Callable[[str, str], None]] = []
+        """The functions that are given the URI and the text of each opened document that is not left alone."""
 
         menu_options = types.CompletionOptions(trigger_characters=[".", "(", " "])
         self.feature(_MALFORMED_REQUEST)(_refuse)
         self.feature(types.INITIALIZED)(_load)
+        self.feature(types.TEXT_DOCUMENT_DID_OPEN)(_opened)
         self.feature(_CURSOR_MOVED)(_read_ahead)
         self.feature(types.TEXT_DOCUMENT_INLINE_COMPLETION, types.InlineCompletionOptions())(_complete_inline)
         self.feature(types.TEXT_DOCUMENT_COMPLETION, menu_options)(_complete_in_menu)
@@ -188,6 +191,15 @@ def _say_why(server: EditorServer, *arguments: object) -> str:
 
 def _refuse(server: EditorServer, method: object) -> None:
     raise JsonRpcInvalidParams(f"The params of {method} lack a field that LSP requires, or have one out of range.")
+
+
+def _opened(server: EditorServer, params: types.DidOpenTextDocumentParams) -> None:
+    """This is no coroutine, so that the listeners hear of the document before any change to it."""
+    document = params.text_document
+    if server.why_left_alone(document.uri) is None:
+        for listener in server.open_listeners:
+            listener(document.uri, document.text)
+        server.suggester.opened(_path_of(document.uri), document.text)
 
 
 async def _read_ahead(server: EditorServer, params: Any) -> None:

@@ -7,10 +7,12 @@ from itertools import accumulate
 
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.secrets.binding import Span
+from repotune.core.corpus.secrets.lexer import lex
 from repotune.core.corpus.secrets.masking import GAP_MARK, MASK
 from repotune.core.corpus.secrets.withholding import find_withheld, replace_spans
 
 _BLANK_MASK = GAP_MARK * len(MASK)
+_SHORTEST_RETRACTED = 4
 
 
 def masks_in(document: Document) -> list[Span]:
@@ -27,10 +29,32 @@ def for_learning(document: Document) -> Document:
 
     A hole or a window could cut a literal into pieces that look harmless, so it goes before either is chosen.
     """
-    blanked = replace_spans(document.text, masks_in(document), _BLANK_MASK)
-    spans = find_withheld(blanked)
+    return _with_masks(document, find_withheld(_blanked(document)))
+
+
+def without_retracted(old: Document, todays_text: str) -> Document:
+    """Return an earlier version of a file with a mask for each quoted literal that the file has lost since.
+
+    Its author may have taken out a secret that no rule knows.
+    """
+    todays_literals = {lexeme.text for lexeme in lex(todays_text, (0, len(todays_text))) if lexeme.is_literal}
+    blanked = _blanked(old)
+    retracted = []
+    for lexeme in lex(blanked, (0, len(blanked))):
+        is_long_literal = lexeme.is_literal and len(lexeme.text) >= _SHORTEST_RETRACTED
+        if is_long_literal and lexeme.text not in todays_literals and GAP_MARK not in lexeme.text:
+            retracted.append(lexeme.span)
+    return _with_masks(old, retracted)
+
+
+def _blanked(document: Document) -> str:
+    return replace_spans(document.text, masks_in(document), _BLANK_MASK)
+
+
+def _with_masks(document: Document, spans: list[Span]) -> Document:
     if not spans:
         return document
+    blanked = _blanked(document)
     starts = [start for start, _ in spans]
     shifts = [0, *accumulate(len(MASK) - (end - start) for start, end in spans)]
 

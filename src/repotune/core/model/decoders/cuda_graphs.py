@@ -26,6 +26,7 @@ class GraphDecoder:
     """
 
     rolls_back = True
+    can_join = True
 
     def __init__(self, eager: EagerDecoder) -> None:
         self._eager = eager
@@ -48,6 +49,9 @@ class GraphDecoder:
             return self._eager.forward(feeds)
         _, logits = self._step(feeds[0])
         return [logits]
+
+    def join(self, target: StaticCache, source: StaticCache, start: int, stop: int) -> None:
+        self._eager.join(target, source, start, stop)
 
     def forward_with_states(self, feeds: Sequence[Feed]) -> list[StatesAndLogits]:
         if not _is_narrow(feeds):

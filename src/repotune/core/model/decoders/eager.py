@@ -8,10 +8,10 @@ from torch.nn import functional
 
 from repotune.core.model import torch_private
 from repotune.core.model.config import ModelConfig
-from repotune.core.model.decoders.protocol import Feed, StaticCache, bytes_per_token, embed
+from repotune.core.model.decoders.protocol import Feed, Interrupt, StaticCache, bytes_per_token, embed
 from repotune.core.model.decoders.states import StatesAndLogits
 from repotune.core.model.device import dtype_name, without_cudnn_attention
-from repotune.core.model.rotary import rotary_tables, rotate
+from repotune.core.model.rotary import rotary_tables, rotate, shifted
 from repotune.core.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, fused, layer_weights
 
 Linear = Callable[[torch.Tensor], torch.Tensor]
@@ -37,6 +37,7 @@ class _Layer:
 
 class EagerDecoder:
     rolls_back = True
+    can_join = True
 
     def __init__(
         self,
@@ -91,6 +92,15 @@ class EagerDecoder:
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
         return [logits for _, logits in self._forward(feeds, embed(self.embeddings, feeds))]
 
+    def join(self, target: StaticCache, source: StaticCache, start: int, stop: int) -> None:
+        target.check_join(source, start, stop)
+        position = len(target.ids)
+        keys, values = source.block[..., start:stop, :].unbind(1)
+        joined = target.block[..., position : position + stop - start, :]
+        joined[:, 0] = shifted(keys, self.config.rotary_angles(self._indices([position - start])))
+        joined[:, 1] = values
+        target.ids += source.ids[start:stop]
+
     def forward_with_states(self, feeds: Sequence[Feed], inputs: torch.Tensor | None = None) -> list[StatesAndLogits]:
         """A draft head gives `inputs` [tokens, hidden], which are read in place of the embeddings and written over."""
         if inputs is None:
@@ -110,6 +120,8 @@ class EagerDecoder:
             output_places += range(len(positions) - feed.outputs, len(positions))
             attends.append(self.attention(feed.cache, torch.arange(start, end, device=self.device), end))
         attend = attends[0] if len(feeds) == 1 else _side_by_side(attends, [len(feed.ids) for feed in feeds])
+        if feeds[0].interrupt:
+            attend = _until(feeds[0].interrupt, attend)
 
         with without_cudnn_attention():
             states = self.backbone(inputs.to(self.device, self.dtype), self._indices(positions), attend)
@@ -180,6 +192,14 @@ def _side_by_side(attends: list[Attend], token_counts: list[int]) -> Attend:
         return torch.cat([attend_feed(layer, q, kv) for attend_feed, q, kv in parts])
 
     return attend
+
+
+def _until(interrupt: Interrupt, attend: Attend) -> Attend:
+    def checked(layer: int, query: torch.Tensor, key_value: torch.Tensor) -> torch.Tensor:
+        interrupt.check()
+        return attend(layer, query, key_value)
+
+    return checked
 
 
 def head_norms(layer: Weights, config: ModelConfig) -> torch.Tensor:

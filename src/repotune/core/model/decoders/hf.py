@@ -3,14 +3,17 @@
 import copy
 import inspect
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
 
+from repotune.core.model.decoders.probing import keys_only_rotate
 from repotune.core.model.decoders.protocol import Feed
 from repotune.core.model.decoders.states import StatesAndLogits
 from repotune.core.model.device import dtype_name, without_cudnn_attention
 from repotune.core.model.folders import context_limit
+from repotune.core.model.rotary import shifted
 
 
 class HfCache:
@@ -53,6 +56,29 @@ class HfDecoder:
 
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
         return [self._forward(feed) for feed in feeds]
+
+    @cached_property
+    def can_join(self) -> bool:
+        if not self.rolls_back or self._frequencies is None:
+            return False
+        return keys_only_rotate(self, lambda cache: [layer.keys for layer in cache.state.layers])
+
+    def join(self, target: HfCache, source: HfCache, start: int, stop: int) -> None:
+        from transformers import DynamicCache
+
+        assert self._frequencies is not None
+        if target.state is None:
+            target.state = DynamicCache()
+        angles = (len(target.ids) - start) * self._frequencies
+        for number, layer in enumerate(source.state.layers):  # [1, kv_heads, tokens, size] each
+            target.state.update(shifted(layer.keys[:, :, start:stop], angles), layer.values[:, :, start:stop], number)
+        target.ids += source.ids[start:stop]
+
+    @cached_property
+    def _frequencies(self) -> torch.Tensor | None:
+        """The model's angles for one position, if all of its layers have the same."""
+        tables = [table for name, table in self._model.named_buffers() if name.endswith(".inv_freq")]
+        return tables[0].float() if len(tables) == 1 else None
 
     def forward_with_states(self, feeds: Sequence[Feed]) -> list[StatesAndLogits]:
         # Architectures differ in what they call their last states, but all of them hand those to the head.

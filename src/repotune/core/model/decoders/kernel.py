@@ -9,10 +9,12 @@ from torch.nn import functional
 
 from repotune.core.model.config import ModelConfig
 from repotune.core.model.decoders.eager import head_norms
-from repotune.core.model.decoders.protocol import Feed, StaticCache, bytes_per_token, embed
+from repotune.core.model.decoders.protocol import Feed, Interrupted, StaticCache, bytes_per_token, embed
 from repotune.core.model.decoders.states import StatesAndLogits
 from repotune.core.model.native.library import packed, padded, usable_builds, whole_blocks
 from repotune.core.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, fused, layer_weights
+
+_INTERRUPTED = 2  # as in decode.c
 
 
 class _CLayer(ctypes.Structure):
@@ -36,6 +38,7 @@ class _CFeed(ctypes.Structure):
 
 class KernelDecoder:
     rolls_back = True
+    can_join = True
     precision = "int8"
 
     def __init__(self, config: ModelConfig, weights: Mapping[str, torch.Tensor], build: str | None = None) -> None:
@@ -79,6 +82,16 @@ class KernelDecoder:
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
         return self._forward(feeds, embed(self._embeddings, feeds).float())
 
+    def join(self, target: StaticCache, source: StaticCache, start: int, stop: int) -> None:
+        target.check_join(source, start, stop)  # the kernel itself checks no bounds
+        self._library.kernel_join(
+            ctypes.byref(self._model),
+            ctypes.byref(_CFeed(target.block.data_ptr(), target.capacity, len(target.ids), stop - start, 0)),
+            ctypes.byref(_CFeed(source.block.data_ptr(), source.capacity, start, stop - start, 0)),
+            torch.get_num_threads(),
+        )
+        target.ids += source.ids[start:stop]
+
     def forward_with_states(self, feeds: Sequence[Feed], inputs: torch.Tensor | None = None) -> list[StatesAndLogits]:
         """A draft head gives `inputs` [tokens, hidden], which are read in place of the embeddings and written over."""
         if inputs is None:
@@ -104,15 +117,19 @@ class KernelDecoder:
             c_feeds[number] = _CFeed(cache.block.data_ptr(), cache.capacity, len(cache.ids), count, feed.outputs)
         counts = [feed.outputs for feed in feeds]
         logits = torch.empty(sum(counts), self._model.vocabulary, dtype=torch.float32)
-        failed = self._library.kernel_forward(
+        interrupt = feeds[0].interrupt
+        failure = self._library.kernel_forward(
             ctypes.byref(self._model),
             c_feeds,
             len(feeds),
             c_void_p(states.data_ptr()),
             c_void_p(logits.data_ptr()),
             torch.get_num_threads(),
+            ctypes.byref(interrupt.flag) if interrupt else None,
         )
-        if failed:
+        if failure == _INTERRUPTED:
+            raise Interrupted
+        if failure:
             raise MemoryError
         for feed in feeds:
             feed.cache.ids += feed.ids

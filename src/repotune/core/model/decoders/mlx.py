@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 
 from repotune.core.extras import require
 from repotune.core.model.config import rope_of
+from repotune.core.model.decoders.probing import keys_only_rotate
 from repotune.core.model.decoders.protocol import Feed
 from repotune.core.model.decoders.states import StatesAndLogits
 from repotune.core.model.folders import context_limit, read_hf_config
@@ -82,6 +84,22 @@ class MlxDecoder:
 
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
         return [output.logits for output in self.forward_with_states(feeds)]
+
+    @cached_property
+    def can_join(self) -> bool:
+        has_rope = all(hasattr(getattr(layer, "self_attn", None), "rope") for layer in self._model.layers)
+        if not (self.rolls_back and has_rope):
+            return False
+        return keys_only_rotate(self, lambda cache: [_tensor(own.keys[:, :, : own.offset]) for own in cache.layers])
+
+    def join(self, target: MlxCache, source: MlxCache, start: int, stop: int) -> None:
+        shift = len(target.ids) - start
+        for layer, own, other in zip(self._model.layers, target.layers, source.layers, strict=True):
+            keys = other.keys[:, :, start:stop]  # [1, kv_heads, tokens, size]
+            # As sequences of one token each, they all turn by the same angles.
+            rotated = layer.self_attn.rope(keys.reshape(1, -1, 1, keys.shape[-1]), offset=shift).reshape(keys.shape)
+            own.update_and_fetch(rotated, other.values[:, :, start:stop])
+        target.ids += source.ids[start:stop]
 
     def forward_with_states(self, feeds: Sequence[Feed]) -> list[StatesAndLogits]:
         return [self._forward(feed) for feed in feeds]

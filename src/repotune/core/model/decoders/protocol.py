@@ -1,5 +1,6 @@
-"""What the engine needs of a model: feed tokens behind a cache, get logits, roll the cache back."""
+"""What the engine needs of a model: feed tokens behind a cache, get logits, and roll back or join caches."""
 
+import ctypes
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,12 +22,32 @@ class Cache(Protocol):
     def copy_from(self, other: Self, length: int) -> None: ...
 
 
+class Interrupted(Exception):
+    """A pass was given up. Its caches are as they were before it."""
+
+
+class Interrupt:
+    """A signal that another thread may raise during a pass. A decoder that can give the pass up looks at each layer."""
+
+    def __init__(self) -> None:
+        self.flag = ctypes.c_int32(0)
+
+    def set(self) -> None:
+        self.flag.value = 1
+
+    def check(self) -> None:
+        if self.flag.value:
+            raise Interrupted
+
+
 @dataclass(frozen=True)
 class Feed:
     cache: Any
     ids: Sequence[int]
     outputs: int
     """The number of tokens at the end whose logits are wanted."""
+    interrupt: Interrupt | None = None
+    """The signal for a feed that nobody waits for. Such a feed has its pass to itself."""
 
 
 class Decoder(Protocol):
@@ -36,10 +57,17 @@ class Decoder(Protocol):
     """False if undoing a token means reading all the others again, so that drafts cannot pay."""
     cache_bytes_per_token: int
 
+    @property
+    def can_join(self) -> bool:
+        """True if a cached token can move to another position, as it can where only its key's rotation tells that."""
+
     def new_cache(self, capacity: int) -> Cache: ...
 
     def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
         """Append each feed to its cache, in one pass over the weights. Return float32 [outputs, vocabulary] each."""
+
+    def join(self, target: Any, source: Any, start: int, stop: int) -> None:
+        """Append the tokens `start` to `stop` of one cache to another, with their keys rotated to the new positions."""
 
 
 class StaticCache:
@@ -58,6 +86,10 @@ class StaticCache:
         span = _whole_tiles(length)
         self.block[..., :span, :] = other.block[..., :span, :]
         self.ids = other.ids[:length]
+
+    def check_join(self, source: "StaticCache", start: int, stop: int) -> None:
+        if source is self or not 0 <= start <= stop <= len(source.ids) or len(self.ids) + stop - start > self.capacity:
+            raise IndexError("the tokens to join do not fit their caches")
 
 
 def embed(table: torch.Tensor, feeds: Sequence[Feed]) -> torch.Tensor:

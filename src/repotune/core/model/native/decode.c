@@ -25,6 +25,8 @@ typedef struct {
     int32_t capacity, start, count, outputs;
 } Feed;
 
+enum { OUT_OF_MEMORY = 1, INTERRUPTED = 2 };
+
 int kernel_panel(void) { return PANEL; }
 
 int kernel_threaded(void) { return THREADED; }
@@ -134,8 +136,58 @@ static void attend(const Model *model, int layer, const Feed *feed, int kv_head,
     }
 }
 
-/* `state` holds the feeds' embeddings, [tokens][hidden], and is overwritten. Returns 0, or 1 if memory ran out. */
-int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float *state, float *logits, int threads) {
+/* Rotates one tile of keys, [head_size][PANEL], by the angles of `shift` positions, which may be negative. */
+static void shift_tile(const Model *model, int shift, half *tile) {
+    int pairs = model->head_size / 2;
+    const float *cos = model->cos + (size_t)abs(shift) * pairs, *sin = model->sin + (size_t)abs(shift) * pairs;
+    for (int at = 0; at < pairs * PANEL; at += LANES) {
+        float cosine = cos[at / PANEL], sine = shift < 0 ? -sin[at / PANEL] : sin[at / PANEL];
+        floats first = widen(tile + at), second = widen(tile + pairs * PANEL + at);
+        narrow_all(first * cosine - second * sine, tile + at);
+        narrow_all(second * cosine + first * sine, tile + pairs * PANEL + at);
+    }
+}
+
+/* Copies `count` keys from one cache's head to another's, and rotates them to their new positions. */
+static void move_keys(const Model *model, const half *from, int start, int count, half *to, int position) {
+    size_t size = model->head_size;
+    half tile[size * PANEL], row[2 * PANEL];
+    for (int done = 0; done < count;) {
+        int source = start + done, target = position + done, lane = target % PANEL;
+        int width = smaller(PANEL - lane, count - done);
+        const half *left = from + (size_t)(source / PANEL) * PANEL * size;
+        const half *right = source % PANEL + width > PANEL ? left + PANEL * size : left;
+        for (size_t i = 0; i < size; i++) {
+            memcpy(row, left + i * PANEL, sizeof(half) * PANEL);
+            memcpy(row + PANEL, right + i * PANEL, sizeof(half) * PANEL);
+            memcpy(tile + i * PANEL, row + source % PANEL, sizeof(half) * PANEL);
+        }
+        shift_tile(model, position - start, tile);
+        half *into = to + (size_t)(target / PANEL) * PANEL * size;
+        if (width == PANEL) memcpy(into, tile, sizeof tile);
+        else
+            for (size_t i = 0; i < size; i++) memcpy(into + i * PANEL + lane, tile + i * PANEL, sizeof(half) * width);
+        done += width;
+    }
+}
+
+/* Copies the `count` tokens from `from->start` on to `to->start` in another cache. */
+void kernel_join(const Model *model, const Feed *to, const Feed *from, int threads) {
+    size_t size = model->head_size;
+#pragma omp parallel for collapse(2) num_threads(threads)
+    for (int layer = 0; layer < model->depth; layer++)
+        for (int head = 0; head < model->kv_heads; head++) {
+            move_keys(model, keys_of(model, from, layer, head), from->start, from->count,
+                      keys_of(model, to, layer, head), to->start);
+            memcpy(values_of(model, to, layer, head) + to->start * size,
+                   values_of(model, from, layer, head) + from->start * size, sizeof(half) * from->count * size);
+        }
+}
+
+/* `state` holds the feeds' embeddings, [tokens][hidden], and is overwritten. If `interrupt` is given, another thread may
+ * set it to end the pass at the next layer. Returns 0, OUT_OF_MEMORY or INTERRUPTED. */
+int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float *state, float *logits, int threads,
+                   const volatile int32_t *interrupt) {
     int hidden = model->hidden, wide = model->intermediate, attended = model->heads * model->head_size;
     int projected = attended + 2 * model->kv_heads * model->head_size, group = model->heads / model->kv_heads;
     int tokens = 0, wanted = 0, span = 0, offsets[feed_count];
@@ -148,13 +200,18 @@ int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float 
     float *buffer = malloc(sizeof(float) * tokens * larger(wide, projected));
     float *scores = malloc(sizeof(float) * threads * QUERIES * span);
     Block *blocks = malloc(sizeof(Block) * tokens * larger(wide, larger(hidden, attended)) / BLOCK);
-    int failed = !buffer || !scores || !blocks;
+    int failure = buffer && scores && blocks ? 0 : OUT_OF_MEMORY;
 
-    if (!failed)
+    if (!failure)
 #pragma omp parallel num_threads(threads)
     {
         for (int number = 0; number < model->depth; number++) {
             const Layer *layer = model->layers + number;
+            if (interrupt) {
+#pragma omp single
+                failure = *interrupt ? INTERRUPTED : 0;
+                if (failure) break;
+            }
 #pragma omp for
             for (size_t t = 0; t < (size_t)tokens; t++)
                 normalize_and_quantize(model, state + t * hidden, layer->attention_norm, blocks + t * hidden / BLOCK);
@@ -190,7 +247,7 @@ int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float 
             product(layer->down, hidden, wide, blocks, tokens, ADD, state);
         }
         size_t outputs = 0;
-        for (int f = 0; f < feed_count; outputs += feeds[f++].outputs) {
+        for (int f = 0; f < feed_count && !failure; outputs += feeds[f++].outputs) {
             const float *first = state + (size_t)(offsets[f] + feeds[f].count - feeds[f].outputs) * hidden;
 #pragma omp for
             for (size_t t = 0; t < (size_t)feeds[f].outputs; t++)
@@ -202,5 +259,5 @@ int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float 
     free(buffer);
     free(scores);
     free(blocks);
-    return failed;
+    return failure;
 }

@@ -36,6 +36,7 @@ typedef uint16_t half;
 INLINE ints dot4(ints sum, ints w, ints x) { return (ints)vdotq_s32((int32x4_t)sum, (int8x16_t)w, (int8x16_t)x); }
 INLINE floats widen(const half *from) { return (floats)vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from))); }
 INLINE half narrow(float value) { return vget_lane_u16(vreinterpret_u16_f16(vcvt_f16_f32(vdupq_n_f32(value))), 0); }
+INLINE void narrow_all(floats values, half *to) { vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32((float32x4_t)values))); }
 INLINE unsigned lanes_set(ints mask) { return vaddvq_s32((int32x4_t)(mask & (ints){1, 2, 4, 8})); }
 #define FLUSHING /* subnormal numbers cost nothing here */
 
@@ -45,11 +46,13 @@ INLINE unsigned lanes_set(ints mask) { return vaddvq_s32((int32x4_t)(mask & (int
 #define X86(name) _mm512_##name
 typedef __m512i bytes;
 INLINE floats widen(const half *from) { return (floats)_mm512_cvtph_ps(_mm256_loadu_si256((const void *)from)); }
+INLINE void narrow_all(floats values, half *to) { _mm256_storeu_si256((void *)to, _mm512_cvtps_ph((__m512)values, 0)); }
 INLINE unsigned lanes_set(ints mask) { return _mm512_movepi32_mask((bytes)mask); }
 #else
 #define X86(name) _mm256_##name
 typedef __m256i bytes;
 INLINE floats widen(const half *from) { return (floats)_mm256_cvtph_ps(_mm_loadu_si128((const void *)from)); }
+INLINE void narrow_all(floats values, half *to) { _mm_storeu_si128((void *)to, _mm256_cvtps_ph((__m256)values, 0)); }
 INLINE unsigned lanes_set(ints mask) { return _mm256_movemask_ps((__m256)mask); }
 #endif
 

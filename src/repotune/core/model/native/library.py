@@ -50,7 +50,7 @@ def _open(name: str) -> ctypes.CDLL | str:
         library = ctypes.CDLL(spec.origin)
     except OSError as error:
         return f"it cannot be loaded ({error}). {_COMPILE_HINT}"
-    if not hasattr(library, "kernel_pack"):
+    if not hasattr(library, "kernel_join"):
         return f"it was compiled from older source. {_COMPILE_HINT}"
     return library
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from repotune.core.corpus.document import Document
+from repotune.core.corpus.document import Document, Hole
 from repotune.core.prompt.context.index import RepoIndex
 from repotune.core.prompt.tokenizer import Tokenizer
 
@@ -24,6 +24,10 @@ class Codebase:
         if self._index is None:
             self._index = RepoIndex.of(self._documents, tokenizer)
         return self._index
+
+    def snapshot_at(self, hole: Hole, tokenizer: Tokenizer) -> RepoIndex:
+        """Return the index for a request at this hole."""
+        return self.snapshot(tokenizer)
 
     def replace(self, index: RepoIndex) -> None:
         self._index = index

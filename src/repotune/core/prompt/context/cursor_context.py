@@ -1,4 +1,4 @@
-"""The retriever. It finds a line's snippets and the blend's counts, which both hold while the line is typed."""
+"""The retriever. It searches from one line, for snippets and for the blend's counts."""
 
 from functools import cached_property
 
@@ -14,16 +14,15 @@ class CursorContext:
         self._tokenizer = tokenizer
         self._reach = reach
         self._places = similar_places(reach)
+        self._snippets: dict[int, list[Snippet]] = {}
         self.path = reach.path
 
-    def snippets(self, in_view: str) -> tuple[Snippet, ...]:
+    def snippets(self, in_view: str, num_lines: int) -> tuple[Snippet, ...]:
         """Return the snippets, the best first, without those that the prompt has `in_view` already."""
-        return tuple(snippet for snippet in self._snippets if snippet.text not in in_view)
+        if num_lines not in self._snippets:
+            self._snippets[num_lines] = [place.snippet(self._tokenizer, num_lines) for place in self._places]
+        return tuple(snippet for snippet in self._snippets[num_lines] if snippet.text not in in_view)
 
     @cached_property
     def counter(self) -> NgramCounter:
         return NgramCounter(self._tokenizer, self._reach, self._places)
-
-    @cached_property
-    def _snippets(self) -> list[Snippet]:
-        return [place.snippet(self._tokenizer) for place in self._places]

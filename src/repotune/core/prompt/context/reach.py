@@ -6,6 +6,7 @@ A reach follows from the lines above and below the cursor's own, so it stays the
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.ownership import private_cache
 from repotune.core.prompt.tokenizer import Tokenizer
 
-REMEMBERED_LINES = 32  # the present one and the next, for each of a team's typists
+REMEMBERED_LINES = 32  # the present one, the next and that of the last search, for each of a team's typists
 
 _OWN_FILE_CHARACTERS = 24_000  # on each side of the cursor
 _PERHAPS_CUT_CHARACTERS = 8000  # some editors send only so many, so their first line shortens with each key
@@ -39,6 +40,7 @@ class ReachFinder:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         self._reach = private_cache(REMEMBERED_LINES)(self._build)
+        self._own_part = private_cache(REMEMBERED_LINES)(partial(Segment.of_own_file, tokenizer))
         self._editor_part = private_cache(8)(self._index_editor_files)
         self._encode_editor_file = private_cache(128)(lambda text: next(encode_files(tokenizer, [text])))
 
@@ -56,7 +58,7 @@ class ReachFinder:
         self, path: str, text_above: str, text_below: str, index: RepoIndex, editor_files: tuple[Snippet, ...]
     ) -> Reach:
         above = Segment.of_own_file(self._tokenizer, path, text_above)
-        below = Segment.of_own_file(self._tokenizer, path, text_below)
+        below = self._own_part(path, text_below)  # this stays the same while a hunk is typed
         if not path:  # many editors do not say which file they are in
             path = _recognise_file([above, below], index)
             above = replace(above, paths=np.array([path]))

@@ -25,7 +25,6 @@ _OWN_FILE_BONUS = 1.3
 _MAX_TERM_PLACES = 1000  # a commoner term says too little to pay for its votes
 _LENGTH_PADDING_TOKENS = 4  # so that a very short line is no perfect match
 _SNIPPET_LINES_ABOVE = 2
-_SNIPPET_LINES_ON = 3  # these start with the line that the snippet was found for
 _MAX_PLACES = 16
 _MAX_CANDIDATES_PER_PART = 3 * _MAX_PLACES
 
@@ -46,13 +45,13 @@ class SimilarPlace:
     def is_near(self, other: "SimilarPlace") -> bool:
         return other.segment is self.segment and abs(other.line - self.line) <= _SNIPPET_LINES_ABOVE
 
-    def snippet(self, tokenizer: Tokenizer) -> Snippet:
-        """Return the lines around this place, up to the ends of its file or to a line with a masked secret."""
+    def snippet(self, tokenizer: Tokenizer, num_lines: int) -> Snippet:
+        """Return a few lines above this place and `num_lines` from it on, up to its file's ends or a masked secret."""
         segment = self.segment
         first = self.line
         while first > max(0, self.line - _SNIPPET_LINES_ABOVE) and segment.is_unbroken(first - 1):
             first -= 1
-        stop = segment.unbroken_end(self.line, _SNIPPET_LINES_ON)
+        stop = segment.unbroken_end(self.line, num_lines)
         return Snippet(segment.path_of(self.line), segment.text_of(tokenizer, first, stop))
 
 

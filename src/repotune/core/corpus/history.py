@@ -1,0 +1,197 @@
+"""Reading the commits that are held out from git, and the files as they stood before those commits.
+
+Only files that are still in the corpus are followed, since only those have passed the user's rules.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from repotune.core.config.sections import CorpusSettings
+from repotune.core.corpus.boilerplate import mark_boilerplate
+from repotune.core.corpus.document import Document, History, LaterCommit
+from repotune.core.corpus.git import Git, Renames, Touched, name_of
+from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.new_lines import Revised, changes_of, unseen_lines
+from repotune.core.corpus.reading import NOTEBOOK_BYTES, decode_document, mask_secrets
+from repotune.core.corpus.secrets.documents import without_retracted
+from repotune.errors import CorpusError
+
+# These count the commits that have new lines.
+WANTED_COMMITS = 50
+FEWEST_COMMITS = 25
+
+UNCOMMITTED = "uncommitted"
+
+_VALIDATION_SHARE = 0.2  # of the held-out commits
+_MAX_HELD_OUT_SHARE = 0.3  # of today's code
+_MAX_COMMITS = 1000
+_MAX_READ_CHARACTERS = 100_000_000  # of file versions, which are all in memory while their secrets are looked for
+_MAX_FILES_TYPED = 30  # a commit with more was made by a tool
+_COMMITS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class _Commit:
+    name: str
+    parent: str
+    files: list[Touched]
+    is_typed: bool
+
+
+class HistoryReader:
+    def __init__(
+        self, git: Git, today: Sequence[Document], secret_values: Mapping[str, str], settings: CorpusSettings
+    ) -> None:
+        """The `secret_values` of today's files are masked in their earlier versions too."""
+        self._git = git
+        self._today = {document.path: document for document in today}
+        self._secret_values = secret_values
+        self._settings = settings
+        self._languages = Languages(settings.languages)
+        self._versions: dict[str, Document] = {}  # by blob, and not masked yet
+
+    def newest(self) -> History | None:
+        """Return the newest commits, or None if too few have new lines or too little would be left to learn."""
+        try:
+            last = self._git.commit(self._settings.until or "HEAD")
+            at_last = self._differences_at(last)
+            commits = self._enough_of(self._commits(last), self._characters_to_spare(at_last))
+        except CorpusError:  # no repository, or one that git cannot read
+            return None
+        if len(commits) < FEWEST_COMMITS:
+            return None
+        history = self._history(commits[-1].parent, commits, at_last, with_uncommitted=False)
+        return history if has_enough_commits(history) else None
+
+    def since(self, reference: str) -> History:
+        """Return all that has been written after a commit, with what is not committed yet as one last commit."""
+        first = self._git.commit(reference)
+        last = self._git.commit("HEAD")
+        at_last = self._differences_at(last)
+        commits = list(self._commits(f"{first}..{last}"))
+        return self._history(commits[-1].parent if commits else last, commits, at_last, with_uncommitted=True)
+
+    def _differences_at(self, last: str) -> dict[str, str | None]:
+        """Return the blob at `last` of each file that has changed since, or None for one that git did not have."""
+        committed = {name_of(path) for path in self._git.files(last)}
+        blobs: dict[str, str | None] = {path: None for path in self._today if path not in committed}
+        if not self._settings.until:
+            blobs |= {
+                name_of(path): blob for path, blob in self._git.uncommitted().items() if name_of(path) in self._today
+            }
+        self._read({blob: path for path, blob in blobs.items() if blob})
+        return blobs
+
+    def _characters_to_spare(self, at_last: Mapping[str, str | None]) -> float:
+        sizes = {path: len(document.text) for path, document in self._today.items() if document.code}
+        untracked = sum(sizes.get(path, 0) for path, blob in at_last.items() if blob is None)
+        return _MAX_HELD_OUT_SHARE * sum(sizes.values()) - untracked
+
+    def _commits(self, span: str) -> Iterator[_Commit]:
+        """Yield the commits, the newest first. Their files' versions are read as they are needed."""
+        renames = Renames({path: path for path in self._today})
+        commits = [
+            _Commit(name, parent, renames.follow(touched), len(touched) <= _MAX_FILES_TYPED)
+            for name, parent, touched in self._git.first_parents(span, _MAX_COMMITS)
+        ]
+        for start in range(0, len(commits), _COMMITS_AT_ONCE):
+            batch = commits[start : start + _COMMITS_AT_ONCE]
+            if not self._read(_paths_by_blob(batch)):
+                return
+            yield from batch
+
+    def _enough_of(self, commits: Iterator[_Commit], characters_to_spare: float) -> list[_Commit]:
+        """Return the newest commits, up to the wanted number with new code. Nothing has to be diffed to count those."""
+        kept = []
+        num_with_new_code = 0
+        for commit in commits:
+            lines = unseen_lines(self._revisions(commit, self._versions), self._languages)
+            characters_to_spare -= sum(map(len, lines))
+            if characters_to_spare < 0 or num_with_new_code == WANTED_COMMITS:
+                break
+            kept.append(commit)
+            num_with_new_code += bool(lines) and commit.is_typed
+        return kept
+
+    def _history(
+        self, cut_off: str, newest_first: list[_Commit], at_last: Mapping[str, str | None], with_uncommitted: bool
+    ) -> History:
+        needed = [*_paths_by_blob(newest_first), *filter(None, at_last.values())]
+        readable = {blob: self._versions[blob] for blob in needed if blob in self._versions}
+        masked = dict(zip(readable, mask_secrets(list(readable.values()), self._secret_values).documents, strict=True))
+
+        at_cut_off = dict(at_last)
+        for commit in newest_first:
+            at_cut_off |= {file.path: file.old_blob for file in commit.files}
+        old_texts = {path: _text(masked, blob) for path, blob in at_cut_off.items()}
+
+        commits = []
+        for commit in reversed(newest_first):
+            changes = changes_of(self._revisions(commit, masked), self._languages, commit.is_typed)
+            commits.append(LaterCommit(commit.name, "test", changes))
+        if with_uncommitted:
+            revisions = [
+                self._revised(path, _text(masked, blob), self._today[path].text) for path, blob in at_last.items()
+            ]
+            commits.append(LaterCommit(UNCOMMITTED, "test", changes_of(revisions, self._languages, is_typed=True)))
+        return with_sides(History(cut_off, old_texts, self._to_learn(at_cut_off, masked), tuple(commits)))
+
+    def _to_learn(self, blobs: Mapping[str, str | None], masked: Mapping[str, Document]) -> tuple[Document, ...]:
+        old_files = []
+        for path, blob in blobs.items():
+            today = self._today[path]
+            if blob and blob in masked:
+                old = replace(today, text=masked[blob].text, own_words=masked[blob].own_words, boilerplate=())
+                old_files.append(without_retracted(old, today.text))
+        unchanged = [document for path, document in self._today.items() if path not in blobs]
+        return tuple(mark_boilerplate([*old_files, *unchanged])[: len(old_files)])
+
+    def _revisions(self, commit: _Commit, versions: Mapping[str, Document]) -> list[Revised]:
+        revisions = []
+        for file in sorted(commit.files, key=lambda file: file.path):
+            revised = self._revised(file.path, _text(versions, file.old_blob), _text(versions, file.blob))
+            was_readable = file.old_blob is None or file.old_blob in versions
+            revisions.append(revised if was_readable else replace(revised, is_code=False))
+        return revisions
+
+    def _revised(self, path: str, before: str, after: str) -> Revised:
+        today = self._today[path]
+        return Revised(path, today.language, today.code and not path.endswith(".ipynb"), before, after)
+
+    def _read(self, paths_by_blob: Mapping[str, str]) -> bool:
+        """Decode some more versions. Return False if they come to more than the limit."""
+        settings = self._settings
+        room = _MAX_READ_CHARACTERS - sum(len(version.text) for version in self._versions.values())
+        unread = [blob for blob in paths_by_blob if blob not in self._versions]
+        for blob, data in self._git.read(unread, max(NOTEBOOK_BYTES, settings.max_file_bytes)):
+            version = decode_document(paths_by_blob[blob], data, settings, self._languages, named=True)
+            if isinstance(version, Document):
+                self._versions[blob] = version
+                room -= len(version.text)
+                if room < 0:
+                    return False
+        return True
+
+
+def has_enough_commits(history: History) -> bool:
+    return sum(commit.has_new_lines for commit in history.commits) >= FEWEST_COMMITS
+
+
+def with_sides(history: History) -> History:
+    """Give the oldest of the commits with new lines to validation, and all after those to the test."""
+    with_lines = [number for number, commit in enumerate(history.commits) if commit.has_new_lines]
+    first_test = with_lines[int(len(with_lines) * _VALIDATION_SHARE)] if with_lines else 0
+    commits = [
+        replace(commit, split="validation" if number < first_test else "test")
+        for number, commit in enumerate(history.commits)
+    ]
+    return replace(history, commits=tuple(commits))
+
+
+def _paths_by_blob(commits: Collection[_Commit]) -> dict[str, str]:
+    files = [file for commit in commits for file in commit.files]
+    return {blob: file.path for file in files for blob in (file.old_blob, file.blob) if blob}
+
+
+def _text(versions: Mapping[str, Document], blob: str | None) -> str:
+    return versions[blob].text if blob and blob in versions else ""

@@ -1,0 +1,34 @@
+"""The codebase of a replay, in which each line sees the repository as it stood when that line was typed."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from repotune.core.corpus.document import Document, Hole
+from repotune.core.corpus.replay import Replay
+from repotune.core.corpus.secrets.documents import with_gap_marks
+from repotune.core.prompt.context.codebase import Codebase
+from repotune.core.prompt.context.index import RepoIndex
+from repotune.core.prompt.context.segment import encode_files
+from repotune.core.prompt.tokenizer import Tokenizer
+
+_REMEMBERED_MOMENTS = 4
+
+
+class ReplayedCodebase(Codebase):
+    """A hole that names no commit gets the files at the cut-off."""
+
+    def __init__(self, replay: Replay) -> None:
+        super().__init__(replay.at_cut_off())
+        self._replay = replay
+        self._tokens: dict[Document, np.ndarray] = {}
+        self._index_at = lru_cache(_REMEMBERED_MOMENTS)(self._build)
+
+    def snapshot_at(self, hole: Hole, tokenizer: Tokenizer) -> RepoIndex:
+        return self._index_at(hole.commit, hole.path, tokenizer) if hole.commit else self.snapshot(tokenizer)
+
+    def _build(self, commit: str, path: str, tokenizer: Tokenizer) -> RepoIndex:
+        changed = self._replay.changed_before(commit, path)
+        new = [file for file in changed if file not in self._tokens]
+        self._tokens |= zip(new, encode_files(tokenizer, [with_gap_marks(file) for file in new]), strict=True)
+        return self.snapshot(tokenizer).updated(tokenizer, {file.path: self._tokens[file] for file in changed})
