@@ -21,22 +21,19 @@ from unittest import mock
 import numpy as np
 import torch
 from common import BASE, trained
-from headline import in_nats
+from headline import in_nats, validation_set
 
 from repotune.core import storage
 from repotune.core.config.reading import read_settings
 from repotune.core.config.sections import ExampleSettings
 from repotune.core.config.settings import Settings
 from repotune.core.corpus.document import Hole, line_start
-from repotune.core.corpus.languages import Languages
 from repotune.core.engine.assembly import make_completer
 from repotune.core.model.loading import load_model
 from repotune.core.model.pretrained import PreparedBase, prepare_base
-from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.families import markers_of
 from repotune.core.runs.generation import RunGeneration
-from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.holes import choose_holes, headline_holes
+from repotune.evaluate.holes import headline_holes
 from repotune.evaluate.verdict import bootstrap
 from repotune.export.building import build_model_folder
 
@@ -129,11 +126,11 @@ def last_lines(hole: Hole, num_lines: int) -> Hole:
 def validation_losses(generation: RunGeneration, num_lines: int) -> dict[str, list[tuple[float, int]]]:
     """Return, for each kind of score, the loss and the number of tokens at each line."""
     build_model_folder(generation)
-    corpus = load_corpus(generation.corpus)
+    eval_set = validation_set(generation, num_lines)
     model = load_model(generation.model, torch.device("cpu"), "auto")
-    completer = make_completer(model, generation.plan.layout, Codebase(corpus.documents))
+    completer = make_completer(model, generation.plan.layout, eval_set.codebase)
     losses: dict[str, list[tuple[float, int]]] = {score: [] for score in SCORED_LINES}
-    for hole in headline_holes(*choose_holes(corpus.part("validation"), Languages(), num_lines, seed=0)):
+    for hole in headline_holes(*eval_set.clusters):
         for score, length in SCORED_LINES.items():
             scored = last_lines(hole, length)
             nll = completer.engine.nll(completer.prompt(scored), scored.middle)

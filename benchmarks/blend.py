@@ -15,21 +15,19 @@ from random import Random
 
 import numpy as np
 import torch
-from headline import fit_of
+from headline import fit_of, validation_set
 from torch.nn import functional
 
 from repotune.core.config.sections import Runtime
-from repotune.core.corpus.document import Corpus, Hole
-from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.document import Hole
 from repotune.core.engine import blend
 from repotune.core.engine.blend import Blend, Candidates
 from repotune.core.engine.completer import Completer
 from repotune.core.engine.processors import TokenHealing
 from repotune.core.prompt.builder import Prompt
-from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.runs.generation import RunGeneration
-from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.holes import choose_holes, headline_holes, whole_line
+from repotune.evaluate.eval_set import EvalSet
+from repotune.evaluate.holes import headline_holes, whole_line
 from repotune.evaluate.passes import LinePass
 from repotune.evaluate.systems import LocalSystems
 
@@ -89,9 +87,8 @@ class Questions:
         return cls(torch.from_numpy(features), torch.from_numpy(logs), truth, lines)
 
 
-def make_passes(completer: Completer, corpus: Corpus, num_lines: int) -> Iterator[StoredPass]:
-    documents = [document for document in corpus.documents if document.split != "test" and document.code]
-    for number, cluster in enumerate(choose_holes(documents, Languages(), num_lines, seed=7)):
+def make_passes(completer: Completer, eval_set: EvalSet) -> Iterator[StoredPass]:
+    for number, cluster in enumerate(eval_set.clusters):
         for line in map(whole_line, headline_holes(cluster)):
             if number % 3 == 0:
                 line = replace(line, text=line.text[: line.end] + "\n")
@@ -130,11 +127,11 @@ def questions_in(completer: Completer, stored: StoredPass, line: int, random: Ra
 
 
 def questions_of(generation: RunGeneration, num_lines: int) -> Questions:
-    corpus = load_corpus(generation.corpus)
-    completer = LocalSystems.of(generation, Runtime()).completer("base", Codebase(corpus.documents))
+    eval_set = validation_set(generation, num_lines)
+    completer = LocalSystems.of(generation, Runtime()).completer("base", eval_set.codebase)
     file = KEPT_PASSES / f"{generation.run_name}-{num_lines}.pickle"
     if not file.exists():
-        passes = list(make_passes(completer, corpus, num_lines))
+        passes = list(make_passes(completer, eval_set))
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(pickle.dumps(passes))
 

@@ -62,7 +62,7 @@ def untuned_systems(with_retrieval: Completer, ablation: bool) -> dict[str, Comp
 
 
 def ask_all(systems: dict[str, Completer], eval_set: EvalSet) -> dict[str, Result]:
-    names = Names(eval_set.corpus.documents)
+    names = Names(eval_set.corpus.documents, eval_set.replay)
     results = {name: Result(names) for name in systems}
     holes = headline_holes(*eval_set.clusters)
     with bar("Asking", len(holes)) as advance:

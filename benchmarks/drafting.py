@@ -21,6 +21,7 @@ from repotune.app.serving.loading import load, open_serving
 from repotune.core.config.sections import DraftSettings
 from repotune.core.config.settings import Settings
 from repotune.core.corpus.document import Document, Hole
+from repotune.core.corpus.replay import held_out_files
 from repotune.core.engine.completer import Completer, Completion
 from repotune.core.engine.drafting import Drafter, DraftPlanner, DraftRequest, DraftToken
 from repotune.core.engine.engine import Engine
@@ -159,7 +160,7 @@ class FirstGuesses:
 def long_answers(plain: Completer, lines: list[Hole], count: int) -> Iterator[tuple[Hole, Completion]]:
     """Yield up to `count` cursors at which the model writes several lines, each with its answer."""
     num_found = 0
-    for cursor in map(replay.cut_out, lines):
+    for cursor in map(replay.before_typing, lines):
         completion = plain.complete(cursor.prefix, cursor.suffix, cursor.path)
         if "\n" in completion.text and completion.usage.written_tokens >= FEWEST_TOKENS:
             yield cursor, completion
@@ -210,7 +211,7 @@ def main() -> None:
         for guesses in watched.values():
             guesses.add(cursor, completion.usage.written_tokens)
 
-    documents = load_corpus(serving.generation.corpus).part(arguments.split)
+    documents = held_out_files(load_corpus(serving.generation.corpus), arguments.split)
     print(f"first draft, head, on the files' own text: {acceptance_on_true_text(documents, plain, task):.1%}")
     for name, guesses in watched.items():
         print(f"first draft, {name}: {guesses.describe()}")

@@ -56,7 +56,7 @@ def open_completer(generation: RunGeneration, dtype: Precision = "auto") -> Comp
 def choose_passages(completer: Completer, lines: list[Hole]) -> list[Passage]:
     """Return cursors in place of a few cut-out lines, at which our stop rule lets the model write several lines."""
     passages = []
-    for cursor in map(replay.cut_out, lines):
+    for cursor in map(replay.before_typing, lines):
         completion = completer.complete(cursor.prefix, cursor.suffix, cursor.path)
         if "\n" in completion.text and completion.usage.written_tokens >= FEWEST_TOKENS:
             passages.append(Passage(cursor, completer.prompt(cursor).ids, completion.usage.written_tokens))

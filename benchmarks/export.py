@@ -28,6 +28,7 @@ from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.snapshot import load_corpus
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.holes import whole_line
+from repotune.evaluate.replayed import LINES_PER_RUN
 from repotune.evaluate.scoring import MAX_TOKENS
 from repotune.evaluate.systems import LocalSystems
 from repotune.evaluate.verdict import bootstrap
@@ -36,7 +37,7 @@ from repotune.export.launch import llama_server_command
 
 GREEDY = {"temperature": 0, "samplers": ["temperature"], "n_predict": MAX_TOKENS}
 CURSORS_PER_LINE = 4
-LINES_PER_CLUSTER = 4
+
 # llama.vim sends this many whole lines.
 SENT_LINES_ABOVE = 256
 SENT_LINES_BELOW = 64
@@ -125,7 +126,7 @@ def main() -> None:
     parser.add_argument("--ollama", help="the program, to count the answers that end there too")
     arguments = parser.parse_args()
     generation = fit_of(arguments.run)
-    eval_set = EvalSet.draw(load_corpus(generation.corpus), Languages(), LINES_PER_CLUSTER * arguments.lines, seed=1)
+    eval_set = EvalSet.draw(load_corpus(generation.corpus), Languages(), LINES_PER_RUN * arguments.lines, seed=1)
     holes = draw_cursors(eval_set.first_lines(arguments.lines))
     systems = LocalSystems.of(generation, Runtime())
     served_texts = ask_repotune(systems, eval_set, holes)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -17,7 +17,8 @@ from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus
 from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.holes import headline_holes
+from repotune.evaluate.holes import choose_holes, headline_holes
+from repotune.evaluate.replayed import choose_lines
 from repotune.evaluate.scoring import Answer, answer_holes, summarize
 from repotune.evaluate.systems import LocalSystems, ModelName
 from repotune.evaluate.verdict import Interval, bootstrap, paired_interval
@@ -37,6 +38,16 @@ def fit_of(folder: Path) -> RunGeneration:
 def held_out_set(generation: RunGeneration, num_lines: int) -> EvalSet:
     """Return the test lines that `fit` draws."""
     return draw_eval_set(load_corpus(generation.corpus), generation.record.settings, num_lines)
+
+
+def validation_set(generation: RunGeneration, num_lines: int) -> EvalSet:
+    """Return a set that asks about the validation side, since the test must choose no setting."""
+    eval_set = held_out_set(generation, num_lines)
+    if eval_set.replay:
+        clusters = choose_lines(eval_set.replay, "validation", eval_set.languages, num_lines, eval_set.seed)
+    else:
+        clusters = choose_holes(eval_set.corpus.part("validation"), eval_set.languages, num_lines, eval_set.seed)
+    return replace(eval_set, clusters=clusters, sample=clusters)
 
 
 def fresh_set(generation: RunGeneration, num_lines: int) -> EvalSet:
@@ -63,7 +74,7 @@ def kept_answers(
     """Return a system's answers to the lines of `eval_set`. `identity` is JSON that tells it from other systems."""
     clusters = [headline_holes(cluster) for cluster in eval_set.clusters]
     holes = headline_holes(*clusters)
-    places = [(hole.path, hole.start) for hole in holes]
+    places = [(hole.commit, hole.path, hole.start) for hole in holes]
     key = storage.fingerprint([corpus_fingerprint(eval_set.corpus), places, identity])
     file = KEPT_ANSWERS / f"{key}.json"
     if not file.exists():
@@ -96,7 +107,7 @@ def loss_change(ours: Sequence[Answer], theirs: Sequence[Answer]) -> str:
     """Return our loss per token less theirs, in nats, with its 95% interval."""
     tokens_per_line = fmean(answer.middle_tokens for answer in ours)
     changes = [(our.nll - their.nll) / tokens_per_line for our, their in zip(ours, theirs, strict=True)]
-    return in_nats(bootstrap(changes, [answer.hole.path for answer in ours]))
+    return in_nats(bootstrap(changes, [answer.hole.commit or answer.hole.path for answer in ours]))
 
 
 def gain(ours: Sequence[Answer], theirs: Sequence[Answer], score: str = "share_exact") -> str:

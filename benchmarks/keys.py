@@ -17,14 +17,15 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
 from repotune.core.engine.completer import Completer, Options
 from repotune.core.model.folders import locate
+from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.runs.open_model import DEFAULT_THRESHOLD
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.holes import whole_line
 from repotune.evaluate.keyboard import TypedLine, replay_typing
 from repotune.evaluate.passes import LinePass
+from repotune.evaluate.replayed import LINES_PER_RUN
 from repotune.evaluate.systems import LocalSystems
 
-LINES_PER_CLUSTER = 4
 OPTIONS = Options(scope="line", threshold=DEFAULT_THRESHOLD)
 
 
@@ -80,18 +81,20 @@ def main() -> None:
     parser.add_argument("--lines", type=int, default=60)
     arguments = parser.parse_args()
     corpus = scan([arguments.repository], CorpusSettings())
-    eval_set = EvalSet.draw(corpus, Languages(), LINES_PER_CLUSTER * arguments.lines, seed=0)
+    eval_set = EvalSet.draw(corpus, Languages(), LINES_PER_RUN * arguments.lines, seed=0)
     lines = [whole_line(hole) for hole in eval_set.first_lines(arguments.lines)]
     systems = LocalSystems(locate(arguments.base), arguments.base, Runtime())
-    with_context = systems.completer("base", eval_set.codebase)
-    with_context.builder.snapshot()  # no key should wait for the index to be built
+    live = Codebase()
+    with_context = systems.completer("base", live)
     typists = {"no context": Typist(systems.completer("base", None)), "the defaults": Typist(with_context)}
     for line in lines:  # in turns, since a machine's speed drifts
+        live.replace(eval_set.codebase.snapshot_at(line, with_context.engine.tokenizer))
         for typist in typists.values():
             typist.type_line(line)
     for name, typist in typists.items():
         print(f"{name}: {typist.describe()}")
-    fast = replay_typing([TypedLine.of(LinePass.over(with_context, line)) for line in lines], DEFAULT_THRESHOLD)
+    replayed = systems.completer("base", eval_set.codebase)
+    fast = replay_typing([TypedLine.of(LinePass.over(replayed, line)) for line in lines], DEFAULT_THRESHOLD)
     print(f"the fast replay: saves {fast.share_saved:.1%}, and {fast.share_right:.1%} of {fast.shown} shown are right")
 
 

@@ -1,19 +1,17 @@
-"""From a key to its whole suggestion, over HTTP, while whole functions are typed at a steady pace.
+"""From a key to its whole suggestion, over HTTP, while whole hunks of later commits are typed at a steady pace.
 
 llama-server is asked only at the keys that our model had to answer, since its editor plugins remember the last
 suggestion themselves. It gets ready token ids, with snippets that change only with the window, which suits its cache.
-It writes as many tokens as we did, and has all the time that it needs between keys.
+It writes as many tokens as we did, and has all the time that it needs between keys. Neither is timed at a hunk's
+first key, which is a jump to a new place.
 
-python benchmarks/latency.py runs/smolagents-342a8ea0 --llama-server path/to/llama-server
+python benchmarks/latency.py runs/go-sdk --llama-server path/to/llama-server
 """
 
 import argparse
-import re
-import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
-from random import Random
 
 import numpy as np
 import replay
@@ -24,27 +22,10 @@ from repotune.core.config.sections import FimOrder, PromptSettings
 from repotune.core.corpus.document import Hole
 from repotune.core.prompt.formats import fim_format
 from repotune.core.prompt.layout import Layout, choose_layout
-from repotune.core.runs.generation import RunGeneration
-from repotune.core.runs.snapshot import load_corpus
 
-FUNCTION = re.compile(r"^( *)(?:def|func|(?:pub )?fn) .*\n(?:\1[ \t]+\S.*\n){4,12}(?:\1}\n)?(?=\n\n?(?!\1[ \t]))", re.M)
-MOST_KEYS = 300
-MIN_CHARACTERS_ABOVE = 3000  # enough to fill a prompt
+HUNK_LINES = range(4, 13)
 ORDERS: tuple[FimOrder, ...] = ("suffix_first", "prefix_first")
 QUANTILES = {"median": 0.5, "95th percentile": 0.95}
-
-
-def held_out_functions(generation: RunGeneration, count: int) -> list[Hole]:
-    documents = [document for document in load_corpus(generation.corpus).part("test") if document.code]
-    functions = []
-    for document in documents:
-        for match in FUNCTION.finditer(document.text):
-            num_keys = len(re.sub(r"\n\s+", "\n", match[0]))
-            if match.start() > MIN_CHARACTERS_ABOVE and num_keys <= MOST_KEYS:
-                functions.append(Hole(document.text, match.start(), match.end() - 1, document.path))
-    if not functions:
-        raise SystemExit(f"The test files of {generation.run_folder} have no short function with enough code above it.")
-    return Random(0).sample(functions, min(count, len(functions)))
 
 
 def in_order(layout: Layout, order: FimOrder) -> Layout:
@@ -54,18 +35,19 @@ def in_order(layout: Layout, order: FimOrder) -> Layout:
     return replace(layout, format=prompt_format, suffix_tokens=defaults.suffix_tokens)
 
 
-def type_functions(run: Path, functions: list[Hole], pace_seconds: float, *flags: object) -> list[replay.Key]:
+def type_hunks(run: Path, hunks: list[list[Hole]], pace_seconds: float) -> list[replay.Key]:
     keys = []
-    with replay.serving(run, *flags) as client:
-        for function in functions:
-            for cursor in replay.cursors_typing(function):
-                key = replay.press(client, cursor)
+    with replay.serving(run) as client:
+        for hunk in hunks:
+            for number, cursor in enumerate(replay.cursors_typing(hunk)):
+                key = replace(replay.press(client, cursor), is_jump=number == 0)
                 keys.append(key)
                 time.sleep(max(0, pace_seconds - key.seconds))
     return keys
 
 
 def describe(title: str, keys: list[replay.Key]) -> None:
+    keys = [key for key in keys if not key.is_jump]
     groups = {
         "all keys": keys,
         "that the model answers": [key for key in keys if key.written_tokens],
@@ -84,8 +66,11 @@ def compare_with_peer(arguments: argparse.Namespace, run: Path, gguf: Path, keys
     for speculation in arguments.speculation:
         with replay.peer(arguments.llama_server, gguf, speculation) as client:
             timings = [replay.ask_peer(client, ids, key.written_tokens) for ids, key in zip(prompts, keys, strict=True)]
-        peer_seconds[speculation] = [timing.wall_seconds for timing in timings]
+        peer_seconds[speculation] = [
+            timing.wall_seconds for timing, key in zip(timings, keys, strict=True) if not key.is_jump
+        ]
 
+    keys = [key for key in keys if not key.is_jump]
     median_tokens = np.median([key.written_tokens for key in keys])
     print(f"beside llama-server: {len(keys)} keys, {median_tokens:.0f} tokens a suggestion")
     for name, quantile in QUANTILES.items():
@@ -97,21 +82,17 @@ def compare_with_peer(arguments: argparse.Namespace, run: Path, gguf: Path, keys
 
 def main() -> None:
     parser = replay.parser(__doc__)
-    parser.add_argument("--functions", type=int, default=3)
+    parser.add_argument("--hunks", type=int, default=3)
     parser.add_argument("--pace", type=float, default=0.15, help="seconds from key to key")
     parser.add_argument("--speculation", nargs="+", default=["none", "simple 12/48"], choices=replay.SPECULATION)
     arguments = parser.parse_args()
     generation = fit_of(arguments.run)
     layout = generation.plan.layout
-    functions = held_out_functions(generation, arguments.functions)
+    hunks = [hunk for hunk in replay.held_out_hunks(generation) if len(hunk) in HUNK_LINES][: arguments.hunks]
 
-    with tempfile.TemporaryDirectory() as scratch, replay.scratch_run(generation, layout) as run:
-        config = Path(scratch, "plain.yaml")
-        config.write_text("serve.read_ahead: false")
-        describe("without reading ahead", type_functions(run, functions, 0, "-c", config))
     for order in ORDERS:
         with replay.scratch_run(generation, in_order(layout, order)) as run:
-            keys = type_functions(run, functions, arguments.pace)
+            keys = type_hunks(run, hunks, arguments.pace)
             describe(order, keys)
             compare_with_peer(arguments, run, generation.gguf, [key for key in keys if key.written_tokens])
 

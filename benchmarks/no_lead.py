@@ -8,22 +8,17 @@ python benchmarks/no_lead.py path/to/go-sdk --until bcbfe0c
 """
 
 import argparse
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
 from common import BASE, train_unscored
-from headline import answers_of, compare, in_points
+from headline import answers_of, compare, in_points, validation_set
 
 from repotune.app.training.driver import build_trained
-from repotune.app.training.scoring import draw_eval_set
 from repotune.core.config.reading import read_settings
 from repotune.core.config.settings import Settings
 from repotune.core.progress import show_notes
-from repotune.core.runs.generation import RunGeneration
-from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.eval_set import EvalSet
-from repotune.evaluate.holes import choose_holes
 from repotune.evaluate.scoring import Answer
 from repotune.evaluate.verdict import paired_interval
 
@@ -33,14 +28,6 @@ class Trial:
     share: float
     served: list[Answer]
     exported: list[Answer]
-
-
-def validation_set(generation: RunGeneration, num_lines: int) -> EvalSet:
-    """Return an evaluation set that asks about the validation files, since the test files must choose no setting."""
-    settings = generation.record.settings
-    eval_set = draw_eval_set(load_corpus(generation.corpus), settings, num_lines)
-    clusters = choose_holes(eval_set.corpus.part("validation"), eval_set.languages, num_lines, settings.seed)
-    return replace(eval_set, clusters=clusters)
 
 
 def run_trial(arguments: argparse.Namespace, share: float) -> Trial:

@@ -1,7 +1,6 @@
 """What the benchmarks of serving share: the keys to replay, our server, and llama-server as the peer."""
 
 import argparse
-import re
 import socket
 import subprocess
 import sys
@@ -11,12 +10,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from random import Random
 
 import httpx
 import torch
 
-from repotune.core.corpus.document import Hole, Split, line_end
+from repotune.core.corpus.document import Corpus, Hole, Split
 from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.replay import Replay
 from repotune.core.engine.completer import MAX_TOKENS
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.snippets import Snippet
@@ -25,8 +26,8 @@ from repotune.core.runs.assessment import Assessment
 from repotune.core.runs.decision import decide
 from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.run import Pointer, claimed
-from repotune.core.runs.snapshot import load_corpus
-from repotune.evaluate.holes import choose_holes, headline_holes, whole_line
+from repotune.core.runs.snapshot import load_corpus, save_corpus
+from repotune.evaluate.replayed import whole_hunks
 
 SPECULATION = {
     "none": "",
@@ -41,10 +42,8 @@ SPECULATION = {
 
 SLOT_TOKENS = 2048
 
-_DRAWN_LINES = 800
 _MIN_CHARACTERS_ABOVE = 4000
 _MIN_CHARACTERS_BELOW = 2000
-_CUT_LINES = 8
 # llama.vim sends about this much.
 _SENT_PREFIX_CHARACTERS = 12_000
 _SENT_SUFFIX_CHARACTERS = 3000
@@ -58,6 +57,7 @@ class Key:
     written_tokens: int
     """This is 0 if the last suggestion was typed through."""
     seconds: float
+    is_jump: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,44 +74,46 @@ def parser(description: str) -> argparse.ArgumentParser:
     return made
 
 
+def held_out_hunks(generation: RunGeneration, split: Split = "test") -> list[list[Hole]]:
+    """Return the hunks of the run's later commits, in random order, that have enough text around to fill a prompt."""
+    corpus = load_corpus(generation.corpus)
+    if corpus.history is None:
+        raise SystemExit(f"{generation.run_folder} holds out no commits. Fit a repository with a longer history.")
+    hunks = whole_hunks(Replay(corpus), split, Languages(), seed=0)
+    hunks = [hunk for hunk in hunks if hunk[0].start > _MIN_CHARACTERS_ABOVE]
+    hunks = [hunk for hunk in hunks if len(hunk[0].suffix) > _MIN_CHARACTERS_BELOW]
+    return Random(0).sample(hunks, len(hunks))
+
+
 def held_out_lines(generation: RunGeneration, split: Split = "test") -> list[Hole]:
-    """Return lines from their indent to their end, with enough text on both sides to fill a prompt."""
-    documents = [document for document in load_corpus(generation.corpus).part(split) if document.code]
-    lines = []
-    for cluster in choose_holes(documents, Languages(), _DRAWN_LINES, seed=1):
-        hole = headline_holes(cluster)[0]
-        if hole.start > _MIN_CHARACTERS_ABOVE and len(hole.suffix) > _MIN_CHARACTERS_BELOW:
-            lines.append(whole_line(hole))
-    if not lines:
-        raise SystemExit(f"No {split} file of {generation.run_folder} is long enough to fill a prompt.")
-    return lines
+    """Return the first line of each of those hunks."""
+    return [hunk[0] for hunk in held_out_hunks(generation, split)]
 
 
-def cut_out(line: Hole) -> Hole:
-    """Return a cursor where this line and the next few stood."""
-    end = line.end
-    for _ in range(_CUT_LINES - 1):
-        end = line_end(line.text, end + 1)
-    return Hole.at_cursor(line.prefix, line.text[end:], line.path)
+def before_typing(line: Hole) -> Hole:
+    return Hole.at_cursor(line.prefix, line.suffix, line.path)
 
 
-def cursors_typing(hole: Hole) -> Iterator[Hole]:
-    """Yield the cursor after each key that types the hole's middle. The editor indents a new line by itself."""
-    for line in re.finditer(r"(?m)^[ \t]*(.*)", hole.middle):
-        for num_typed in range(line.start(1), line.end() + 1):
-            yield Hole.at_cursor(hole.prefix + hole.middle[:num_typed], hole.suffix, hole.path)
+def cursors_typing(hunk: Sequence[Hole]) -> Iterator[Hole]:
+    """Yield the cursor after each key that types a hunk's new lines. The editor indents each by itself."""
+    for line in hunk:
+        for cursor in range(line.start, line.end + 1):
+            yield Hole.at_cursor(line.text[:cursor], line.suffix, line.path)
 
 
 @contextmanager
 def scratch_run(generation: RunGeneration, layout: Layout) -> Iterator[Path]:
-    """Yield a temporary run that serves the tuned weights, so that replayed keys stay out of the real run's counts."""
+    """Yield a temporary run that serves the tuned weights, so that replayed keys stay out of the real run's counts.
+
+    Its index has the files at the cut-off, so that nothing which is typed can be looked up.
+    """
     record = generation.record.model_copy(update={"plan": generation.plan.model_copy(update={"layout": layout})})
     options = (generation.assessment or Assessment()).tuned
     with tempfile.TemporaryDirectory() as scratch:
         with claimed(Path(scratch, "run")) as run:
             pending = run.begin(record)
-            for source in (generation.model, generation.corpus, generation.lookup):
-                (pending.folder / source.name).symlink_to(source.resolve())
+            pending.model.symlink_to(generation.model.resolve())
+            save_corpus(Corpus(tuple(Replay(load_corpus(generation.corpus)).at_cut_off())), pending.corpus)
             pending.assess(Assessment(tuned=options))
             run.accept(pending)
             choice = decide(run.candidates)
@@ -121,6 +123,7 @@ def scratch_run(generation: RunGeneration, layout: Layout) -> Iterator[Path]:
 
 @contextmanager
 def serving(run: Path, *flags: object) -> Iterator[httpx.Client]:
+    """The run's base has had its trial of block attention, since `fit` has scored it."""
     with started([sys.executable, "-m", "repotune", "serve", run, "--device", "cpu", *flags]) as client:
         yield client
 
@@ -205,7 +208,7 @@ def ask_peer(client: httpx.Client, ids: tuple[int, ...], num_tokens: int, slot: 
 def peer_prompts(builder: PromptBuilder, keys: Sequence[Key]) -> list[tuple[int, ...]]:
     """Return the ids that `/infill` would build from our own window, with as many tokens of snippets.
 
-    Our snippets change with each line. The peer keeps a window's first ones, since its cache would lose all after them.
+    Our snippets change every few lines. The peer keeps a window's first ones, or its cache would lose all after them.
     """
     peer_builder = PromptBuilder(builder.tokenizer, builder.layout.as_in_llama_server(), builder.codebase)
     first_snippets: dict[tuple[str, int], tuple[Snippet, ...]] = {}

@@ -1,6 +1,7 @@
 """Eight people type at once, each in a file of their own: `repotune serve` beside llama-server with eight slots.
 
-Each asks again as soon as the last answer has come. llama-server is asked as in latency.py.
+Each types a whole hunk of a later commit from cold, and asks again as soon as the last answer has come.
+llama-server is asked as in latency.py.
 
 python benchmarks/team.py runs/go-sdk --llama-server path/to/llama-server
 """
@@ -17,23 +18,22 @@ import replay
 from headline import fit_of
 
 import repotune
-from repotune.core.corpus.document import Hole, line_end
+from repotune.core.corpus.document import Hole
 from repotune.core.runs.generation import RunGeneration
 
 TYPISTS = 8
-LINE_CHARACTERS = range(21, 60)
+HUNK_LINES = range(3, 9)
 
 
-def passages_to_type(generation: RunGeneration) -> list[Hole]:
-    """Return two lines for each typist, each from another file."""
-    by_file = {line.path: line for line in replay.held_out_lines(generation) if len(line.middle) in LINE_CHARACTERS}
+def passages_to_type(generation: RunGeneration) -> list[list[Hole]]:
+    """Return a hunk for each typist, each from another file."""
+    by_file = {hunk[0].path: hunk for hunk in replay.held_out_hunks(generation) if len(hunk) in HUNK_LINES}
     if len(by_file) < TYPISTS:
-        raise SystemExit(f"{TYPISTS} typists need as many long test files, and the run has {len(by_file)}.")
-    first_lines = list(by_file.values())[:TYPISTS]
-    return [replace(line, end=line_end(line.text, line.end + 1)) for line in first_lines]
+        raise SystemExit(f"{TYPISTS} typists need as many long files with new hunks, and the run has {len(by_file)}.")
+    return list(by_file.values())[:TYPISTS]
 
 
-def type_to_us(client: httpx.Client, passages: list[Hole], typist: int) -> list[replay.Key]:
+def type_to_us(client: httpx.Client, passages: list[list[Hole]], typist: int) -> list[replay.Key]:
     """Return the keys that the model had to answer."""
     headers = {"X-Client-Id": str(typist)}
     keys = [replay.press(client, cursor, headers) for cursor in replay.cursors_typing(passages[typist])]
@@ -72,10 +72,10 @@ def main() -> None:
     arguments = parser.parse_args()
     generation = fit_of(arguments.run)
     passages = passages_to_type(generation)
-    with replay.scratch_run(generation, generation.plan.layout) as run, replay.serving(run) as client:
-        our_keys = all_at_once("repotune", partial(type_to_us, client, passages))
-
-    builder = repotune.load(generation.folder, device="cpu").completer.builder
+    with replay.scratch_run(generation, generation.plan.layout) as run:
+        with replay.serving(run) as client:
+            our_keys = all_at_once("repotune", partial(type_to_us, client, passages))
+        builder = repotune.load(run, device="cpu").completer.builder
     prompts = [replay.peer_prompts(builder, keys) for keys in our_keys]
     for speculation in arguments.speculation:
         with replay.peer(arguments.llama_server, generation.gguf, speculation, TYPISTS) as client:

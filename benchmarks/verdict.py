@@ -1,4 +1,4 @@
-"""Does ten minutes of `fit` beat the base with retrieval, on held-out files and on code that was written later?
+"""Does ten minutes of `fit` beat the base with retrieval, on what it held out and on code that is newer than --until?
 
 python benchmarks/verdict.py path/to/smolagents --usual 400
 python benchmarks/verdict.py path/to/go-sdk --until bcbfe0c
@@ -55,7 +55,7 @@ def usual_answers(name: str, folder: Path, layout: Layout, eval_set: EvalSet) ->
 def first_clusters(eval_set: EvalSet, num_lines: int) -> EvalSet:
     """Return the fewest of the set's first clusters that hold `num_lines`."""
     for num_clusters in range(1, len(eval_set.clusters)):
-        shorter = eval_set.shortened(num_clusters, validation_lines=0)
+        shorter = eval_set.shortened(num_clusters, num_clusters, validation_lines=0)
         if shorter.lines >= num_lines:
             return shorter
     return eval_set
@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("repository", type=Path)
     parser.add_argument("--base", default=BASE)
     parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--holes", type=int, default=1000, help="in held-out files; 0 leaves those out")
+    parser.add_argument("--holes", type=int, default=1000, help="in what `fit` held out; 0 leaves those out")
     parser.add_argument("--until", help="learn the repository as of this commit, and score the lines since too")
     parser.add_argument("--fresh", type=int, default=400, help="how many of those lines")
     parser.add_argument("--usual", type=int, default=0, help="train the usual recipe too, and ask it this many holes")
@@ -102,7 +102,7 @@ def main() -> None:
     training = generation.training
     print(f"{folder}: {len(training.losses)} steps, {training.passes:.2f} passes, {training.seconds / 60:.1f} min")
     if arguments.holes:
-        against_baseline("Held-out files", generation, held_out_set(generation, arguments.holes))
+        against_baseline("Held out", generation, held_out_set(generation, arguments.holes))
     if arguments.until and arguments.fresh:
         against_baseline("Fresh code", generation, fresh_set(generation, arguments.fresh))
     if arguments.usual:

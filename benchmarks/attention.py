@@ -1,0 +1,88 @@
+"""What do block attention and lasting snippets cost, against new snippets and full attention at every line?
+
+Both are asked for the same lines of replayed commits, with the blend. The loss is that of a whole line with its end.
+
+python benchmarks/attention.py smolagents go-sdk ripgrep
+"""
+
+import argparse
+from dataclasses import dataclass
+from statistics import fmean
+
+from commits import add_repositories, open_completer, replayed, with_reading
+from common import BASE
+from headline import in_nats, in_points
+
+from repotune.core.corpus.document import Hole
+from repotune.core.corpus.languages import Languages
+from repotune.core.engine.completer import Completer, Options
+from repotune.core.progress import bar, show_notes
+from repotune.core.prompt.reading import EACH_LINE_ANEW, IN_BLOCKS, WHOLE
+from repotune.evaluate.cursors import right_by_cursor
+from repotune.evaluate.eval_set import EvalSet
+from repotune.evaluate.holes import headline_holes, whole_line
+from repotune.evaluate.passes import LinePass
+from repotune.evaluate.scoring import MAX_TOKENS
+from repotune.evaluate.verdict import bootstrap
+
+REFERENCE = "each line anew"
+READINGS = {"blocks": IN_BLOCKS, "whole": WHOLE}
+
+
+@dataclass(frozen=True)
+class LineScore:
+    commit: str
+    nats: float
+    tokens: int
+    share_exact: float
+
+
+def score_line(completer: Completer, line: Hole) -> LineScore:
+    line_pass = LinePass.over(completer, line)
+    cursors = right_by_cursor(completer, line, Options(MAX_TOKENS, "line"), line_pass)
+    return LineScore(line.commit, line_pass.loss(), len(line_pass.tokens) + 1, fmean(cursors.values()))
+
+
+def show(title: str, scores: dict[str, list[LineScore]]) -> None:
+    reference = scores[REFERENCE]
+    commits = [score.commit for score in reference]
+    tokens_per_line = fmean(score.tokens for score in reference)
+    print(f"{title}: {len(reference)} lines of {len(set(commits))} commits")
+    for name, own in scores.items():
+        loss = fmean(score.nats for score in own) / tokens_per_line
+        text = f"  {name}: loss {loss:.3f}, exact match {fmean(score.share_exact for score in own):.1%}"
+        if name != REFERENCE:
+            pairs = list(zip(own, reference, strict=True))
+            losses = bootstrap([(ours.nats - theirs.nats) / tokens_per_line for ours, theirs in pairs], commits)
+            matches = bootstrap([ours.share_exact - theirs.share_exact for ours, theirs in pairs], commits)
+            text += f"; {in_nats(losses)} nats, {in_points(matches)} points"
+        print(text, flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_repositories(parser)
+    parser.add_argument("--model", default=BASE, help="a hub name, or a model folder such as RUN/generations/1/model")
+    parser.add_argument("--lines", type=int, default=300, help="of each repository")
+    parser.add_argument("--readings", nargs="+", default=["blocks"], choices=READINGS)
+    arguments = parser.parse_args()
+    show_notes()
+    loaded = open_completer(arguments.model)
+    readings = {REFERENCE: EACH_LINE_ANEW} | {name: READINGS[name] for name in arguments.readings}
+    pooled: dict[str, list[LineScore]] = {name: [] for name in readings}
+    for repository in arguments.repositories:
+        eval_set = EvalSet.draw(replayed(repository, arguments.since), Languages(), arguments.lines, seed=0)
+        lines = list(map(whole_line, headline_holes(*eval_set.clusters)))
+        completers = {name: with_reading(loaded, reading, eval_set.codebase) for name, reading in readings.items()}
+        with bar(repository.name, len(lines)) as advance:
+            for number, line in enumerate(lines, 1):
+                for name, completer in completers.items():
+                    pooled[name].append(score_line(completer, line))
+                advance(number, "")
+        show(repository.name, {name: scores[-len(lines) :] for name, scores in pooled.items()})
+    if len(arguments.repositories) > 1:
+        show("All together", pooled)
+
+
+if __name__ == "__main__":
+    main()
