@@ -4,13 +4,15 @@ import pytest
 import tiny
 from scripted import believing
 
-from repotune.core.corpus.document import Document
+from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.records import Record
+from repotune.core.corpus.scan import scan
 from repotune.core.runs.run import Run
 from repotune.core.runs.snapshot import load_corpus
+from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.execution import passes
-from repotune.evaluate.holes import choose_holes
+from repotune.evaluate.holes import headline_holes
 from repotune.evaluate.infilling import Problem, solve
 
 PROBLEM = {
@@ -71,10 +73,12 @@ def test_since_leaves_out_newer_files_that_the_run_has_learned(fitted, cli, tmp_
     assert {hole["path"] for hole in holes} == {"new.py"}
 
 
-def test_a_lone_fresh_line_is_always_found():
-    document = Document("a.py", "python", tiny.source(0) * 4)
-    lines = document.text.split("\n")
+def test_a_lone_fresh_line_is_always_found(tmp_path):
+    lines = (tiny.source(0) * 4).split("\n")
+    tiny.commit(tmp_path, {"a.py": "\n".join(lines)})
     fresh = next(number for number in range(len(lines) // 2, len(lines)) if "return" in lines[number])
+    tiny.commit(tmp_path, {"a.py": "\n".join([*lines[:fresh], "    fresh()", *lines[fresh:]])})
+    corpus = scan([tmp_path], CorpusSettings(), since="HEAD~1")
     for seed in range(20):
-        [[hole]] = choose_holes([document], Languages(), 3, seed, {"a.py": {fresh}})
+        [hole] = headline_holes(*EvalSet.draw(corpus, Languages(), 3, seed).clusters)
         assert hole.prefix.count("\n") == fresh

@@ -9,7 +9,7 @@ NAMES = Names([Document("own.py", "python", OWN), Document("other.py", "python",
 
 
 def hole(middle):
-    return Hole(OWN, OWN.rindex(middle), OWN.rindex(middle) + len(middle))
+    return Hole(OWN, OWN.rindex(middle), OWN.rindex(middle) + len(middle), "own.py")
 
 
 @pytest.mark.parametrize(("middle", "needs"), [("Category.FOOD", True), ("OD", True), (" + items + only_here", False)])

@@ -8,7 +8,7 @@ from scripted import believing
 
 from repotune.core.corpus.document import Corpus, Document, Hole
 from repotune.core.corpus.languages import Languages
-from repotune.evaluate.holes import choose_holes, choose_passages, spread
+from repotune.evaluate.holes import choose_holes, choose_passages
 from repotune.evaluate.scoring import Answer, answer_holes, summarize
 from repotune.evaluate.verdict import bootstrap, compare
 
@@ -57,9 +57,7 @@ def test_holes_are_fixed_distinct_and_spread_over_files():
     assert all(hole.middle.strip() for hole in headline)
     assert max(Counter(hole.path for hole in headline).values()) <= 12
     assert len({hole.kind for hole in holes}) == 7
-    dealt = spread(clusters)
-    assert Counter(chain(*dealt)) == Counter(holes)
-    assert len({hole.path for hole in chain(*dealt[:5]) if hole.kind == "rest_of_line"}) == 20
+    assert len({cluster[0].path for cluster in clusters[:20]}) == 20
 
 
 def test_scores():

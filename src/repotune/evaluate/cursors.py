@@ -5,6 +5,7 @@ an answer is given up at its first wrong character. The model is asked again onl
 with other tokens.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,8 +15,11 @@ from repotune.core.corpus.document import Hole
 from repotune.core.corpus.holes import cursors_in, touches_mask
 from repotune.core.engine.completer import Completer, Options
 from repotune.core.engine.generation import Generation
+from repotune.core.prompt.blocks import Block
 from repotune.evaluate.holes import LONGEST_MIDDLE
 from repotune.evaluate.passes import LinePass
+
+_Rows = dict[tuple[int, ...], np.ndarray]
 
 
 def right_by_cursor(completer: Completer, line: Hole, options: Options, first: LinePass) -> dict[int, bool]:
@@ -32,7 +36,8 @@ def right_by_cursor(completer: Completer, line: Hole, options: Options, first: L
         while generation.reason is None:
             if not truth.startswith(generation.text.strip()):
                 return False
-            generation.sample(known_logits.after(generation.ids, _still_expected(generation, expected)))
+            still_expected = _still_expected(generation, expected)
+            generation.sample(known_logits.after(generation.ids, request.prompt.blocks, still_expected))
         completion, _ = completer.judge(generation, hole, options)
         return completion.text.strip() == truth
 
@@ -44,24 +49,25 @@ def right_by_cursor(completer: Completer, line: Hole, options: Options, first: L
 
 
 class _KnownLogits:
-    """The logits that the model has given so far, by the tokens that they follow."""
+    """The logits that the model has given so far, by the blocks of their prompt and the tokens that they follow."""
 
     def __init__(self, first: LinePass) -> None:
         self._engine = first.engine
-        self._blocks = first.prompt.blocks
-        self._rows: dict[tuple[int, ...], np.ndarray] = {}
-        self._keep(first.prompt.ids, first.tokens, first.logits)
+        self._rows: dict[tuple[Block, ...], _Rows] = defaultdict(dict)
+        _keep(self._rows[first.prompt.blocks], first.prompt.ids, first.tokens, first.logits)
 
-    def after(self, ids: Sequence[int], expected: Sequence[int]) -> np.ndarray:
+    def after(self, ids: Sequence[int], blocks: tuple[Block, ...], expected: Sequence[int]) -> np.ndarray:
         """Return the logits after `ids`. If the model must be asked, it reads the `expected` tokens too."""
-        if tuple(ids) not in self._rows:
+        rows = self._rows[blocks]
+        if tuple(ids) not in rows:
             expected = expected[: self._engine.context - len(ids)]
-            self._keep(ids, expected, self._engine.logits([*ids, *expected], len(expected) + 1, self._blocks))
-        return self._rows[tuple(ids)]
+            _keep(rows, ids, expected, self._engine.logits([*ids, *expected], len(expected) + 1, blocks))
+        return rows[tuple(ids)]
 
-    def _keep(self, ids: Sequence[int], following: Sequence[int], rows: np.ndarray) -> None:
-        for count, row in enumerate(rows):
-            self._rows[(*ids, *following[:count])] = row
+
+def _keep(rows: _Rows, ids: Sequence[int], following: Sequence[int], logits: np.ndarray) -> None:
+    for count, row in enumerate(logits):
+        rows[(*ids, *following[:count])] = row
 
 
 def _still_expected(generation: Generation, expected: list[int]) -> list[int]:

@@ -113,10 +113,10 @@ def test_a_line_has_the_new_text_above_it_and_the_old_text_below(tmp_path):
 
 
 def test_comments_moved_lines_small_edits_renames_and_the_work_of_tools_are_not_asked(tmp_path):
-    files = {"a.py": "moved = call(1)\nw = 0\ntotal = sum(prices)\nx = 1\ny = 2\n", "old.py": tiny.source(1)}
+    files = {"a.py": "moved = call(1)\nv = 0\nw = 0\ntotal = sum(prices)\nx = 1\ny = 2\n", "old.py": tiny.source(1)}
     start = tiny.commit(tmp_path, files)
     tiny.git(tmp_path, "mv", "old.py", "new.py")
-    changed = "w = 0\ntotal = sum(prices, 0)\nx = 1\n# a remark\nwritten()\ny = 2\nmoved = call(1)\n"
+    changed = "v = 0\nw = 0\ntotal = sum(prices, 0)\nx = 1\n# a remark\nwritten()\ny = 2\nmoved = call(1)\n"
     tiny.commit(tmp_path, {"a.py": changed, "notes.md": "Some new prose.\n" * 9})
     tiny.commit(tmp_path, {f"made/{number}.py": tiny.source(number + 2) for number in range(31)})
     tiny.write_files(tmp_path, {"a.py": changed + "not_committed()\n"})

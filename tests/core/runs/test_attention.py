@@ -6,6 +6,7 @@ from serving import running, wait_until
 
 import repotune
 from repotune.app.serving.front_ends import open_service
+from repotune.app.serving.loading import open_model
 from repotune.core.engine.scheduler import run_one
 from repotune.core.model.decoders.kernel import KernelDecoder
 from repotune.core.prompt.reading import IN_BLOCKS, WHOLE
@@ -21,7 +22,8 @@ def reading(model):
     return model.completer.engine.reading
 
 
-def test_a_server_makes_the_trial_in_its_spare_time_and_no_process_makes_it_again(base):
+def test_a_server_makes_the_trial_in_its_spare_time_and_no_process_makes_it_again(fitted):
+    base = fitted.folder
     assert reading(repotune.load(base)) == WHOLE
     service = open_service(str(base), [], repotune.Settings())
     with running(service) as client:
@@ -41,31 +43,37 @@ def test_a_base_that_blocks_would_harm_keeps_full_attention(tmp_path, base):
     assert repotune.load(base).trial is not None
 
 
-def test_the_trial_catches_a_decoder_that_joins_the_wrong_tokens(base, monkeypatch):
+def test_the_trial_catches_a_decoder_that_joins_the_wrong_tokens(fitted, monkeypatch):
     def join_nothing(self, target, source, start, stop):
         target.block[..., len(target.ids) : len(target.ids) + stop - start, :] = 9
         target.ids += source.ids[start:stop]
 
     monkeypatch.setattr(KernelDecoder, "join", join_nothing)
     monkeypatch.setattr("repotune.core.model.decoders.eager.EagerDecoder.join", join_nothing)
-    model = repotune.load(base)
+    model = repotune.load(fitted.folder)
+    run_one(model.trial())
+    assert reading(model) == WHOLE
+
+
+def test_a_trial_whose_prompts_had_no_blocks_proves_nothing(base):
+    model = open_model(base, repotune.Settings(prompt={"retrieved_tokens": 0}))
     run_one(model.trial())
     assert reading(model) == WHOLE
 
 
 def test_a_setting_takes_the_place_of_the_trial(base, tmp_path):
     for asked, expected in (("blocks", IN_BLOCKS), ("full", WHOLE)):
-        model = repotune.load(base, repotune.Settings(attention=asked))
+        model = open_model(base, repotune.Settings(attention=asked))
         assert (reading(model), model.trial) == (expected, None)
     absolute_positions = tiny.model_folder(tmp_path / "gpt2", "gpt2")
     assert repotune.load(absolute_positions).trial is None
     with pytest.raises(ConfigError, match="Set `attention` to auto"):
-        repotune.load(absolute_positions, repotune.Settings(attention="blocks"))
+        open_model(absolute_positions, repotune.Settings(attention="blocks"))
 
 
-def test_the_scorer_makes_the_trial_and_a_damaged_result_is_made_again(base, repo, cli, tmp_path):
-    assert "Block attention moves" in cli("eval", base, repo, "--holes", 2)[2]
-    assert "Block attention" not in cli("eval", base, repo, "--holes", 2)[2]
+def test_the_scorer_makes_the_trial_and_a_damaged_result_is_made_again(fitted, cli, tmp_path):
+    assert "Block attention moves" in cli("eval", fitted.folder, "--holes", 2)[2]
+    assert "Trying block attention" not in cli("eval", fitted.folder, "--holes", 2)[2]
     [stored] = (tmp_path / "state").rglob("block-trial/*.json")
     stored.write_text("{")
-    assert repotune.load(base).trial is not None
+    assert repotune.load(fitted.folder).trial is not None

@@ -19,7 +19,7 @@ from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
 from repotune.core.runs.digests import DIGESTS_FILE
-from repotune.core.runs.learned import versions_known_to, without_learned_by
+from repotune.core.runs.learned import without_learned_by, without_lines_learned_by
 from repotune.core.runs.learned_marks import LEARNED_FILE, marks_of, save_marks
 from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import load_corpus
@@ -165,7 +165,11 @@ def test_a_copied_model_folder_is_not_scored_on_what_it_learned_even_moved_and_e
     placed = without_learned_by(copy, today, Languages())
     held_out = {Path(path).name for path in paths(placed.part("test")) | paths(placed.part("validation"))}
     assert placed.part("test") and not held_out & learned
-    assert {Path(path).name for path in paths(versions_known_to(copy, today)[-1])} == learned
+    tiny.commit(tmp_path / "later", {"first.py": "x = 1\n"})
+    tiny.commit(tmp_path / "later", files)
+    later = without_lines_learned_by(copy, scan([tmp_path / "later"], CorpusSettings(), since="HEAD~1"))
+    asked = {Path(change.path).name for change in later.history.commits[0].changes if change.new_lines}
+    assert asked == {Path(path).name for path in files} - learned
     assert "module" not in Path(copy, LEARNED_FILE).read_text()
 
 

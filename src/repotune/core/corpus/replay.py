@@ -85,14 +85,19 @@ def held_out_files(corpus: Corpus, side: Split) -> list[Document]:
 def without_lines_of(corpus: Corpus, learned: Collection[Document]) -> Corpus:
     """Return a corpus whose history does not ask for the new lines that a model knows from the `learned` files.
 
-    A line that stood somewhere at the cut-off is no sign that the model has seen what came after.
+    It knows a line that it has read anywhere, or in the same file behind the same lines. What stood like that at the
+    cut-off is no sign that the model has seen what came after.
     """
     replay = Replay(corpus)
-    known = _stripped_lines(learned) - _stripped_lines(replay.at_cut_off())
+    old_files = replay.at_cut_off()
+    known_lines = _stripped_lines(learned) - _stripped_lines(old_files)
+    changed = {file.after.path for file in replay.files}
+    known_places = _places(learned, changed) - _places(old_files, changed)
     changes = {}
     for file in replay.files:
-        lines = file.after.text.split("\n")
-        unknown = tuple(number for number in file.change.new_lines if lines[number].strip() not in known)
+        places = _places_in(file.after)
+        numbers = [number for number in file.change.new_lines if places[number] not in known_places]
+        unknown = tuple(number for number in numbers if places[number][-1] not in known_lines)
         changes[file.commit.name, file.change.path] = replace(file.change, new_lines=unknown)
     commits = [
         replace(commit, changes=tuple(changes[commit.name, change.path] for change in commit.changes))
@@ -103,3 +108,13 @@ def without_lines_of(corpus: Corpus, learned: Collection[Document]) -> Corpus:
 
 def _stripped_lines(documents: Collection[Document]) -> set[str]:
     return {line.strip() for document in documents for line in document.text.split("\n")}
+
+
+def _places(documents: Collection[Document], paths: Collection[str]) -> set[tuple[str, ...]]:
+    return {place for document in documents if document.path in paths for place in _places_in(document)}
+
+
+def _places_in(document: Document) -> list[tuple[str, ...]]:
+    """Return for each line the file's path, the two lines above it and the line itself, all stripped."""
+    lines = ["", "", *map(str.strip, document.text.split("\n"))]
+    return [(document.path, *lines[start : start + 3]) for start in range(len(lines) - 2)]

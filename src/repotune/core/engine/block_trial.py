@@ -39,8 +39,12 @@ class BlockTrial(BaseModel):
     lines: int
 
     @property
+    def is_conclusive(self) -> bool:
+        return self.lines >= _FEWEST_LINES
+
+    @property
     def passed(self) -> bool:
-        return self.divergence <= MAX_DIVERGENCE
+        return self.is_conclusive and self.divergence <= MAX_DIVERGENCE
 
 
 def block_trial_steps(model: Model, layout: Layout) -> Steps[BlockTrial]:
@@ -52,6 +56,8 @@ def block_trial_steps(model: Model, layout: Layout) -> Steps[BlockTrial]:
     divergences: list[float] = []
     for hole in islice(_lines(documents), _MOST_LINES):
         prompt = completer.prompt(hole)
+        if not prompt.blocks:  # such a prompt proves nothing
+            continue
         answer = prompt.answer_ids(model.tokenizer, hole.middle)[: engine.context - len(prompt.ids)]
         ids = [*prompt.ids, *answer]
         full = yield from engine.logits_steps(ids, len(answer) + 1)
@@ -59,7 +65,7 @@ def block_trial_steps(model: Model, layout: Layout) -> Steps[BlockTrial]:
         divergences.append(float(np.mean(list(map(_divergence, full, apart)))))
         if _is_clear(divergences):
             break
-    return BlockTrial(divergence=float(np.mean(divergences)), lines=len(divergences))
+    return BlockTrial(divergence=float(np.mean(divergences or [0])), lines=len(divergences))
 
 
 def _own_source() -> Iterator[Document]:

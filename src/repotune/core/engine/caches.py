@@ -19,7 +19,7 @@ _MAX_CACHES = 256
 _MIN_TOKENS_WORTH_KEEPING = 128  # a cache that has fewer beyond what a request shares is given to that request
 _SPARE_TOKENS = 128  # so that a cache suits the requests that follow
 _CAPACITY_STEP_TOKENS = 256
-_BLOCK_STEP_TOKENS = 64  # a block's cache is rounded up to this, and has as much to spare
+_BLOCK_STEP_TOKENS = 64
 
 
 @dataclass
@@ -46,7 +46,7 @@ class CachePool:
     def has_room(self, length: int, busy: Collection[Cache], blocks: Sequence[Block] = ()) -> bool:
         """Return whether one more request fits, which may grow to `length` tokens. Each needs room for a block too."""
         entries = [_Entry(self._capacity_for(length), blocks=blocks), *(self._entries[cache] for cache in busy)]
-        needed = sum(entry.capacity + self._room_to_read(entry.blocks) for entry in entries)
+        needed = sum(entry.capacity + max(map(_capacity_for_block, entry.blocks), default=0) for entry in entries)
         return not busy or (len(busy) < MAX_RUNNING and needed <= self.budget_tokens)
 
     def take(
@@ -88,7 +88,7 @@ class CachePool:
             # Short blocks have much the same start, so each must be mostly shared before another may write over it.
             is_mostly_shared = len(source.ids) - num_shared < min(_MIN_TOKENS_WORTH_KEEPING, num_shared / 2)
             spent = source if is_mostly_shared else None
-        target = self._vacant(len(ids), self._room_to_read([block]), busy, spent)
+        target = self._vacant(len(ids), _capacity_for_block(block), busy, spent)
         self._start(target, source, num_shared, owner, ())
         return target
 
@@ -150,10 +150,11 @@ class CachePool:
     def _capacity_for(self, length: int) -> int:
         return min(self._max_length, _rounded_up(length + _SPARE_TOKENS, _CAPACITY_STEP_TOKENS))
 
-    def _room_to_read(self, blocks: Sequence[Block]) -> int:
-        """Return the capacity for the longest of some blocks."""
-        longest = max((len(block.as_read) for block in blocks), default=0)
-        return _rounded_up(longest + _BLOCK_STEP_TOKENS, _BLOCK_STEP_TOKENS) if blocks else 0
+
+def _capacity_for_block(block: Block) -> int:
+    """The text above the cursor grows with each line, and the other blocks hardly do."""
+    step = _CAPACITY_STEP_TOKENS if block.is_prefix else _BLOCK_STEP_TOKENS
+    return _rounded_up(len(block.as_read) + step // 2, step)
 
 
 def _longest(shared: dict[Cache, int]) -> Cache | None:

@@ -56,6 +56,11 @@ class TokenSequence:
     created: float = field(default_factory=time.perf_counter)
     owner: Owner = field(default_factory=current_owner.get)
 
+    def __post_init__(self) -> None:
+        joined = [token for block in self.blocks for token in block.ids]
+        if joined != list(self.ids[: self.num_reusable_tokens][: len(joined)]):
+            raise ValueError("the blocks are not the start of the sequence, before its outputs")
+
     @property
     def num_cached_tokens(self) -> int:
         return len(self.cache.ids) if self.cache else 0

@@ -33,7 +33,8 @@ def choose_attention(completer: Completer, asked: Attention, base_fingerprint: s
         result = recall(formats.BLOCK_TRIAL, BlockTrial, base_fingerprint)  # another process may have made it
         if result is None:
             result = yield from block_trial_steps(engine.model, completer.builder.layout)
-            remember(formats.BLOCK_TRIAL, base_fingerprint, result)
+            if result.is_conclusive:  # if not, another layout may yet have blocks to try
+                remember(formats.BLOCK_TRIAL, base_fingerprint, result)
             _say(result)
         if result.passed:
             engine.reading = IN_BLOCKS
@@ -42,6 +43,9 @@ def choose_attention(completer: Completer, asked: Attention, base_fingerprint: s
 
 
 def _say(result: BlockTrial) -> None:
+    if not result.is_conclusive:
+        log.info("This base's prompts have too little to read apart, so they are read whole.")
+        return
     outcome = "so it is used from now on" if result.passed else "so prompts are read whole, which is slower"
     log.info(
         "Block attention moves this base's predictions by %.3f nats a token, and may move them by %.2f, %s.",
