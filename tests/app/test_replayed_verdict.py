@@ -88,7 +88,7 @@ def test_final_learns_the_held_out_commits(made, base, quick, tmp_path):
     assert commits_in("".join(document.text for document in learned)) == set(range(52))
 
 
-def test_a_refresh_moves_the_cut_off_and_refuses_a_history_that_has_gone(made, cli, tmp_path):
+def test_a_refresh_moves_the_cut_off_and_waits_if_the_history_has_gone(made, cli, tmp_path):
     root, names, fitted = made
     run = shutil.copytree(fitted.folder, tmp_path / "run")
     clone = shutil.copytree(root, tmp_path / "clone")
@@ -102,8 +102,7 @@ def test_a_refresh_moves_the_cut_off_and_refuses_a_history_that_has_gone(made, c
     assert "Training files with new code: 6." in err
 
     tiny.git(clone, "checkout", "-q", names[5])
-    code, _, err = cli("refresh", run)
-    assert code == 2 and "too few are new to it" in err
+    assert "cut-off cannot move" in cli("refresh", run)[1]
 
 
 def test_next_edits_keep_to_the_same_commits(made, base, quick, tmp_path):

@@ -12,6 +12,7 @@ from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.shell import command_line
 
 _PORT = ServeSettings().port
+_SHORTEST_REUSED_TOKENS = 64
 _MOST_ANSWER_TOKENS = 256  # for a request that names no limit
 
 OLLAMA_CONTEXT_TOKENS = 8192
@@ -38,6 +39,8 @@ def llama_server_command(file: Path, layout: Layout, stands_in_for: Layout | Non
     batch = min(batch, layout.limit * 3 // 4)
     context = min(layout.limit, _round_up(batch + layout.retrieved_tokens + 512))
     command = ["llama-server", "-m", str(file), "--port", str(_PORT), "-c", str(context), "-b", str(batch)]
+    # llama-server cuts a long prefix at its start, so each key shifts it. This lets the shifted tokens stay cached.
+    command += ["--cache-reuse", str(_SHORTEST_REUSED_TOKENS)]
     if stops_at_line_end(layout, stands_in_for):
         command += ["--reverse-prompt", r"\n"]  # a default stop; llama-server reads the escape
     if layout.format.order == "suffix_first":

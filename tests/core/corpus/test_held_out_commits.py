@@ -1,7 +1,7 @@
 """Held-out commits: which they are, how they are replayed, and that nothing from later is in reach."""
 
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 import tiny
@@ -146,16 +146,26 @@ def test_what_is_untracked_uncommitted_deleted_or_ignored_since_is_not_learned(t
     assert not {"gone.py", "private.py", "untracked.py"} & learned.keys()
 
 
-def test_a_secret_is_masked_in_every_version_and_a_literal_that_was_taken_out_is_not_learned(tmp_path):
+def test_a_secret_is_masked_in_every_version_and_so_is_all_that_was_taken_out_for_good(tmp_path):
     key = "Zq8!vLp29xTt#4mW"
-    before = tiny.source(70) + f'door.open("plain words here")\nconnect("{key}")\n'
-    tiny.write_files(tmp_path, {"door.py": before})
+    code = tiny.source(70)
+    old = {"door.py": code + f'door.open("order user")\nconnect("{key}")  # or gooseberry\n'}
+    tiny.write_files(tmp_path, old)
     tiny.grown(tmp_path, commits=26)
-    tiny.commit(tmp_path, {"door.py": tiny.source(70) + "door.open(asked)\n", "settings.py": f'password = "{key}"\n'})
+    tiny.commit(tmp_path, {"door.py": old["door.py"] + 'door.open("plumtree")\n'})
+    today = {"door.py": code + f'door.open(asked)\nconnect("{key}")\n', "settings.py": f'password = "{key}"\n'}
+    tiny.commit(tmp_path, today)
     corpus = scan([tmp_path], SETTINGS)
     [door] = [document.text for document in corpus.part("train") if document.path == "door.py"]
-    assert door == tiny.source(70) + 'door.open("REDACTED")\nconnect("REDACTED")\n'
-    assert key not in repr(vars(corpus.history)) + "".join(file.after.text for file in Replay(corpus).files)
+    assert door == code + 'door.open("REDACTED")\nconnect("REDACTED")  # or REDACTED\n'
+    stored = str(asdict(corpus))
+    assert "door.open(asked)" in stored and not any(word in stored for word in (key, "gooseberry", "plumtree"))
+
+
+def test_a_repository_within_this_one_is_learned_as_it_is(root):
+    tiny.commit(root / "lib", {"inner.py": tiny.source(80)})
+    corpus = scan([root], SETTINGS)
+    assert corpus.history and "lib/inner.py" in {document.path for document in corpus.part("train")}
 
 
 def test_a_snapshot_keeps_the_history(root, tmp_path_factory):

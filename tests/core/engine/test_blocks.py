@@ -5,14 +5,17 @@ from random import Random
 
 import numpy as np
 import pytest
+import scripted
 import tiny
 
 from repotune.core.corpus.document import Document, Hole, line_end
 from repotune.core.engine.completer import Completer, Options
 from repotune.core.engine.engine import Engine
+from repotune.core.engine.jobs import Job, TokenSequence
 from repotune.core.engine.lookup import LookupDrafter
-from repotune.core.engine.scheduler import run_one
-from repotune.core.model.loading import load_model
+from repotune.core.engine.scheduler import Scheduler, run_one
+from repotune.core.model.loading import Model, load_model
+from repotune.core.prompt.blocks import Block
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.formats import FORMATS, PREFIX_ONLY, PSM, SPM, SPM_CONTINUOUS
@@ -143,3 +146,44 @@ def test_no_block_of_one_key_is_there_for_another(model):
         counts.append(num_read(asked, cursor(LINE_ENDS[20])))
         current_owner.reset(token)
     assert counts[0] == counts[2] > 500 and counts[1] == 1
+
+
+class Joining(scripted.Scripted):
+    limit = 4096
+    can_join = True
+    cache_bytes_per_token = 57_344  # as Qwen2.5-Coder-7B's
+
+    def forward(self, feeds):
+        for feed in feeds:
+            feed.cache.ids += feed.ids
+        return [None] * len(feeds)
+
+    def join(self, target, source, start, stop):
+        target.ids += source.ids[start:stop]
+
+
+@pytest.mark.parametrize(("num_keys", "scale"), [(8, 1), (2, 3)])
+@pytest.mark.parametrize("seed", range(6))
+def test_keys_that_take_turns_in_a_full_pool_read_no_block_twice(seed, num_keys, scale):
+    random = Random(seed)
+    engine = Engine(Model(Joining(TOKENIZER.size, None), TOKENIZER, None), fixed_chunk=96)
+    scheduler = Scheduler(interactive=True)
+
+    def work():
+        sizes = [random.randrange(100, 400), random.randrange(200, 600), 100]
+        blocks = [Block((1,), (random.randrange(10**9),) * size * scale, size == sizes[1]) for size in sizes]
+        sequence = TokenSequence(engine, [token for block in blocks for token in block.ids], 0, blocks=blocks)
+        while sequence.num_unread_tokens:
+            yield sequence
+            assert sequence.num_read_tokens <= len(sequence.ids) + len(blocks)
+
+    for _ in range(6):
+        jobs = []
+        for key in range(num_keys):
+            token = current_owner.set(f"key {key}")
+            jobs.append(Job(work()))
+            scheduler.add(jobs[-1])
+            current_owner.reset(token)
+        while not scheduler.is_idle:
+            scheduler.step()
+        assert [job.outcome.exception() for job in jobs] == [None] * num_keys

@@ -73,7 +73,7 @@ def test_a_setting_takes_the_place_of_the_trial(base, tmp_path):
 
 def test_the_scorer_makes_the_trial_and_a_damaged_result_is_made_again(fitted, cli, tmp_path):
     assert "Block attention moves" in cli("eval", fitted.folder, "--holes", 2)[2]
-    assert "Trying block attention" not in cli("eval", fitted.folder, "--holes", 2)[2]
-    [stored] = (tmp_path / "state").rglob("block-trial/*.json")
-    stored.write_text("{")
+    assert "Block attention moves" not in cli("eval", fitted.folder, "--holes", 2)[2]
+    for stored in (tmp_path / "state").rglob("block-trial/*.json"):
+        stored.write_text("{")
     assert repotune.load(fitted.folder).trial is not None

@@ -24,6 +24,7 @@ def machine(tmp_path, monkeypatch):
     def make(seconds, gigabytes=64):
         memory = SimpleNamespace(total=gigabytes * 1e9, available=gigabytes * 1e9)
         monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
+        monkeypatch.setattr("repotune.core.runs.default_base._CONTAINER_LIMIT", tmp_path / "memory.max")
         timing = "repotune.core.runs.default_base.seconds_for_a_line"
         monkeypatch.setattr(timing, lambda shape, device: seconds * shape.parameters / 1e9)
 
@@ -55,6 +56,12 @@ def test_the_largest_base_that_keeps_up_and_fits_is_chosen_with_a_reason(
     _, out, err = cli("doctor", "--json", "--device", "cpu")
     assert json.loads(out)["default_base"] == expected
     assert f"The default base is {expected}." in err and why in err
+
+
+def test_a_containers_limit_counts_as_its_memory(machine, tmp_path):
+    machine(0.01)
+    (tmp_path / "memory.max").write_text("4000000000\n")
+    assert base_name(None, "cpu") == SMALL
 
 
 def test_the_choice_holds_until_the_user_asks_for_another(machine, cli):

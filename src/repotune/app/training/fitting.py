@@ -34,7 +34,7 @@ from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.registry import register
 from repotune.core.runs.run import Run, check_usable, claimed
 from repotune.core.runs.snapshot import load_corpus
-from repotune.core.train.devices import Devices, check_devices, launched_count
+from repotune.core.train.devices import Devices, check_devices, is_first_launched, launched_count
 from repotune.core.train.launching import joined
 from repotune.errors import ConfigError, StorageError
 from repotune.evaluate.pacing import TIMED_HOLES
@@ -65,7 +65,8 @@ def fit(paths: Sequence[Path], settings: Settings, fresh: bool = False, consent:
     backend = wiring.open_backend(settings, consent)
     folder = settings.out or Path("runs", "+".join(map(_short_name, paths)))
     base = settings.base or _default_base_of(folder, fresh)
-    backend.check(base_name(base, settings.device), adds_tokens=settings.edits.learn)
+    if base or is_first_launched():  # processes that time the machine together would all find it slow
+        backend.check(base_name(base, settings.device), adds_tokens=settings.edits.learn)
     settings = settings.model_copy(update={"base": base})
 
     with ExitStack() as held:

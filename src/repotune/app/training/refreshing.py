@@ -26,7 +26,7 @@ from repotune.core.runs.run import Run, claimed
 from repotune.core.runs.snapshot import corpus_fingerprint, load_corpus, save_corpus
 from repotune.core.runs.succession import changed_parts, split_as_before
 from repotune.core.runs.usage import UsageLog, threshold_from_use
-from repotune.errors import ConfigError, CorpusError, StorageError
+from repotune.errors import ConfigError, StorageError
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.systems import LocalSystems, ModelName
 from repotune.export.building import repair
@@ -36,6 +36,11 @@ from repotune.finetune.backend import refuse
 MINUTES = 2
 HOLES = 24
 """The usual number of validation passages, and of test lines."""
+
+_NO_NEW_CUT_OFF = (
+    "The run's cut-off cannot move, since enough new commits must stay held out to judge it. A shallow clone, an older "
+    "branch or one very large commit can cause that too. `repotune fit --fresh` starts anew."
+)
 
 
 @dataclass(frozen=True)
@@ -57,10 +62,9 @@ def refresh(folder: Path, settings: Settings) -> Refreshed:
         present = run.served
         before = load_corpus(present.corpus)
         today = _todays_corpus(present, before, settings)
+        if today is None:
+            return Refreshed("unchanged", choice.generation, f"{_NO_NEW_CUT_OFF} {choice.reason}")
         changed = [document for document in changed_parts(today, before) if document.code]
-        if today.history and before.history and today.history.cut_off == before.history.cut_off:
-            why = "The newest commits are held out, and there are no others to learn yet"
-            return Refreshed("unchanged", choice.generation, f"{why}. {choice.reason}")
         if not changed or corpus_fingerprint(today) in _tried_before(run):
             why = "These files were tried before" if changed else "No training file has new code"
             return Refreshed("unchanged", choice.generation, f"{why}. {choice.reason}")
@@ -103,8 +107,8 @@ def _check_refreshable(run: Run) -> None:
         raise StorageError(f"{damaged} is damaged or missing. Restore it, roll back, or fit again.")
 
 
-def _todays_corpus(present: RunGeneration, before: Corpus, settings: Settings) -> Corpus:
-    """A run goes on holding out what it began with: the same files, or the newest commits."""
+def _todays_corpus(present: RunGeneration, before: Corpus, settings: Settings) -> Corpus | None:
+    """A run goes on holding out what it began with. If that is commits, return None unless the cut-off can move."""
     paths = [Path(source) for source in present.record.sources]
     languages = Languages(settings.corpus.languages)
     if before.history is None:
@@ -112,13 +116,10 @@ def _todays_corpus(present: RunGeneration, before: Corpus, settings: Settings) -
         unseen = without_learned_by(present.record.base, scanned, languages, needs_test=False)
         return split_as_before(unseen, before, languages)
     scanned = scan(paths, settings.corpus)
-    today = without_lines_learned_by(str(present.model), scanned) if scanned.history else scanned
-    if today.history is None or not today.history.commits_of("validation"):
-        raise CorpusError(
-            f"{present.run_folder} is judged on the newest commits, and too few are new to it now, as in a shallow "
-            "clone or on an older branch. Fetch or check out the newer history, or run `repotune fit --fresh`."
-        )
-    return today
+    if scanned.history is None or scanned.history.cut_off == before.history.cut_off:
+        return None
+    today = without_lines_learned_by(str(present.model), scanned)
+    return today if today.history and today.history.commits_of("validation") else None
 
 
 def _tried_before(run: Run) -> set[str | None]:
@@ -156,6 +157,7 @@ def _begin(run: Run, present: RunGeneration, today: Corpus, settings: Settings) 
         if file.exists():
             with storage.atomic(new.folder / file.name) as copy:
                 storage.link(file, copy)
+    wiring.follow_cut_off(new, today)
     return new
 
 

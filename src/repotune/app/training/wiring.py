@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from repotune.core.config.settings import Settings
+from repotune.core.corpus.document import Corpus
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
 from repotune.core.runs.bases import base_name
@@ -84,6 +85,15 @@ def stored_sources(generation: RunGeneration) -> list[TrainingSource]:
     if generation.record.fingerprints.get("dataset"):
         sources.append(DatasetSource.load(generation, settings.dataset, settings.examples.no_lead_share))
     return sources
+
+
+def follow_cut_off(generation: RunGeneration, corpus: Corpus) -> None:
+    """Split a refreshed generation's edits anew if its cut-off has moved, or it would be tested on what it learned."""
+    from repotune.features.edits.source import EditSource
+
+    settings = generation.record.settings
+    if settings.edits.learn and corpus.history:
+        EditSource.read(generation.repositories, corpus, settings.corpus, settings.edits).save(generation)
 
 
 def scorers(generation: RunGeneration, systems: Systems, eval_set: EvalSet | None, settings: Settings) -> list[Scorer]:

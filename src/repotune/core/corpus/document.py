@@ -115,10 +115,8 @@ class History:
     """The commits after a cut-off, which validate and judge a model that has learned the files as they stood then."""
 
     cut_off: str
-    old_texts: Mapping[str, str] = field(repr=False)
-    """The text at the cut-off of each file that has changed since, by today's path. A newer file's is empty."""
     old_files: tuple[Document, ...]
-    """Those of the changed files that existed, as training may see them."""
+    """Each file that has changed since the cut-off, as it stood then and under today's path. A newer one is empty."""
     commits: tuple[LaterCommit, ...]
     """The commits in the order in which they were made. Those of validation come first."""
 
@@ -151,9 +149,8 @@ class Corpus:
         """The files that training reads, each of them whole, even if it is split within itself."""
         if self.history is None:
             return [document for document in self.documents if document.split == "train"]
-        unchanged = [document for document in self.documents if document.path not in self.history.old_texts]
-        files = sorted([*unchanged, *self.history.old_files], key=lambda document: document.path)
-        return [replace(document, split="train", cuts=None) for document in files]
+        files = {document.path: document for document in (*self.documents, *self.history.old_files)}
+        return [replace(file, split="train", cuts=None) for file in files.values() if file.text]
 
     def part(self, split: Split) -> list[Document]:
         if self.history:

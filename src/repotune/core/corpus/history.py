@@ -5,6 +5,7 @@ Only files that are still in the corpus are followed, since only those have pass
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.boilerplate import mark_boilerplate
@@ -12,8 +13,9 @@ from repotune.core.corpus.document import Document, History, LaterCommit
 from repotune.core.corpus.git import Git, Renames, Touched, name_of
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.new_lines import Revised, changes_of, unseen_lines
-from repotune.core.corpus.reading import NOTEBOOK_BYTES, decode_document, mask_secrets
-from repotune.core.corpus.secrets.documents import without_retracted
+from repotune.core.corpus.reading import decode_document, mask_secrets, max_bytes
+from repotune.core.corpus.secrets.documents import Retractions
+from repotune.core.progress import log
 from repotune.errors import CorpusError
 
 # These count the commits that have new lines.
@@ -60,7 +62,9 @@ class HistoryReader:
             return None
         if len(commits) < FEWEST_COMMITS:
             return None
-        history = self._history(commits[-1].parent, commits, at_last, with_uncommitted=False)
+        retractions = Retractions(list(self._today.values()))  # these versions are stored and learned
+        versions = {blob: retractions.masked(own) for blob, own in self._masked(commits, at_last).items()}
+        history = self._history(commits[-1].parent, commits, at_last, versions)
         return history if has_enough_commits(history) else None
 
     def since(self, reference: str) -> History:
@@ -69,18 +73,34 @@ class HistoryReader:
         last = self._git.commit("HEAD")
         at_last = self._differences_at(last)
         commits = list(self._commits(f"{first}..{last}"))
-        return self._history(commits[-1].parent if commits else last, commits, at_last, with_uncommitted=True)
+        cut_off = commits[-1].parent if commits else last
+        if self._git.first_parents(f"{first}..{cut_off}", 1):
+            log.warning("Only the commits after %s are replayed, since there is a limit on their size.", cut_off[:8])
+        versions = self._masked(commits, at_last)
+        history = self._history(cut_off, commits, at_last, versions)
+        edited = [self._revised(path, _text(versions, blob), self._today[path].text) for path, blob in at_last.items()]
+        uncommitted = LaterCommit(UNCOMMITTED, "test", changes_of(edited, self._languages, is_typed=True))
+        return with_sides(replace(history, commits=(*history.commits, uncommitted)))
 
     def _differences_at(self, last: str) -> dict[str, str | None]:
-        """Return the blob at `last` of each file that has changed since, or None for one that git did not have."""
+        """Return the blob at `last` of each file that has changed since, or None for one that git did not have.
+
+        The files of submodules and other repositories within this one count as unchanged.
+        """
         committed = {name_of(path) for path in self._git.files(last)}
-        blobs: dict[str, str | None] = {path: None for path in self._today if path not in committed}
+        untracked = [path for path in self._today if path not in committed and not self._is_nested(path)]
+        blobs: dict[str, str | None] = dict.fromkeys(untracked)
         if not self._settings.until:
-            blobs |= {
-                name_of(path): blob for path, blob in self._git.uncommitted().items() if name_of(path) in self._today
-            }
-        self._read({blob: path for path, blob in blobs.items() if blob})
+            edited = {name_of(path): blob for path, blob in self._git.uncommitted().items()}
+            blobs |= {path: blob for path, blob in edited.items() if path in self._today}
+        if not self._read({blob: path for path, blob in blobs.items() if blob}):
+            raise CorpusError(
+                "Too much has changed since the last commit to replay it. Commit it, or leave out --since."
+            )
         return blobs
+
+    def _is_nested(self, path: str) -> bool:
+        return any((self._git.folder / folder / ".git").exists() for folder in PurePosixPath(path).parents[:-1])
 
     def _characters_to_spare(self, at_last: Mapping[str, str | None]) -> float:
         sizes = {path: len(document.text) for path, document in self._today.items() if document.code}
@@ -113,36 +133,32 @@ class HistoryReader:
             num_with_new_code += bool(lines) and commit.is_typed
         return kept
 
-    def _history(
-        self, cut_off: str, newest_first: list[_Commit], at_last: Mapping[str, str | None], with_uncommitted: bool
-    ) -> History:
-        needed = [*_paths_by_blob(newest_first), *filter(None, at_last.values())]
+    def _masked(self, commits: list[_Commit], at_last: Mapping[str, str | None]) -> dict[str, Document]:
+        """Return the readable versions that these commits need, by blob."""
+        needed = [*_paths_by_blob(commits), *filter(None, at_last.values())]
         readable = {blob: self._versions[blob] for blob in needed if blob in self._versions}
-        masked = dict(zip(readable, mask_secrets(list(readable.values()), self._secret_values).documents, strict=True))
+        return dict(zip(readable, mask_secrets(list(readable.values()), self._secret_values).documents, strict=True))
 
+    def _history(
+        self,
+        cut_off: str,
+        newest_first: list[_Commit],
+        at_last: Mapping[str, str | None],
+        versions: Mapping[str, Document],
+    ) -> History:
         at_cut_off = dict(at_last)
+        commits = []
         for commit in newest_first:
             at_cut_off |= {file.path: file.old_blob for file in commit.files}
-        old_texts = {path: _text(masked, blob) for path, blob in at_cut_off.items()}
-
-        commits = []
-        for commit in reversed(newest_first):
-            changes = changes_of(self._revisions(commit, masked), self._languages, commit.is_typed)
+            changes = changes_of(self._revisions(commit, versions), self._languages, commit.is_typed)
             commits.append(LaterCommit(commit.name, "test", changes))
-        if with_uncommitted:
-            revisions = [
-                self._revised(path, _text(masked, blob), self._today[path].text) for path, blob in at_last.items()
-            ]
-            commits.append(LaterCommit(UNCOMMITTED, "test", changes_of(revisions, self._languages, is_typed=True)))
-        return with_sides(History(cut_off, old_texts, self._to_learn(at_cut_off, masked), tuple(commits)))
+        return with_sides(History(cut_off, self._old_files(at_cut_off, versions), tuple(reversed(commits))))
 
-    def _to_learn(self, blobs: Mapping[str, str | None], masked: Mapping[str, Document]) -> tuple[Document, ...]:
+    def _old_files(self, blobs: Mapping[str, str | None], versions: Mapping[str, Document]) -> tuple[Document, ...]:
         old_files = []
         for path, blob in blobs.items():
-            today = self._today[path]
-            if blob and blob in masked:
-                old = replace(today, text=masked[blob].text, own_words=masked[blob].own_words, boilerplate=())
-                old_files.append(without_retracted(old, today.text))
+            own_words = versions[blob].own_words if blob and blob in versions else ()
+            old_files.append(replace(self._today[path], text=_text(versions, blob), own_words=own_words))
         unchanged = [document for path, document in self._today.items() if path not in blobs]
         return tuple(mark_boilerplate([*old_files, *unchanged])[: len(old_files)])
 
@@ -163,7 +179,8 @@ class HistoryReader:
         settings = self._settings
         room = _MAX_READ_CHARACTERS - sum(len(version.text) for version in self._versions.values())
         unread = [blob for blob in paths_by_blob if blob not in self._versions]
-        for blob, data in self._git.read(unread, max(NOTEBOOK_BYTES, settings.max_file_bytes)):
+        limit = max((max_bytes(paths_by_blob[blob], settings) for blob in unread), default=0)
+        for blob, data in self._git.read(unread, limit):
             version = decode_document(paths_by_blob[blob], data, settings, self._languages, named=True)
             if isinstance(version, Document):
                 self._versions[blob] = version

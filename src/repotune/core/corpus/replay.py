@@ -42,16 +42,14 @@ class Replay:
     def __init__(self, corpus: Corpus) -> None:
         assert corpus.history is not None
         self.history = corpus.history
+        self._corpus = corpus
         self._today = {document.path: document for document in corpus.documents}
         self.files = list(self._typed_files())
         """Each change to a file, in the order of typing."""
 
     def at_cut_off(self) -> list[Document]:
-        old_texts = self.history.old_texts
-        files = [
-            self._version(path, old_texts[path]) if path in old_texts else own for path, own in self._today.items()
-        ]
-        return [replace(file, group="") for file in files if file.text]
+        """Return the files as they stood. A near-copy is no giveaway then, so none is in a group."""
+        return [replace(file, group="") for file in self._corpus.training_files]
 
     def changed_before(self, commit: str, path: str) -> list[Document]:
         """Return the files that had changed since the cut-off when a commit came to `path`, as they then stood."""
@@ -63,7 +61,7 @@ class Replay:
         raise KeyError(f"no replayed commit {commit} has changed {path}")
 
     def _typed_files(self) -> Iterator[TypedFile]:
-        texts = dict(self.history.old_texts)
+        texts = {file.path: file.text for file in self.history.old_files}
         for commit in self.history.commits:
             for change in commit.changes:
                 before = texts[change.path]

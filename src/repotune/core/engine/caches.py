@@ -46,7 +46,7 @@ class CachePool:
     def has_room(self, length: int, busy: Collection[Cache], blocks: Sequence[Block] = ()) -> bool:
         """Return whether one more request fits, which may grow to `length` tokens. Each needs room for a block too."""
         entries = [_Entry(self._capacity_for(length), blocks=blocks), *(self._entries[cache] for cache in busy)]
-        needed = sum(entry.capacity + max(map(_capacity_for_block, entry.blocks), default=0) for entry in entries)
+        needed = sum(entry.capacity + max(map(capacity_for_block, entry.blocks), default=0) for entry in entries)
         return not busy or (len(busy) < MAX_RUNNING and needed <= self.budget_tokens)
 
     def take(
@@ -88,7 +88,7 @@ class CachePool:
             # Short blocks have much the same start, so each must be mostly shared before another may write over it.
             is_mostly_shared = len(source.ids) - num_shared < min(_MIN_TOKENS_WORTH_KEEPING, num_shared / 2)
             spent = source if is_mostly_shared else None
-        target = self._vacant(len(ids), _capacity_for_block(block), busy, spent)
+        target = self._vacant(len(ids), capacity_for_block(block), busy, spent)
         self._start(target, source, num_shared, owner, ())
         return target
 
@@ -151,7 +151,7 @@ class CachePool:
         return min(self._max_length, _rounded_up(length + _SPARE_TOKENS, _CAPACITY_STEP_TOKENS))
 
 
-def _capacity_for_block(block: Block) -> int:
+def capacity_for_block(block: Block) -> int:
     """The text above the cursor grows with each line, and the other blocks hardly do."""
     step = _CAPACITY_STEP_TOKENS if block.is_prefix else _BLOCK_STEP_TOKENS
     return _rounded_up(len(block.as_read) + step // 2, step)

@@ -12,6 +12,7 @@ from repotune.core.corpus.conflicts import first_marker
 from repotune.core.corpus.document import Hole
 from repotune.core.corpus.secrets.masking import MASK
 from repotune.core.corpus.text import normalize
+from repotune.core.engine.caches import capacity_for_block
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Generation, Reason, Request, TextGenerator, Usage, never
 from repotune.core.engine.jobs import Steps
@@ -28,6 +29,7 @@ _MIN_CHANCE_TO_READ_AHEAD = 0.2  # that a guess at the rest of a line is right
 _CACHE_SHARE_OF_A_FILE = 0.25
 _MAX_READ_CHARACTERS = 200_000  # of a file that is opened, which is more than that share holds
 _LINES_PER_LOOK = 4
+_TELLING_TOKENS = 64
 _COMPARED_CHARACTERS = 2000  # on each side, which must be unchanged for a suggestion to be typed through
 
 
@@ -203,13 +205,15 @@ class Completer(BatchCompleter):
         """Read the blocks of the text above a file's lines, from its top and as far as a share of the caches holds."""
         text = _normalize_prefix(text)
         room = self.engine.caches.budget_tokens * _CACHE_SHARE_OF_A_FILE
+        capacities: dict[tuple[int, ...], int] = {}  # of each window's cache, by its start
         line_ends = [match.start() for match in re.finditer(r"\n|\Z", text[:_MAX_READ_CHARACTERS])]
         for end in line_ends[_LINES_PER_LOOK::_LINES_PER_LOOK] + line_ends[-1:]:
-            if room <= 0 or not self.engine.reading.in_blocks:
+            if sum(capacities.values()) >= room or not self.engine.reading.in_blocks:
                 return
             block = self.builder.prefix_block(Hole(text, end, end, path), self._answer_tokens, self.engine.reading)
             if block:
-                room -= yield from self.engine.read_block_steps(block)
+                capacities[block.ids[:_TELLING_TOKENS]] = capacity_for_block(block)
+                yield from self.engine.read_block_steps(block)
             yield None  # a request may be waiting
 
     def forget(self) -> None:

@@ -157,13 +157,12 @@ class Engine:
         while self.can_read_ahead and sequence.num_unread_tokens:
             yield sequence
 
-    def read_block_steps(self, block: Block) -> Steps[int]:
-        """Read a block for later prompts, and return the number of tokens that no cache had."""
+    def read_block_steps(self, block: Block) -> Steps[None]:
+        """Read a block for later prompts."""
         sequence = TokenSequence(self, block.as_read, 0)
         is_cached = self.caches.longest_shared(sequence.ids, sequence.owner) == len(sequence.ids)
         while not is_cached and sequence.num_unread_tokens:
             yield sequence
-        return sequence.num_read_tokens
 
     def run(self, batch: StepBatch) -> None:
         if batch.prefill and batch.prefill.has_blocks_to_join:
@@ -185,14 +184,17 @@ class Engine:
     def _join_blocks(self, sequence: TokenSequence, batch: StepBatch) -> None:
         """Add a sequence's next blocks to its cache, until one chunk has been read of those that are not cached."""
         room = self._fixed_chunk_tokens or batch.chunk_tokens
+        busy = [cache for cache in batch.busy if cache is not sequence.block_cache]
+        sequence.block_cache = None
         for block, num_joined in sequence.blocks_to_join():
             ids = block.as_read
             if block.context is None:
                 cache = sequence.cache
                 unread = ids[num_joined:]
             else:
-                cache = self.caches.take_for_block(block, batch.busy, sequence.owner)
+                cache = self.caches.take_for_block(block, busy, sequence.owner)
                 unread = ids[len(cache.ids) :]
+                sequence.block_cache = cache if len(unread) > room else None
             if chunk := unread[:room]:
                 self._read(cache, chunk, 0, batch.interrupt)
                 sequence.num_read_tokens += len(chunk)

@@ -49,6 +49,8 @@ class TokenSequence:
     """True for a guess at a later prompt, which nobody waits for."""
     cache: Cache | None = None
     """The cache that the scheduler has given the sequence. It is None until there is room for one."""
+    block_cache: Cache | None = None
+    """The cache of a block that is half read. No other sequence may take it, or two could undo each other for ever."""
     logits: list[np.ndarray] = field(default_factory=list)
     """The outputs of a sequence without a generation, chunk by chunk: [tokens, vocabulary] each."""
     num_read_tokens: int = 0
@@ -99,6 +101,7 @@ class TokenSequence:
     def give_up_cache(self) -> None:
         """Wait for a cache again. What has been written stays, and what the pool loses meanwhile is read again."""
         self.cache = None
+        self.block_cache = None
         self.logits.clear()
 
 

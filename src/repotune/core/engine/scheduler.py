@@ -264,12 +264,14 @@ def _by_engine(jobs: Sequence[Job[Any]]) -> dict[Runner, list[Job[Any]]]:
 
 
 def _busy_caches(sequences: list[TokenSequence]) -> list[Cache]:
-    return [sequence.cache for sequence in sequences if sequence.cache]
+    return [cache for sequence in sequences for cache in (sequence.cache, sequence.block_cache) if cache]
 
 
 def _make_room(sequence: TokenSequence, caches: CachePool, sequences: list[TokenSequence]) -> bool:
     """Return whether a sequence fits, after any owner with more than an even share has given up its newest caches."""
-    while not caches.has_room(sequence.max_length, _busy_caches(sequences), sequence.blocks):
+    while not caches.has_room(
+        sequence.max_length, [other.cache for other in sequences if other.cache], sequence.blocks
+    ):
         holders = [other for other in sequences if other.cache]
         num_held = Counter(holder.owner for holder in holders)
         newest = max(reversed(holders), key=lambda holder: num_held[holder.owner])

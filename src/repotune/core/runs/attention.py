@@ -17,24 +17,25 @@ Trial = Callable[[], Steps[None]]
 
 
 def choose_attention(completer: Completer, asked: Attention, base_fingerprint: str) -> Trial | None:
-    """Set how a completer's engine reads, and return the trial if one is due. Tuned weights count as their base."""
+    """Set how a completer's engine reads, and return the trial if one is due. A base has one for each prompt format."""
     engine = completer.engine
     if asked == "blocks" and not engine.model.decoder.can_join:
         raise ConfigError("This model's cached tokens cannot be moved, so it has no blocks. Set `attention` to auto.")
     if asked == "full" or not engine.model.decoder.can_join:
         return None
-    known = recall(formats.BLOCK_TRIAL, BlockTrial, base_fingerprint)
+    key = f"{base_fingerprint} {completer.builder.layout.format.name}"
+    known = recall(formats.BLOCK_TRIAL, BlockTrial, key)
     if asked == "blocks" or (known and known.passed):
         engine.reading = IN_BLOCKS
     if asked == "blocks" or known:
         return None
 
     def trial() -> Steps[None]:
-        result = recall(formats.BLOCK_TRIAL, BlockTrial, base_fingerprint)  # another process may have made it
+        result = recall(formats.BLOCK_TRIAL, BlockTrial, key)  # another process may have made it
         if result is None:
             result = yield from block_trial_steps(engine.model, completer.builder.layout)
-            if result.is_conclusive:  # if not, another layout may yet have blocks to try
-                remember(formats.BLOCK_TRIAL, base_fingerprint, result)
+            if result.is_conclusive:  # if not, other lengths may yet have blocks to try
+                remember(formats.BLOCK_TRIAL, key, result)
             _say(result)
         if result.passed:
             engine.reading = IN_BLOCKS

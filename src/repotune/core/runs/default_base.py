@@ -1,6 +1,8 @@
 """The base for a user who names none: the largest that keeps up on this machine. It is chosen once."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import torch
@@ -19,6 +21,7 @@ MAX_WAIT_SECONDS = 0.6
 _SHARE_OF_WAIT = 2 / 3  # the rest is left for the search, and for the user's other programs
 _BYTES_PER_PARAMETER = 2.5  # 16-bit weights, with caches or activations
 _SHARE_OF_MAIN_MEMORY = 0.5
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 class BaseChoice(BaseModel):
@@ -67,7 +70,14 @@ def _memory(shape: Shape, device: torch.device) -> tuple[float, float]:
     needed = shape.parameters * _BYTES_PER_PARAMETER
     if device.type == "cuda":
         return needed, torch.cuda.get_device_properties(device).total_memory
-    return needed, psutil.virtual_memory().total * _SHARE_OF_MAIN_MEMORY
+    return needed, _main_memory() * _SHARE_OF_MAIN_MEMORY
+
+
+def _main_memory() -> int:
+    total: int = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # outside a container there is no such file, or it says "max"
+        return min(total, int(_CONTAINER_LIMIT.read_bytes()))
+    return total
 
 
 def _hardware(device: torch.device) -> str:

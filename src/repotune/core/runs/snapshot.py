@@ -55,7 +55,7 @@ def _history(stored: storage.Json) -> History:
         LaterCommit(commit["name"], commit["split"], tuple(map(_change, commit["changes"])))
         for commit in stored["commits"]
     ]
-    return History(stored["cut_off"], stored["old_texts"], tuple(map(_document, stored["old_files"])), tuple(commits))
+    return History(stored["cut_off"], tuple(map(_document, stored["old_files"])), tuple(commits))
 
 
 def _change(stored: storage.Json) -> FileChange:

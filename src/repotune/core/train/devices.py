@@ -24,6 +24,10 @@ def launched_count() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
 
 
+def is_first_launched() -> bool:
+    return int(os.environ.get("RANK", 0)) == 0
+
+
 def check_devices(name: str, count: int, strategy: Strategy) -> None:
     device = choose_device(name)
     if count == 1 and launched_count() == 1:

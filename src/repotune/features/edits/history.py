@@ -126,12 +126,15 @@ def mine(paths: Sequence[Path], corpus: Corpus, settings: CorpusSettings, most_c
             last = git.commit(settings.until or "HEAD")
             reader = _CommitReader(git, label, settings, most_commits)
             if settings.until:
-                commits["test"] += reader.read(f"{last}..HEAD", _todays_code(root, label, settings, code_splits))
+                todays_code = _todays_code(root, label, settings, code_splits)
+                commits["test"] += reader.read(f"{last}..HEAD", reader.renames_of(todays_code))
             if corpus.history:
+                renames = reader.renames_of(code_splits)
                 for side, span in _spans(corpus.history, last).items():
-                    commits[side] = commits[side] or _kept_for(side, reader.read(span, code_splits))
+                    own = _kept_for(side, reader.read(span, renames))
+                    commits[side] = commits[side] or own
                 continue
-            past = reader.read(last, code_splits)
+            past = reader.read(last, reader.renames_of(code_splits))
         except CorpusError as error:
             lacks.append(f"{str(error).rstrip('.')}. Its edits are all made up.")
             continue
@@ -151,11 +154,12 @@ def mine(paths: Sequence[Path], corpus: Corpus, settings: CorpusSettings, most_c
 
 
 def _spans(history: History, last: str) -> dict[Split, str]:
+    """Return each side's range of commits, the newest first."""
     last_validated = history.commits_of("validation")[-1].name
     return {
-        "train": history.cut_off,
-        "validation": f"{history.cut_off}..{last_validated}",
         "test": f"{last_validated}..{last}",
+        "validation": f"{history.cut_off}..{last_validated}",
+        "train": history.cut_off,
     }
 
 
@@ -223,12 +227,13 @@ class _CommitReader:
         self._languages = Languages(settings.languages)
         self._known_secrets = self._find_secrets()
 
-    def read(self, span: str, wanted: Collection[str]) -> list[Commit]:
-        """Return what the commits in `span` did to the `wanted` files, under today's names and the newest first.
+    def renames_of(self, wanted: Collection[str]) -> Renames:
+        """Only files that are still there are wanted, since only those have passed the user's ignore rules."""
+        return Renames({path.removeprefix(self._label): path for path in wanted if path.startswith(self._label)})
 
-        Only files that are still there are wanted, since only those have passed the user's ignore rules.
-        """
-        log = list(self._follow_renames(span, wanted))
+    def read(self, span: str, renames: Renames) -> list[Commit]:
+        """Return what the commits in `span` did to the followed files, under today's names and the newest first."""
+        log = list(self._follow_renames(span, renames))
         versions = self._masked_versions([file for _, files in log for file in files])
         commits = []
         for name, files in log:
@@ -242,9 +247,8 @@ class _CommitReader:
                 commits.append(Commit(name, tuple(revision for revision in revisions if revision.hunks)))
         return commits
 
-    def _follow_renames(self, span: str, wanted: Collection[str]) -> Iterator[tuple[str, list[Touched]]]:
+    def _follow_renames(self, span: str, renames: Renames) -> Iterator[tuple[str, list[Touched]]]:
         """Yield each commit's name and the wanted files that it changed, under today's paths."""
-        renames = Renames({path.removeprefix(self._label): path for path in wanted if path.startswith(self._label)})
         for commit, touched in self._git.log(span, self._max_commits):
             files = renames.follow(touched)
             if len(touched) <= _MAX_FILES:

@@ -2,7 +2,9 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import accumulate
 
 from repotune.core.corpus.document import Document
@@ -12,7 +14,7 @@ from repotune.core.corpus.secrets.masking import GAP_MARK, MASK
 from repotune.core.corpus.secrets.withholding import find_withheld, replace_spans
 
 _BLANK_MASK = GAP_MARK * len(MASK)
-_SHORTEST_RETRACTED = 4
+_WORD = re.compile(r"\w{4,}")
 
 
 def masks_in(document: Document) -> list[Span]:
@@ -32,19 +34,34 @@ def for_learning(document: Document) -> Document:
     return _with_masks(document, find_withheld(_blanked(document)))
 
 
-def without_retracted(old: Document, todays_text: str) -> Document:
-    """Return an earlier version of a file with a mask for each quoted literal that the file has lost since.
+class Retractions:
+    """What has been taken out of the code for good. Someone may have done that to a secret which no rule knows."""
 
-    Its author may have taken out a secret that no rule knows.
-    """
-    todays_literals = {lexeme.text for lexeme in lex(todays_text, (0, len(todays_text))) if lexeme.is_literal}
-    blanked = _blanked(old)
-    retracted = []
-    for lexeme in lex(blanked, (0, len(blanked))):
-        is_long_literal = lexeme.is_literal and len(lexeme.text) >= _SHORTEST_RETRACTED
-        if is_long_literal and lexeme.text not in todays_literals and GAP_MARK not in lexeme.text:
-            retracted.append(lexeme.span)
-    return _with_masks(old, retracted)
+    def __init__(self, today: Sequence[Document]) -> None:
+        self._texts = {document.path: document.text for document in today}
+        self._words = {word for document in today for word in _WORD.findall(document.text)}
+        self._lines_of = cache(lambda path: set(self._texts[path].split("\n")))
+        self._spans_in = cache(self._retracted_spans)
+
+    def masked(self, old: Document) -> Document:
+        """Mask each literal of an earlier version that its file has lost, and each word that no file has any more."""
+        spans = []
+        offset = 0
+        for line in _blanked(old).split("\n"):
+            if line not in self._lines_of(old.path):
+                spans += [(offset + start, offset + end) for start, end in self._spans_in(old.path, line)]
+            offset += len(line) + 1
+        return _with_masks(old, spans)
+
+    def _retracted_spans(self, path: str, line: str) -> list[Span]:
+        literals = [lexeme for lexeme in lex(line, (0, len(line))) if lexeme.is_literal and GAP_MARK not in lexeme.text]
+        spans = [literal.span for literal in literals if literal.text not in self._texts[path]]
+        for word in _WORD.finditer(line):
+            if word[0] not in self._words and not any(
+                start < word.end() and word.start() < end for start, end in spans
+            ):
+                spans.append(word.span())
+        return sorted(spans)
 
 
 def _blanked(document: Document) -> str:

@@ -46,15 +46,17 @@ class RepoIndex:
     def paths(self) -> set[str]:
         return {*self.main.paths(), *self.recent.paths()}
 
-    def updated(self, tokenizer: Tokenizer, changed: Mapping[str, np.ndarray | None]) -> "RepoIndex":
+    def updated(
+        self, tokenizer: Tokenizer, changed: Mapping[str, np.ndarray | None], lasts: bool = True
+    ) -> "RepoIndex":
         """Return an index with these files' new tokens, and without the files that have None.
 
-        The work follows the size of the change.
+        The work follows the size of the change. Only an index that `lasts` is ever merged, to keep later updates small.
         """
         main = self.main.hiding(changed)
         recent_files = self.recent.hiding(changed).files()
         recent_files |= {path: tokens for path, tokens in changed.items() if tokens is not None}
-        if sum(map(len, recent_files.values())) > _MAX_RECENT_TOKENS:
+        if lasts and sum(map(len, recent_files.values())) > _MAX_RECENT_TOKENS:
             return RepoIndex.over(tokenizer, _segment_of(tokenizer, main.files() | recent_files), self.groups)
         return RepoIndex(main, Part(_segment_of(tokenizer, recent_files)), self.groups)
 

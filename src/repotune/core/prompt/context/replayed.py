@@ -31,4 +31,5 @@ class ReplayedCodebase(Codebase):
         changed = self._replay.changed_before(commit, path)
         new = [file for file in changed if file not in self._tokens]
         self._tokens |= zip(new, encode_files(tokenizer, [with_gap_marks(file) for file in new]), strict=True)
-        return self.snapshot(tokenizer).updated(tokenizer, {file.path: self._tokens[file] for file in changed})
+        tokens = {file.path: self._tokens[file] for file in changed}
+        return self.snapshot(tokenizer).updated(tokenizer, tokens, lasts=False)
