@@ -20,7 +20,7 @@ from common import BASE
 
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.reading import mask_secrets
+from repotune.core.corpus.source_files import mask_secrets
 from repotune.core.engine.assembly import make_completer, untuned_layout
 from repotune.core.engine.completer import Completer, Options
 from repotune.core.model.folders import locate

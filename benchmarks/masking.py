@@ -15,8 +15,8 @@ import yaml
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.document import Document
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.reading import mask_secrets, read_document
 from repotune.core.corpus.secrets import find_secrets
+from repotune.core.corpus.source_files import mask_secrets, read_document
 from repotune.core.corpus.walk import Found, walk
 
 CASES = Path(__file__).parent / "secret_cases"

@@ -22,7 +22,7 @@ from common import BASE
 from repotune.core.config.sections import PromptSettings
 from repotune.core.corpus.document import Hole
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.replay import Replay
+from repotune.core.corpus.replay import CommitReplay
 from repotune.core.engine.assembly import make_completer
 from repotune.core.engine.completer import Completer, Options
 from repotune.core.engine.engine import DEFAULT_CONTEXT
@@ -134,7 +134,7 @@ def main() -> None:
     arguments = parser.parse_args()
     systems = random_systems(arguments.shapes) if arguments.shapes else real_systems()
     for repository in arguments.repositories:
-        replay = Replay(replayed(repository, arguments.since))
+        replay = CommitReplay(replayed(repository, arguments.since))
         codebase = ReplayedCodebase(replay)
         hunks = [hunk for hunk in whole_hunks(replay, "test", Languages(), 0) if 1 < len(hunk) <= MOST_LINES_OF_A_HUNK]
         for hunk in Random(0).sample(hunks, min(arguments.hunks, len(hunks))):

@@ -17,7 +17,7 @@ import torch
 
 from repotune.core.corpus.document import Corpus, Hole, Split
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.replay import Replay
+from repotune.core.corpus.replay import CommitReplay
 from repotune.core.engine.completer import MAX_TOKENS
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.snippets import Snippet
@@ -79,7 +79,7 @@ def held_out_hunks(generation: RunGeneration, split: Split = "test") -> list[lis
     corpus = load_corpus(generation.corpus)
     if corpus.history is None:
         raise SystemExit(f"{generation.run_folder} holds out no commits. Fit a repository with a longer history.")
-    hunks = whole_hunks(Replay(corpus), split, Languages(), seed=0)
+    hunks = whole_hunks(CommitReplay(corpus), split, Languages(), seed=0)
     hunks = [hunk for hunk in hunks if hunk[0].start > _MIN_CHARACTERS_ABOVE]
     hunks = [hunk for hunk in hunks if len(hunk[0].suffix) > _MIN_CHARACTERS_BELOW]
     return Random(0).sample(hunks, len(hunks))
@@ -113,7 +113,7 @@ def scratch_run(generation: RunGeneration, layout: Layout) -> Iterator[Path]:
         with claimed(Path(scratch, "run")) as run:
             pending = run.begin(record)
             pending.model.symlink_to(generation.model.resolve())
-            save_corpus(Corpus(tuple(Replay(load_corpus(generation.corpus)).at_cut_off())), pending.corpus)
+            save_corpus(Corpus(tuple(CommitReplay(load_corpus(generation.corpus)).at_cut_off())), pending.corpus)
             pending.assess(Assessment(tuned=options))
             run.accept(pending)
             choice = decide(run.candidates)

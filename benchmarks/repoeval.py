@@ -72,7 +72,7 @@ def main() -> None:
     loaded = open_completer(arguments.model)
     pairs = []
     for repository in arguments.repositories:
-        # The paper's retriever sees near-copies of a file, as a server's index does.
+        # The paper's retriever sees the files that are similar to the cursor's, as a server's index does.
         corpus = scan([repository], CorpusSettings(include=("*.py",), hold_out="files"))
         documents = [replace(document, group="") for document in corpus.documents]
         completer = with_reading(loaded, IN_BLOCKS, Codebase(documents))

@@ -64,9 +64,9 @@ def service(marked, monkeypatch):
 @pytest.fixture(scope="module")
 def settings(quick, marked):
     def make(backend="tinker", train=None, tinker=None, **changes):
-        # Tinker's sampler cannot blend in n-gram counts, so answers compare only without them.
+        # Tinker's sampler has neither the blend nor blocks, so answers compare only without them.
         own = {"prompt": {"lead_lines": 1, "blend": False}, "tinker": {"model": "tiny/base"} | (tinker or {})}
-        return quick(backend=backend, base=str(marked), train=TRAIN | (train or {}), **own | changes)
+        return quick(backend=backend, base=str(marked), attention="full", train=TRAIN | (train or {}), **own | changes)
 
     return make
 

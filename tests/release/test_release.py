@@ -13,8 +13,10 @@ import released
 from safetensors.torch import load_file
 
 import repotune
+from repotune.app.serving.loading import open_model
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.prompt.context.stored import load_index
+from repotune.core.prompt.reading import EACH_LINE_ANEW
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.run import Run
 from repotune.features.pretrain.params import Params
@@ -43,6 +45,13 @@ def observed(release):
 def stored(release, tmp_path, monkeypatch):
     monkeypatch.chdir(released.unpack(release, tmp_path))
     return tmp_path
+
+
+@pytest.fixture
+def snippets_as_released(monkeypatch):
+    """The releases searched at every line and had full attention. Given such prompts, the weights must do the same."""
+    monkeypatch.setattr("repotune.core.engine.engine.WHOLE", EACH_LINE_ANEW)
+    monkeypatch.setattr("repotune.core.runs.attention.IN_BLOCKS", EACH_LINE_ANEW)
 
 
 @pytest.fixture
@@ -88,17 +97,26 @@ def test_a_finished_run_opens_from_python_and_keeps_its_reports_numbers(stored, 
     fitted = repotune.fit("app", repotune.Settings(**stored_settings))
     assert missing(observed["python"], released.python_interface(fitted, repotune.load("finished"))) == []
     assert fitted.report == read(stored / "finished/report.json")
-    for key in ("verdict", "holes", "training", "edits", "unrelated_code"):
+    assert fitted.report["holes"] == [hole | {"commit": None} for hole in before["holes"]]
+    for key in ("verdict", "training", "edits", "unrelated_code"):
         assert fitted.report[key] == before[key]
     assert released.flatten(before["systems"]).items() <= released.flatten(fitted.report["systems"]).items()
     assert fitted.summary.startswith(before["summary"])
 
 
 @pytest.mark.parametrize("release", [SECOND])
-def test_every_generation_suggests_the_same(stored, observed):
+def test_every_generation_suggests_the_same(stored, observed, snippets_as_released):
     assert_same_suggestions(TUNED, observed["suggestions"])
     assert_same_suggestions("refreshed/generations/2", observed["refreshed"])
     assert_same_suggestions("refreshed/final/generations/1", observed["final"])
+
+
+@pytest.mark.parametrize("release", [SECOND])
+@pytest.mark.parametrize("attention", ["blocks", "full"])
+def test_todays_prompts_get_the_same_lines_from_the_same_weights(stored, observed, attention):
+    model = open_model(TUNED, repotune.Settings(dtype="float32", attention=attention))
+    [(text, _, _), *_] = released.suggestions(model)
+    assert text == observed["suggestions"][0][0]
 
 
 @pytest.mark.parametrize("release", [FIRST])
@@ -122,7 +140,9 @@ def as_it_ends_today(hole, system):
     return answer.partition(", limit=")[0] if is_first_parameter and system != "exported" else answer
 
 
-def test_a_finished_run_is_scored_the_same_and_json_keeps_its_keys(release, stored, observed, run):
+def test_a_finished_run_is_scored_the_same_and_json_keeps_its_keys(
+    release, stored, observed, run, snippets_as_released
+):
     before = read(stored / "finished/report.json")
     assert "The next edit" in run(*released.FINISHED_FIT)  # this also tells the run where its base has moved to
     printed = released.json_commands(run)

@@ -34,9 +34,9 @@ def noting_context(monkeypatch, *sources):
     window = builder.window
     texts = set()
 
-    def note(hole, files=()):
+    def note(hole, files, reading):
         texts.update(file.text for file in files)
-        return window(hole, files)
+        return window(hole, files, reading)
 
     monkeypatch.setattr(builder, "window", note)
     return service, texts

@@ -13,8 +13,8 @@ from serving import wait_until
 import repotune
 from repotune.app.serving.front_ends import open_service
 from repotune.core.config.sections import CorpusSettings
-from repotune.core.corpus.reading import read_document
 from repotune.core.corpus.secrets import find_values
+from repotune.core.corpus.source_files import read_document
 from repotune.core.progress import log
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.context.stored import load_index

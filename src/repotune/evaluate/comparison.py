@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import TypeVar
 
 from repotune.core.corpus.document import Corpus, Hole, line_start
-from repotune.core.corpus.replay import Replay
+from repotune.core.corpus.replay import CommitReplay
 from repotune.evaluate.holes import FILES_WANTED, HEADLINE
 from repotune.evaluate.report import (
     BASELINE,
@@ -80,7 +80,7 @@ class _Pairing:
 
 def with_results(report: AnyReport, results: Mapping[str, SystemResults], corpus: Corpus) -> AnyReport:
     """Fill in the report's scores and its verdict. A system has answered the baseline's holes, or the first."""
-    names = Names(corpus.documents, Replay(corpus) if corpus.history else None)
+    names = Names(corpus.documents, CommitReplay(corpus) if corpus.history else None)
     baseline = results[BASELINE]
     systems = {name: _system_scores(own, baseline, name == BASELINE, names) for name, own in results.items()}
     verdict = None

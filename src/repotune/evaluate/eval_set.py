@@ -5,7 +5,7 @@ from itertools import islice
 
 from repotune.core.corpus.document import Corpus, Hole
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.replay import Replay
+from repotune.core.corpus.replay import CommitReplay
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.context.replayed import ReplayedCodebase
 from repotune.errors import CorpusError
@@ -32,7 +32,7 @@ _NO_NEW_LINES = (
 class EvalSet:
     corpus: Corpus
     languages: Languages
-    replay: Replay | None
+    replay: CommitReplay | None
     """The replay that the holes come from, or None if they come from held-out files."""
     codebase: Codebase
     count: int
@@ -47,7 +47,7 @@ class EvalSet:
     @classmethod
     def draw(cls, corpus: Corpus, languages: Languages, count: int, seed: int) -> "EvalSet":
         validation_count = max(_FEWEST_VALIDATION_LINES, int(count * _VALIDATION_LINES_PER_HOLE))
-        replay = Replay(corpus) if corpus.history else None
+        replay = CommitReplay(corpus) if corpus.history else None
         if replay:
             codebase: Codebase = ReplayedCodebase(replay)
             clusters = choose_lines(replay, "test", languages, count, seed)

@@ -12,7 +12,7 @@ from repotune.core.corpus.document import Hole, Split
 from repotune.core.corpus.holes import HoleFinder
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.new_lines import new_starts
-from repotune.core.corpus.replay import Replay, TypedFile
+from repotune.core.corpus.replay import CommitReplay, TypedFile
 from repotune.evaluate.holes import HEADLINE, LONGEST_MIDDLE, OTHER_KINDS, whole_line
 
 LINES_PER_RUN = 8
@@ -48,7 +48,7 @@ class _FileHoles:
 
 
 @dataclass(frozen=True)
-class _Run:
+class _LineRun:
     """New lines that were typed one after another in one file, so that they share most of their reading."""
 
     holes: _FileHoles
@@ -60,7 +60,7 @@ class _Run:
         return {number: hole for number, hole in drawn.items() if hole}
 
 
-def choose_lines(replay: Replay, side: Split, languages: Languages, count: int, seed: int) -> list[list[Hole]]:
+def choose_lines(replay: CommitReplay, side: Split, languages: Languages, count: int, seed: int) -> list[list[Hole]]:
     """Return `count` lines, or as many as there are, in clusters that each have one hole of another kind too."""
     random = Random(f"{seed}/replay")
     clusters: list[list[Hole]] = []
@@ -75,7 +75,7 @@ def choose_lines(replay: Replay, side: Split, languages: Languages, count: int, 
     return clusters
 
 
-def choose_typed_passages(replay: Replay, side: Split, languages: Languages, seed: int) -> Iterator[Hole]:
+def choose_typed_passages(replay: CommitReplay, side: Split, languages: Languages, seed: int) -> Iterator[Hole]:
     """Yield runs of whole new lines, each within a hunk. Their loss varies far less than that of single lines."""
     random = Random(f"{seed}/replay")
     for run in _runs_in_turns(replay, side, languages, random):
@@ -88,25 +88,25 @@ def choose_typed_passages(replay: Replay, side: Split, languages: Languages, see
             yield replace(last, start=start, kind="lines")
 
 
-def whole_hunks(replay: Replay, side: Split, languages: Languages, seed: int) -> list[list[Hole]]:
+def whole_hunks(replay: CommitReplay, side: Split, languages: Languages, seed: int) -> list[list[Hole]]:
     """Return every new line of code, from its indent and hunk by hunk, in the order of typing."""
     random = Random(f"{seed}/replay")
     hunks = []
     for file in replay.files:
         holes = _FileHoles(file, languages)
         for _, numbers in groupby(file.change.new_lines if file.commit.split == side else (), holes.hunk_of):
-            hunks.append([whole_line(hole) for hole in _Run(holes, tuple(numbers)).lines(random).values()])
+            hunks.append([whole_line(hole) for hole in _LineRun(holes, tuple(numbers)).lines(random).values()])
     return [hunk for hunk in hunks if hunk]
 
 
-def _runs_in_turns(replay: Replay, side: Split, languages: Languages, random: Random) -> list[_Run]:
+def _runs_in_turns(replay: CommitReplay, side: Split, languages: Languages, random: Random) -> list[_LineRun]:
     """Return one run of each commit, then a second of each, and so on. Each new line is as likely to come first."""
-    runs_by_commit: dict[str, list[_Run]] = {commit.name: [] for commit in replay.history.commits_of(side)}
+    runs_by_commit: dict[str, list[_LineRun]] = {commit.name: [] for commit in replay.history.commits_of(side)}
     for file in replay.files:
         numbers = file.change.new_lines if file.commit.split == side else ()
         holes = _FileHoles(file, languages)
         for start in range(0, len(numbers), LINES_PER_RUN):
-            runs_by_commit[file.commit.name].append(_Run(holes, numbers[start : start + LINES_PER_RUN]))
+            runs_by_commit[file.commit.name].append(_LineRun(holes, numbers[start : start + LINES_PER_RUN]))
     commits = random.sample(list(runs_by_commit.values()), len(runs_by_commit))
     shuffled = [sorted(runs, key=lambda run: random.expovariate(len(run.numbers))) for runs in commits]
     return [run for turn in zip_longest(*shuffled) for run in turn if run]

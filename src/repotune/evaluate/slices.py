@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, lru_cache
 
 from repotune.core.corpus.document import Document, Hole, line_start
-from repotune.core.corpus.replay import Replay
+from repotune.core.corpus.replay import CommitReplay
 from repotune.evaluate.scoring import Answer
 
 _NAME = re.compile(r"\b[^\W\d]\w{2,}")
@@ -18,7 +18,7 @@ _CACHED_TEXTS = 64
 class Names:
     """This knows which names stand in the files around a hole. In a replay, those are the files as they then stood."""
 
-    def __init__(self, documents: Sequence[Document], replay: Replay | None = None) -> None:
+    def __init__(self, documents: Sequence[Document], replay: CommitReplay | None = None) -> None:
         self._names_in = cache(lambda document: frozenset(_NAME.findall(document.text)))
         self._files = {document.path: document for document in (replay.at_cut_off() if replay else documents)}
         self._num_files = Counter(name for document in self._files.values() for name in self._names_in(document))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import islice
 
 from repotune.core.corpus.document import Corpus, Hole
-from repotune.core.corpus.replay import Replay
+from repotune.core.corpus.replay import CommitReplay
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.replayed import ReplayedCodebase
 from repotune.core.prompt.window import Window, reach_back
@@ -25,7 +25,7 @@ class ReplayStream(Stream):
     empty_message = "The validation commits have no new code."
 
     def __init__(self, corpus: Corpus, setup: StreamSetup) -> None:
-        replay = Replay(corpus)
+        replay = CommitReplay(corpus)
         self._builder = PromptBuilder(setup.builder.tokenizer, setup.builder.layout, ReplayedCodebase(replay))
         passages = choose_typed_passages(replay, "validation", setup.languages, setup.seed)
         self._passages = list(islice(passages, _MAX_PASSAGES))

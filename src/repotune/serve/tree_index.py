@@ -11,9 +11,9 @@ from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus import secrets
 from repotune.core.corpus.document import Skip
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.reading import read_document
 from repotune.core.corpus.roots import is_folder, resolve_roots
 from repotune.core.corpus.secrets.masking import Finding
+from repotune.core.corpus.source_files import read_document
 from repotune.core.corpus.text import printable
 from repotune.core.corpus.walk import Found, find_files, walk, within_limits
 from repotune.core.progress import bar, log
@@ -30,7 +30,7 @@ _HAS_SECRETS = " secrets"  # this follows the stamp in the note that is stored f
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _FileReading:
     """One file, as it was when it was read. A reading is never kept beyond one update, since it is not masked."""
 
     path: str
@@ -137,7 +137,9 @@ class TreeIndex:
         self._note(readings.values(), gone)
         return bool(changes)
 
-    def _unchanged_files_with(self, known_secrets: KnownSecrets, except_paths: Collection[str]) -> dict[str, _Reading]:
+    def _unchanged_files_with(
+        self, known_secrets: KnownSecrets, except_paths: Collection[str]
+    ) -> dict[str, _FileReading]:
         """Return the files that hold one of these secrets. A file that has changed is left to its own event."""
         readings = {}
         for path, file in self._walk().items():
@@ -148,7 +150,7 @@ class TreeIndex:
                 readings[path] = reading
         return readings
 
-    def _note(self, readings: Iterable[_Reading], gone: set[str]) -> None:
+    def _note(self, readings: Iterable[_FileReading], gone: set[str]) -> None:
         for path in gone:
             del self._stamps[path]
         for reading in readings:
@@ -158,13 +160,13 @@ class TreeIndex:
             else:
                 self._paths_with_secrets.discard(reading.path)
 
-    def _read(self, file: Found) -> _Reading:
+    def _read(self, file: Found) -> _FileReading:
         stamp = self._stamp(file)  # before reading, so that a write in the meantime is noticed
         document = read_document(file, self._settings, self._languages)
         if isinstance(document, Skip):
-            return _Reading(file.path, stamp, None)
+            return _FileReading(file.path, stamp, None)
         spans = secrets.find_secrets(document.text, document.language)
-        return _Reading(file.path, stamp, document.text, spans, secrets.telling_values(document.text, spans))
+        return _FileReading(file.path, stamp, document.text, spans, secrets.telling_values(document.text, spans))
 
     def _stamp(self, found: Found) -> str:
         """Return a string that changes with the file, and with the rules that the file is read by."""
@@ -205,7 +207,7 @@ class TreeIndex:
             log.warning("The index could not be kept, so the next start will build it again (%s).", error)
 
 
-def _masked_texts(readings: Iterable[_Reading], known_secrets: KnownSecrets) -> dict[str, str]:
+def _masked_texts(readings: Iterable[_FileReading], known_secrets: KnownSecrets) -> dict[str, str]:
     """Return, by path, the text of each file that is not skipped, without its own secrets or any known one."""
     texts = {}
     for reading in readings:

@@ -8,7 +8,7 @@ import tiny
 
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.replay import Replay, without_lines_of
+from repotune.core.corpus.replay import CommitReplay, without_lines_of
 from repotune.core.corpus.scan import scan
 from repotune.core.prompt.context.replayed import ReplayedCodebase
 from repotune.core.runs.snapshot import load_corpus, save_corpus
@@ -37,7 +37,7 @@ def marks(text):
 
 
 def typed_since(root, reference):
-    replay = Replay(scan([root], SETTINGS, since=reference))
+    replay = CommitReplay(scan([root], SETTINGS, since=reference))
     hunks = [hunk for side in ("validation", "test") for hunk in whole_hunks(replay, side, Languages(), 0)]
     return [line for hunk in hunks for line in hunk]
 
@@ -58,7 +58,7 @@ def test_nothing_from_later_is_in_reach_and_all_that_is_earlier_is(grown):
     root, names = grown
     corpus = scan([root], SETTINGS)
     everything = marks("".join(document.text for document in corpus.documents))
-    replay = Replay(corpus)
+    replay = CommitReplay(corpus)
     codebase = ReplayedCodebase(replay)
     lines = headline_holes(*choose_lines(replay, "test", Languages(), 1000, 0))
     assert len(lines) == 40 * 2 * 2

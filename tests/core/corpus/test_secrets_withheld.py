@@ -10,10 +10,10 @@ from scripted import believing
 from repotune.core.config.sections import ExampleSettings
 from repotune.core.corpus.document import Document, Hole
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.reading import mask_secrets
 from repotune.core.corpus.secrets import MASK, find_withheld, withhold
 from repotune.core.corpus.secrets.documents import for_learning, masks_in
 from repotune.core.corpus.secrets.names import word_set
+from repotune.core.corpus.source_files import mask_secrets
 from repotune.core.migrations import to_version_2
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase

@@ -20,7 +20,7 @@ from repotune.core.corpus.document import Skip
 from repotune.core.corpus.editor_names import EditorName
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.placing import Placement, Placer
-from repotune.core.corpus.reading import read_document
+from repotune.core.corpus.source_files import read_document
 from repotune.core.corpus.text import normalize
 from repotune.core.corpus.walk import NOT_INCLUDED, Found, judge_files
 from repotune.errors import CorpusError

@@ -13,8 +13,8 @@ from repotune.core.corpus.document import Document, History, LaterCommit
 from repotune.core.corpus.git import Git, Renames, Touched, name_of
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.new_lines import Revised, changes_of, unseen_lines
-from repotune.core.corpus.reading import decode_document, mask_secrets, max_bytes
 from repotune.core.corpus.secrets.documents import Retractions
+from repotune.core.corpus.source_files import decode_document, mask_secrets, max_bytes
 from repotune.core.progress import log
 from repotune.errors import CorpusError
 
@@ -33,7 +33,7 @@ _COMMITS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
-class _Commit:
+class _LoggedCommit:
     name: str
     parent: str
     files: list[Touched]
@@ -107,11 +107,11 @@ class HistoryReader:
         untracked = sum(sizes.get(path, 0) for path, blob in at_last.items() if blob is None)
         return _MAX_HELD_OUT_SHARE * sum(sizes.values()) - untracked
 
-    def _commits(self, span: str) -> Iterator[_Commit]:
+    def _commits(self, span: str) -> Iterator[_LoggedCommit]:
         """Yield the commits, the newest first. Their files' versions are read as they are needed."""
         renames = Renames({path: path for path in self._today})
         commits = [
-            _Commit(name, parent, renames.follow(touched), len(touched) <= _MAX_FILES_TYPED)
+            _LoggedCommit(name, parent, renames.follow(touched), len(touched) <= _MAX_FILES_TYPED)
             for name, parent, touched in self._git.first_parents(span, _MAX_COMMITS)
         ]
         for start in range(0, len(commits), _COMMITS_AT_ONCE):
@@ -120,7 +120,7 @@ class HistoryReader:
                 return
             yield from batch
 
-    def _enough_of(self, commits: Iterator[_Commit], characters_to_spare: float) -> list[_Commit]:
+    def _enough_of(self, commits: Iterator[_LoggedCommit], characters_to_spare: float) -> list[_LoggedCommit]:
         """Return the newest commits, up to the wanted number with new code. Nothing has to be diffed to count those."""
         kept = []
         num_with_new_code = 0
@@ -133,7 +133,7 @@ class HistoryReader:
             num_with_new_code += bool(lines) and commit.is_typed
         return kept
 
-    def _masked(self, commits: list[_Commit], at_last: Mapping[str, str | None]) -> dict[str, Document]:
+    def _masked(self, commits: list[_LoggedCommit], at_last: Mapping[str, str | None]) -> dict[str, Document]:
         """Return the readable versions that these commits need, by blob."""
         needed = [*_paths_by_blob(commits), *filter(None, at_last.values())]
         readable = {blob: self._versions[blob] for blob in needed if blob in self._versions}
@@ -142,7 +142,7 @@ class HistoryReader:
     def _history(
         self,
         cut_off: str,
-        newest_first: list[_Commit],
+        newest_first: list[_LoggedCommit],
         at_last: Mapping[str, str | None],
         versions: Mapping[str, Document],
     ) -> History:
@@ -162,7 +162,7 @@ class HistoryReader:
         unchanged = [document for path, document in self._today.items() if path not in blobs]
         return tuple(mark_boilerplate([*old_files, *unchanged])[: len(old_files)])
 
-    def _revisions(self, commit: _Commit, versions: Mapping[str, Document]) -> list[Revised]:
+    def _revisions(self, commit: _LoggedCommit, versions: Mapping[str, Document]) -> list[Revised]:
         revisions = []
         for file in sorted(commit.files, key=lambda file: file.path):
             revised = self._revised(file.path, _text(versions, file.old_blob), _text(versions, file.blob))
@@ -205,7 +205,7 @@ def with_sides(history: History) -> History:
     return replace(history, commits=tuple(commits))
 
 
-def _paths_by_blob(commits: Collection[_Commit]) -> dict[str, str]:
+def _paths_by_blob(commits: Collection[_LoggedCommit]) -> dict[str, str]:
     files = [file for commit in commits for file in commit.files]
     return {blob: file.path for file in files for blob in (file.old_blob, file.blob) if blob}
 

@@ -38,7 +38,7 @@ class TypedFile:
         return [0, *accumulate(map(len, lines_of(self.before)))]
 
 
-class Replay:
+class CommitReplay:
     def __init__(self, corpus: Corpus) -> None:
         assert corpus.history is not None
         self.history = corpus.history
@@ -77,7 +77,9 @@ def held_out_files(corpus: Corpus, side: Split) -> list[Document]:
     """Return a side's files. Where commits are held out, those are the files as that side's commits left them."""
     if corpus.history is None or side == "train":
         return corpus.part(side)
-    return list({file.after.path: file.after for file in Replay(corpus).files if file.commit.split == side}.values())
+    return list(
+        {file.after.path: file.after for file in CommitReplay(corpus).files if file.commit.split == side}.values()
+    )
 
 
 def without_lines_of(corpus: Corpus, learned: Collection[Document]) -> Corpus:
@@ -86,7 +88,7 @@ def without_lines_of(corpus: Corpus, learned: Collection[Document]) -> Corpus:
     It knows a line that it has read anywhere, or in the same file behind the same lines. What stood like that at the
     cut-off is no sign that the model has seen what came after.
     """
-    replay = Replay(corpus)
+    replay = CommitReplay(corpus)
     old_files = replay.at_cut_off()
     known_lines = _stripped_lines(learned) - _stripped_lines(old_files)
     changed = {file.after.path for file in replay.files}

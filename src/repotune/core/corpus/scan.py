@@ -15,8 +15,8 @@ from repotune.core.corpus.git import Git
 from repotune.core.corpus.history import HistoryReader
 from repotune.core.corpus.ignoring import TRACKED_BUT_IGNORED
 from repotune.core.corpus.languages import UNLISTED, Languages
-from repotune.core.corpus.reading import NOTEBOOK_BYTES, mask_secrets, read_document
 from repotune.core.corpus.roots import resolve_roots
+from repotune.core.corpus.source_files import NOTEBOOK_BYTES, mask_secrets, read_document
 from repotune.core.corpus.split import split_documents
 from repotune.core.corpus.text import printable
 from repotune.core.corpus.walk import walk, within_limits

@@ -22,6 +22,8 @@ class _TokenRun(NamedTuple):
     part: _Part
     is_context: bool = False
     """True for ordinary text, which training may learn besides the middle."""
+    continues: bool = False
+    """True if the run is the rest of the same text as the run before."""
 
 
 class Arranger:
@@ -45,10 +47,11 @@ class Arranger:
         pieces.cut_to(room)
 
         ids: list[int] = []
-        context = []
+        context: list[range] = []
         for run in self._runs(pieces):
             if run.is_context:
-                context.append(range(len(ids), len(ids) + len(run.ids)))
+                start = context.pop().start if run.continues else len(ids)
+                context.append(range(start, len(ids) + len(run.ids)))
             ids += run.ids
         return ids, context
 
@@ -101,7 +104,7 @@ class Arranger:
         suffix = [
             _TokenRun([self._markers.suffix], "line" if suffix_first else "recent"),  # it marks where the prefix ends
             _TokenRun(pieces.suffix[:num_on_line], "line", is_context=suffix_first),
-            _TokenRun(pieces.suffix[num_on_line:], "suffix", is_context=suffix_first),
+            _TokenRun(pieces.suffix[num_on_line:], "suffix", is_context=suffix_first, continues=True),
         ]
 
         opening = _TokenRun(pieces.opening, "opening")
@@ -121,12 +124,12 @@ class Arranger:
         num_older = max(0, len(pieces.prefix) + len(pieces.lead) - pieces.num_recent_tokens)
         prefix = [
             _TokenRun(pieces.prefix[:num_older], "prefix", is_context=True),
-            _TokenRun(pieces.prefix[num_older:], "recent", is_context=True),
+            _TokenRun(pieces.prefix[num_older:], "recent", is_context=True, continues=True),
         ]
         num_older_in_lead = max(0, num_older - len(pieces.prefix)) if self._layout.format.whole_lead else 0
         lead = [
             _TokenRun(self._middle, "prefix" if num_older_in_lead else "recent"),
             _TokenRun(pieces.lead[:num_older_in_lead], "prefix", is_context=True),
-            _TokenRun(pieces.lead[num_older_in_lead:], "recent", is_context=True),
+            _TokenRun(pieces.lead[num_older_in_lead:], "recent", is_context=True, continues=True),
         ]
         return prefix, lead

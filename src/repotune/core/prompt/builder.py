@@ -78,7 +78,7 @@ class PromptBuilder:
         self._languages = Languages()
         self._reaches = ReachFinder(tokenizer)
         # While someone types, all but the lead stays the same from one request to the next.
-        self._encode = private_cache(256)(lambda text: tuple(tokenizer.encode(text)))
+        self._encode = private_cache(512)(lambda text: tuple(tokenizer.encode(text)))
         self._find_window = private_cache(16)(
             lambda text: find_window(tokenizer, text, len(text), layout.prefix_tokens)
         )
@@ -202,7 +202,14 @@ class PromptBuilder:
         above = hole.text[start : line_start(hole.text, hole.start)]
         end = line_end(hole.text, hole.end)
         below = hole.text[end : end + int(self.layout.suffix_tokens * _MIN_CHARACTERS_PER_TOKEN)]
-        return context.snippets(above + below, reading.snippet_lines)
+        snippets = []
+        for place in context.places:
+            snippet = context.snippet(place, reading.snippet_lines)
+            if self._encode_snippet(snippet).num_tokens > self.layout.retrieved_tokens:  # a shorter one may still fit
+                snippet = context.snippet(place, EACH_LINE_ANEW.snippet_lines)
+            snippets.append(snippet)
+        in_view = above + below
+        return tuple(snippet for snippet in snippets if snippet.text not in in_view)
 
     def _pieces(self, hole: Hole, window: Window, anchor: int) -> Pieces:
         """Encode all of the prompt but its `_tail`."""
@@ -247,11 +254,14 @@ class PromptBuilder:
         kept = []
         room = self.layout.retrieved_tokens
         for snippet in snippets:
-            encoded = EncodedSnippet(self._header(snippet.path, _SNIPPET_RULE), list(self._encode(snippet.text)))
+            encoded = self._encode_snippet(snippet)
             if encoded.num_tokens <= room:
                 kept.append(encoded)
                 room -= encoded.num_tokens
         return kept[::-1]
+
+    def _encode_snippet(self, snippet: Snippet) -> EncodedSnippet:
+        return EncodedSnippet(self._header(snippet.path, _SNIPPET_RULE), list(self._encode(snippet.text)))
 
     def _header(self, path: str, fallback: str = "") -> list[int]:
         """Encode the line that names a file. A family that has no file marker gets the text `fallback` instead."""

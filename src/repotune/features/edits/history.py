@@ -17,8 +17,8 @@ from repotune.core.corpus.diffs import Hunk, hunks_between, lines_of, telling_li
 from repotune.core.corpus.document import Corpus, Document, History, Split
 from repotune.core.corpus.git import Git, Renames, Touched
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.reading import mask_secrets
 from repotune.core.corpus.roots import resolve_roots
+from repotune.core.corpus.source_files import mask_secrets
 from repotune.core.corpus.walk import Found, walk
 from repotune.core.migrations import formats
 from repotune.errors import CorpusError

@@ -22,7 +22,7 @@ _MAX_BLOCKS = 6
 _INSIDE = r"(?:[^()\[\]]|[(\[](?:[^()\[\]]|[(\[][^()\[\]]*[)\]])*[)\]])"  # a character, or brackets two deep
 
 
-class _Block(NamedTuple):
+class _LineBlock(NamedTuple):
     """Where a stretch of changed words starts and ends in the old text, and in the new."""
 
     old_start: int
@@ -30,39 +30,39 @@ class _Block(NamedTuple):
     new_start: int
     new_end: int
 
-    def widened(self, before: int, after: int) -> "_Block":
-        return _Block(self.old_start - before, self.old_end + after, self.new_start - before, self.new_end + after)
+    def widened(self, before: int, after: int) -> "_LineBlock":
+        return _LineBlock(self.old_start - before, self.old_end + after, self.new_start - before, self.new_end + after)
 
 
 @dataclass(frozen=True)
 class _WordDiff:
     old: list[str]
     new: list[str]
-    blocks: list[_Block]
+    blocks: list[_LineBlock]
 
     @classmethod
     def of(cls, change: Change) -> "_WordDiff":
         old = WORDS.findall(change.old)
         new = WORDS.findall(change.new)
         opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-        return cls(old, new, [_Block(*bounds) for tag, *bounds in opcodes if tag != "equal"])
+        return cls(old, new, [_LineBlock(*bounds) for tag, *bounds in opcodes if tag != "equal"])
 
     def old_text(self, start: int, end: int) -> str:
         return "".join(self.old[start:end])
 
-    def removed(self, block: _Block) -> str:
+    def removed(self, block: _LineBlock) -> str:
         return self.old_text(block.old_start, block.old_end)
 
-    def added(self, block: _Block) -> str:
+    def added(self, block: _LineBlock) -> str:
         return "".join(self.new[block.new_start : block.new_end])
 
-    def with_a_word(self, block: _Block) -> _Block:
+    def with_a_word(self, block: _LineBlock) -> _LineBlock:
         """Return the block, grown to the left until its old side holds a word."""
         while block.old_start and block.new_start and not re.search(r"\w", self.removed(block)):
             block = block.widened(1, 0)
         return block
 
-    def agrees_around(self, block: _Block, before: int, after: int) -> bool:
+    def agrees_around(self, block: _LineBlock, before: int, after: int) -> bool:
         """Return True if both texts have the same words for so many before and after the block."""
         wide = block.widened(before, after)
         if wide.old_start < 0 or wide.new_start < 0:
@@ -83,7 +83,7 @@ def replacement(change: Change) -> Rule:
     first = diff.blocks[0]
     distinct_swaps = {(diff.removed(block), diff.added(block)) for block in diff.blocks}
     last = first if len(distinct_swaps) == 1 else diff.blocks[-1]
-    return _swap(diff, _Block(first.old_start, last.old_end, first.new_start, last.new_end))
+    return _swap(diff, _LineBlock(first.old_start, last.old_end, first.new_start, last.new_end))
 
 
 @private_cache(64)
@@ -141,7 +141,7 @@ def _bracket_rules(diff: _WordDiff) -> Iterator[Rule]:
             yield from _unwrapping_rules(diff, block, diff.blocks[number + 1 :])
 
 
-def _added_argument_rules(diff: _WordDiff, insertion: _Block) -> Iterator[Rule]:
+def _added_argument_rules(diff: _WordDiff, insertion: _LineBlock) -> Iterator[Rule]:
     """If the insertion ends a call's arguments, yield the rule that gives each call of that callee the same."""
     if diff.old[insertion.old_end : insertion.old_end + 1] != [")"]:
         return
@@ -151,7 +151,7 @@ def _added_argument_rules(diff: _WordDiff, insertion: _Block) -> Iterator[Rule]:
         yield partial(re.sub, pattern, partial(_surround, 0, "", argument))
 
 
-def _unwrapping_rules(diff: _WordDiff, opening: _Block, later_blocks: list[_Block]) -> Iterator[Rule]:
+def _unwrapping_rules(diff: _WordDiff, opening: _LineBlock, later_blocks: list[_LineBlock]) -> Iterator[Rule]:
     """Yield the rules that replace a name with both of its brackets, as from `Optional[x]` to `x | None`."""
     for closing in later_blocks:
         bracket = diff.removed(closing)
@@ -189,7 +189,7 @@ def _gap_pattern(kept: str) -> str:
     return re.escape(kept)
 
 
-def _swap(diff: _WordDiff, block: _Block) -> Rule:
+def _swap(diff: _WordDiff, block: _LineBlock) -> Rule:
     block = diff.with_a_word(block)
     before = diff.removed(block)
     after = diff.added(block)

@@ -12,9 +12,9 @@ from repotune.core.corpus.data_files import PATH_COLUMNS, files_in, holds_code, 
 from repotune.core.corpus.document import Document, Skip
 from repotune.core.corpus.globs import covers, from_setting
 from repotune.core.corpus.languages import Languages
-from repotune.core.corpus.reading import read_document
 from repotune.core.corpus.records import is_data_file, is_hub_name, is_readable_as_rows, read_records, shuffled
 from repotune.core.corpus.secrets import redact, withhold
+from repotune.core.corpus.source_files import read_document
 from repotune.core.corpus.text import printable
 from repotune.core.corpus.walk import Found
 from repotune.errors import CorpusError

@@ -57,9 +57,8 @@ class Retractions:
         literals = [lexeme for lexeme in lex(line, (0, len(line))) if lexeme.is_literal and GAP_MARK not in lexeme.text]
         spans = [literal.span for literal in literals if literal.text not in self._texts[path]]
         for word in _WORD.finditer(line):
-            if word[0] not in self._words and not any(
-                start < word.end() and word.start() < end for start, end in spans
-            ):
+            is_in_a_span = any(start < word.end() and word.start() < end for start, end in spans)
+            if word[0] not in self._words and not is_in_a_span:
                 spans.append(word.span())
         return sorted(spans)
 

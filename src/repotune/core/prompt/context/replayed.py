@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from repotune.core.corpus.document import Document, Hole
-from repotune.core.corpus.replay import Replay
+from repotune.core.corpus.replay import CommitReplay
 from repotune.core.corpus.secrets.documents import with_gap_marks
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.context.index import RepoIndex
@@ -18,7 +18,7 @@ _REMEMBERED_MOMENTS = 4
 class ReplayedCodebase(Codebase):
     """A hole that names no commit gets the files at the cut-off."""
 
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: CommitReplay) -> None:
         super().__init__(replay.at_cut_off())
         self._replay = replay
         self._tokens: dict[Document, np.ndarray] = {}
