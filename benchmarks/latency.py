@@ -85,12 +85,13 @@ def main() -> None:
     parser.add_argument("--hunks", type=int, default=3)
     parser.add_argument("--pace", type=float, default=0.15, help="seconds from key to key")
     parser.add_argument("--speculation", nargs="+", default=["none", "simple 12/48"], choices=replay.SPECULATION)
+    parser.add_argument("--orders", nargs="+", default=ORDERS, choices=ORDERS)
     arguments = parser.parse_args()
     generation = fit_of(arguments.run)
     layout = generation.plan.layout
     hunks = [hunk for hunk in replay.held_out_hunks(generation) if len(hunk) in HUNK_LINES][: arguments.hunks]
 
-    for order in ORDERS:
+    for order in arguments.orders:
         with replay.scratch_run(generation, in_order(layout, order)) as run:
             keys = type_hunks(run, hunks, arguments.pace)
             describe(order, keys)
