@@ -53,7 +53,7 @@ def objection(assessment: Assessment) -> str | None:
     """Return why a generation's tuned weights must not be served, or None if they may be."""
     validation = assessment.validation_loss
     if validation and validation.tuned >= validation.rival:
-        return f"training did not lower the validation loss ({validation.rival:.3f} to {validation.tuned:.3f})"
+        return f"training did not lower the loss in validation ({validation.rival:.3f} to {validation.tuned:.3f})"
     subject = "the generation that it goes on from" if assessment.inherited else "it"
     if assessment.vetoed:
         return f"{subject} lost to the base in a report that can no longer be read"
