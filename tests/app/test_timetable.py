@@ -1,3 +1,4 @@
+import json
 import math
 
 import pytest
@@ -29,4 +30,8 @@ def test_a_fit_says_how_long_it_takes_and_scores_what_there_is_time_for(repo, ba
     command = ("fit", repo, "--base", base, "--minutes", "5", "--steps", "2", "-c", config, "--out", tmp_path / "run")
     code, out, err = cli(*command)
     assert code == 0 and "Expect about 6.5 minutes: 5 of training" in err and "of 20 held-out lines" in out
+    report = json.loads((tmp_path / "run/report.json").read_text())
+    lines = {name: scores["n"] for name, scores in report["systems"].items()}
+    assert (lines["tuned"], lines["base_retrieval"], lines["base"], lines["exported"]) == (20, 20, 16, 16)
+    assert "on 16 of those lines" in report["summary"] and "base" not in report["holes"][-1]["answers"]
     assert "finished already" in cli(*command)[2]

@@ -135,7 +135,7 @@ class Service:
         chat_format = ChatFormat(model.completer.engine.tokenizer, self._chat_style or model.chat_style)
         self._in_use = _ModelInUse(model, chat_format)
         if model.trial:
-            self.worker.submit_spare(model.trial(), Spare.TRIAL, model.name)
+            self.worker.submit_spare(model.trial(), Spare.TRIAL, self)
 
     def close(self) -> None:
         self.closed.set()
