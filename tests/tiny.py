@@ -158,11 +158,10 @@ def logits_with_blocks(made, ids, blocks):
     positions = []
     visible = []
     in_prompt = []
-    rest = Block(None, tuple(ids[sum(len(block.ids) for block in blocks) :]))
+    rest = Block((), tuple(ids[sum(len(block.ids) for block in blocks) :]))
     for block in [*blocks, rest]:
-        seen = list(in_prompt) if block.context is None else []
-        context = block.context or ()
-        for position, token in enumerate(context + block.ids, len(in_prompt) - len(context)):
+        seen = list(in_prompt) if block is rest else []
+        for position, token in enumerate(block.as_read, len(in_prompt) - len(block.context)):
             seen.append(len(tokens))
             visible.append(list(seen))
             tokens.append(token)

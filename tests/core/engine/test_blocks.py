@@ -51,6 +51,11 @@ def cursor(end, below=BELOW, path="own.py", text=TEXT):
     return Hole.at_cursor(text[: end - 4], below, path)
 
 
+def suffix_read_again(prompt_format):
+    """In PSM order the suffix attends to the prefix, so it is no block."""
+    return 200 if prompt_format == PSM else 0
+
+
 def num_read(asked, hole):
     usage = asked.engine.generate(asked.request(hole, Options(max_tokens=1))).usage
     return usage.prompt_tokens - usage.cached_tokens
@@ -99,7 +104,7 @@ def test_a_new_line_reads_a_fraction_of_its_prompt(model, prompt_format):
     for reading in (IN_BLOCKS, WHOLE, EACH_LINE_ANEW):
         asked = completer(model, prompt_format, reading)
         means[reading] = np.mean([num_read(asked, cursor(end)) for end in LINE_ENDS[:25]][1:])
-    assert means[IN_BLOCKS] < means[EACH_LINE_ANEW] / 4
+    assert means[IN_BLOCKS] - suffix_read_again(prompt_format) < means[EACH_LINE_ANEW] / 4
     assert means[IN_BLOCKS] < means[WHOLE] < means[EACH_LINE_ANEW] * 0.6
 
 
@@ -111,12 +116,13 @@ def test_the_file_stays_cached_through_all_that_an_editor_does_around_it(model, 
     [num_above] = [len(block.ids) for block in prompt.blocks if block.is_prefix]
     assert num_above > 300 and num_read(asked, here) > len(prompt.ids) - 20
 
-    assert num_read(asked, cursor(LINE_ENDS[20], ")" + BELOW)) < 100  # the editor has closed a bracket
+    few = 100 + suffix_read_again(prompt_format)
+    assert num_read(asked, cursor(LINE_ENDS[20], ")" + BELOW)) < few  # the editor has closed a bracket
     edit = line_end(BELOW, 60)
     assert num_read(asked, cursor(LINE_ENDS[20], BELOW[:edit] + "  # further down" + BELOW[edit:])) < num_above
     for elsewhere in (cursor(LINE_ENDS[120]), cursor(3000, path="other.py", text=tiny.source(77, 30))):
         assert num_read(asked, elsewhere) > num_above
-        assert num_read(asked, here) < 100
+        assert num_read(asked, here) < few
 
 
 @usual_formats

@@ -23,7 +23,7 @@ from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.reading import IN_BLOCKS
 
-MAX_DIVERGENCE = 0.1
+MAX_DIVERGENCE = 0.08
 """The most that a base's predictions may move, as a KL divergence in nats a token."""
 
 _PACKAGES = ("repotune.core.engine", "repotune.core.prompt")

@@ -188,21 +188,16 @@ class Engine:
         sequence.block_cache = None
         for block, num_joined in sequence.blocks_to_join():
             ids = block.as_read
-            if block.context is None:
-                cache = sequence.cache
-                unread = ids[num_joined:]
-            else:
-                cache = self.caches.take_for_block(block, busy, sequence.owner)
-                unread = ids[len(cache.ids) :]
-                sequence.block_cache = cache if len(unread) > room else None
+            cache = self.caches.take_for_block(block, busy, sequence.owner)
+            unread = ids[len(cache.ids) :]
+            sequence.block_cache = cache if len(unread) > room else None
             if chunk := unread[:room]:
                 self._read(cache, chunk, 0, batch.interrupt)
                 sequence.num_read_tokens += len(chunk)
             room -= len(unread)
             if room < 0:
                 return
-            if block.context is not None:
-                self.model.decoder.join(sequence.cache, cache, len(block.context) + num_joined, len(ids))
+            self.model.decoder.join(sequence.cache, cache, len(block.context) + num_joined, len(ids))
 
     def _prefill(self, sequence: TokenSequence, batch: StepBatch) -> None:
         """Read the next chunk of a sequence. Either all of a chunk's logits are needed or none is."""

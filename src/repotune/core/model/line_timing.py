@@ -12,7 +12,7 @@ from repotune.core.model.shapes import Shape
 
 # These describe the mean new line on a CPU. CUDA's prompts are longer.
 _CACHED_TOKENS = 700
-_READ_TOKENS = 150
+_READ_TOKENS = 280  # in PSM order, whose suffix is read again at each line
 _CUDA_SCALE = 3
 _STEPS = 6  # with drafts
 

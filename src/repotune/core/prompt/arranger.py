@@ -13,7 +13,7 @@ from repotune.errors import ModelError
 _Part = Literal["opening", "snippets", "prefix", "line", "suffix", "recent"]
 """The part of a prompt that some tokens belong to. `line` is the suffix up to its first line break.
 
-`recent` tokens attend to all that is before them, and each other part is read apart.
+`recent` tokens come last and attend to all that is before them, and each other part is read apart.
 """
 
 
@@ -69,24 +69,18 @@ class Arranger:
         opening = first_ids if first_part == "opening" else first_ids[:1]
         yield Block((), opening)
         for part, ids in [(first_part, first_ids[len(opening) :]), *parts[1:]]:
-            if part == "recent":
-                yield Block(None, ids)
-            elif ids:
+            if ids:
                 yield Block(opening + self._markers_before(part, pieces), ids, is_prefix=part == "prefix")
 
     def _markers_before(self, part: _Part, pieces: Pieces) -> tuple[int, ...]:
         """Return the tokens that tell a part what it is, where they stand in an earlier part of the prompt."""
-        markers = self._markers
-        if markers is None:
+        prompt_format = self._layout.format
+        if self._markers is None or prompt_format.order == "prefix_first":
             return ()
-        prefix_first = self._layout.format.order == "prefix_first"
-        before_suffix = (markers.prefix, markers.suffix) if prefix_first else (markers.suffix,)
         if part == "suffix" and pieces.suffix_break:
-            return (*before_suffix, pieces.suffix_break[1])
-        if part == "line" and prefix_first:
-            return before_suffix
-        if part == "prefix" and not prefix_first and not self._layout.format.continuous:
-            return before_suffix
+            return (self._markers.suffix, pieces.suffix_break[1])
+        if part == "prefix" and not prompt_format.continuous:
+            return (self._markers.suffix,)
         return ()
 
     def _runs(self, pieces: Pieces) -> list[_TokenRun]:
@@ -99,13 +93,7 @@ class Arranger:
 
         suffix_first = self._layout.format.order == "suffix_first"
         prefix.insert(0, _TokenRun([self._markers.prefix], "prefix"))
-        # Behind the prefix, each hole has a suffix of its own, and learning them all would cost more than it gave.
-        num_on_line = pieces.suffix_break[0] if pieces.suffix_break else len(pieces.suffix)
-        suffix = [
-            _TokenRun([self._markers.suffix], "line" if suffix_first else "recent"),  # it marks where the prefix ends
-            _TokenRun(pieces.suffix[:num_on_line], "line", is_context=suffix_first),
-            _TokenRun(pieces.suffix[num_on_line:], "suffix", is_context=suffix_first, continues=True),
-        ]
+        suffix = self._suffix(pieces, self._markers.suffix)
 
         opening = _TokenRun(pieces.opening, "opening")
         if self._layout.format.continuous:
@@ -118,6 +106,18 @@ class Arranger:
         if self._opens_with_bos:
             return [_TokenRun(self._bos, "opening"), *preamble, *body]
         return [*preamble, _TokenRun(self._bos, preamble[-1].part), *body]
+
+    def _suffix(self, pieces: Pieces, marker: int) -> list[_TokenRun]:
+        if self._layout.format.order == "prefix_first":
+            # Such a suffix must see the prefix: read apart, it moves the predictions three times as far. And it is no
+            # context to learn, since each hole has its own, and learning them all would cost more than it gave.
+            return [_TokenRun([marker, *pieces.suffix], "recent")]
+        num_on_line = pieces.suffix_break[0] if pieces.suffix_break else len(pieces.suffix)
+        return [
+            _TokenRun([marker], "line"),
+            _TokenRun(pieces.suffix[:num_on_line], "line", is_context=True),
+            _TokenRun(pieces.suffix[num_on_line:], "suffix", is_context=True, continues=True),
+        ]
 
     def _text_before_cursor(self, pieces: Pieces) -> tuple[list[_TokenRun], list[_TokenRun]]:
         """Return the runs of the prefix and those of the lead, with its marker."""

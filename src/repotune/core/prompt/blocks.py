@@ -10,18 +10,15 @@ from itertools import zip_longest
 class Block:
     """Some tokens of a prompt. They attend to their `context` and to each other, and to nothing else in the prompt."""
 
-    context: tuple[int, ...] | None
-    """The tokens that the block is read behind, which are left out when its keys and values join the prompt's.
-
-    None stands for all of the prompt before the block. Such a block is read in place, and is kept only with that.
-    """
+    context: tuple[int, ...]
+    """The tokens that the block is read behind, which are left out when its keys and values join the prompt's."""
     ids: tuple[int, ...]
     is_prefix: bool = False
     """True for the text above the cursor."""
 
     @property
     def as_read(self) -> tuple[int, ...]:
-        return (self.context or ()) + self.ids
+        return self.context + self.ids
 
 
 def num_tokens_in(blocks: Sequence[Block]) -> int:
