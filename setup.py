@@ -1,59 +1,109 @@
 """Compiles the CPU kernel once for each instruction set. Where that fails, the package installs without it."""
 
-import platform
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CCompilerError
+from setuptools.errors import CompileError
 
-NATIVE = Path("src/repotune/core/model/native")
-# macOS has its own name for ARM. Windows says AMD64, which matches no build, so it gets no kernel.
-MACHINE = "aarch64" if platform.machine() == "arm64" else platform.machine()
+NATIVE = Path(__file__).resolve().parent / "src/repotune/core/model/native"
+BUILDS = tomllib.loads((NATIVE / "builds.toml").read_text("utf-8"))
+PROBE = "probe"
+ZIG = [sys.executable, "-m", "ziglang", "cc"]
 
-
-def flags_to_try() -> list[tuple[list[str], list[str]]]:
-    """Return the flags for compiling and for linking: with OpenMP, and failing that for one thread."""
-    if platform.system() != "Darwin":
-        return [(["-fopenmp"], ["-fopenmp"]), (["-fopenmp-simd"], [])]
-    # python.org's Python would build for both kinds of Mac, and each kind rejects the other's instructions.
-    one_machine = ["-arch", platform.machine()]
-    # Apple's clang has no OpenMP library, and a second one beside torch's aborts the process. So none is linked, and
-    # library.py supplies torch's.
-    threaded = ([*one_machine, "-Xpreprocessor", "-fopenmp"], [*one_machine, "-undefined", "dynamic_lookup"])
-    return [threaded, ([*one_machine, "-fopenmp-simd"], one_machine)]
+# The pragmas for vectors need no OpenMP library.
+_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fopenmp-simd", "-fvisibility=hidden", "-fPIC", "-shared"]
+_BY_PRODUCTS = ("*.lib", "*.pdb")  # zig leaves these beside a Windows library
 
 
-class BuildWithOptionalOpenMP(build_ext):
+def own_machine() -> str:
+    """Return what this Python runs as, which on Windows and on a Mac may be an emulated processor."""
+    name = sysconfig.get_platform() if sys.platform == "win32" else os.uname().machine
+    if name.endswith(("arm64", "aarch64")):
+        return "aarch64"
+    return "x86_64" if name.endswith(("amd64", "x86_64")) else name
+
+
+def needs_zig() -> bool:
+    """Microsoft's compiler lacks the vector types that the kernel is written in."""
+    return "CC" not in os.environ and (sys.platform == "win32" or shutil.which("cc") is None)
+
+
+def own_compiler() -> list[str]:
+    if needs_zig():
+        system = {"win32": "windows-gnu", "darwin": "macos"}.get(sys.platform)
+        return [*ZIG, "-target", f"{own_machine()}-{system}"] if system else [*ZIG, "-mcpu=baseline"]
+    compiler = shlex.split(os.environ.get("CC", "cc"))
+    return [*compiler, "-arch", os.uname().machine] if sys.platform == "darwin" else compiler
+
+
+def instruction_flags(build: str, compiler: Sequence[str]) -> list[str]:
+    if build == PROBE:
+        return []
+    needs = BUILDS[build]["needs"]
+    if BUILDS[build]["machine"] == "x86_64":
+        return [f"-m{feature}" for feature in needs]
+    return ["+".join(["-mcpu=generic+v8_2a" if "ziglang" in compiler else "-march=armv8.2-a", *needs])]
+
+
+def sources_of(build: str) -> list[Path]:
+    return sorted(file for file in NATIVE.glob("*.c") if (file.stem == PROBE) == (build == PROBE))
+
+
+def compile_command(build: str, sources: Sequence[Path], target: Path, compiler: Sequence[str] = ()) -> list[str]:
+    compiler = compiler or own_compiler()
+    flags = [*_FLAGS, *instruction_flags(build, compiler), f"-I{NATIVE}"]
+    return [*compiler, *flags, *map(str, sources), "-o", str(target), "-pthread", "-lm"]
+
+
+class BuildKernels(build_ext):
+    """ctypes loads the kernel, so it needs neither Python's headers nor Python's own compiler."""
+
+    def run(self) -> None:
+        self.parallel = os.cpu_count()
+        super().run()
+
     def build_extension(self, extension: Extension) -> None:
-        flags = extension.extra_compile_args
-        attempts = flags_to_try()
-        for number, (compiling, linking) in enumerate(attempts, 1):
-            extension.extra_compile_args = [*flags, *compiling]
-            extension.extra_link_args = linking
-            try:
-                super().build_extension(extension)
-                return
-            except CCompilerError:
-                if number == len(attempts):
-                    raise
+        build = extension.name.rpartition("_kernel_")[2]
+        target = Path(self.get_ext_fullpath(extension.name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            subprocess.run(compile_command(build, sources_of(build), target), check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise CompileError(f"The {build} kernel did not compile: {error}") from error
+        for pattern in _BY_PRODUCTS:
+            for file in target.parent.glob(pattern):
+                file.unlink(missing_ok=True)
 
 
-def kernel(name: str, flags: str) -> Extension:
-    return Extension(
-        f"repotune.core.model.native._kernel_{name}",
-        sources=sorted(file.as_posix() for file in NATIVE.glob("*.c")),
-        depends=[file.as_posix() for file in NATIVE.glob("*.h")],
-        extra_compile_args=["-O3", "-g0", "-fno-math-errno", *flags.split()],
-        py_limited_api=True,  # ctypes loads it, so one wheel serves every Python
-        optional=True,
-    )
+def kernel_options(is_optional: bool) -> dict[str, Any]:
+    """An old compiler may lack the newest instructions, so only the plainest build is ever required."""
+    builds = [name for name, build in BUILDS.items() if build["machine"] == own_machine()]
+    extensions = [
+        Extension(
+            f"repotune.core.model.native._kernel_{name}",
+            sources=[],
+            py_limited_api=True,  # so that one wheel serves every Python
+            optional=is_optional or name in builds[:-1],
+        )
+        for name in (*builds, PROBE)
+    ]
+    return {
+        "ext_modules": extensions,
+        "cmdclass": {"build_ext": BuildKernels},
+        "setup_requires": ["ziglang>=0.15"] if needs_zig() else [],
+        "options": {"bdist_wheel": {"py_limited_api": "cp311"}},
+    }
 
 
-builds = tomllib.loads((NATIVE / "builds.toml").read_text())
-setup(
-    ext_modules=[kernel(name, build["flags"]) for name, build in builds.items() if build["machine"] == MACHINE],
-    cmdclass={"build_ext": BuildWithOptionalOpenMP},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
-)
+if __name__ == "__main__":
+    setup(**kernel_options(is_optional=True))

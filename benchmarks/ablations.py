@@ -12,6 +12,7 @@ python benchmarks/ablations.py close path/to/smolagents path/to/go-sdk
 import argparse
 import json
 import multiprocessing
+import os
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -147,6 +148,7 @@ def run_trial(arguments: argparse.Namespace, repository: Path, run_number: int) 
         return json.loads(file.read_text())
 
     torch.set_num_threads(1)
+    os.environ["OMP_NUM_THREADS"] = "1"
     prepare = with_average_markers if overrides.pop("average_markers") else prepare_base
     overrides["train.tokens"] = int(arguments.tokens * overrides.pop("budget"))
     overrides["examples.mix"] = ExampleSettings().mix | overrides["examples.mix"]

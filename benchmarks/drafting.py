@@ -57,7 +57,7 @@ class RecordingDrafter:
     def draft(self, request: DraftRequest) -> list[DraftToken]:
         return self._drafter.draft(request)
 
-    def draft_from_states(self, request: DraftRequest, states: Sequence[torch.Tensor]) -> list[DraftToken]:
+    def draft_from_states(self, request: DraftRequest, states: Sequence[np.ndarray]) -> list[DraftToken]:
         if isinstance(self._drafter, StateDrafter):
             draft = self._drafter.draft_from_states(request, states)
         else:

@@ -15,7 +15,6 @@ from random import Random
 from typing import Any
 
 import numpy as np
-import torch
 from commits import CPU, add_repositories, open_completer, replayed, with_reading
 from common import BASE
 
@@ -55,7 +54,7 @@ class Watched:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._decoder, name)
 
-    def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
+    def forward(self, feeds: Sequence[Feed]) -> list[np.ndarray]:
         outputs = self._decoder.forward(feeds)
         for feed, logits in zip(feeds, outputs, strict=True):
             self.num_tokens += len(feed.ids) - feed.outputs
@@ -122,7 +121,7 @@ def random_systems(name: str) -> dict[str, System]:
     tokenizer, family = with_markers(Tokenizer.load(locate_tokenizer(BASE)))
     decoder = build_decoder(shape.config, shape.random_weights(), CPU, "auto")
     layout = choose_layout(PromptSettings(), family, True, DEFAULT_CONTEXT, on_cpu=True).with_path()
-    loaded = make_completer(Model(decoder, tokenizer, torch.empty(0)), layout)
+    loaded = make_completer(Model(decoder, tokenizer, np.empty(0)), layout)
     return {"each line anew": System(loaded, EACH_LINE_ANEW, True), "blocks": System(loaded, IN_BLOCKS, True)}
 
 

@@ -13,12 +13,12 @@ from pathlib import Path
 from random import Random
 
 import httpx
-import torch
 
 from repotune.core.corpus.document import Corpus, Hole, Split
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.replay import CommitReplay
 from repotune.core.engine.completer import MAX_TOKENS
+from repotune.core.model.native.cores import thread_count
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.layout import Layout
@@ -180,7 +180,7 @@ def _is_healthy(client: httpx.Client, health_path: str) -> bool:
 @contextmanager
 def peer(program: str, gguf: Path, speculation: str, num_slots: int = 1) -> Iterator[httpx.Client]:
     """Start llama-server with as many threads as we have, and warm it up."""
-    command = [program, "-m", gguf, "-t", torch.get_num_threads(), "-c", SLOT_TOKENS * num_slots, "-np", num_slots]
+    command = [program, "-m", gguf, "-t", thread_count(), "-c", SLOT_TOKENS * num_slots, "-np", num_slots]
     with started([*command, *SPECULATION[speculation].split()]) as client:
         ask_peer(client, (1, 2, 3), 4)
         yield client

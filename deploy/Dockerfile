@@ -11,7 +11,7 @@ COPY . /source
 RUN /opt/repotune/bin/pip install --no-cache-dir '/source[languages]'
 
 FROM python:3.12-slim
-RUN apt-get update && apt-get install -y --no-install-recommends git libgomp1 && rm -rf /var/lib/apt/lists/* \
+RUN apt-get update && apt-get install -y --no-install-recommends git && rm -rf /var/lib/apt/lists/* \
     && useradd repotune && install -d -m 1777 /home/repotune
 COPY --from=build /opt/repotune /opt/repotune
 # The user that `--user` names has no entry in /etc/passwd, and so neither a name nor a home.

@@ -23,6 +23,7 @@ from repotune.core.runs.default_base import default_base
 from repotune.features.pretrain.params import read_params
 from repotune.features.pretrain.tokenizing import tokenize
 from repotune.finetune import budget
+from repotune.serve.daemon import client
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # every model here is made on the spot
 # No test may reach Tinker itself, whatever credentials this machine holds. Those that use it name their stand-in.
@@ -65,8 +66,10 @@ def own_cache(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
     with pytest.MonkeyPatch.context() as patch:  # so that no test depends on this machine's speed
-        patch.setattr("repotune.core.runs.default_base.seconds_for_a_line", lambda shape, _: shape.parameters / 2e9)
-        default_base(tiny.CPU)
+        patch.setattr("repotune.core.runs.default_base.seconds_for_a_line", lambda shape, *_: shape.parameters / 2e9)
+        default_base("cpu")
+    yield
+    client.stop()  # the daemon that a test's `lsp` has started
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,7 +1,7 @@
 """A decoder that writes what it is told to, for the cases that no random model would produce."""
 
+import numpy as np
 import tiny
-import torch
 
 from repotune.core.engine.completer import Completer
 from repotune.core.engine.engine import Engine
@@ -45,7 +45,7 @@ class Scripted:
         for feed in feeds:
             ids = feed.cache.ids + list(feed.ids)
             feed.cache.ids = ids
-            logits = torch.zeros(feed.outputs, self.size)
+            logits = np.zeros((feed.outputs, self.size), np.float32)
             for row, end in enumerate(range(len(ids) - feed.outputs + 1, len(ids) + 1)):
                 logits[row, self.next_token(ids[:end])] = self.certainty
             results.append(logits)
@@ -55,7 +55,7 @@ class Scripted:
 def reciting(tokenizer, start, tokens, drafter=None):
     """An engine that answers a prompt of `start` tokens with `tokens`, then the end token."""
     decoder = Scripted(tokenizer.size, lambda ids: [*tokens, *[0] * 99][len(ids) - start])
-    return Engine(Model(decoder, tokenizer, torch.zeros(tokenizer.size, 1)), drafter)
+    return Engine(Model(decoder, tokenizer, np.zeros((tokenizer.size, 1))), drafter)
 
 
 def believing(text, certainty=20.0):
@@ -75,7 +75,7 @@ def believing(text, certainty=20.0):
             rest = tokenizer.encode(text.encode()[len(tokenizer.to_bytes(written)) :].decode())
         return rest[0] if rest else 0
 
-    engine = Engine(Model(Scripted(tokenizer.size, next_token, certainty), tokenizer, torch.zeros(tokenizer.size, 1)))
+    engine = Engine(Model(Scripted(tokenizer.size, next_token, certainty), tokenizer, np.zeros((tokenizer.size, 1))))
     return Completer(engine, PromptBuilder(tokenizer, Layout(PSM, "qwen", 1, 128, 64, 0, 2048)))
 
 
@@ -97,5 +97,5 @@ def rewriting(rewrite, certainty=20.0):
         rest = tokenizer.encode(rewrite(region, history))[len(ids) - answer_start :]
         return rest[0] if rest else 0
 
-    engine = Engine(Model(Scripted(tokenizer.size, next_token, certainty), tokenizer, torch.zeros(tokenizer.size, 1)))
+    engine = Engine(Model(Scripted(tokenizer.size, next_token, certainty), tokenizer, np.zeros((tokenizer.size, 1))))
     return Completer(engine, PromptBuilder(tokenizer, Layout(SPM_CONTINUOUS, "qwen", 1, 256, 64, 0, 2048)))

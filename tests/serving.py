@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from repotune.app.serving.wiring import server_extensions
+from repotune.app.serving.wiring import feature_routers, server_extensions
 from repotune.core.config.sections import ServeSettings
 from repotune.core.progress import log
 from repotune.core.runs.open_model import OpenModel
@@ -33,7 +33,7 @@ def running(service, api_key=None, loading=None, **options):
         if loading is None:
             loading = Future()
             loading.set_result(service)
-        server = build_server(loading, settings, keys, [extension.router for extension in server_extensions()])
+        server = build_server(loading, settings, keys, feature_routers())
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

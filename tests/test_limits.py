@@ -29,7 +29,7 @@ from repotune.core.corpus.cursor import read_cursor
 from repotune.core.corpus.records import read_records
 from repotune.core.corpus.scan import scan
 from repotune.core.model.folders import read_hf_config, stored_shapes
-from repotune.core.model.weights import read_checkpoint
+from repotune.core.model.tensors import read_checkpoint
 from repotune.core.prompt.chat_records import messages_of
 from repotune.core.storage import Format
 from repotune.errors import RepotuneError

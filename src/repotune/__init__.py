@@ -56,6 +56,9 @@ def fit(
     `yes` agrees to what a remote backend sends and bills.
     Under torchrun only the first process returns. The others exit once training is over.
     """
+    from repotune.core.extras import require_full_install
+
+    require_full_install("`fit`")
     from repotune.app.training import fitting
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings

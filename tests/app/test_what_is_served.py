@@ -16,7 +16,8 @@ from scores import LOST, WON, set_scores
 from serving import running, wait_until
 
 import repotune
-from repotune.app.serving.front_ends import for_workspace, open_service
+from repotune.app.serving.choosing import for_workspace
+from repotune.app.serving.front_ends import open_service
 from repotune.app.serving.loading import load_for_upstream, open_serving
 from repotune.core import storage
 from repotune.core.config.sections import TrainSettings

@@ -15,7 +15,7 @@ from repotune.core.engine.generation import Request
 from repotune.core.model.config import parse_config
 from repotune.core.model.folders import read_hf_config
 from repotune.core.model.loading import load_model
-from repotune.core.model.weights import read_weights
+from repotune.core.model.tensors import read_weights
 from repotune.core.prompt.builder import Prompt, PromptBuilder
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.families import QWEN, markers_of, stop_ids

@@ -9,7 +9,7 @@ from peft import LoraConfig, get_peft_model
 from repotune import ModelError
 from repotune.core.config.sections import TrainSettings
 from repotune.core.model.pretrained import is_tied, prepare_base
-from repotune.core.model.weights import read_checkpoint
+from repotune.core.model.tensors import read_checkpoint
 from repotune.export.merge import merge
 from repotune.finetune.lora.adapter import Adapter
 

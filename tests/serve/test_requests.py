@@ -7,7 +7,6 @@ import re
 
 import pytest
 import tiny
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted import Scripted, believing, rewriting
@@ -66,7 +65,7 @@ def endless():
     [letter] = tokenizer.encode("x")
     [line_break] = tokenizer.encode("\n")
     decoder = Scripted(tokenizer.size, lambda ids: line_break if ids[-1] == letter else letter)
-    engine = Engine(Model(decoder, tokenizer, torch.zeros(tokenizer.size, 1)), context=64)
+    engine = Engine(Model(decoder, tokenizer, None), context=64)
     builder = PromptBuilder(tokenizer, Layout(PSM, "qwen", 1, 16, 8, 0, 64))
     with running(service_for(Completer(engine, builder))) as client:
         yield lambda **body: client.post("/completion", json={"temperature": 0, "n_predict": 8} | body).json()

@@ -1,6 +1,5 @@
 """This module finds out what this machine has, and which bases it can train."""
 
-import platform
 import shutil
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -9,6 +8,7 @@ from typing import Any
 
 import torch
 
+from repotune.app.serving.machine import examine_for_serving
 from repotune.app.speed_estimates import estimate_speed, memory_bandwidth
 from repotune.core.config.sections import ExampleSettings, PromptSettings
 from repotune.core.corpus.document import Corpus
@@ -20,11 +20,9 @@ from repotune.core.model.device import (
     dtype_name,
     free_memory,
     matmul_rate,
-    takes_cpu_lengths,
 )
-from repotune.core.model.native.library import is_threaded, usable_builds, why_no_kernel
+from repotune.core.model.placement import takes_cpu_lengths
 from repotune.core.prompt.layout import Layout, choose_layout
-from repotune.core.runs.default_base import default_base
 from repotune.core.train.int8 import int8_pays
 from repotune.finetune.holes import HoleSource
 from repotune.finetune.lora.memory import Frozen, Size, training_bytes
@@ -37,7 +35,7 @@ _BASES = {
     "Qwen/Qwen2.5-Coder-3B": Size(3086e6, 36, 2048, 11008),
     "Qwen/Qwen2.5-Coder-7B": Size(7616e6, 28, 3584, 18944),
 }
-_PACKAGES = ("repotune", "torch", "transformers", "peft")
+_PACKAGES = ("torch", "transformers", "peft")
 _OPTIONAL_PROGRAMS = ("llama-server", "llama-quantize", "ollama")
 _BASE_CONTEXT_TOKENS = 32768
 _HOLES_PER_WINDOW = 16
@@ -61,7 +59,7 @@ def examine(device_name: str, corpus: Corpus | None = None, choose_base: bool = 
     """Return what `doctor --json` prints. With a corpus, say for each base how much of it ten minutes cover."""
     device = choose_device(device_name)
     machine = _measure(device)
-    choice = default_base(device, choose_base)
+    for_serving = examine_for_serving(device_name, choose_base)
     prompt_settings = PromptSettings(order="prefix_first")
     layout = choose_layout(prompt_settings, None, True, _BASE_CONTEXT_TOKENS, takes_cpu_lengths(device))
     corpus_tokens = HoleSource(corpus, ExampleSettings()).tokens if corpus else None
@@ -69,9 +67,8 @@ def examine(device_name: str, corpus: Corpus | None = None, choose_base: bool = 
         name: _memory_estimates(size, layout, machine) | _speed_estimates(size, layout, machine, corpus_tokens)
         for name, size in _BASES.items()
     }
-    return {
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
-        "system": f"{platform.platform()}, {torch.cpu.get_capabilities().get('cpu_name')}",
+    return for_serving | {
+        "versions": for_serving["versions"] | {name: version(name) for name in _PACKAGES},
         "device": str(device),
         "device_name": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
         "devices": available_devices(),
@@ -80,12 +77,7 @@ def examine(device_name: str, corpus: Corpus | None = None, choose_base: bool = 
         "trains_in": "int8" if machine.frozen == "int8" else dtype_name(machine.dtype),
         "gigaflops": round(machine.flops / 1e9),
         "free_bytes": machine.free_bytes,
-        "cpu_kernel": next(iter(usable_builds()), None),
-        "why_no_cpu_kernel": why_no_kernel(),
-        "cpu_kernel_is_threaded": is_threaded(),
         "extras": _extras(),
-        "default_base": choice.base,
-        "why_default_base": choice.reason,
         "bases": bases,
     }
 

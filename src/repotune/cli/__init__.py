@@ -12,6 +12,7 @@ import typer
 
 from repotune.cli import (
     complete,
+    daemon,
     doctor,
     draft,
     edit,
@@ -53,6 +54,8 @@ app.command(cls=Command)(edit.edit)
 app.command(cls=sample.SampleCommand)(sample.sample)
 app.command(cls=Command)(serve.serve)
 app.command(cls=Command)(lsp.lsp)
+app.command(cls=Command)(daemon.status)
+app.command(cls=Command)(daemon.stop)
 app.command(cls=Command)(setup.setup)
 app.command(cls=Command)(stats.stats)
 app.command(cls=Command)(tokenize.tokenize)

@@ -21,7 +21,13 @@ class Command(TyperCommand):
                 ctx.params[name] = [expand_home(path) for path in value]
             else:
                 ctx.params[name] = expand_home(value)
-        return super().invoke(ctx)
+        try:
+            return super().invoke(ctx)
+        except ModuleNotFoundError:
+            from repotune.core.extras import require_full_install
+
+            require_full_install(f"`{ctx.command_path}`")
+            raise
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         metavars = [str(argument.metavar) for argument in self._visible_parameters(ctx, "argument")]

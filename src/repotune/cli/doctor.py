@@ -29,12 +29,18 @@ def doctor(
     config: options.Config = None,
 ) -> None:
     """Show the device, optional tools, and which bases would be usable on it."""
-    from repotune.app.doctor import examine
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
     from repotune.core.corpus.scan import scan
+    from repotune.core.extras import has_torch
 
     settings = read_settings(Settings, config, {"device": device, "dtype": dtype})
+    if not (has_torch() or paths or check):
+        _examine_light_install(settings.device, choose_base, as_json)
+        return
+
+    from repotune.app.doctor import examine
+
     corpus = scan(paths, settings.corpus) if paths else None
     findings = examine(settings.device, corpus, choose_base)
     if not as_json:
@@ -54,24 +60,36 @@ def doctor(
         raise typer.Exit(1)
 
 
+def _examine_light_install(device: str, choose_base: bool, as_json: bool) -> None:
+    from repotune.app.serving.machine import examine_for_serving
+    from repotune.core.extras import how_to_add_training
+
+    findings = examine_for_serving(device, choose_base)
+    if as_json:
+        print(json.dumps(findings, indent=1))
+    else:
+        print(_facts_table(findings), f"This install only serves. {how_to_add_training()}", sep="\n\n")
+
+
 def _facts_table(findings: dict[str, Any]) -> str:
     versions = ", ".join(f"{name} {number}" for name, number in findings["versions"].items())
-    speed = f"at {findings['gigaflops']:,} GFLOP/s"
-    rows = [
-        ("versions", versions),
-        ("system", findings["system"]),
-        ("device", _device_text(findings)),
-        ("dtype", f"{findings['dtype']}, {speed}; by default fit trains in {findings['trains_in']}"),
-        ("int8 kernel", _kernel_text(findings)),
-    ]
-    rows += [(name, path or "not installed (optional)") for name, path in findings["extras"].items()]
+    rows = [("versions", versions), ("system", findings["system"])]
+    if "trains_in" in findings:
+        speed = f"at {findings['gigaflops']:,} GFLOP/s"
+        rows.append(("device", _device_text(findings)))
+        rows.append(("dtype", f"{findings['dtype']}, {speed}; by default fit trains in {findings['trains_in']}"))
+    rows.append(("int8 kernel", _kernel_text(findings)))
+    rows += [(name, path or "not installed (optional)") for name, path in findings.get("extras", {}).items()]
     rows += [("default base", findings["default_base"]), ("", findings["why_default_base"])]
     return table(rows, text_columns=2)
 
 
+def _threads_text(count: int) -> str:
+    return "1 thread" if count == 1 else f"{count} threads"
+
+
 def _device_text(findings: dict[str, Any]) -> str:
-    threads = "1 thread" if findings["threads"] == 1 else f"{findings['threads']} threads"
-    description = findings["device_name"] or threads
+    description = findings["device_name"] or _threads_text(findings["threads"])
     return f"{findings['device']}, {description}, {_gigabytes(findings['free_bytes'])} GB of memory free"
 
 
@@ -79,9 +97,7 @@ def _kernel_text(findings: dict[str, Any]) -> str:
     kernel: str | None = findings["cpu_kernel"]
     if not kernel:
         return f"none, so the CPU is slow: {findings['why_no_cpu_kernel']}"
-    if not findings["cpu_kernel_is_threaded"]:
-        return f"{kernel}, on one thread, since its compiler had no OpenMP"
-    return kernel
+    return f"{kernel}, on {_threads_text(findings['cpu_kernel_threads'])}"
 
 
 def _memory_table(findings: dict[str, Any]) -> str:

@@ -1,11 +1,18 @@
-"""`repotune lsp` starts the language server."""
+"""`repotune lsp` answers an editor, by way of the daemon unless told otherwise."""
 
-from typing import Annotated
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from repotune.cli import options
 from repotune.errors import ConfigError
+
+if TYPE_CHECKING:
+    from repotune.serve.daemon.messages import EditorOptions
 
 
 def lsp(
@@ -19,6 +26,7 @@ def lsp(
     device: options.Device = None,
     dtype: options.Dtype = None,
     config: options.Config = None,
+    no_daemon: Annotated[bool, typer.Option("--no-daemon", help="Load the model in this process alone.")] = False,
     stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = False,  # some clients always pass it
 ) -> None:
     """Answer an editor as a language server, with the run for its workspace unless a MODEL is named."""
@@ -26,28 +34,47 @@ def lsp(
         model_options = (model, repo or None, base, threshold, draft, device, dtype, config)
         if any(value is not None for value in model_options):
             raise ConfigError("With --server, that server's own model and settings count. Give only --api-key too.")
-        _relay_to(server, api_key)
+        _relay_to_server(server, api_key)
         return
 
-    from repotune.app.serving.front_ends import serve_lsp
-    from repotune.core.config.reading import read_settings
-    from repotune.core.config.settings import Settings
+    from repotune.serve.daemon.messages import EditorOptions
 
     flags = {
         "base": options.base_unless(model, base),
         "device": device,
         "dtype": dtype,
-        "draft.head": draft,
+        "draft.head": str(draft) if draft else None,
         "serve.threshold": threshold,
     }
-    settings = read_settings(Settings, config, flags)
-    serve_lsp(model, repo or [], settings)
+    repositories = [str(path) for path in repo or []]
+    editor_options = EditorOptions(str(Path.cwd()), model, repositories, str(config) if config else None, flags)
+    if no_daemon or not _relay_to_daemon(editor_options):
+        from repotune.app.serving.editing import serve_alone
+
+        serve_alone(editor_options)
 
 
-def _relay_to(address: str, api_key: str | None) -> None:
+def _relay_to_daemon(editor_options: "EditorOptions") -> bool:
+    """Return False at once if no daemon can be had."""
+    from repotune.core.progress import log
+    from repotune.serve.daemon.client import NoDaemon, open_editor
+    from repotune.serve.daemon.relay import Relay
+
+    # The relay has a stream of its own, since Python's exit would fail on one that a thread is still writing to.
+    to_editor = os.fdopen(sys.stdout.fileno(), "wb", closefd=False)
+    try:
+        relay = Relay(partial(open_editor, editor_options), to_editor)
+    except NoDaemon as error:
+        log.warning("%s This editor gets a process of its own.", error)
+        return False
+    relay.run(sys.stdin.buffer)
+    return True
+
+
+def _relay_to_server(address: str, api_key: str | None) -> None:
     """Answer the editor with the suggestions of a running `repotune serve`, and load no model here."""
-    from repotune.serve.protocols.lsp import EditorServer, serve_stdio
+    from repotune.serve.protocols.lsp import EditorServer
     from repotune.serve.remote_suggester import RemoteSuggester
 
     suggester = RemoteSuggester(address, api_key)
-    serve_stdio(EditorServer(lambda folders: suggester))
+    EditorServer(lambda folders: suggester).start_io()

@@ -20,7 +20,7 @@ Config = Annotated[Path | None, typer.Option("--config", "-c", help="A YAML file
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Base = Annotated[str | None, typer.Option(help="The model to start from: a hub name or a folder.")]
 Device = Annotated[str | None, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
-Dtype = Annotated[str | None, typer.Option(help="auto, int8, float32, bfloat16 or float16.")]
+Dtype = Annotated[str | None, typer.Option(help="auto, int8, int4, float32, bfloat16 or float16.")]
 Seed = Annotated[int | None, typer.Option(help="Makes the random choices repeatable.")]
 Devices = Annotated[int | None, typer.Option(help="Train on this many GPUs, or CPU processes.")]
 Strategy = Annotated[str | None, typer.Option(help="How devices share the work: auto, ddp, fsdp or deepspeed.")]

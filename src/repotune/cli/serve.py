@@ -43,7 +43,6 @@ def serve(
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
     from repotune.serve.keys import AccessKey, read_keys
-    from repotune.serve.remote_suggester import server_address
 
     flags = {
         "base": options.base_unless(model, base),
@@ -61,12 +60,15 @@ def serve(
     access_keys = read_keys(keys, projects) if keys else []
     if api_key and all(key.secret != api_key for key in access_keys):  # a line of the file limits this key too
         access_keys.append(AccessKey("", api_key))
-    upstream_address = server_address(upstream, "--upstream") if upstream else None
 
     from repotune.app.serving import front_ends
-    from repotune.core.engine.upstream_link import Upstream
 
-    upstream_server = Upstream(upstream_address, upstream_key) if upstream_address else None
+    upstream_server = None
+    if upstream:
+        from repotune.core.engine.upstream_link import Upstream
+        from repotune.serve.remote_suggester import server_address
+
+        upstream_server = Upstream(server_address(upstream, "--upstream"), upstream_key)
     front_ends.serve(model, repo or [], settings, access_keys, projects, upstream_server)
 
 

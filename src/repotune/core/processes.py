@@ -1,7 +1,9 @@
-"""What worker processes have in common."""
+"""A process's cores and memory, and what worker processes have in common."""
 
+import ctypes
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -29,3 +31,9 @@ def follow(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=watch, daemon=True).start()
+
+
+def give_back_memory() -> None:
+    """Return freed memory to the system. glibc would keep what loading and indexing have used for a moment."""
+    if sys.platform == "linux" and hasattr(ctypes.CDLL(None), "malloc_trim"):
+        ctypes.CDLL(None).malloc_trim(0)

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-
 from repotune.core.config.sections import Quantization
 from repotune.core.engine.assembly import untuned_layout
 from repotune.core.model.folders import locate
@@ -39,8 +37,7 @@ def export(name: str, quantization: Quantization | None, out: Path | None) -> Ex
     if out is None:
         raise ExportError(f"{name} is not a run folder, so say with --out which folder to write to.")
     _check_free(out)
-    cpu = torch.device("cpu")
-    layout = trained_layout(folder) or untuned_layout(load_model(folder, cpu), name, cpu)
+    layout = trained_layout(folder) or untuned_layout(load_model(folder, "cpu"), name, "cpu")
     model = Exportable(folder, name, layout)
     model.write(out, quantization or "Q8_0")
     return _exported(model, out)

@@ -14,7 +14,8 @@ from repotune.core import storage
 from repotune.core.config.sections import Quantization
 from repotune.core.model.config import ModelConfig, parse_config, why_unsupported
 from repotune.core.model.folders import read_hf_config
-from repotune.core.model.weights import EMBEDDINGS, Weights, check_weights, read_weights, tensor_sizes
+from repotune.core.model.tensors import Weights, check_weights, read_weights
+from repotune.core.model.weights import EMBEDDINGS, tensor_sizes
 from repotune.core.prompt.families import Markers
 from repotune.core.prompt.layout import Layout
 from repotune.core.prompt.tokenizer import Tokenizer
@@ -117,7 +118,7 @@ def _write(
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     vocabulary_size = len(weights[EMBEDDINGS])
-    _add_architecture(writer, config, vocabulary_size)
+    add_architecture(writer, config, vocabulary_size)
     write_tokenizer(writer, Tokenizer.load(folder), vocabulary_size, markers)
     _add_rope_scaling(writer, config)
     _add_weights(writer, weights, config, _OWN_TYPES[quantization])
@@ -129,7 +130,7 @@ def _write(
         writer.close()
 
 
-def _add_architecture(writer: gguf.GGUFWriter, config: ModelConfig, vocabulary_size: int) -> None:
+def add_architecture(writer: gguf.GGUFWriter, config: ModelConfig, vocabulary_size: int) -> None:
     writer.add_block_count(config.layers)
     writer.add_context_length(config.limit)
     writer.add_embedding_length(config.hidden)

@@ -10,7 +10,7 @@ import torch
 from repotune.core import storage
 from repotune.core.model.folders import weight_bytes, weight_files
 from repotune.core.model.pretrained import PreparedBase, untie
-from repotune.core.model.weights import read_checkpoint
+from repotune.core.model.tensors import read_checkpoint
 from repotune.core.prompt.families import markers_of, stop_ids
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.digests import record_digests

@@ -4,7 +4,7 @@ import torch
 
 from repotune.core.config.sections import PromptSettings, TrainSettings
 from repotune.core.engine.assembly import ROOM
-from repotune.core.model.device import takes_cpu_lengths
+from repotune.core.model.placement import takes_cpu_lengths
 from repotune.core.progress import log
 from repotune.core.prompt.layout import choose_layout
 from repotune.core.runs.generation import Plan

@@ -35,8 +35,8 @@ def _sources() -> list[str]:
     return [corpus.joinpath(name).read_text("utf-8") for name in _READING_SOURCES]
 
 
-def cache_file(roots: Mapping[str, Path], tokenizer_fingerprint: str) -> Path:
-    name = storage.fingerprint([{label: str(root) for label, root in roots.items()}, tokenizer_fingerprint])[:32]
+def cache_file(roots: Mapping[str, Path], tokenizer_digest: str) -> Path:
+    name = storage.fingerprint([{label: str(root) for label, root in roots.items()}, tokenizer_digest])[:32]
     return _folder() / f"{name}.npz"
 
 

@@ -13,8 +13,10 @@ from repotune.serve.worker import AsyncJob, Caller
 
 
 class LocalSuggester:
-    def __init__(self, loading: Future[Service]) -> None:
+    def __init__(self, loading: Future[Service], editor: str = "editor") -> None:
+        """Editors that share a worker need names of their own, or one's requests would replace another's."""
         self._loading = loading
+        self._editor = editor
         self._background: set[AsyncJob] = set()
 
     @property
@@ -29,7 +31,7 @@ class LocalSuggester:
 
     async def suggest(self, cursor: Cursor) -> Suggestion:
         service = await self.loaded()
-        completion = await self.run(service.fill(cursor, Limits()))
+        completion = await self.run(service.for_client(self._editor).fill(cursor, Limits()))
         return Suggestion(completion.text, service.why_silent(completion))
 
     async def warm(self, cursor: Cursor) -> None:
@@ -49,7 +51,8 @@ class LocalSuggester:
         if not background:
             for older in self._background:
                 worker.scheduler.cancel(older)
-        job = worker.submit(spec.work, Caller("background" if background else "editor", named_itself=True))
+        name = f"{self._editor} in the background" if background else self._editor
+        job = worker.submit(spec.work, Caller(name, named_itself=True))
         if background:
             self._background.add(job)
         try:

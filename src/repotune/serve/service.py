@@ -89,18 +89,16 @@ class Service:
         chat_style: ChatStyle | None = None,
         prompt_handlers: Sequence[PromptHandler] = (),
         watcher: Watcher | None = None,
-        beside: "Service | None" = None,
+        worker: Worker | None = None,
     ) -> None:
-        """A service `beside` another, for a second repository, shares its worker."""
+        """A service that is given a `worker` shares it with others, and leaves it running when it is closed."""
         self._settings = settings
         self._chat_style = chat_style
         self._prompt_handlers = prompt_handlers
         self.client = ""
         self.watcher = watcher
-        if beside:
-            self.worker: Worker = beside.worker
-        else:
-            self.worker = Worker(settings.queue, max(MAX_RUNNING, model.completer.engine.batch_size))
+        self._owns_worker = worker is None
+        self.worker = worker or Worker(settings.queue, max(MAX_RUNNING, model.completer.engine.batch_size))
         self.switch_to(model)
         self.metrics = Metrics()
         self.acceptance = AcceptanceCounter(model.usage, self.metrics)
@@ -139,11 +137,13 @@ class Service:
 
     def close(self) -> None:
         self.closed.set()
-        self.worker.close()
-        for service in (self, *self.projects.values()):
-            service.acceptance.write()
-            if service.watcher:
-                service.watcher.stop()
+        if self._owns_worker:
+            self.worker.close()
+        self.acceptance.write()
+        if self.watcher:
+            self.watcher.stop()
+        for project in self.projects.values():
+            project.close()
 
     def fill(self, cursor: Cursor, limits: Limits) -> JobSpec:
         model = self.model

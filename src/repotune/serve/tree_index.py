@@ -25,7 +25,7 @@ from repotune.errors import StorageError
 from repotune.serve import index_cache
 from repotune.serve.known_secrets import KnownSecrets
 
-_WORTH_KEEPING = 500_000  # tokens; a smaller index is built in about a second
+_WORTH_KEEPING = 100_000  # tokens; a smaller index is built in a fraction of a second
 _HAS_SECRETS = " secrets"  # this follows the stamp in the note that is stored for a file
 
 
@@ -52,7 +52,7 @@ class TreeIndex:
         self.roots = resolve_roots(paths, self._settings)[0]
         self.index = RepoIndex.of([], tokenizer)
         self._rules = index_cache.reading_fingerprint(self._settings)[:16]
-        self._cache_file = index_cache.cache_file(self.roots, tokenizer.fingerprint)
+        self._cache_file = index_cache.cache_file(self.roots, tokenizer.text_digest)
         self.tracked_only: set[Path] = set()
         """The files that git ignores, and that are read only for as long as it tracks them."""
         self._stamps: dict[str, str] = {}  # by path, of each file as the index has it

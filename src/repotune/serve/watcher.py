@@ -12,6 +12,7 @@ import watchfiles
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus import secrets
 from repotune.core.corpus.roots import is_folder
+from repotune.core.processes import give_back_memory
 from repotune.core.progress import log
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.tokenizer import Tokenizer
@@ -20,7 +21,8 @@ from repotune.serve.tree_index import TreeIndex
 
 _RULE_FILES = {".gitignore", ".gitattributes", ".repotuneignore", ".gitmodules", "exclude", "pyvenv.cfg"}
 _MAX_NAMED_FILES = 500  # beyond this, as after a checkout, one walk is cheaper
-_QUIET_MS = 50
+_QUIET_MS = 200  # watchfiles wakes this often even when nothing happens, which a laptop pays for
+_IDLE_MS = 1000
 _LONGEST_WAIT_MS = 500
 _POLL_MS = 1500
 _POLL_PAUSE_FACTOR = 10  # the pause is this many times as long as the walk, so that a large tree takes up no core
@@ -68,9 +70,10 @@ class Watcher:
         """Follow the roots' events, until one of the roots goes, comes back, or is another folder than it was."""
         roots = self._identify_roots()
         self._needs_full_walk = True
+        self._catch_up(set())
+        self._needs_full_walk = True
         if not roots:
-            self._catch_up(set())
-            while not self._stopped.wait(_QUIET_MS / 1000) and not self._identify_roots():
+            while not self._stopped.wait(_IDLE_MS / 1000) and not self._identify_roots():
                 pass
             return
         batches = watchfiles.watch(
@@ -78,8 +81,8 @@ class Watcher:
             watch_filter=_may_change_the_index,
             step=_QUIET_MS,
             debounce=_LONGEST_WAIT_MS,
-            rust_timeout=_QUIET_MS,
-            yield_on_timeout=True,  # so that the tree is walked after the watch has begun, and nothing is missed
+            rust_timeout=_IDLE_MS,
+            yield_on_timeout=True,  # so that the tree is walked again once the watch has begun, and nothing is missed
             stop_event=self._stopped,
             poll_delay_ms=_POLL_MS,
             ignore_permission_denied=False,  # or watchfiles would drop any error, and watch just a part of the tree
@@ -132,6 +135,7 @@ class Watcher:
             self._warn_once(f"The index could not be updated, and will be at the next change: {cause}")
             self._needs_full_walk = True
         secrets.clear_caches()
+        give_back_memory()
         self.ready.set()
 
     def _open_index(self) -> None:

@@ -144,6 +144,16 @@ def test_a_large_file_that_is_opened_leaves_most_of_the_caches_alone(model):
     assert num_read(asked, here) == 1
 
 
+def test_in_small_caches_the_blocks_of_three_files_outlast_joined_prompts_and_what_was_read_ahead(model):
+    asked = completer(model, SPM, cache_megabytes=9)
+    texts = {f"own_{number}.py": tiny.source(70 + number, 60) for number in range(3)}
+    places = [cursor(6000, path=path, text=text, below=f"\n# {path}") for path, text in texts.items()]
+    for place, text in zip(places, texts.values(), strict=True):
+        run_one(asked.read_file_steps(text, place.path))
+        assert num_read(asked, place) > 100
+    assert max(num_read(asked, place) for place in places) < 100
+
+
 def test_no_block_of_one_key_is_there_for_another(model):
     asked = completer(model, PSM)
     counts = []

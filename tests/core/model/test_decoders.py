@@ -3,6 +3,7 @@
 import platform
 import shutil
 
+import numpy as np
 import pytest
 import tiny
 import torch
@@ -15,7 +16,9 @@ from repotune.core.model.decoders.kernel import KernelDecoder
 from repotune.core.model.decoders.protocol import Feed, Interrupt, Interrupted
 from repotune.core.model.decoders.states import with_states
 from repotune.core.model.loading import load_model
+from repotune.core.model.native import packing
 from repotune.core.model.native.library import BUILDS, usable_builds
+from repotune.core.model.tensors import AsArrays
 from repotune.core.prompt.blocks import Block
 
 IDS = torch.randint(400, (150,), generator=torch.Generator().manual_seed(0)).tolist()
@@ -33,11 +36,11 @@ def eager(model, device=tiny.CPU, dtype=torch.float32, int8=False):
     return EagerDecoder(parse_config(model.config.to_dict()), model.state_dict(), device, dtype, int8)
 
 
-def native(build):
+def native(build, bits=8):
     def make(model):
         if build not in usable_builds():
             pytest.skip(f"this machine cannot run the {build} kernel")
-        return KernelDecoder(parse_config(model.config.to_dict()), model.state_dict(), build)
+        return KernelDecoder.of(parse_config(model.config.to_dict()), AsArrays(model.state_dict()), bits, build)
 
     return make
 
@@ -61,7 +64,7 @@ def check_contract(decoder, model, tolerance):
 
     def check(logits, start, stop, expected=whole.logits[0]):
         assert logits.shape == expected[start:stop].shape
-        assert (logits.cpu() - expected[start:stop]).norm() / expected[start:stop].norm() < tolerance
+        assert (torch.from_numpy(logits) - expected[start:stop]).norm() / expected[start:stop].norm() < tolerance
 
     first = decoder.new_cache(160)
     second = decoder.new_cache(160)
@@ -73,7 +76,7 @@ def check_contract(decoder, model, tolerance):
     [output] = with_states(decoder).forward_with_states([Feed(first, IDS[101:104], 2)])
     check(output.logits, 102, 104)
     check(output.states, 102, 104, whole.hidden_states[-1][0])  # after the final norm
-    check(output.states @ decoder.output_rows.detach().cpu().float().T, 102, 104)
+    check(output.states @ decoder.output_rows.astype(np.float32).T, 102, 104)
     second.copy_from(first, 45)
     together = decoder.forward([Feed(first, IDS[104:], 3), Feed(second, IDS[45:52], 7)])
     check(together[0], 147, 150)
@@ -105,7 +108,7 @@ def check_joining(decoder, model, tolerance):
     [logits] = decoder.forward([Feed(joined, IDS[146:], 4)])
     assert joined.ids == IDS[:3] + IDS[43:]
     expected = tiny.logits_with_blocks(model, joined.ids, blocks)
-    assert (logits.cpu() - expected).norm() / expected.norm() < tolerance
+    assert (torch.from_numpy(logits) - expected).norm() / expected.norm() < tolerance
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -148,7 +151,7 @@ def test_an_interrupted_pass_leaves_its_cache_as_it_was(make):
     interrupt.set()
     with pytest.raises(Interrupted):
         decoder.forward([Feed(cache, IDS[100:], 1, interrupt)])
-    assert torch.allclose(decoder.forward([Feed(cache, IDS[100:], 1)])[0], expected, atol=1e-5)
+    assert np.allclose(decoder.forward([Feed(cache, IDS[100:], 1)])[0], expected, atol=1e-5)
     with pytest.raises(IndexError):
         decoder.join(decoder.new_cache(32), cache, 0, 33)
 
@@ -163,24 +166,67 @@ def test_other_architectures_run_through_transformers(tmp_path, architecture, ch
     check_contract(decoder, model, 1e-4)
 
 
+@pytest.mark.parametrize("bits", [4, 8])
 @pytest.mark.parametrize("build", BUILDS)
-def test_the_kernel_gives_the_same_bits_at_any_width_and_thread_count(build):
-    decoder = native(build)(tiny.model("qwen3"))
+def test_the_kernel_gives_the_same_bits_at_any_width_and_thread_count(build, bits, monkeypatch):
+    decoder = native(build, bits)(tiny.model("qwen3", rows=4100, intermediate_size=600))
 
     def logits(width):
         cache = decoder.new_cache(160)
         chunks = [IDS[start : start + width] for start in range(0, 150, width)]
-        return torch.cat([decoder.forward([Feed(cache, chunk, len(chunk))])[0] for chunk in chunks])
+        return np.concatenate([decoder.forward([Feed(cache, chunk, len(chunk))])[0] for chunk in chunks])
 
-    assert all(torch.equal(logits(width), logits(1)) for width in (2, 5, 13, 150))
-    alone = logits(5)
-    torch.set_num_threads(3)
-    try:
-        assert all(torch.equal(logits(width), alone) for width in (1, 150))
-    finally:
-        torch.set_num_threads(1)
+    alone = logits(1)
+    assert all(np.array_equal(logits(width), alone) for width in (2, 5, 13, 150))
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert all(np.array_equal(logits(width), alone) for width in (1, 150))
     with pytest.raises(IndexError):
         decoder.forward([Feed(decoder.new_cache(32), IDS, 1)])
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_four_bits_lose_nothing_of_weights_that_have_sixteen_levels(build, monkeypatch):
+    model = tiny.model("qwen2")
+    for name, weight in model.state_dict().items():
+        if name.endswith("proj.weight"):
+            weight.copy_(torch.randint(-8, 8, weight.shape) / 50)
+            weight[:, ::32] = -8 / 50
+    monkeypatch.setattr(packing, "_column_scales", lambda matrix, norm: np.ones_like(norm))
+    check_contract(native(build, 4)(model), model, 0.05)
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_four_bits_do_not_mind_a_norm_that_enlarges_some_inputs(build):
+    """The model computes the same after the change, but its shrunken columns would all round to zero."""
+    model = tiny.model()
+
+    def error():
+        decoder = native(build, 4)(model)
+        [logits] = decoder.forward([Feed(decoder.new_cache(160), IDS, 150)])
+        expected = model(torch.tensor([IDS])).logits[0].detach().numpy()
+        return np.linalg.norm(logits - expected) / np.linalg.norm(expected)
+
+    before = error()
+    for name, weight in model.state_dict().items():
+        if name.endswith("layernorm.weight"):
+            weight[::2] *= 6
+        if name.split(".")[-2] in ("q_proj", "k_proj", "v_proj", "gate_proj", "up_proj"):
+            weight[:, ::2] /= 6
+    assert error() == pytest.approx(before, rel=0.1)
+
+
+@pytest.mark.parametrize("tied", [True, False])
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_shortlisted_head_gives_the_likeliest_tokens_their_true_logits(build, tied, monkeypatch):
+    monkeypatch.setitem(packing.MIN_SHORTLISTED_ROWS, 8, 9000)
+    model = tiny.model(rows=9001, tie_word_embeddings=tied)
+    model.get_output_embeddings().weight.data += 0.3 * torch.randn(64)  # real rows have much in common
+    decoder = native(build)(model)
+    [output] = decoder.forward_with_states([Feed(decoder.new_cache(160), IDS, 40)])
+    true = output.states @ model.get_output_embeddings().weight.detach().numpy().T
+    errors = np.abs(output.logits - true)
+    assert np.take_along_axis(errors, np.argsort(-true)[:, :50], 1).max() < 0.01 < np.median(errors)
+    assert errors.mean() < 0.1 * true.std(1).mean()
 
 
 @pytest.mark.skipif(

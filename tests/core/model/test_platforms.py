@@ -1,8 +1,5 @@
 """What differs on a Mac, on Windows and in a container, with stand-ins for what each reports."""
 
-import ctypes
-import runpy
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,74 +8,40 @@ import pathspec
 import pytest
 import tiny
 import torch
+from serving import logged
 
 from repotune import ConfigError
 from repotune.core.engine.assembly import untuned_layout
-from repotune.core.model import device, fastest, torch_private
+from repotune.core.model import device, placement, torch_private
 from repotune.core.model.loading import load_model
-from repotune.core.model.native import library
 from repotune.evaluate import drift
 
 ROOT = Path(__file__).parents[3]
-MPS = torch.device("mps")
 
 
-@pytest.mark.skipif(not library.usable_builds(), reason="needs the kernel")
-@pytest.mark.parametrize(
-    ("asked", "gpu_seconds", "chosen"), [("auto", 2, "cpu"), ("auto", 0.5, "mps"), ("mps", 2, "mps")]
-)
-def test_a_mac_serves_on_whichever_of_its_gpu_and_the_kernel_is_faster(
-    undecided, monkeypatch, asked, gpu_seconds, chosen
-):
-    clock = SimpleNamespace(seconds=0)
+def test_a_mac_serves_on_the_kernel_unless_its_gpu_is_asked_for(monkeypatch):
+    monkeypatch.setattr(placement, "_may_have_gpu", placement._may_have_gpu.__wrapped__)
+    monkeypatch.setattr(placement, "has_gpu_driver", lambda: False)
+    monkeypatch.setattr(device, "available_devices", lambda: ["mps", "cpu"])
+    assert (placement.serving_device("auto"), placement.serving_device("mps")) == ("cpu", "mps")
 
-    def load(folder, on, precision):
-        model = load_model(folder, tiny.CPU, precision)
 
-        def forward(feeds):
-            clock.seconds += gpu_seconds if on == MPS else 1
-            return model.decoder.forward(feeds)
-
-        return replace(model, decoder=SimpleNamespace(new_cache=model.decoder.new_cache, forward=forward, on=on))
-
-    monkeypatch.setattr(fastest, "choose_device", lambda _: MPS)
-    monkeypatch.setattr(fastest, "load_model", load)
-    monkeypatch.setattr(fastest, "time", SimpleNamespace(perf_counter=lambda: clock.seconds))
-    model, on = fastest.load_on_fastest(undecided, asked, "auto")
-    assert model.decoder.on == on == torch.device(chosen)
+@pytest.mark.parametrize(("cuda", "chosen"), [("13.0", "cuda:0"), (None, "cpu")])
+def test_torch_is_asked_for_a_gpu_only_if_it_was_built_for_one(monkeypatch, tmp_path, cuda, chosen):
+    tiny.write_files(tmp_path, {"version.py": f"cuda = {cuda!r}\nhip = None"})
+    monkeypatch.setattr(placement, "_may_have_gpu", placement._may_have_gpu.__wrapped__)
+    monkeypatch.setattr(placement, "find_spec", lambda _: SimpleNamespace(origin=tmp_path / "__init__.py"))
+    monkeypatch.setattr("shutil.which", {"nvidia-smi": "/usr/bin/nvidia-smi"}.get)
+    monkeypatch.setattr(device, "available_devices", lambda: ["cuda:0", "cpu"])
+    with logged() as lines:
+        assert placement.serving_device("auto") == chosen
+    assert any("Install a CUDA build" in line for line in lines) == (cuda is None)
 
 
 def test_a_mac_keeps_the_prompt_lengths_of_a_cpu(undecided):
     model = replace(load_model(undecided, tiny.CPU), trained_length=32768)
     layouts = {name: untuned_layout(model, "", torch.device(name)) for name in ("cpu", "mps", "cuda")}
     assert layouts["cpu"] == layouts["mps"] != layouts["cuda"]
-
-
-def test_a_mac_builds_for_its_own_kind_with_threads_and_links_no_second_openmp(monkeypatch, program, tmp_path):
-    given = {}
-    monkeypatch.chdir(ROOT)
-    monkeypatch.setattr("platform.system", lambda: "Darwin")
-    monkeypatch.setattr("platform.machine", lambda: "arm64")
-    monkeypatch.setattr("setuptools.setup", lambda **arguments: given.update(arguments))
-    attempts = runpy.run_path("setup.py")["flags_to_try"]()
-    assert all(flags[:2] == ["-arch", "arm64"] for attempt in attempts for flags in attempt)
-    [kernel] = given["ext_modules"]
-    compiling, linking = attempts[0]
-    assert "-fopenmp" not in linking
-    # clang takes the same flags for ARM Linux, whose headers are here.
-    command = [program("clang"), "--target=aarch64-linux-gnu", *kernel.extra_compile_args, *compiling[2:], "-O0"]
-    program("aarch64-linux-gnu-gcc")
-    assert "__kmpc_fork_call" in subprocess.check_output([*command, "-S", "-o", "-", kernel.sources[-1]], text=True)
-
-
-def test_a_mac_gives_the_kernel_the_openmp_of_torch(monkeypatch, tmp_path):
-    opened = []
-    monkeypatch.setattr("platform.system", lambda: "Darwin")
-    monkeypatch.setattr(library, "_TORCH_OPENMP", tiny.write_files(tmp_path, {"libomp.dylib": ""}) / "libomp.dylib")
-    monkeypatch.setattr(library, "find_spec", lambda _: SimpleNamespace(origin="kernel"))
-    monkeypatch.setattr(ctypes, "CDLL", lambda *arguments: opened.append(arguments))
-    library._open("neon")
-    assert opened == [(str(tmp_path / "libomp.dylib"), ctypes.RTLD_GLOBAL), ("kernel",)]
 
 
 def test_a_torch_without_mkldnn_packs_nothing(monkeypatch):

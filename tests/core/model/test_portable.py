@@ -1,6 +1,7 @@
-"""The kernel under sanitizers, on ARM under an emulator, and without OpenMP, as setup.py may fall back on."""
+"""The kernel under sanitizers, and for the processors, systems and compilers that this machine is not."""
 
 import os
+import runpy
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -8,12 +9,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from repotune.core.model import native
 from repotune.core.model.native import library
-from repotune.core.model.native.library import BUILDS, usable_builds, why_no_kernel
+from repotune.core.model.native.library import usable_builds, why_no_kernel
 
+HERE = Path(__file__).parent
+SETUP = runpy.run_path(str(HERE.parents[2] / "setup.py"))
+NATIVE = SETUP["NATIVE"]
+ZIG = tuple(SETUP["ZIG"])
 TOLERANCES = {"exact": 1e-5, "rough": 0.03, "sampled": 0.2}
-SANITIZED = ("gcc", "-fopenmp", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-Og")
+SANITIZED = ("gcc", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-Og")
+EMULATED = ("gcc", "-Og", "-mf16c", "-Wno-psabi", f"-I{HERE / 'emulated'}", "-D__AVX512BW__", "-D__AVX512VNNI__")
 # hidden, intermediate, heads, key heads, head size, vocabulary, tokens, threads
 USUAL = (64, 96, 4, 2, 32, 125, 70, 2)
 ODD = [
@@ -25,29 +30,35 @@ ODD = [
 ]
 
 each_source = pytest.mark.parametrize("source", ["decode", "train", "attention"])
+needs_avx2 = pytest.mark.skipif("avx2" not in usable_builds(), reason="the reference is the AVX2 build")
 
 
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
     @cache
-    def compile_once(source, compiler, build):
-        under_test = [f'-DSOURCE="{Path(native.__file__).with_name(source + ".c")}"', f"-D{source.upper()}"]
-        harness = Path(__file__).with_name("portable.c")
-        program = tmp_path_factory.mktemp(source) / "portable"
-        flags = BUILDS[build]["flags"].split()
-        subprocess.run([*compiler, *flags, *under_test, harness, "-lm", "-o", program], check=True)
+    def compile_once(source, compiler, build="probe"):
+        under_test = [f"-I{NATIVE}", f'-DSOURCE="{source}.c"', f"-D{source.upper()}", "-fopenmp-simd", "-pthread"]
+        sources = [HERE / "portable.c", NATIVE / "threads.c"]
+        program = tmp_path_factory.mktemp(source) / "portable.exe"
+        flags = SETUP["instruction_flags"](build, compiler)
+        subprocess.run([*compiler, *flags, *under_test, *sources, "-lm", "-o", program], check=True)
         return program
 
     return compile_once
 
 
 def results(program, sizes, emulator=()):
-    # The harness frees nothing, and threads that spin would take the cores from each other.
-    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0", "OMP_WAIT_POLICY": "passive"}
+    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}  # the harness frees nothing
     done = subprocess.run([*emulator, program, *map(str, sizes)], capture_output=True, text=True, env=environment)
     assert done.returncode == 0, f"{sizes}: {done.stderr}"
     lines = (line.split(":") for line in done.stdout.splitlines())
     return {name: np.array(numbers.split(), float) for name, numbers in lines}
+
+
+def assert_alike(found, expected):
+    assert found.keys() == expected.keys() != set()
+    for name, theirs in expected.items():
+        assert np.linalg.norm(found[name] - theirs) < TOLERANCES[name.split()[0]] * np.linalg.norm(theirs), name
 
 
 @pytest.mark.skipif(not usable_builds(), reason="this processor runs no build")
@@ -61,19 +72,86 @@ def test_no_shape_takes_the_kernel_out_of_bounds_or_into_undefined_behaviour(com
             assert found and all(np.isfinite(values).all() for values in found.values())
 
 
-@pytest.mark.skipif("avx2" not in usable_builds(), reason="the reference is the AVX2 build")
+def test_the_threads_take_each_step_once_and_have_no_races(program, tmp_path):
+    sources = [HERE / "threads.c", NATIVE / "threads.c"]
+    command = [program("gcc"), "-fsanitize=thread", "-O1", f"-I{NATIVE}", *sources, "-o", tmp_path / "threads"]
+    subprocess.run(command, check=True)
+    subprocess.run([program("setarch"), "--addr-no-randomize", tmp_path / "threads"], check=True, timeout=60)
+
+
+@needs_avx2
 @each_source
-def test_other_processors_and_compilers_give_the_same_numbers(compiled, program, source):
+def test_arm_gives_the_same_numbers_from_either_compiler(compiled, program, source):
     expected = results(compiled(source, SANITIZED, "avx2"), USUAL)
     arm = program("aarch64-linux-gnu-gcc")
     emulator = [program("qemu-aarch64"), "-cpu", "neoverse-n1"]
-    as_apple = (program("clang"), "-O2", "-fopenmp-simd", "-Wno-pass-failed", "--target=aarch64-linux-gnu")
+    as_apple = (program("clang"), "-O1", "-Wno-pass-failed", "--target=aarch64-linux-gnu")
     # gcc for ARM takes a quarter of a minute to optimise attention.c any further.
-    for compiler in ((arm, "-Og", "-fopenmp", "-Wl,--no-warnings"), as_apple):
-        found = results(compiled(source, (*compiler, "-static"), "neon"), USUAL, emulator)
-        assert found.keys() == expected.keys() != set()
-        for name, theirs in expected.items():
-            assert np.linalg.norm(found[name] - theirs) < TOLERANCES[name.split()[0]] * np.linalg.norm(theirs), name
+    for compiler in ((arm, "-Og"), as_apple):
+        assert_alike(results(compiled(source, (*compiler, "-static"), "neon"), USUAL, emulator), expected)
+
+
+@pytest.mark.parametrize("source", ["decode", "train"])
+def test_i8mm_gives_the_very_numbers_of_neon(compiled, program, source):
+    compiler = (program("aarch64-linux-gnu-gcc"), "-Og", "-static")
+    emulator = [program("qemu-aarch64"), "-cpu", "max"]
+    for sizes in (USUAL, ODD[1]):
+        neon, i8mm = (results(compiled(source, compiler, build), sizes, emulator) for build in ("neon", "i8mm"))
+        np.testing.assert_equal(i8mm, neon)
+
+
+@needs_avx2
+def test_emulated_amx_gives_the_very_numbers_of_avx512(compiled, program):
+    program("gcc")
+    plain = compiled("decode", EMULATED)
+    tiled = compiled("decode", (*EMULATED, "-D__AMX_INT8__", "-fsanitize=address"))
+    assert_alike(results(plain, USUAL), results(compiled("decode", SANITIZED, "avx2"), USUAL))
+    for sizes in (USUAL, *ODD):
+        np.testing.assert_equal(results(tiled, sizes), results(plain, sizes))
+
+
+@pytest.mark.parametrize(("cpu", "expected"), [("cortex-a53", "0 0"), ("neoverse-n1", "1 0"), ("max", "1 1")])
+def test_the_probe_knows_arm_processors(program, tmp_path, cpu, expected):
+    main = '#include "probe.c"\n#include <stdio.h>\n'
+    main += 'int main() { printf("%d %d", probe_has("dotprod"), probe_has("i8mm")); }'
+    command = [program("aarch64-linux-gnu-gcc"), "-static", f"-I{NATIVE}", "-xc", "-", "-o", tmp_path / "probe"]
+    subprocess.run(command, input=main, text=True, check=True)
+    assert subprocess.check_output([program("qemu-aarch64"), "-cpu", cpu, tmp_path / "probe"], text=True) == expected
+
+
+@pytest.mark.skipif(not Path("/proc/cpuinfo").exists() or "avx2" not in usable_builds(), reason="needs x86 Linux")
+def test_the_probe_agrees_with_linux():
+    flags = set(Path("/proc/cpuinfo").read_text().replace("_", "").split())
+    for feature in {feature for build in library.BUILDS.values() for feature in build["needs"]}:
+        assert library._open("probe").probe_has(feature.encode()) == (feature.replace("-", "") in flags), feature
+
+
+@pytest.mark.parametrize(
+    ("target", "build", "magic"),
+    [
+        ("aarch64-macos", "i8mm", b"\xcf\xfa\xed\xfe"),
+        ("x86_64-macos", "avx2", b"\xcf\xfa\xed\xfe"),
+        ("x86_64-windows-gnu", "amx", b"MZ"),
+        ("aarch64-windows-gnu", "neon", b"MZ"),
+    ],
+)
+def test_the_kernel_compiles_for_other_systems_as_setup_would_have_it(tmp_path, target, build, magic):
+    pytest.importorskip("ziglang")
+    for name, function in ((build, b"kernel_forward"), ("probe", b"probe_has")):
+        file = tmp_path / f"{name}.pyd"
+        command = SETUP["compile_command"](name, SETUP["sources_of"](name), file, [*ZIG, "-target", target])
+        subprocess.run([*command, "-O1"], check=True)
+        assert file.read_bytes().startswith(magic) and function in file.read_bytes()
+
+
+@needs_avx2
+def test_windows_gives_the_same_numbers_on_its_own_threads(compiled, program, tmp_path, monkeypatch):
+    pytest.importorskip("ziglang")
+    wine = program("wine64", "/usr/lib/wine/wine64", "wine")
+    for name, value in {"WINEPREFIX": tmp_path / "wine", "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree="}.items():
+        monkeypatch.setenv(name, str(value))
+    for_windows = compiled("decode", (*ZIG, "-target", "x86_64-windows-gnu", "-O1", "-Wno-pass-failed"), "avx2")
+    assert_alike(results(for_windows, USUAL, [wine]), results(compiled("decode", SANITIZED, "avx2"), USUAL))
 
 
 @pytest.fixture
@@ -86,8 +164,8 @@ def reopened():
 @pytest.mark.parametrize(
     ("target", "value", "reason"),
     [
-        ("torch.cpu.get_capabilities", dict, "neither AVX2 nor"),
-        ("repotune.core.model.native.library.find_spec", lambda name: None, "Install gcc or clang"),
+        ("repotune.core.model.native.library._has_features", lambda *_: False, "neither AVX2 nor"),
+        ("repotune.core.model.native.library.find_spec", lambda name: None, "Install repotune again"),
     ],
 )
 def test_a_missing_kernel_has_a_reason_that_doctor_gives(reopened, monkeypatch, cli, target, value, reason):

@@ -1,9 +1,11 @@
 import pytest
 import tiny
 import transformers
+from transformers.utils.chat_template_utils import render_jinja_template
 
 from repotune import ConfigError, ModelError
 from repotune.core.prompt.chat import DIRECT, THINK, ChatFormat, Message, text_prompt
+from repotune.core.prompt.chat_templates import render
 
 CHATTY = tiny.new_tokenizer(["<|im_start|>", "<|im_end|>"], chat_template=tiny.CHAT_TEMPLATE)
 TALK = [Message("system", "Be brief."), Message("user", "Hi")]
@@ -54,3 +56,17 @@ def test_bos_only_where_training_had_it():
     without = tiny.new_tokenizer(["<s>"], bos_token="<s>")
     assert with_bos.decode(text_prompt(with_bos, " x\n").ids) == "<s> x\n"
     assert without.decode(text_prompt(without, " x\n").ids) == " x\n"
+
+
+def test_a_template_is_rendered_as_transformers_renders_it():
+    template = (
+        "{% for turn in messages %}\n  {% if loop.index > 2 %}{% break %}{% endif %}\n"
+        "  {%- generation %}{{ turn | tojson(indent=1) }}{% endgeneration -%}\n{% endfor %}\n"
+        "{{ tools is none }} {{ strftime_now('%Y') }}"
+    )
+    messages = [{"role": "user", "content": "<é> & 'b'"}] * 3
+    [expected], _ = render_jinja_template([messages], chat_template=template)
+    assert render(template, messages=messages) == expected
+    for refusing in ("{{ raise_exception('no') }}", "{{ messages.append(1) }}", "{{ ''.__class__.__mro__ }}"):
+        with pytest.raises(ModelError, match="refused"):
+            render(refusing, messages=messages)

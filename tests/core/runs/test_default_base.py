@@ -9,6 +9,7 @@ import tiny
 import repotune
 from repotune.core.model.folders import locate
 from repotune.core.model.line_timing import seconds_for_a_line
+from repotune.core.model.native.library import usable_builds
 from repotune.core.model.shapes import SHAPES
 from repotune.core.runs.bases import base_name
 from repotune.errors import ModelError
@@ -25,8 +26,12 @@ def machine(tmp_path, monkeypatch):
         memory = SimpleNamespace(total=gigabytes * 1e9, available=gigabytes * 1e9)
         monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
         monkeypatch.setattr("repotune.core.runs.default_base._CONTAINER_LIMIT", tmp_path / "memory.max")
+
+        def seconds_for(shape, device, precision="auto"):
+            return seconds * shape.parameters / 1e9 * (0.9 if precision == "int4" else 1)
+
         timing = "repotune.core.runs.default_base.seconds_for_a_line"
-        monkeypatch.setattr(timing, lambda shape, device: seconds * shape.parameters / 1e9)
+        monkeypatch.setattr(timing, seconds_for)
 
     return make
 
@@ -36,14 +41,14 @@ def test_the_shapes_have_the_published_numbers_of_parameters():
 
 
 def test_a_shape_can_be_timed_without_its_weights():
-    assert seconds_for_a_line(SHAPES[SMALLEST].cut_down(2, 2048), tiny.CPU) > 0
+    assert seconds_for_a_line(SHAPES[SMALLEST].cut_down(2, 2048), "cpu") > 0
 
 
 @pytest.mark.parametrize(
     ("seconds", "gigabytes", "expected", "why"),
     [
-        (1, 64, SMALLEST, "would take 0.49 s"),
-        (0.5, 64, SMALL, "would take 0.77 s"),
+        (1, 64, SMALLEST, "would take 0.44 s"),
+        (0.5, 64, SMALL, "would take 0.69 s"),
         (0.2, 64, MEDIUM, "would take 1.52 s"),
         (0.01, 64, LARGE, "largest"),
         (0.01, 16, MEDIUM, "would need 19.0 GB"),
@@ -96,3 +101,14 @@ def test_a_run_goes_on_with_its_base_when_the_default_has_changed(machine, hub, 
     machine(0.2)
     cli("doctor", "--choose-base", "--device", "cpu")
     assert repotune.fit(repo, quick(), out=tmp_path / "run").report["base"] == SMALLEST
+
+
+@pytest.mark.skipif(not usable_builds(), reason="needs the kernel")
+@pytest.mark.parametrize(("seconds", "precision"), [(0.85, "int4"), (0.7, "int8")])
+def test_a_base_that_keeps_up_only_in_four_bits_is_served_so(machine, hub, tmp_path, seconds, precision):
+    machine(seconds)
+    stored, wanted = (tmp_path / "hub" / f"models--{name.replace('/', '--')}" for name in (SMALLEST, SMALL))
+    stored.rename(wanted)
+    assert base_name(None, "cpu") == SMALL
+    assert repotune.load(SMALL, device="cpu").completer.engine.model.decoder.precision == precision
+    assert repotune.load(SMALL, device="cpu", dtype="int8").completer.engine.model.decoder.precision == "int8"

@@ -80,8 +80,8 @@ def test_the_loss_is_cross_entropy_and_a_kl_with_one_outcome_for_the_rest():
 
 
 def test_the_drafter_computes_what_was_trained_at_every_depth(model, head, monkeypatch):
-    monkeypatch.setattr("repotune.features.draft.drafter.can_run", lambda shape: False)
-    monkeypatch.setattr("repotune.features.draft.drafter.choose_dtype", lambda device: torch.float32)
+    monkeypatch.setattr("repotune.features.draft.drafter.runs_in_kernel", lambda *_: False)
+    monkeypatch.setattr("repotune.core.model.torch_loading.choose_dtype", lambda device: torch.float32)
     drafter = HeadDrafter(head, model, tiny.CPU)
     network = HeadNetwork.of(head, model.embeddings, model.decoder.output_rows)
     states = torch.randn(CONTEXT, 64)
@@ -89,9 +89,9 @@ def test_the_drafter_computes_what_was_trained_at_every_depth(model, head, monke
     starts = torch.tensor([[0] * 10 + [10] * (CONTEXT - 10)])  # the row's first ten are another document's
     ahead = torch.stack([tokens[depth : depth + CONTEXT] for depth in range(3)])[:, None]
     trained = list(network.unrolled(states[None], ahead, starts, 1))
-    state, _ = drafter._catch_up([0, *tokens[10:31].tolist()], list(states[10:31]))
+    state, _ = drafter._catch_up([0, *tokens[10:31].tolist()], list(states[10:31].numpy()))
     for depth in range(3):
-        torch.testing.assert_close(state[0], trained[depth][0, 30].detach(), atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(torch.from_numpy(state[0]), trained[depth][0, 30].detach(), atol=1e-4, rtol=1e-4)
         state, _ = drafter._step(state, [int(tokens[31 + depth])])
 
 

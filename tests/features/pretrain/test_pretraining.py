@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import repotune
 from repotune import ConfigError, StorageError
 from repotune.core.corpus.document import Hole
-from repotune.core.model.weights import read_weights
+from repotune.core.model.tensors import read_weights
 from repotune.export.exporting import export
 from repotune.features.pretrain import pretraining
 from repotune.features.pretrain.bpe import open_tokenizer

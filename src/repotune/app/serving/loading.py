@@ -1,9 +1,12 @@
 """`load`: a run, a model folder or a hub model, put together with its retrieval and its drafter."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from repotune.app.serving import wiring
+from repotune.app.serving.sharing import SharedModels
 from repotune.core.config.settings import Settings
 from repotune.core.corpus.roots import with_held_out
 from repotune.core.engine.assembly import ROOM, make_completer
@@ -12,15 +15,12 @@ from repotune.core.engine.conversation import Conversation
 from repotune.core.engine.drafting import Drafter
 from repotune.core.engine.engine import DEFAULT_CONTEXT, Engine
 from repotune.core.engine.lookup import LookupDrafter
-from repotune.core.engine.upstream import UpstreamEngine
-from repotune.core.engine.upstream_link import Upstream
+from repotune.core.extras import has_torch, require_full_install
 from repotune.core.migrations.lookup import read_lookup
-from repotune.core.model.chat_tokens import usable_chat_style
-from repotune.core.model.checkpoint import load_checkpoint
-from repotune.core.model.device import choose_device
-from repotune.core.model.fastest import load_on_fastest
 from repotune.core.model.folders import model_fingerprint
-from repotune.core.model.pretrained import stored_embeddings
+from repotune.core.model.loading import load_model
+from repotune.core.model.placement import serving_device
+from repotune.core.model.untrained import stored_untrained, usable_chat_style
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import chat_template
@@ -28,6 +28,7 @@ from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.attention import choose_attention
 from repotune.core.runs.bases import base_of
+from repotune.core.runs.default_base import default_precision
 from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.naming import parse_run_name
 from repotune.core.runs.open_model import DEFAULT_EDIT_THRESHOLD, OpenModel, Provenance, threshold_of
@@ -37,13 +38,16 @@ from repotune.core.runs.snapshot import load_corpus
 from repotune.core.runs.usage import UsageLog
 from repotune.errors import ConfigError
 
+if TYPE_CHECKING:
+    from repotune.core.engine.upstream_link import Upstream
+
 
 def open_serving(name: str | Path) -> Serving | None:
     """Return what a run serves, having upgraded the run if need be. Return None for a model that is no run."""
     run_name = parse_run_name(name)
     if run_name is None:
         return None
-    if not Run.open(run_name.folder).is_settled:
+    if not Run.open(run_name.folder).is_settled and has_torch():  # without it, the run is read as it is
         from repotune.export.settling import catch_up  # rarely needed, and slow to import
 
         catch_up(run_name.folder)
@@ -51,31 +55,46 @@ def open_serving(name: str | Path) -> Serving | None:
 
 
 def open_model(name: str | Path, settings: Settings, context: int = 0) -> OpenModel:
-    return load(name, open_serving(name), settings, context)
+    return load(name, open_serving(name), settings, SharedModels(), context)
 
 
-def load(name: str | Path, serving: Serving | None, settings: Settings, context: int = 0) -> OpenModel:
-    choose_device(settings.device)  # a wrong name is refused before any download
+def load(
+    name: str | Path,
+    serving: Serving | None,
+    settings: Settings,
+    shared: SharedModels,
+    context: int = 0,
+    max_prompts: int | None = None,
+) -> OpenModel:
+    """Unless the user has sized the caches, they hold at most `max_prompts` of the longest prompts."""
+    device = serving_device(settings.device)  # a wrong name is refused before any download
+    settings = settings.model_copy(update={"device": device})
     folder = weights_of(name, serving)
-    model, device = load_on_fastest(folder, settings.device, settings.dtype)
-    settings = settings.model_copy(update={"device": str(device)})
+    model = shared.model(folder, device, default_precision(str(name), device, settings.dtype))
     layout = layout_for(name, model, serving, device, settings.prompt)
     if settings.prompt.blend is False:
         layout = replace(layout, blend=False)
     codebase = _own_code(serving.generation, model.tokenizer) if serving else Codebase()
     has_index = bool(codebase.snapshot(model.tokenizer).paths)
     drafter = wiring.choose_drafter(serving.run.folder if serving else name, folder, model, has_index, settings)
-    completer = make_completer(model, layout, codebase, drafter, context, settings.cache_megabytes)
+    megabytes = settings.cache_megabytes
+    if max_prompts and "cache_megabytes" not in settings.model_fields_set:
+        prompt_bytes = (layout.context_tokens + ROOM) * model.decoder.cache_bytes_per_token
+        megabytes = min(megabytes, math.ceil(max_prompts * prompt_bytes / (1 << 20)))
+    completer = make_completer(model, layout, codebase, drafter, context, megabytes)
+    completer = shared.on_common_engine(completer, settings.attention)
     opened = _of_run(serving, completer) if serving else OpenModel(Path(name).resolve().name, completer)
     base_fingerprint = serving.generation.record.fingerprints["base"] if serving else model_fingerprint(folder)
-    chat_style = usable_chat_style(opened.chat_style, model.tokenizer, model.embeddings)
+    chat_style = usable_chat_style(opened.chat_style, model.tokenizer, model.untrained)
     return replace(
         opened, chat_style=chat_style, trial=choose_attention(completer, settings.attention, base_fingerprint)
     )
 
 
-def load_for_upstream(serving: Serving, upstream: Upstream) -> OpenModel:
+def load_for_upstream(serving: Serving, upstream: "Upstream") -> OpenModel:
     """Put together a run's prompts and retrieval, for weights that another server holds."""
+    from repotune.core.engine.upstream import UpstreamEngine
+
     generation = serving.generation
     tokenizer = Tokenizer.load(generation.adapter if serving.is_tuned else base_of(generation))
     log.info("The upstream must hold %s", _wanted_upstream(serving))
@@ -86,32 +105,35 @@ def load_for_upstream(serving: Serving, upstream: Upstream) -> OpenModel:
     opened = _of_run(serving, Completer(engine, builder))
     if generation.record.left_remote or not chat_template(tokenizer):
         return opened
-    embeddings = stored_embeddings(generation.model if serving.is_tuned else base_of(generation))
-    return replace(opened, chat_style=usable_chat_style(opened.chat_style, tokenizer, embeddings))
+    untrained = stored_untrained(generation.model if serving.is_tuned else base_of(generation), tokenizer)
+    return replace(opened, chat_style=usable_chat_style(opened.chat_style, tokenizer, untrained))
 
 
 def open_conversation(
     name: str | None, checkpoint: Path | None, config: Path | None, tokenizer_name: str | None, settings: Settings
 ) -> Conversation:
     """Open a model for `sample`, which also takes a bare checkpoint."""
-    device = choose_device(settings.device)
+    device = serving_device(settings.device)
     sample = settings.sample
     drafter: Drafter
     if checkpoint and not name:
+        require_full_install("--checkpoint")
+        from repotune.core.model.checkpoint import load_checkpoint
+
         model = load_checkpoint(checkpoint, config, tokenizer_name, device, settings.dtype)
         drafter = LookupDrafter()
     elif name and not checkpoint and not tokenizer_name:
         serving = open_serving(name)
         folder = weights_of(name, serving)
-        model, device = load_on_fastest(folder, settings.device, settings.dtype)
-        settings = settings.model_copy(update={"device": str(device)})
+        model = load_model(folder, device, settings.dtype, mapped=True)
+        settings = settings.model_copy(update={"device": device})
         if serving and sample.prompt_format is None:
             sample = sample.model_copy(update={"prompt_format": serving.chat_style})
         drafter = wiring.choose_drafter(serving.run.folder if serving else name, folder, model, False, settings)
     else:
         raise ConfigError("Name either a MODEL, or a --checkpoint with its --config and --tokenizer.")
     if sample.mode == "chat":
-        style = usable_chat_style(sample.prompt_format, model.tokenizer, model.embeddings)
+        style = usable_chat_style(sample.prompt_format, model.tokenizer, model.untrained)
         sample = sample.model_copy(update={"prompt_format": style})
     context = max(DEFAULT_CONTEXT, 2 * sample.max_new_tokens)
     return Conversation(Engine(model, drafter, context, settings.cache_megabytes), sample)

@@ -2,22 +2,24 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from repotune.app.serving import wiring
 from repotune.app.serving.loading import load, load_for_upstream, open_serving
+from repotune.app.serving.sharing import SharedModels
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.config.settings import Settings
 from repotune.core.engine.completer import Completer
 from repotune.core.engine.engine import DEFAULT_CONTEXT
-from repotune.core.engine.upstream_link import Upstream
-from repotune.core.model.device import choose_device
 from repotune.core.model.folders import locate
 from repotune.core.model.native.library import why_no_kernel
+from repotune.core.model.placement import is_cpu, serving_device
 from repotune.core.model.shapes import SHAPES
+from repotune.core.processes import give_back_memory
 from repotune.core.progress import log
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
@@ -29,7 +31,11 @@ from repotune.serve.service import Service
 from repotune.serve.watcher import Watcher
 from repotune.serve.worker import Worker
 
+if TYPE_CHECKING:
+    from repotune.core.engine.upstream_link import Upstream
+
 _SECONDS_BETWEEN_LOOKS = 2
+_PERSONAL_PROMPTS = 4  # room for the blocks of three files, the prompt at the cursor, and a guess at the next
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,18 @@ class Served:
     repositories: Sequence[Path] = ()
     projects: Mapping[str, Path] = field(default_factory=dict)
     """Further runs or repositories, each with an index of its own."""
-    upstream: Upstream | None = None
+    upstream: "Upstream | None" = None
+    is_personal: bool = False
+    """True for one person's editors, which need no room for chats and less for caches."""
+
+
+@dataclass(frozen=True)
+class Host:
+    """What the services of one process share."""
+
+    worker: Worker | None = None
+    """Without one, the first service makes its own."""
+    models: SharedModels = field(default_factory=SharedModels)
 
 
 @dataclass(frozen=True)
@@ -61,65 +78,84 @@ class _WorkingTrees:
         return watcher
 
 
-def load_service(served: Served, settings: Settings, beside: Service | None = None) -> Service:
+def load_in_background(served: Served, settings: Settings, host: Host | None = None) -> Future[Service]:
+    """Load in a thread that Ctrl-C does not wait for."""
+    service: Future[Service] = Future()
+    service.set_running_or_notify_cancel()
+
+    def load() -> None:
+        try:
+            service.set_result(load_service(served, settings, host))
+        except Exception as error:
+            service.set_exception(error)
+        give_back_memory()
+
+    threading.Thread(target=load, name="loader", daemon=True).start()
+    return service
+
+
+def load_service(served: Served, settings: Settings, host: Host | None = None) -> Service:
+    host = host or Host()
     serving = open_serving(served.name)
-    model = _load_beside(beside.worker, served, serving, settings) if beside else _load(served, serving, settings)
-    if beside is None and served.upstream is None:
-        _warn_without_kernel(settings)
+    model = _load_on(host, served, serving, settings)
+    if served.upstream is None and is_cpu(serving_device(settings.device)):
+        _warn_without_kernel()
 
     tree = _WorkingTrees(served.repositories, _corpus_rules(serving, settings.corpus), starts_from_the_run=True)
-    service = _service(model, tree, settings, beside)
+    service = _service(model, tree, settings, host)
+    host = replace(host, worker=service.worker)
     sharing_the_model = [(service, tree)]
     for name, path in served.projects.items():
         if project_run := serving_of(path):
             project = Served(str(path), project_run.generation.repositories)
-            service.projects[name] = load_service(project, settings, service)
+            service.projects[name] = load_service(project, settings, host)
         else:
             tree = _WorkingTrees([path], settings.corpus, starts_from_the_run=False)
             counted_apart = replace(model, usage=UsageLog.of_repository(path))
-            service.projects[name] = _service(counted_apart, tree, settings, service)
+            service.projects[name] = _service(counted_apart, tree, settings, host)
             sharing_the_model.append((service.projects[name], tree))
 
     if serving:
-        arguments = (served, settings, serving, sharing_the_model, (beside or service).closed)
+        arguments = (served, settings, serving, sharing_the_model, host)
         threading.Thread(target=_follow_pointer, args=arguments, name="pointer", daemon=True).start()
     return service
 
 
-def _load(served: Served, serving: Serving | None, settings: Settings) -> OpenModel:
+def _load(served: Served, serving: Serving | None, settings: Settings, shared: SharedModels) -> OpenModel:
     if serving and served.upstream:
         return load_for_upstream(serving, served.upstream)
     if serving is None and served.name in (*SHAPES, settings.base):
         locate(served.name, CHOOSE_A_BASE)
-    model = load(served.name, serving, settings, DEFAULT_CONTEXT)
-    model.complete("def main():\n    re", "\n", max_tokens=4)  # so that the first key press finds everything built
+    if served.is_personal:
+        model = load(served.name, serving, settings, shared, max_prompts=_PERSONAL_PROMPTS)
+    else:
+        model = load(served.name, serving, settings, shared, DEFAULT_CONTEXT)
+    shared.warm_up(model)
     return model
 
 
-def _load_beside(worker: Worker, served: Served, serving: Serving | None, settings: Settings) -> OpenModel:
-    """Load a model while a worker serves others. On a GPU its requests wait meanwhile.
+def _load_on(host: Host, served: Served, serving: Serving | None, settings: Settings) -> OpenModel:
+    """Load a model, perhaps while the worker serves others. On a GPU its requests wait meanwhile.
 
     Loading and serving both capture CUDA graphs, and only one capture may be under way. MPS is not thread-safe either.
     """
-    load_model = partial(_load, served, serving, settings)
-    if choose_device(settings.device).type != "cpu":
-        return worker.call_between_steps(load_model)
-    with ThreadPoolExecutor(1) as loader:  # a thread that ends takes its OpenMP threads along
-        return loader.submit(load_model).result()
+    load_model = partial(_load, served, serving, settings, host.models)
+    if host.worker and not is_cpu(serving_device(settings.device)):
+        return host.worker.call_between_steps(load_model)
+    return load_model()
 
 
-def _warn_without_kernel(settings: Settings) -> None:
-    if choose_device(settings.device).type != "cpu":
-        return
+@cache
+def _warn_without_kernel() -> None:
     if reason := why_no_kernel():
         log.warning("Suggestions will be slow without the CPU kernel: %s.", reason)
 
 
-def _service(model: OpenModel, tree: _WorkingTrees, settings: Settings, beside: Service | None) -> Service:
+def _service(model: OpenModel, tree: _WorkingTrees, settings: Settings, host: Host) -> Service:
     watcher = tree.watch(model)
     handlers = [extension.handle_prompt for extension in wiring.server_extensions()]
     fed = _fed_by(watcher, model, tree.rules)
-    return Service(fed, settings.serve, settings.sample.prompt_format, handlers, watcher, beside)
+    return Service(fed, settings.serve, settings.sample.prompt_format, handlers, watcher, host.worker)
 
 
 def _fed_by(watcher: Watcher | None, model: OpenModel, rules: CorpusSettings) -> OpenModel:
@@ -136,10 +172,11 @@ def _follow_pointer(
     settings: Settings,
     loaded: Serving,
     services: Sequence[tuple[Service, _WorkingTrees]],
-    closed: threading.Event,
+    host: Host,
 ) -> None:
     """Switch whenever the pointer moves. A choice that fails to load is tried once, and the old model goes on."""
-    while not closed.wait(_SECONDS_BETWEEN_LOOKS):
+    first_service, _ = services[0]
+    while not first_service.closed.wait(_SECONDS_BETWEEN_LOOKS):
         try:
             serving = serving_of(served.name)
         except Exception:  # as while the run is being moved or restored
@@ -151,7 +188,7 @@ def _follow_pointer(
             log.warning("%s Start the upstream and this server again to follow that.", serving.choice.reason)
             continue
         try:
-            model = _load_beside(services[0][0].worker, served, serving, settings)
+            model = _load_on(host, served, serving, settings)
             for service, tree in services:
                 _switch(service, tree, model)
         except CancelledError:  # the server is stopping

@@ -12,6 +12,8 @@ from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.loading import Model
 
 if TYPE_CHECKING:
+    from fastapi import APIRouter
+
     from repotune.serve.extension import Extension
 
 
@@ -30,3 +32,11 @@ def server_extensions() -> "list[Extension]":
     extensions: list[Extension] = []
     extensions.append(EDIT_EXTENSION)
     return extensions
+
+
+def feature_routers() -> "list[APIRouter]":
+    from repotune.features.edits.routes import router
+
+    routers: list[APIRouter] = []
+    routers.append(router)
+    return routers

@@ -12,7 +12,7 @@ from repotune.core.config.paths import expand_home
 Kind = Literal["node", "siblings", "rest_of_line", "lines", "mid_word", "span", "empty"]
 Optimizer = Literal["adamw", "muon"]
 FimOrder = Literal["prefix_first", "suffix_first"]
-Precision = Literal["auto", "int8", "float32", "bfloat16", "float16"]
+Precision = Literal["auto", "int8", "int4", "float32", "bfloat16", "float16"]
 ChatStyle = Literal["template", "plain", "sft"]
 Quantization = Literal["F16", "Q8_0", "Q4_0", "Q4_K_S", "Q4_K_M", "Q5_K_S", "Q5_K_M", "Q6_K"]
 Strategy = Literal["auto", "ddp", "fsdp", "deepspeed"]

@@ -102,7 +102,8 @@ def _is_installed(reference: str) -> bool:
 
 @cache
 def _built_in() -> dict[str, LanguageSettings]:
-    table = yaml.safe_load(files(__package__).joinpath("languages.yaml").read_bytes())
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    table = yaml.load(files(__package__).joinpath("languages.yaml").read_bytes(), loader)
     return {name: LanguageSettings(**entry) for name, entry in table.items()}
 
 

@@ -2,16 +2,14 @@
 
 from dataclasses import replace
 
-import torch
-
 from repotune.core.config.sections import CACHE_MEGABYTES, PromptSettings
 from repotune.core.engine.completer import Completer
 from repotune.core.engine.drafting import Drafter
 from repotune.core.engine.engine import DEFAULT_CONTEXT, Engine
 from repotune.core.engine.lookup import LookupDrafter
-from repotune.core.model.device import takes_cpu_lengths
 from repotune.core.model.loading import Model
-from repotune.core.model.pretrained import trained_family
+from repotune.core.model.placement import Device, takes_cpu_lengths
+from repotune.core.model.untrained import trained_family
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.families import Family
@@ -38,9 +36,9 @@ def make_completer(
     return Completer(engine, PromptBuilder(model.tokenizer, layout, codebase))
 
 
-def untuned_layout(model: Model, name: str, device: torch.device, asked: PromptSettings = _DEFAULTS) -> Layout:
+def untuned_layout(model: Model, name: str, device: Device, asked: PromptSettings = _DEFAULTS) -> Layout:
     """Return the layout in which a model does best as it comes. `asked` may give the lengths."""
-    family = trained_family(model.tokenizer, model.embeddings, name)
+    family = trained_family(model.tokenizer, model.untrained, name)
     limit = model.trained_length or model.decoder.limit
     if not (asked.prefix_tokens or asked.suffix_tokens or asked.retrieved_tokens):
         limit = min(limit, DEFAULT_CONTEXT)

@@ -20,6 +20,7 @@ _MIN_TOKENS_WORTH_KEEPING = 128  # a cache that has fewer beyond what a request 
 _SPARE_TOKENS = 128  # so that a cache suits the requests that follow
 _CAPACITY_STEP_TOKENS = 256
 _BLOCK_STEP_TOKENS = 64
+_SHARE_OF_JOINED_PROMPTS = 1 / 3
 
 
 @dataclass
@@ -28,10 +29,12 @@ class _Entry:
     owner: Owner = None
     blocks: Sequence[Block] = ()
     """The blocks that the cache's first tokens were joined from."""
+    is_unasked: bool = False
+    """True for a block that was read ahead, and that no request has needed yet."""
 
 
 class CachePool:
-    """Each cache is about as large as its request. When the memory is full, the least recently used gives way."""
+    """Each cache is about as large as its request. When the memory is full, what is least missed gives way."""
 
     def __init__(self, decoder: Decoder, max_length: int, megabytes: int = CACHE_MEGABYTES) -> None:
         """There is always room for one request of `max_length` tokens, even if that takes more than `megabytes`."""
@@ -50,7 +53,13 @@ class CachePool:
         return not busy or (len(busy) < MAX_RUNNING and needed <= self.budget_tokens)
 
     def take(
-        self, ids: Sequence[int], length: int, busy: Collection[Cache], owner: Owner, blocks: Sequence[Block] = ()
+        self,
+        ids: Sequence[int],
+        length: int,
+        busy: Collection[Cache],
+        owner: Owner,
+        blocks: Sequence[Block] = (),
+        is_unasked: bool = False,
     ) -> Cache:
         """Return a cache for `length` tokens that is not `busy`, with as much of the start of `ids` as `owner` had."""
         shared = self._shared_lengths(ids, owner, blocks)
@@ -60,8 +69,9 @@ class CachePool:
             spent = source
         elif blocks:
             spent = next((cache for cache in shared if cache not in busy and self._is_outdated(cache, blocks)), None)
-        target = self._vacant(length, self._capacity_for(length), busy, spent)
+        target = self._vacant(length, self._capacity_for(length), busy, spent, is_unasked)
         self._start(target, source, shared[source] if source else 0, owner, blocks)
+        self._entries[target].is_unasked = is_unasked
         return target
 
     def take_for_guess(
@@ -82,6 +92,7 @@ class CachePool:
         num_shared = shared[source] if source else 0
         if source is not None and num_shared == len(ids):
             self._entries[source] = self._entries.pop(source)
+            self._entries[source].is_unasked = False
             return source
         spent = None
         if source is not None and source not in busy:
@@ -119,21 +130,35 @@ class CachePool:
             target.copy_from(source, length)
         self._entries[target].owner = owner
         self._entries[target].blocks = blocks
+        self._entries[target].is_unasked = False
         if target is self._guess:
             self._guess = None
 
-    def _vacant(self, length: int, capacity: int, busy: Collection[Cache], spent: Cache | None) -> Cache:
+    def _vacant(
+        self, length: int, capacity: int, busy: Collection[Cache], spent: Cache | None, is_unasked: bool = False
+    ) -> Cache:
         """Return a new cache, or one that has to go and is of a good size. The `spent` cache has to go in any case."""
         free = [cache for cache in self._entries if cache not in busy and cache is not spent]
         if spent is not None and self._renew_or_drop(spent, length, math.inf):
             return spent
-        while free and self._is_full(capacity):
-            oldest = free.pop(0)
-            if self._renew_or_drop(oldest, length, 2 * capacity):
-                return oldest
+        while free and self.is_full(capacity):
+            leaving = self._least_missed(free, spares_unasked=is_unasked)
+            free.remove(leaving)
+            if self._renew_or_drop(leaving, length, 2 * capacity):
+                return leaving
         new = self._decoder.new_cache(capacity)
         self._entries[new] = _Entry(capacity)
         return new
+
+    def _least_missed(self, free: list[Cache], spares_unasked: bool) -> Cache:
+        """A joined prompt is quickly made again from its blocks, so many of those go before any block that was used."""
+        if free[0] is self._guess:
+            return free[0]
+        candidates = [] if spares_unasked else [cache for cache in free if self._entries[cache].is_unasked]
+        joined_tokens = sum(entry.capacity for entry in self._entries.values() if entry.blocks)
+        if joined_tokens > _SHARE_OF_JOINED_PROMPTS * self.budget_tokens:
+            candidates += [cache for cache in free if self._entries[cache].blocks]
+        return (candidates or free)[0]
 
     def _renew_or_drop(self, cache: Cache, min_capacity: int, max_capacity: float) -> bool:
         """Make a cache the most recently used and return True, or drop it if it is too small or too large."""
@@ -143,7 +168,7 @@ class CachePool:
         self._entries[cache] = entry
         return True
 
-    def _is_full(self, capacity: int) -> bool:
+    def is_full(self, capacity: int) -> bool:
         num_tokens = sum(entry.capacity for entry in self._entries.values())
         return len(self._entries) >= _MAX_CACHES or num_tokens + capacity > self.budget_tokens
 

@@ -144,6 +144,7 @@ class Completer(BatchCompleter):
     def __init__(self, engine: Engine, builder: PromptBuilder) -> None:
         super().__init__(engine, builder)
         self.engine = engine
+        self._last_asked_path: str | None = None
         self._recent: deque[_Remembered] = deque(maxlen=_REMEMBERED_SUGGESTIONS)
 
     def complete(self, prefix: str, suffix: str, path: str = "", options: Options | None = None) -> Completion:
@@ -167,6 +168,7 @@ class Completer(BatchCompleter):
         line_end = "\r\n" if "\r\n" in prefix or "\r\n" in suffix else "\n"
         prefix = _normalize_prefix(prefix)
         suffix = normalize(suffix)
+        self._last_asked_path = path
         scene = (path, suffix[:_COMPARED_CHARACTERS], options)
         if rest := self._typed_through(scene, prefix):
             return _with_line_end(rest, line_end)
@@ -211,6 +213,8 @@ class Completer(BatchCompleter):
             if sum(capacities.values()) >= room or not self.engine.reading.in_blocks:
                 return
             block = self.builder.prefix_block(Hole(text, end, end, path), self._answer_tokens, self.engine.reading)
+            if block and path == self._last_asked_path and self.engine.caches.is_full(capacity_for_block(block)):
+                return  # the cursor has been found, so the top of its file is worth less than other files' cursors
             if block:
                 capacities[block.ids[:_TELLING_TOKENS]] = capacity_for_block(block)
                 yield from self.engine.read_block_steps(block)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
-import torch
 
 from repotune.core.config.sections import CACHE_MEGABYTES
 from repotune.core.engine.caches import CachePool
@@ -159,7 +158,7 @@ class Engine:
 
     def read_block_steps(self, block: Block) -> Steps[None]:
         """Read a block for later prompts."""
-        sequence = TokenSequence(self, block.as_read, 0)
+        sequence = TokenSequence(self, block.as_read, 0, is_unasked=True)
         is_cached = self.caches.longest_shared(sequence.ids, sequence.owner) == len(sequence.ids)
         while not is_cached and sequence.num_unread_tokens:
             yield sequence
@@ -211,11 +210,9 @@ class Engine:
         )
         sequence.num_read_tokens += end - start
         if needs_logits:
-            sequence.logits.append(logits.cpu().numpy()[:, : self.tokenizer.size])
+            sequence.logits.append(logits[:, : self.tokenizer.size])
 
-    def _read(
-        self, cache: Cache | None, chunk: Sequence[int], outputs: int, interrupt: Interrupt | None
-    ) -> torch.Tensor:
+    def _read(self, cache: Cache | None, chunk: Sequence[int], outputs: int, interrupt: Interrupt | None) -> np.ndarray:
         started = time.perf_counter()
         [logits] = self.model.decoder.forward([Feed(cache, chunk, outputs, interrupt)])
         if not outputs and len(chunk) == self.chunk_tokens:
@@ -254,12 +251,12 @@ class Engine:
         guesses = [drafted.token for drafted in self._planner_of(sequence).cut(draft, len(unread))]
         return Feed(sequence.cache, [*unread, *guesses], len(guesses) + 1, interrupt)
 
-    def _forward(self, feeds: list[Feed], needs_states: bool) -> list[tuple[np.ndarray, torch.Tensor | None]]:
+    def _forward(self, feeds: list[Feed], needs_states: bool) -> list[tuple[np.ndarray, np.ndarray | None]]:
         """Return each feed's logits, with its final states if they are needed."""
         if needs_states:
             outputs = with_states(self.model.decoder).forward_with_states(feeds)
-            return [(output.logits.cpu().numpy(), output.states) for output in outputs]
-        return [(logits.cpu().numpy(), None) for logits in self.model.decoder.forward(feeds)]
+            return [(output.logits, output.states) for output in outputs]
+        return [(logits, None) for logits in self.model.decoder.forward(feeds)]
 
     def _verify(self, generation: Generation, draft: list[DraftToken], rows: np.ndarray, planner: DraftPlanner) -> int:
         """Sample from each row of logits for as long as the draft is right. Return the number of tokens sampled."""

@@ -47,6 +47,8 @@ class TokenSequence:
     """The runs at the start of `ids` that are read apart."""
     is_guess: bool = False
     """True for a guess at a later prompt, which nobody waits for."""
+    is_unasked: bool = False
+    """True for a block that is read ahead, in case a later prompt has it."""
     cache: Cache | None = None
     """The cache that the scheduler has given the sequence. It is None until there is room for one."""
     block_cache: Cache | None = None

@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from enum import IntEnum
+from functools import partial
 from typing import Any, NamedTuple
 
 from repotune.core.engine.caches import MAX_RUNNING, CachePool
@@ -282,7 +283,7 @@ def _make_room(sequence: TokenSequence, caches: CachePool, sequences: list[Token
 
 
 def _give_cache(sequence: TokenSequence, caches: CachePool, busy: list[Cache]) -> None:
-    take = caches.take_for_guess if sequence.is_guess else caches.take
+    take = caches.take_for_guess if sequence.is_guess else partial(caches.take, is_unasked=sequence.is_unasked)
     reusable_ids = sequence.ids[: sequence.num_reusable_tokens]
     sequence.cache = take(reusable_ids, sequence.max_length, busy, sequence.owner, sequence.blocks)
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
-import torch
 
 from repotune.core.engine.drafting import DraftRequest, DraftToken
 
@@ -13,9 +12,9 @@ class StateTrace:
     """The model's final state from which each token of one answer was chosen."""
 
     def __init__(self) -> None:
-        self.states: list[torch.Tensor] = []
+        self.states: list[np.ndarray] = []
 
-    def add(self, state: torch.Tensor, logits: np.ndarray) -> None:
+    def add(self, state: np.ndarray, logits: np.ndarray) -> None:
         """Record the state [hidden] of one token. A subclass may also want the logits [vocabulary] that it gave."""
         self.states.append(state)
 
@@ -24,4 +23,4 @@ class StateTrace:
 class StateDrafter(Protocol):
     """A `Drafter` that guesses better from the model's states. It is given them if the decoder is a `StateDecoder`."""
 
-    def draft_from_states(self, request: DraftRequest, states: Sequence[torch.Tensor]) -> list[DraftToken]: ...
+    def draft_from_states(self, request: DraftRequest, states: Sequence[np.ndarray]) -> list[DraftToken]: ...

@@ -13,7 +13,7 @@ from dataclasses import replace
 from queue import Empty, SimpleQueue
 from typing import Any, NoReturn
 
-import torch
+import numpy as np
 
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Generation, Request, never
@@ -84,7 +84,7 @@ class UpstreamEngine(Engine):
     """One thread fetches all the answers, each in a task of its event loop."""
 
     def __init__(self, upstream: Upstream, tokenizer: Tokenizer, context: int) -> None:
-        super().__init__(Model(_NoDecoder(context), tokenizer, torch.empty(0, 0)), context=context)
+        super().__init__(Model(_NoDecoder(context), tokenizer, np.empty((0, 0))), context=context)
         self._address = upstream.address
         self._link = UpstreamLink(upstream)
         self._model_name = ""

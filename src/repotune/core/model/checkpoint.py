@@ -4,14 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from repotune.core.config.sections import Precision
 from repotune.core.config.yaml_files import read_yaml
 from repotune.core.model.config import ModelConfig, check_config, parse_config, why_unsupported
 from repotune.core.model.folders import locate_tokenizer
 from repotune.core.model.loading import Model, build_model
-from repotune.core.model.weights import EMBEDDINGS, HEAD, Weights, check_weights, read_checkpoint
+from repotune.core.model.tensors import AsArrays, Weights, check_weights, read_checkpoint
+from repotune.core.model.weights import EMBEDDINGS, HEAD
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
 
@@ -19,7 +18,7 @@ _FIRST_ATTENTION = "model.layers.0.self_attn."
 
 
 def load_checkpoint(
-    file: Path, config_file: Path | None, tokenizer_name: str | None, device: torch.device, precision: Precision
+    file: Path, config_file: Path | None, tokenizer_name: str | None, device: str, precision: Precision
 ) -> Model:
     weights = read_checkpoint(file)
     config_file = config_file or file.with_name("config.json")
@@ -28,7 +27,7 @@ def load_checkpoint(
     tokenizer = Tokenizer.load(_find_tokenizer(file, config_file, tokenizer_name, stated), config_file.parent)
     check_weights(weights, config, file)
     config = replace(config, norm_eps=float(config.norm_eps))  # YAML may read 1e-5 as a string
-    return build_model(config, weights, tokenizer, device, precision, file)
+    return build_model(config, AsArrays(weights), tokenizer, device, precision, file)
 
 
 def _read_stated_config(config_file: Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 
 from repotune.errors import ModelError
 
@@ -51,12 +51,10 @@ class ModelConfig:
     """The divisor of each rotary frequency, in a model whose positions are scaled."""
     tied: bool
 
-    def rotary_angles(self, positions: torch.Tensor) -> torch.Tensor:
-        """Return the angles in float32, as [positions, head_size / 2]."""
+    def rotary_frequencies(self) -> np.ndarray:
+        """Return the angles by which one position turns each pair of a head: float32 [head_size / 2]."""
         frequencies = _frequencies(self.rope_theta, self.head_size)
-        if self.rope_divisors:
-            frequencies = frequencies / torch.tensor(self.rope_divisors)
-        return positions.float()[:, None] * frequencies.to(positions.device)
+        return frequencies / np.array(self.rope_divisors, np.float32) if self.rope_divisors else frequencies
 
 
 def check_config(hf_config: dict[str, Any], source: Path) -> None:
@@ -112,6 +110,10 @@ def why_unsupported(hf_config: dict[str, Any]) -> str | None:
     return None
 
 
+def is_mlx_quantised(hf_config: dict[str, Any]) -> bool:
+    return isinstance(hf_config.get("quantization"), dict) and "group_size" in hf_config["quantization"]
+
+
 def parse_config(hf_config: dict[str, Any]) -> ModelConfig | None:
     """Return the model's shape, or None for a model that has to go through transformers."""
     if why_unsupported(hf_config):
@@ -157,8 +159,9 @@ def _head_size(hf_config: dict[str, Any]) -> int:
     return hf_config["hidden_size"] // hf_config["num_attention_heads"]
 
 
-def _frequencies(theta: float, head_size: int) -> torch.Tensor:
-    return 1.0 / theta ** (torch.arange(0, head_size, 2, dtype=torch.float32) / head_size)
+def _frequencies(theta: float, head_size: int) -> np.ndarray:
+    exponents = np.arange(0, head_size, 2, dtype=np.float32) / head_size
+    return 1 / (theta ** exponents.astype(float)).astype(np.float32)
 
 
 def _divisors(rope: dict[str, Any], head_size: int) -> tuple[float, ...] | None:
@@ -169,6 +172,6 @@ def _divisors(rope: dict[str, Any], head_size: int) -> tuple[float, ...] | None:
     # Llama 3 leaves fast frequencies alone, slows the slow ones by the whole factor, and blends those between.
     turns = _frequencies(rope["rope_theta"], head_size) * rope["original_max_position_embeddings"] / (2 * math.pi)
     blended_turns = rope["high_freq_factor"] - rope["low_freq_factor"]
-    unscaled_share = ((turns - rope["low_freq_factor"]) / blended_turns).clamp(0, 1)
+    unscaled_share = ((turns - rope["low_freq_factor"]) / blended_turns).clip(0, 1)
     multipliers = unscaled_share + (1 - unscaled_share) / rope["factor"]
     return tuple((1 / multipliers).tolist())

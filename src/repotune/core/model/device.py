@@ -17,6 +17,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from repotune.core.config.sections import Precision
 from repotune.core.model import torch_private
+from repotune.core.model.placement import NO_CUDA_IN_TORCH
 from repotune.core.progress import log
 from repotune.errors import ConfigError
 
@@ -45,7 +46,7 @@ def gpu_problems() -> list[str | None]:
     """Return, for each card that the driver counts, the reason why torch cannot use it, or None if it can."""
     count = torch.cuda.device_count()
     if not count and not torch.backends.cuda.is_built() and shutil.which("nvidia-smi"):  # as with PyPI's for Windows
-        return ["this build of torch is for CPUs only. Install a CUDA build from https://pytorch.org/get-started"]
+        return [NO_CUDA_IN_TORCH]
     if count and not torch.cuda.is_available():
         return ["its driver is too old for this build of torch. Update the driver"] * count
     return [why_unusable(torch.cuda.get_device_capability(card), torch.cuda.get_arch_list()) for card in range(count)]
@@ -83,14 +84,9 @@ def _warn_once(message: str) -> None:
     log.warning("%s", message)
 
 
-def takes_cpu_lengths(device: torch.device) -> bool:
-    """Return whether prompts are kept short. A Mac's GPU counts as a CPU, which may well serve in its place."""
-    return device.type != "cuda"
-
-
 def choose_dtype(device: torch.device, name: Precision = "auto") -> torch.dtype:
     """Return the float type to compute in."""
-    dtype: torch.dtype = _fastest_dtype(device) if name in ("auto", "int8") else getattr(torch, name)
+    dtype: torch.dtype = _fastest_dtype(device) if name in ("auto", "int8", "int4") else getattr(torch, name)
     return dtype
 
 

@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from repotune.core import storage
 from repotune.core.config.paths import expand_home
+from repotune.core.model.config import check_config
 from repotune.core.progress import log
 from repotune.errors import ModelError
 
@@ -50,24 +51,28 @@ def locate_tokenizer(name: str) -> Path:
 
 def cached_tokenizer(name: str) -> Path | None:
     """Return a hub model's folder, if its tokenizer has been downloaded before."""
-    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.constants import HF_HUB_CACHE  # the hub's own functions take half a second to import
 
-    file = try_to_load_from_cache(name, "tokenizer.json")
-    return Path(file).parent if isinstance(file, str) else None
+    repository = Path(HF_HUB_CACHE, "models--" + name.replace("/", "--"))
+    with suppress(OSError, ValueError):
+        folder = repository / "snapshots" / (repository / "refs/main").read_text("utf-8")
+        if (folder / "tokenizer.json").is_file():
+            return folder
+    return None
 
 
 def _download(name: str, fix_hint: str, weights: bool = True) -> Path:
     if Path(name).exists() or name.startswith((".", "/", "~")) or name.count("/") != 1:
         raise ModelError(f"{name} is neither a folder nor a hub name like owner/model. {fix_hint}")
+    cached = cached_tokenizer(name)
+    with suppress(ModelError):
+        if cached and _is_complete(cached, weights):
+            return cached
     from huggingface_hub import snapshot_download
 
     patterns = ["*.json", "*.jinja"]
     if weights:
         patterns.append("model*.safetensors")
-    with suppress(Exception):
-        cached = Path(snapshot_download(name, allow_patterns=patterns, local_files_only=True))
-        if _is_complete(cached, weights):
-            return cached
     log.info("Downloading %s", name)
     try:
         return Path(snapshot_download(name, allow_patterns=patterns))
@@ -98,7 +103,7 @@ def _downloaded_models() -> list[str]:
 def _is_complete(folder: Path, weights: bool) -> bool:
     needed = [folder / "tokenizer.json"]
     if weights:
-        needed += weight_files(folder) or [folder / "model.safetensors"]
+        needed += [folder / "config.json", *(weight_files(folder) or [folder / "model.safetensors"])]
     return all(file.exists() for file in needed)
 
 
@@ -150,8 +155,6 @@ def _is_inside(name: str) -> bool:
 
 
 def read_hf_config(folder: Path) -> dict[str, Any]:
-    from repotune.core.model.config import check_config  # it imports torch, which finding a tokenizer does not need
-
     hf_config = _read_object(folder / "config.json", MAX_CONFIG_BYTES)
     check_config(hf_config, folder / "config.json")
     return hf_config

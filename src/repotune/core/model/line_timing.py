@@ -3,11 +3,10 @@
 import math
 import time
 
-import torch
-
+from repotune.core.config.sections import Precision
 from repotune.core.model.decoders.protocol import Decoder, Feed
-from repotune.core.model.device import takes_cpu_lengths
 from repotune.core.model.loading import build_decoder
+from repotune.core.model.placement import takes_cpu_lengths
 from repotune.core.model.shapes import Shape
 
 # These describe the mean new line on a CPU. CUDA's prompts are longer.
@@ -21,11 +20,11 @@ _PROBE_VOCABULARY = 1024
 _TRIALS = 3
 
 
-def seconds_for_a_line(shape: Shape, device: torch.device) -> float:
+def seconds_for_a_line(shape: Shape, device: str, precision: Precision = "auto") -> float:
     layers = shape.config.layers
     layer_parameters = shape.cut_down(1, 0).parameters
     probe = shape.cut_down(min(layers, math.ceil(_PROBE_PARAMETERS / layer_parameters)), _PROBE_VOCABULARY)
-    decoder = build_decoder(probe.config, probe.random_weights(), device, "auto")
+    decoder = build_decoder(probe.config, probe.random_weights(), device, precision)
     scale = 1 if takes_cpu_lengths(device) else _CUDA_SCALE
     reading = _least_seconds(decoder, scale * _CACHED_TOKENS, scale * _READ_TOKENS) * layers / probe.config.layers
     # A step's time follows the weights that it reads, which include one table of the vocabulary.
@@ -41,7 +40,6 @@ def _least_seconds(decoder: Decoder, cached_tokens: int, new_tokens: int) -> flo
     for _ in range(_TRIALS):
         cache.ids = [0] * cached_tokens  # attending takes as long, whatever the cache holds
         started = time.perf_counter()
-        [logits] = decoder.forward([Feed(cache, [0] * new_tokens, 1)])
-        logits.cpu()  # this waits for a GPU
+        decoder.forward([Feed(cache, [0] * new_tokens, 1)])
         seconds.append(time.perf_counter() - started)
     return min(seconds)

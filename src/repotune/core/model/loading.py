@@ -1,91 +1,129 @@
 """A folder or a set of weights as a model that is ready to decode, on the fastest decoder that can run it."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-import torch
+import numpy as np
 
 from repotune.core.config.sections import Precision
-from repotune.core.model.config import ModelConfig, parse_config
-from repotune.core.model.decoders.cuda_graphs import GraphDecoder
-from repotune.core.model.decoders.eager import EagerDecoder
-from repotune.core.model.decoders.hf import HfDecoder
+from repotune.core.extras import require_full_install
+from repotune.core.model import packed_files
+from repotune.core.model.config import ModelConfig, is_mlx_quantised, parse_config, why_unsupported
 from repotune.core.model.decoders.kernel import KernelDecoder
-from repotune.core.model.decoders.mlx import MlxDecoder, is_mlx_quantised
+from repotune.core.model.decoders.mlx import MlxDecoder
 from repotune.core.model.decoders.protocol import Decoder
-from repotune.core.model.device import choose_dtype, free_memory
-from repotune.core.model.folders import TRAINED_LENGTH, read_hf_config
-from repotune.core.model.native.library import can_run
-from repotune.core.model.pretrained import load_pretrained
-from repotune.core.model.weights import EMBEDDINGS, check_weights, read_weights, tensor_sizes
+from repotune.core.model.folders import TRAINED_LENGTH, read_hf_config, stored_shapes
+from repotune.core.model.native.library import BLOCK, can_run, fastest_build, why_no_kernel
+from repotune.core.model.native.packing import Bits, pack_model
+from repotune.core.model.placement import Device, is_cpu
+from repotune.core.model.untrained import untrained_tokens
+from repotune.core.model.weights import EMBEDDINGS, StoredWeights, check_shapes, unwrapped
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
 
-_MAX_GPU_SHARE = 0.8  # beyond this share of its free memory, weights are held in 8 bits
+_KERNEL_BITS: dict[Precision, Bits] = {"auto": 8, "int8": 8, "int4": 4}
 
 
 @dataclass(frozen=True)
 class Model:
     decoder: Decoder
     tokenizer: Tokenizer
-    embeddings: torch.Tensor
+    embeddings: np.ndarray
     trained_length: int | None = None
     """The longest sequence that the model was trained on, if that is known to be below the decoder's limit."""
+    untrained: frozenset[int] = frozenset()
+    """The markers and chat tokens that the model was never trained on."""
 
 
-def load_model(folder: Path, device: torch.device, precision: Precision = "auto", mlx: bool = False) -> Model:
-    """Load a model's folder. One that mlx-lm has quantised runs in MLX, and `mlx` asks that of any other."""
+def load_model(
+    folder: Path, device: Device, precision: Precision = "auto", mlx: bool = False, mapped: bool = False
+) -> Model:
+    """Load a model's folder. One that mlx-lm has quantised runs in MLX, and `mlx` asks that of any other.
+
+    If `mapped`, the kernel's weights are kept in a file, which later loads and other processes share.
+    """
     tokenizer = Tokenizer.load(folder)
     hf_config = read_hf_config(folder)
-    trained_length = hf_config.get(TRAINED_LENGTH)
+    config = parse_config(hf_config)
+    decoder: Decoder
+    untrained = None
     if mlx or is_mlx_quantised(hf_config):
         decoder = MlxDecoder(folder)
-        return _checked(Model(decoder, tokenizer, decoder.embeddings, trained_length), folder)
-    if config := parse_config(hf_config):
-        weights = read_weights(folder)
-        check_weights(weights, config, folder)
-        built = build_model(config, weights, tokenizer, device, precision, folder)
-        return replace(built, trained_length=trained_length)
-    if precision == "int8":
-        raise ModelError(f"int8 weights need Llama, Qwen2 or Qwen3, and {folder} is none of them. Use --dtype auto.")
-    pretrained = load_pretrained(folder, choose_dtype(device, precision)).to(device)
-    embeddings = pretrained.get_input_embeddings().weight
-    return _checked(Model(HfDecoder(pretrained), tokenizer, embeddings, trained_length), folder)
+        embeddings = decoder.embeddings
+    elif config and runs_in_kernel(config, device, precision):
+        arrays = _kernel_arrays(folder, config, tokenizer, _KERNEL_BITS[precision], mapped)
+        decoder = KernelDecoder(config, arrays)
+        embeddings = decoder.embeddings
+        untrained = frozenset(arrays["untrained"].tolist())
+    else:
+        _check_torch_can_run(why_unsupported(hf_config), device, precision)
+        from repotune.core.model.torch_loading import load_in_torch
+
+        decoder, embeddings = load_in_torch(folder, config, device, precision)
+    _check_rows(tokenizer, embeddings, folder)
+    if untrained is None:
+        untrained = untrained_tokens(tokenizer, embeddings)
+    return Model(decoder, tokenizer, embeddings, hf_config.get(TRAINED_LENGTH), untrained)
 
 
 def build_model(
     config: ModelConfig,
-    weights: Mapping[str, torch.Tensor],
+    weights: Mapping[str, np.ndarray],
     tokenizer: Tokenizer,
-    device: torch.device,
+    device: Device,
     precision: Precision,
     source: Path,
 ) -> Model:
     """Return a model for `weights` that are known to fit the config. Errors name them by their `source`."""
-    return _checked(Model(build_decoder(config, weights, device, precision), tokenizer, weights[EMBEDDINGS]), source)
+    embeddings = weights[EMBEDDINGS]
+    _check_rows(tokenizer, embeddings, source)
+    decoder = build_decoder(config, weights, device, precision)
+    return Model(decoder, tokenizer, embeddings, untrained=untrained_tokens(tokenizer, embeddings))
 
 
 def build_decoder(
-    config: ModelConfig, weights: Mapping[str, torch.Tensor], device: torch.device, precision: Precision
+    config: ModelConfig, weights: Mapping[str, np.ndarray], device: Device, precision: Precision
 ) -> Decoder:
-    if precision in ("auto", "int8") and device.type == "cpu" and can_run(config):
-        return KernelDecoder(config, weights)
-    dtype = choose_dtype(device, precision)
-    int8 = precision == "int8"
-    if precision == "auto" and device.type == "cuda":
-        sizes = tensor_sizes(config, len(weights[EMBEDDINGS]))
-        num_weights = sum(math.prod(sizes[name]) for name in weights if name in sizes)
-        int8 = num_weights * dtype.itemsize > _MAX_GPU_SHARE * free_memory(device)
-    eager = EagerDecoder(config, weights, device, dtype, int8)
-    return GraphDecoder(eager) if device.type == "cuda" else eager
+    if runs_in_kernel(config, device, precision):
+        return KernelDecoder.of(config, weights, _KERNEL_BITS[precision])
+    _check_torch_can_run(None, device, precision)
+    from repotune.core.model.torch_loading import eager_decoder_of
+
+    return eager_decoder_of(config, weights, device, precision)
 
 
-def _checked(model: Model, source: Path) -> Model:
-    if model.tokenizer.size > len(model.embeddings):
+def runs_in_kernel(config: ModelConfig, device: Device, precision: Precision) -> bool:
+    return precision in _KERNEL_BITS and is_cpu(device) and can_run(config)
+
+
+def _check_torch_can_run(why_unusual: str | None, device: Device, precision: Precision) -> None:
+    if precision not in _KERNEL_BITS:
+        reason = f"it does not compute in {precision}"
+    elif not is_cpu(device):
+        reason = "it runs only on a CPU"
+    else:
+        reason = why_unusual or why_no_kernel() or f"the model's sizes are not multiples of {BLOCK}"
+    if precision == "int4":
+        raise ModelError(f"int4 weights need the kernel, which cannot run this model: {reason}. Use --dtype auto.")
+    require_full_install(f"The kernel cannot run this model: {reason}. So it")
+
+
+def _kernel_arrays(
+    folder: Path, config: ModelConfig, tokenizer: Tokenizer, bits: Bits, mapped: bool
+) -> Mapping[str, np.ndarray]:
+    def pack() -> Iterator[tuple[str, np.ndarray]]:
+        check_shapes(unwrapped(stored_shapes(folder)), config, folder)
+        weights = StoredWeights(folder)
+        yield from pack_model(config, weights, fastest_build(), bits)
+        yield "untrained", np.array(sorted(untrained_tokens(tokenizer, weights[EMBEDDINGS])), np.int32)
+
+    return packed_files.mapped(folder, f"{fastest_build()}-int{bits}", pack) if mapped else dict(pack())
+
+
+def _check_rows(tokenizer: Tokenizer, embeddings: np.ndarray, source: Path) -> None:
+    if tokenizer.size > len(embeddings):
         raise ModelError(
-            f"The tokenizer's vocabulary has {model.tokenizer.size} tokens, but the weights in {source} have rows for "
-            f"{len(model.embeddings)}. Use the tokenizer that they were trained with."
+            f"The tokenizer's vocabulary has {tokenizer.size} tokens, but the weights in {source} have rows for "
+            f"{len(embeddings)}. Use the tokenizer that they were trained with."
         )
-    return model

@@ -6,16 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
-from torch.nn import functional
 
 from repotune.core.extras import import_bitsandbytes_offline
-from repotune.core.model.folders import weight_files
+from repotune.core.model.tensors import as_array
+from repotune.core.model.untrained import trained_family, untrained_among, untrained_tokens
 from repotune.core.prompt.families import (
     Family,
     MarkerKind,
     edit_markers,
-    find_family,
     markers_of,
     with_edit_markers,
     with_markers,
@@ -23,11 +21,7 @@ from repotune.core.prompt.families import (
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
 
-_EMBEDDING_NAMES = ("embed_tokens.weight", "wte.weight")
 _MAX_CAUSE_CHARACTERS = 240
-_DECAYED_NORM_SHARE = 0.1  # of the median row's norm
-_TWIN_COSINE = 0.999
-_ROWS_PER_SLICE = 8192
 _MARKER_NOISE_SHARE = 0.25  # of the embeddings' standard deviation
 _DEVIATION_STRIDE = 16  # that deviation is measured on one row in so many
 
@@ -87,9 +81,9 @@ def prepare_base(
     """
     original_tokenizer = Tokenizer.load(folder)
     model = load(folder, dtype)
-    rows = model.get_input_embeddings().weight
+    rows = as_array(model.get_input_embeddings().weight)
     if MarkerKind.FIM not in kinds:
-        own_family = trained_family(original_tokenizer, rows, name)
+        own_family = trained_family(original_tokenizer, untrained_tokens(original_tokenizer, rows), name)
         return PreparedBase(model, original_tokenizer, own_family, taught=(), native=own_family is not None)
 
     tokenizer, family = with_markers(original_tokenizer, name)
@@ -98,59 +92,14 @@ def prepare_base(
         tokenizer = with_edit_markers(tokenizer)
     num_known_tokens = min(len(rows), original_tokenizer.size)
     if taught is None:
-        taught = [token for token in markers.opening if token >= num_known_tokens or is_untrained(rows, token)]
+        untrained = untrained_among(markers.opening, rows)
+        taught = [token for token in markers.opening if token >= num_known_tokens or token in untrained]
         if edit_markers(original_tokenizer) is None:
             taught += edit_markers(tokenizer) or []
     _grow_vocabulary(model, tokenizer.size)
     _initialize_markers(model, tokenizer, taught, num_known_tokens)
     native = {markers.prefix, markers.suffix, markers.middle}.isdisjoint(taught)
     return PreparedBase(model, tokenizer, family, tuple(taught), native)
-
-
-def stored_family(folder: Path, name: str) -> Family | None:
-    """Return the `trained_family` of the model in a folder, loading only its embeddings."""
-    embeddings = stored_embeddings(folder)
-    if embeddings is None:
-        return find_family(Tokenizer.load(folder), name)
-    return trained_family(Tokenizer.load(folder), embeddings, name)
-
-
-def stored_embeddings(folder: Path) -> torch.Tensor | None:
-    for file in weight_files(folder):
-        with safe_open(file, "pt") as stored:
-            tensor_names = stored.keys()
-            for tensor_name in tensor_names:
-                if tensor_name.endswith(_EMBEDDING_NAMES):
-                    embeddings: torch.Tensor = stored.get_tensor(tensor_name)
-                    return embeddings
-    return None
-
-
-def trained_family(tokenizer: Tokenizer, rows: torch.Tensor, name: str = "") -> Family | None:
-    """Return the model's marker family, if it has one and was trained on it."""
-    family = find_family(tokenizer, name)
-    if family is None:
-        return None
-    markers = markers_of(tokenizer, family)
-    fim_tokens = [token for token in (markers.prefix, markers.suffix, markers.middle) if token is not None]
-    if any(token >= len(rows) or is_untrained(rows, token) for token in fim_tokens):
-        return None
-    return family
-
-
-@torch.no_grad()
-def is_untrained(rows: torch.Tensor, token: int) -> bool:
-    """Return whether training never reached a token's row.
-
-    Such a row has decayed to nothing, or has drifted along with the other unused rows and become their twin.
-    """
-    row = rows[token].float()
-    slices = rows.split(_ROWS_PER_SLICE)
-    norms = torch.cat([part.float().norm(dim=1) for part in slices])
-    cosines = torch.cat([functional.cosine_similarity(part.float(), row[None]) for part in slices])
-    has_decayed = row.norm() < _DECAYED_NORM_SHARE * norms.median()
-    has_twin = (cosines > _TWIN_COSINE).sum() > 1  # one is the row itself
-    return bool(has_decayed or has_twin)
 
 
 def is_tied(model: Any) -> bool:

@@ -5,6 +5,11 @@ import torch
 from repotune.core.model.config import ModelConfig
 
 
+def rotary_angles(config: ModelConfig, positions: torch.Tensor) -> torch.Tensor:
+    """Return the angles in float32, as [positions, head_size / 2]."""
+    return positions.float()[:, None] * torch.from_numpy(config.rotary_frequencies()).to(positions.device)
+
+
 def rotary_tables(
     config: ModelConfig, positions: torch.Tensor, dtype: torch.dtype
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -12,7 +17,7 @@ def rotary_tables(
 
     Each angle appears in both halves of a row, and in the first half its sine is negated.
     """
-    angles = config.rotary_angles(positions)
+    angles = rotary_angles(config, positions)
     cos = angles.cos()
     sin = angles.sin()
     return torch.cat([cos, cos], -1).to(dtype), torch.cat([-sin, sin], -1).to(dtype)

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass, replace
 
-import torch
+import numpy as np
 
 from repotune.core.model.config import ModelConfig
 from repotune.core.model.weights import HEAD, tensor_sizes
 
 _WEIGHT_SCALE = 0.02
-_RANDOM_NUMBERS = 1 << 16  # are repeated, since drawing each weight would take longer than the timing itself
+_RANDOM_NUMBERS = 65_537  # are repeated, since drawing each weight would take longer than the timing itself
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,14 @@ class Shape:
     def cut_down(self, layers: int, vocabulary: int) -> "Shape":
         return Shape(replace(self.config, layers=layers, tied=True), vocabulary)
 
-    def random_weights(self) -> dict[str, torch.Tensor]:
-        numbers = torch.randn(_RANDOM_NUMBERS, generator=torch.Generator().manual_seed(0)) * _WEIGHT_SCALE
-        weights = {}
-        for name, size in self._sizes().items():
-            count = math.prod(size)
-            filled = numbers.bfloat16().repeat(math.ceil(count / _RANDOM_NUMBERS))[:count].view(size)
-            weights[name] = torch.ones_like(filled) if name.endswith("norm.weight") else filled
-        return weights
+    def random_weights(self) -> dict[str, np.ndarray]:
+        from ml_dtypes import bfloat16  # slow to import
+
+        numbers = np.random.default_rng(0).normal(0, _WEIGHT_SCALE, _RANDOM_NUMBERS).astype(bfloat16)
+        return {
+            name: np.ones(size, numbers.dtype) if name.endswith("norm.weight") else np.resize(numbers, size)
+            for name, size in self._sizes().items()
+        }
 
     def _sizes(self) -> dict[str, tuple[int, ...]]:
         sizes = tensor_sizes(self.config, self.vocabulary)

@@ -1,6 +1,8 @@
 """Every use of a private torch function. They may change in any release, so look here first after an upgrade."""
 
+import ctypes
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -13,6 +15,13 @@ def cpu_has_bfloat16() -> bool:
 
 def cpu_has_amx() -> bool:
     return torch.cpu._is_amx_tile_supported()
+
+
+@cache
+def thread_fork() -> int | None:
+    """Return the address of the function that runs another on torch's threads. On Windows there is none."""
+    fork = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    return ctypes.cast(fork, ctypes.c_void_p).value if fork else None
 
 
 def can_prepack(weight: torch.Tensor) -> bool:

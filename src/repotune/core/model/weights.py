@@ -1,48 +1,58 @@
 """A model's tensors under their Hugging Face names, checked against its shape."""
 
-import pickle
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+import numpy as np
+from safetensors import safe_open
 
 from repotune.core.model.config import ModelConfig
 from repotune.core.model.folders import weight_files
 from repotune.errors import ModelError
 
-Weights = dict[str, torch.Tensor]
 Value = TypeVar("Value")
 
 EMBEDDINGS = "model.embed_tokens.weight"
 HEAD = "lm_head.weight"
 FINAL_NORM = "model.norm.weight"
 
-_MAX_CAUSE_CHARACTERS = 160
+_FLOAT_TYPES = ("BF16", "F16", "F32", "F64")
 _MAX_NAMES_SHOWN = 3
 # DDP, torch.compile, FSDP and activation checkpointing each add one of these to a tensor's name.
 _WRAPPER = re.compile(r"(?:^|(?<=\.))(?:module|_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)\.")
 
 
-def read_weights(folder: Path) -> Weights:
-    weights: Weights = {}
-    for file in weight_files(folder):
-        weights |= read_checkpoint(file)
-    return weights
+class StoredWeights(Mapping[str, np.ndarray]):
+    """The tensors of a model's folder. Each is read when it is asked for, and is not kept."""
 
+    def __init__(self, folder: Path) -> None:
+        import_module("ml_dtypes")  # it teaches numpy bfloat16, but slowly, and packed weights have no need of that
+        self._places: dict[str, tuple[Path, str]] = {}
+        for file in weight_files(folder):
+            with safe_open(file, "np") as stored:
+                names = stored.keys()
+            self._places |= unwrapped({name: (file, name) for name in names})
 
-def read_checkpoint(file: Path) -> Weights:
-    """Return the tensors in a `.safetensors` file or a pickle. No code in a pickle is ever run."""
-    state = _load_state(file)
-    for key in ("model", "state_dict", "model_state_dict"):
-        if isinstance(state, Mapping) and isinstance(state.get(key), Mapping):
-            state = state[key]
-    if not isinstance(state, Mapping):
-        raise ModelError(f"{file} holds a {type(state).__name__}, not named tensors. Save the model's state_dict.")
-    return unwrapped({str(name): value for name, value in state.items() if isinstance(value, torch.Tensor)})
+    def __getitem__(self, name: str) -> np.ndarray:
+        file, stored_name = self._places[name]
+        with safe_open(file, "np") as stored:
+            dtype = stored.get_slice(stored_name).get_dtype()
+            if dtype not in _FLOAT_TYPES:
+                raise ModelError(f"{name} in {file} is stored as {dtype}. Use weights in floating point.")
+            array: np.ndarray = stored.get_tensor(stored_name)
+        return array
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
 
 
 def unwrapped(by_name: Mapping[str, Value]) -> dict[str, Value]:
@@ -51,28 +61,6 @@ def unwrapped(by_name: Mapping[str, Value]) -> dict[str, Value]:
     if "model." + EMBEDDINGS in renamed:  # saved from a trainer that holds the model as `self.model`
         return {name.removeprefix("model."): value for name, value in renamed.items()}
     return renamed
-
-
-def _load_state(file: Path) -> Any:
-    try:
-        if file.suffix == ".safetensors":
-            return load_file(file)
-        return torch.load(file, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise ModelError(
-            f"{file} is not a checkpoint of plain tensors, and loading anything else could run code. "
-            "Save the model's state_dict alone, or as .safetensors."
-        ) from error
-    except (OSError, SafetensorError, RuntimeError, EOFError, KeyError, IndexError, ValueError) as error:
-        cause = " ".join(str(error).split())[:_MAX_CAUSE_CHARACTERS]
-        raise ModelError(f"{file} cannot be read as weights ({cause}). Check the path, or save it again.") from error
-
-
-def check_weights(weights: Weights, config: ModelConfig, source: Path) -> None:
-    check_shapes({name: tuple(tensor.shape) for name, tensor in weights.items()}, config, source)
-    for name, tensor in weights.items():
-        if not tensor.is_floating_point():
-            raise ModelError(f"{name} in {source} is stored as {tensor.dtype}. Use weights in floating point.")
 
 
 def check_shapes(shapes: Mapping[str, tuple[int, ...]], config: ModelConfig, source: Path) -> None:
@@ -94,15 +82,10 @@ def check_shapes(shapes: Mapping[str, tuple[int, ...]], config: ModelConfig, sou
         raise ModelError(f"The weights in {source} do not fit the config: {'; '.join(problems)}. Use their own config.")
 
 
-def layer_weights(weights: Mapping[str, torch.Tensor], number: int) -> Weights:
+def layer_weights(weights: Mapping[str, Value], number: int) -> dict[str, Value]:
     """Return one layer's tensors by short names, such as `q_proj.weight`."""
     prefix = f"model.layers.{number}."
     return {".".join(name.split(".")[-2:]): weights[name] for name in weights if name.startswith(prefix)}
-
-
-def fused(layer: Weights, names: str, part: str = "weight") -> torch.Tensor:
-    """Return several of a layer's projections as one tensor. `names` lists them with spaces between, as in "q k v"."""
-    return torch.cat([layer[f"{name}_proj.{part}"] for name in names.split()])
 
 
 def tensor_sizes(config: ModelConfig, rows: int) -> dict[str, tuple[int, ...]]:

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import jinja2
-
 from repotune.core.config.sections import ChatStyle
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.tokenizer import Tokenizer
@@ -105,7 +103,7 @@ class ChatFormat:
         return self._apply_template(messages)
 
     def _apply_template(self, messages: list[Message], asking: bool = True) -> str:
-        from transformers.utils.chat_template_utils import render_jinja_template
+        from repotune.core.prompt.chat_templates import render  # completing code has no need of Jinja
 
         values: dict[str, Any] = {
             "bos_token": self._spelled(self._tokenizer.bos_id),
@@ -114,13 +112,7 @@ class ChatFormat:
         if self._think is not None:
             values["enable_thinking"] = self._think
         conversation = [vars(message) for message in messages]
-        try:
-            [text], _ = render_jinja_template(
-                [conversation], chat_template=self._template, add_generation_prompt=asking, **values
-            )
-        except (jinja2.TemplateError, TypeError) as error:
-            raise ModelError(f"The chat template refused the messages: {error}. Try --prompt-format plain.") from error
-        return str(text)
+        return render(self._template, messages=conversation, add_generation_prompt=asking, **values)
 
     def _escaped(self, message: Message) -> str:
         """Return the message's content with each control token's spelling broken, so that it is encoded as text."""

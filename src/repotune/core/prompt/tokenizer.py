@@ -1,5 +1,7 @@
 """A tokenizer as repotune uses it: content never yields a control id, and every token is known as bytes."""
 
+import codecs
+import hashlib
 import json
 import re
 from bisect import bisect_left
@@ -30,19 +32,22 @@ _SPEECH_TAGS = {"<think>", "</think>", "<tool_call>", "</tool_call>", "<tool_res
 # Byte-level BPE spells printable bytes as themselves, and the others as the letters from U+0100 on.
 _UNPRINTABLE = [*range(33), *range(127, 161), 173]
 BYTE_OF_LETTER = {256 + number: byte for number, byte in enumerate(_UNPRINTABLE)}
+_BYTE_LETTERS = {byte: byte for byte in range(256)} | BYTE_OF_LETTER
 
 
 class Tokenizer:
     def __init__(self, spec: dict[str, Any], config: dict[str, Any], model_end_ids: Sequence[int] = ()) -> None:
         """`spec` is tokenizer.json, and `config` is tokenizer_config.json with any chat template inside it."""
-        self.spec = spec
+        # The vocabulary and the merges take ten times the memory once they are parsed, and are seldom needed again.
+        self._model_json = json.dumps(spec["model"], ensure_ascii=False).encode()
+        self._outline = spec | {"model": None}
         self.config = config
         added = spec.get("added_tokens", [])
         self.control_ids = frozenset(entry["id"] for entry in added if _is_control(entry))
         self.speech_tag_ids = frozenset(entry["id"] for entry in added if entry["content"] in _SPEECH_TAGS)
         """The added tokens that a chat model writes as part of its reply."""
-        self._backend = _content_backend(spec, self.control_ids)
-        self.size = max(self._backend.get_vocab().values()) + 1
+        self._backend = _content_backend(self._outline, self._model_json, self.control_ids)
+        self.size = max([*_ids_in(spec["model"]["vocab"]), *self._backend.get_added_tokens_decoder()]) + 1
         if self.size > MAX_TOKENS:  # several tables have a place for each id
             raise ModelError(f"it has an id of {self.size - 1:,}, and the limit is {MAX_TOKENS:,}")
 
@@ -53,6 +58,10 @@ class Tokenizer:
 
         end_ids = dict.fromkeys([self._configured_id("eos_token"), *model_end_ids])
         self.end_ids = tuple(token for token in end_ids if token is not None and token < self.size)
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return self._outline | {"model": json.loads(self._model_json)}
 
     @classmethod
     def load(cls, folder: Path, model_folder: Path | None = None) -> "Tokenizer":
@@ -162,28 +171,30 @@ class Tokenizer:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of all that decides which ids a text gets."""
-        parts = [self.spec.get(key) for key in ("normalizer", "pre_tokenizer")]
+        parts = [self._outline.get(key) for key in ("normalizer", "pre_tokenizer")]
         return storage.fingerprint([*parts, self.spec["model"].get("merges"), self._backend.get_vocab()])
+
+    @cached_property
+    def text_digest(self) -> str:
+        """A digest that is far quicker to take than `fingerprint`, and also changes with what decides no id."""
+        return hashlib.sha256(json.dumps(self._outline).encode() + self._model_json).hexdigest()
 
     def __reduce__(self) -> tuple[Any, ...]:  # a pickled backend would forget to treat markers as text
         return Tokenizer, (self.spec, self.config, self.end_ids)
 
     @cached_property
     def byte_level(self) -> bool:
-        return '"ByteLevel"' in json.dumps([self.spec.get("pre_tokenizer"), self.spec.get("decoder")])
+        return '"ByteLevel"' in json.dumps([self._outline.get("pre_tokenizer"), self._outline.get("decoder")])
 
     @cached_property
     def _bytes(self) -> list[bytes]:
         """The bytes that each token writes."""
-        added = {entry["id"] for entry in self.spec.get("added_tokens", [])}
-        pieces = [b""] * self.size
-        for spelling, token in self._backend.get_vocab().items():
-            if not self.byte_level:
-                pieces[token] = _sentencepiece_bytes(spelling)
-            elif token in added:
-                pieces[token] = spelling.encode()
-            else:
-                pieces[token] = spelling.translate(BYTE_OF_LETTER).encode("latin-1", "replace")
+        spellings = [spelling or "" for spelling in map(self._backend.id_to_token, range(self.size))]
+        if not self.byte_level:
+            return list(map(_sentencepiece_bytes, spellings))
+        pieces = [codecs.charmap_encode(spelling, "replace", _BYTE_LETTERS)[0] for spelling in spellings]
+        for token in self._backend.get_added_tokens_decoder():
+            pieces[token] = spellings[token].encode()
         return pieces
 
     @cached_property
@@ -199,16 +210,22 @@ class Tokenizer:
         return self.id_of(spelling) if spelling else None
 
 
+def _ids_in(vocabulary: dict[str, int] | list[Any]) -> Iterable[int]:
+    """A unigram model lists its tokens, and the others number them."""
+    return vocabulary.values() if isinstance(vocabulary, dict) else range(len(vocabulary))
+
+
 def _is_control(added_token: dict[str, Any]) -> bool:
     # Some tokenizers leave their markers unflagged, so anything shaped like one counts.
     return bool(added_token["special"] or _CONTROL_SHAPE.fullmatch(added_token["content"]))
 
 
-def _content_backend(spec: dict[str, Any], control_ids: frozenset[int]) -> tokenizers.Tokenizer:
+def _content_backend(outline: dict[str, Any], model_json: bytes, control_ids: frozenset[int]) -> tokenizers.Tokenizer:
     """Return a backend that reads a control token's spelling as text, and neither truncates nor pads."""
-    flagged = [entry | {"special": entry["id"] in control_ids} for entry in spec.get("added_tokens", [])]
-    spec = _without_dummy_space(spec | {"added_tokens": flagged})
-    backend = tokenizers.Tokenizer.from_str(json.dumps(spec))
+    flagged = [entry | {"special": entry["id"] in control_ids} for entry in outline.get("added_tokens", [])]
+    parts = _without_dummy_space(outline | {"added_tokens": flagged})
+    del parts["model"]
+    backend = tokenizers.Tokenizer.from_buffer(json.dumps(parts).encode()[:-1] + b', "model": ' + model_json + b"}")
     backend.no_truncation()
     backend.no_padding()
     backend.encode_special_tokens = True

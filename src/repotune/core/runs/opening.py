@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
-
 from repotune.core.config.sections import ChatStyle, PromptSettings
 from repotune.core.engine.assembly import base_layout, untuned_layout
+from repotune.core.model.digests import noted_digest_of
 from repotune.core.model.folders import locate
 from repotune.core.model.loading import Model
-from repotune.core.model.pretrained import stored_family
+from repotune.core.model.placement import Device
+from repotune.core.model.untrained import stored_family, trained_family
 from repotune.core.progress import log
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.assessment import Assessment
@@ -69,18 +69,19 @@ class Serving:
         generation.check_local()
         if not self.is_tuned:
             try:
-                return base_of(generation)
+                return base_of(generation, noted_digest_of)
             except ModelError as error:
                 raise ModelError(f"{error} Or name {generation.numbered_folder} for its tuned model.") from error
-        if damaged := damage_in_model(generation.model):
+        if damaged := damage_in_model(generation.model, noted_digest_of):
             served = self.run.pointer.choice
             is_served = served is None or served.generation == generation.record.number
             export = command_line("repotune", "export", self.run.folder if is_served else generation.folder)
             raise StorageError(f"{damaged} is damaged or missing. `{export}` makes it again.")
         return generation.model
 
-    def layout(self) -> Layout:
-        layout = self.generation.plan.layout if self.is_tuned else layout_of_base(self.generation)
+    def layout(self, loaded: Model | None = None) -> Layout:
+        """If the model is `loaded`, its files need not be read again."""
+        layout = self.generation.plan.layout if self.is_tuned else layout_of_base(self.generation, loaded)
         return replace(layout, blend=layout.blend and self.choice.options.blend)
 
 
@@ -117,17 +118,19 @@ def home_of(name: str | Path, flag: str) -> Path:
 
 
 def layout_for(
-    name: str | Path, model: Model, serving: Serving | None, device: torch.device, asked: PromptSettings
+    name: str | Path, model: Model, serving: Serving | None, device: Device, asked: PromptSettings
 ) -> Layout:
     """A run keeps the layout that it was trained with, whatever is `asked`."""
     if serving:
-        return serving.layout()
+        return serving.layout(model)
     return trained_layout(locate(name)) or untuned_layout(model, str(name), device, asked)
 
 
-def layout_of_base(generation: RunGeneration) -> Layout:
+def layout_of_base(generation: RunGeneration, loaded: Model | None = None) -> Layout:
     """Return the layout in which a generation's base does best, with the generation's lengths."""
     if generation.record.left_remote:  # a hosted base has all of its markers, and its weights are not here
         return generation.plan.layout
-    base = base_of(generation)
-    return base_layout(generation.plan.layout, stored_family(base, generation.record.base), trained_layout(base))
+    base = base_of(generation, noted_digest_of)
+    name = generation.record.base
+    family = trained_family(loaded.tokenizer, loaded.untrained, name) if loaded else stored_family(base, name)
+    return base_layout(generation.plan.layout, family, trained_layout(base))

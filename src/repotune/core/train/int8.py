@@ -10,15 +10,14 @@ from repotune.core.config.sections import Precision
 from repotune.core.model import torch_private
 from repotune.core.model.config import ModelConfig
 from repotune.core.model.native import training as kernel
-from repotune.core.model.native.library import BLOCK, can_run, is_threaded, packed
+from repotune.core.model.native.library import BLOCK, can_run, usable_builds
+from repotune.core.model.native.packing import packed
+from repotune.core.model.tensors import as_array
 
 
 def int8_pays(device: torch.device) -> bool:
-    """Return whether int8 is the fastest way to train on this device.
-
-    AMX's bfloat16 is faster still, and torch on all cores beats a kernel that was compiled for one.
-    """
-    return device.type == "cpu" and is_threaded() and not torch_private.cpu_has_amx()
+    """Return whether int8 is the fastest way to train on this device. AMX's bfloat16 is faster still."""
+    return device.type == "cpu" and bool(usable_builds()) and not torch_private.cpu_has_amx()
 
 
 def trains_in_int8(config: ModelConfig | None, device: torch.device, precision: Precision) -> bool:
@@ -26,7 +25,7 @@ def trains_in_int8(config: ModelConfig | None, device: torch.device, precision: 
         return False
     if not can_run(config) or config.intermediate % BLOCK != 0:
         return False
-    if precision == "auto":
+    if precision in ("auto", "int4"):
         return int8_pays(device)
     return precision == "int8"
 
@@ -78,7 +77,7 @@ class Int8Head:
 
 
 def _packed(matrix: torch.Tensor) -> torch.Tensor:
-    return packed(kernel.library(), matrix.detach())
+    return torch.from_numpy(packed(kernel.library(), as_array(matrix.contiguous())))
 
 
 def _product(matrix: torch.Tensor, columns: int, state: torch.Tensor, total: torch.Tensor | None) -> torch.Tensor:

@@ -15,8 +15,9 @@ from repotune.core.corpus.document import Corpus
 from repotune.core.corpus.records import is_hub_name, is_readable_as_rows
 from repotune.core.corpus.roots import is_folder
 from repotune.core.migrations.conversations import match_conversations
-from repotune.core.model.chat_tokens import untrained_chat_token
 from repotune.core.model.pretrained import PreparedBase
+from repotune.core.model.tensors import as_array
+from repotune.core.model.untrained import untrained_chat_token, untrained_tokens
 from repotune.core.prompt.chat import ChatFormat
 from repotune.core.prompt.families import MarkerKind
 from repotune.core.runs.changes import listed
@@ -136,7 +137,8 @@ def _check_chat_tokens(base: PreparedBase, style: ChatStyle | None) -> None:
     """Refuse a chat template whose tokens the base has never seen. That is common, and LoRA cannot teach them."""
     if ChatFormat(base.tokenizer, style).style != "template":
         return
-    if token := untrained_chat_token(base.tokenizer, base.model.get_input_embeddings().weight):
+    untrained = untrained_tokens(base.tokenizer, as_array(base.model.get_input_embeddings().weight))
+    if token := untrained_chat_token(base.tokenizer, untrained):
         raise ModelError(
             f"The chat template uses {token}, which this base was never trained on. Add "
             "--prompt-format sft, or choose its instruct version as --base."

@@ -7,7 +7,6 @@ from repotune.core.config.sections import DraftSettings
 from repotune.core.engine.drafting import Drafter
 from repotune.core.engine.lookup import LookupDrafter
 from repotune.core.model.decoders.protocol import Decoder, Feed
-from repotune.core.model.device import choose_device
 from repotune.core.model.folders import model_fingerprint
 from repotune.core.model.loading import Model
 from repotune.core.progress import log
@@ -36,7 +35,7 @@ def with_head(
             raise
         log.warning("%s Going on without it.", error)
         return lookup
-    drafter = HeadDrafter(head, model, choose_device(device), lookup)
+    drafter = HeadDrafter(head, model, device, lookup)
     if draft.use != "auto":
         return drafter
     gain = expected_gain(drafter, head.record.acceptance, model.decoder)
@@ -58,7 +57,7 @@ def expected_gain(drafter: HeadDrafter, acceptance: Sequence[float], target_mode
 
     def step(width: int) -> None:
         cache.truncate(1)
-        target_model.forward([Feed(cache, [0] * width, width)])[0].cpu()
+        target_model.forward([Feed(cache, [0] * width, width)])
 
     target_model.forward([Feed(cache, [0], 0)])
     plain_seconds = fastest_seconds(lambda: step(1))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+import ml_dtypes
 import numpy as np
 import torch
 
@@ -32,18 +33,18 @@ class _Collector(StateTrace):
         self._top_ids: list[torch.Tensor] = []
         self._top_logs: list[torch.Tensor] = []
 
-    def add(self, state: torch.Tensor, logits: np.ndarray) -> None:
-        self.add_rows(state[None], torch.from_numpy(logits[None]))
+    def add(self, state: np.ndarray, logits: np.ndarray) -> None:
+        self.add_rows(state[None], logits[None])
 
-    def add_rows(self, states: torch.Tensor, logits: torch.Tensor) -> None:
-        top_logs, top_ids = logits[:, : self._vocabulary_size].log_softmax(-1).topk(self._topk)
-        self.states += states.bfloat16().unbind()
-        self._top_ids.append(top_ids.cpu())
-        self._top_logs.append(top_logs.half().cpu())
+    def add_rows(self, states: np.ndarray, logits: np.ndarray) -> None:
+        top_logs, top_ids = torch.from_numpy(logits)[:, : self._vocabulary_size].log_softmax(-1).topk(self._topk)
+        self.states += list(states)
+        self._top_ids.append(top_ids)
+        self._top_logs.append(top_logs.half())
 
     def triples(self, tokens: Sequence[int]) -> Triples:
         """Pair each state with the prediction that comes one token later."""
-        states = torch.stack(self.states)[:-1].view(torch.uint16).numpy()
+        states = np.stack(self.states)[:-1].astype(ml_dtypes.bfloat16).view(np.uint16)
         top_ids = torch.cat(self._top_ids)[1:].numpy().astype(np.uint32)
         top_logs = torch.cat(self._top_logs)[1:].numpy()
         return Triples(states, np.array(tokens, np.uint32), top_ids, top_logs)

@@ -12,6 +12,7 @@ from repotune.core.model.decoders.states import with_states
 from repotune.core.model.device import choose_device, choose_dtype, tune_cpu_memory
 from repotune.core.model.folders import model_fingerprint
 from repotune.core.model.loading import load_model
+from repotune.core.model.tensors import as_tensor
 from repotune.core.progress import log
 from repotune.core.resuming import Origin, check_resumable
 from repotune.core.runs.opening import home_of, model_folder
@@ -144,7 +145,7 @@ def _new_task(target_model: Path, batches: TripleBatches, draft: DraftSettings, 
     sample_states = pieces[0].states.flatten(0, 1).float()  # (positions, hidden)
     torch.manual_seed(runtime.seed)
     output_rows = with_states(model.decoder).output_rows
-    network = HeadNetwork(model.embeddings.cpu(), output_rows.cpu(), vocabulary, sample_states)
+    network = HeadNetwork(as_tensor(model.embeddings), as_tensor(output_rows), vocabulary, sample_states)
     return HeadTask(network, choose_dtype(device, runtime.dtype), draft.kl_weight, draft.state_weight)
 
 

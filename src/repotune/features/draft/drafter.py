@@ -4,22 +4,23 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch.nn import functional
 
 from repotune.core.engine.drafting import LONGEST_DRAFT, DraftPlanner, DraftRequest, DraftToken
 from repotune.core.engine.lookup import LookupDrafter
-from repotune.core.model.decoders.eager import EagerDecoder
+from repotune.core.model.config import ModelConfig
 from repotune.core.model.decoders.kernel import KernelDecoder
 from repotune.core.model.decoders.protocol import Feed
 from repotune.core.model.decoders.states import with_states
-from repotune.core.model.device import choose_dtype
-from repotune.core.model.loading import Model
-from repotune.core.model.native.library import can_run
+from repotune.core.model.loading import Model, runs_in_kernel
+from repotune.core.model.placement import Device
 from repotune.core.model.weights import EMBEDDINGS, HEAD
-from repotune.features.draft.head import CONTEXT, Head, fusion_inputs
+from repotune.features.draft.head import CONTEXT, Head
+
+if TYPE_CHECKING:
+    from repotune.core.model.decoders.eager import EagerDecoder
 
 COLD_SLOWDOWN = 2  # the target model's step pushes the head out of the caches, which makes its own this much longer
 
@@ -34,42 +35,35 @@ _TIMING_REPEATS = 4
 class HeadDrafter:
     longest = LONGEST_DRAFT
 
-    def __init__(
-        self, head: Head, target_model: Model, device: torch.device, lookup: LookupDrafter | None = None
-    ) -> None:
+    def __init__(self, head: Head, target_model: Model, device: Device, lookup: LookupDrafter | None = None) -> None:
         config = head.record.shape
         weights = head.weights
         self.lookup = lookup
         self._embeddings = target_model.embeddings
         self._weights = weights
-        self._vocabulary = weights["vocabulary"].numpy()
-        output_rows = with_states(target_model.decoder).output_rows
-        rows = output_rows[weights["vocabulary"].to(output_rows.device)].detach().cpu()
+        self._vocabulary = weights["vocabulary"]
+        rows = with_states(target_model.decoder).output_rows[self._vocabulary].astype(np.float32)
         # The head's norm gives a state less the mean state, so the mean and its logits are added afterwards.
         self._state_mean = weights["state_mean"]
-        self._mean_logits = (rows.float() @ self._state_mean).numpy()
+        self._mean_logits = rows @ self._state_mean
         # A step is a fraction of a millisecond, so all of the fusion that depends on the token alone is remembered.
-        self._state_fusion = (weights["fuse.weight"][:, : config.hidden] * weights["state_scale"]).T.contiguous()
+        self._state_fusion = weights["fuse.weight"][:, : config.hidden] * weights["state_scale"]
         self._token_fusion = lru_cache(_REMEMBERED_TOKENS)(self._fuse_token)
 
-        layers = weights | {EMBEDDINGS: rows, HEAD: rows}
-        self._decoder: KernelDecoder | EagerDecoder
-        if device.type == "cpu" and can_run(config):  # a draft is only a guess, so it need never be exact
-            self._decoder = KernelDecoder(config, layers)
-        else:
-            self._decoder = EagerDecoder(config, layers, device, choose_dtype(device), int8=False)
+        self._decoder = _head_decoder(config, weights | {EMBEDDINGS: rows, HEAD: rows}, device)
         self._cache = self._decoder.new_cache(config.limit)
         # The cache belongs to the answer with these states, and holds the stretch of them from start to end.
-        self._cached_states: Sequence[torch.Tensor] = ()
+        self._cached_states: Sequence[np.ndarray] = ()
         self._cached_start = 0
         self._cached_end = 0
-        self.step_seconds = fastest_seconds(lambda: self._step(torch.zeros(1, config.hidden), [0], num_kept=0))
+        zero_state = np.zeros((1, config.hidden), np.float32)
+        self.step_seconds = fastest_seconds(lambda: self._step(zero_state, [0], num_kept=0))
 
     def draft(self, request: DraftRequest) -> list[DraftToken]:
         """Draft by lookup alone, since the head can say nothing without the target model's states."""
         return self.draft_from_states(request, ())
 
-    def draft_from_states(self, request: DraftRequest, states: Sequence[torch.Tensor]) -> list[DraftToken]:
+    def draft_from_states(self, request: DraftRequest, states: Sequence[np.ndarray]) -> list[DraftToken]:
         """Take the likelier of the two guesses at each depth. The head then goes on from whichever was taken."""
         planner = request.planner
         draft: list[DraftToken] = []
@@ -114,7 +108,7 @@ class HeadDrafter:
             request = replace(request, ids=[*request.ids, *(drafted.token for drafted in draft)], first=None)
         return self.lookup.draft_tokens(request)
 
-    def _catch_up(self, ids: Sequence[int], states: Sequence[torch.Tensor]) -> tuple[torch.Tensor, np.ndarray]:
+    def _catch_up(self, ids: Sequence[int], states: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Replace what was drafted with the target model's states, each with the token that was written after it."""
         count = len(states)
         if states is not self._cached_states:
@@ -126,23 +120,41 @@ class HeadDrafter:
             self._cached_end = self._cached_start
         start = min(self._cached_end, count - 1)
         self._cached_end = count
-        return self._step(torch.stack([*states[start:]]), ids[start - count :], num_kept=start - self._cached_start)
+        return self._step(np.stack([*states[start:]]), ids[start - count :], num_kept=start - self._cached_start)
 
     def _step(
-        self, states: torch.Tensor, tokens: Sequence[int], num_kept: int | None = None
-    ) -> tuple[torch.Tensor, np.ndarray]:
+        self, states: np.ndarray, tokens: Sequence[int], num_kept: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the head's own state after the last token, and its logits over the draft vocabulary."""
         if num_kept is not None:
             self._cache.truncate(num_kept)
-        by_token = torch.cat([self._token_fusion(token) for token in tokens])
-        inputs = torch.addmm(by_token, states, self._state_fusion)  # [tokens, hidden]
+        by_token = np.concatenate([self._token_fusion(token) for token in tokens])
+        inputs = by_token + _linear(states, self._state_fusion)  # [tokens, hidden]
         [output] = self._decoder.forward_with_states([Feed(self._cache, [0] * len(tokens), 1)], inputs)
-        return output.states.add_(self._state_mean), output.logits.cpu().numpy()[0] + self._mean_logits
+        return output.states + self._state_mean, output.logits[0] + self._mean_logits
 
-    def _fuse_token(self, token: int) -> torch.Tensor:
-        embedded = self._embeddings[token, None].detach().float().cpu()
-        inputs = fusion_inputs(torch.zeros_like(embedded), embedded, self._weights)
-        return functional.linear(inputs, self._weights["fuse.weight"])
+    def _fuse_token(self, token: int) -> np.ndarray:
+        """Return the fusion of a token with a state of zeros, whose inputs are those of `network.fusion_inputs`."""
+        embedded = self._embeddings[token].astype(np.float32) - self._weights["embedding_mean"]
+        embedded /= np.sqrt(np.square(embedded).mean() + np.finfo(np.float32).eps)
+        inputs = np.concatenate([-self._state_mean * self._weights["state_scale"], embedded])
+        return _linear(inputs[None], self._weights["fuse.weight"])
+
+
+def _head_decoder(
+    config: ModelConfig, weights: dict[str, np.ndarray], device: Device
+) -> "KernelDecoder | EagerDecoder":
+    if runs_in_kernel(config, device, "auto"):  # a draft is only a guess, so it need never be exact
+        return KernelDecoder.of(config, weights)
+    from repotune.core.model.torch_loading import plain_eager_decoder
+
+    return plain_eager_decoder(config, weights, device)
+
+
+def _linear(inputs: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Multiply without BLAS, whose threads would go on spinning while the kernel's need the cores."""
+    outputs: np.ndarray = np.einsum("ti,oi->to", inputs, weight)
+    return outputs
 
 
 def _likelier(token: int, probability: float, found: DraftToken | None, planner: DraftPlanner) -> DraftToken:

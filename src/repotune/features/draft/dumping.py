@@ -13,10 +13,10 @@ from repotune.core import storage
 from repotune.core.config.sections import ChatStyle, CorpusSettings, DraftSettings, PromptSettings, Runtime
 from repotune.core.corpus.scan import scan
 from repotune.core.engine.engine import Engine
-from repotune.core.model.chat_tokens import usable_chat_style
 from repotune.core.model.device import choose_device
 from repotune.core.model.folders import model_fingerprint
 from repotune.core.model.loading import Model, load_model
+from repotune.core.model.untrained import usable_chat_style
 from repotune.core.progress import bar, log
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.chat import ChatFormat
@@ -127,7 +127,7 @@ def _passage_reader(
     They are read twice, so that every mistake shows before the first forward pass, and yet none is held in memory.
     """
     if files:
-        learned_style = usable_chat_style(serving.chat_style if serving else None, model.tokenizer, model.embeddings)
+        learned_style = usable_chat_style(serving.chat_style if serving else None, model.tokenizer, model.untrained)
         chat = ChatFormat(model.tokenizer, inputs.chat_style or learned_style, inputs.think)
         return lambda: passages.from_records(files, chat, model.decoder.limit, draft)
     if serving and not inputs.repositories:

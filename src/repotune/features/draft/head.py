@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
+import numpy as np
 from pydantic import BaseModel
-from safetensors.torch import save_file
-from torch.nn import functional
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
 
 from repotune.core import storage
 from repotune.core.migrations import formats
 from repotune.core.model.config import ModelConfig
-from repotune.core.model.weights import Weights, read_checkpoint
 from repotune.errors import ModelError, StorageError
 
 CONTEXT = 128
@@ -36,7 +35,7 @@ class HeadRecord(BaseModel):
 @dataclass(frozen=True)
 class Head:
     record: HeadRecord
-    weights: Weights
+    weights: dict[str, np.ndarray]
     """The weights: `fuse.weight`, `vocabulary`, the buffers of `fusion_inputs`, and a Llama layer and norm."""
 
     @classmethod
@@ -49,12 +48,16 @@ class Head:
                 f"The draft head in {folder} was trained for other weights, those of {record.trunk_name}. Make one for "
                 "this model with `repotune draft dump` and `draft train`."
             )
-        return cls(record, read_checkpoint(folder / _WEIGHTS))
+        try:
+            return cls(record, load_file(folder / _WEIGHTS))
+        except (OSError, SafetensorError) as error:
+            cause = f"{folder / _WEIGHTS} cannot be read as weights ({error})"
+            raise ModelError(f"{cause}. Run `repotune draft train --fresh`.") from error
 
     def save(self, folder: Path) -> None:
         storage.remove(folder / RECORD)  # so that the record never describes other weights
         with storage.atomic(folder / _WEIGHTS) as scratch:
-            save_file({name: tensor.contiguous() for name, tensor in self.weights.items()}, scratch)
+            save_file({name: np.ascontiguousarray(array) for name, array in self.weights.items()}, scratch)
         formats.DRAFT_HEAD.write(folder / RECORD, self.record.model_dump(mode="json"))
 
 
@@ -77,13 +80,3 @@ def head_config(hidden: int) -> ModelConfig:
         rope_divisors=None,
         tied=False,
     )
-
-
-def fusion_inputs(states: torch.Tensor, embedded: torch.Tensor, weights: Weights) -> torch.Tensor:
-    """Return the states and the embeddings side by side, both normalised.
-
-    Each has a large constant part and a few huge dimensions, which would drown the rest.
-    """
-    states = (states - weights["state_mean"]) * weights["state_scale"]
-    embedded = functional.rms_norm(embedded - weights["embedding_mean"], embedded.shape[-1:])
-    return torch.cat([states, embedded], -1)

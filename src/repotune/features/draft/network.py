@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
 from repotune.core.model.rotary import rotary_tables, rotate
-from repotune.core.model.weights import FINAL_NORM, Weights
-from repotune.features.draft.head import CONTEXT, Head, fusion_inputs, head_config
+from repotune.core.model.tensors import Weights, as_array, as_tensor
+from repotune.core.model.weights import FINAL_NORM
+from repotune.features.draft.head import CONTEXT, Head, head_config
 
 # Our own name for each weight, by the name that the decoders read.
 _NAMES = {
@@ -20,6 +22,16 @@ _NAMES = {
     "fuse.weight": "linear.fuse.weight",
 }
 _BUFFERS = ("state_mean", "state_scale", "embedding_mean", "vocabulary")
+
+
+def fusion_inputs(states: torch.Tensor, embedded: torch.Tensor, weights: Weights) -> torch.Tensor:
+    """Return the states and the embeddings side by side, both normalised.
+
+    Each has a large constant part and a few huge dimensions, which would drown the rest.
+    """
+    states = (states - weights["state_mean"]) * weights["state_scale"]
+    embedded = functional.rms_norm(embedded - weights["embedding_mean"], embedded.shape[-1:])
+    return torch.cat([states, embedded], -1)
 
 
 class HeadNetwork(nn.Module):
@@ -120,14 +132,15 @@ class HeadNetwork(nn.Module):
         return self.linear["down"](gated)
 
     @classmethod
-    def of(cls, head: Head, embeddings: torch.Tensor, output: torch.Tensor) -> "HeadNetwork":
-        network = cls(embeddings, output, head.weights["vocabulary"], head.weights["state_mean"][None])
-        network.load_state_dict({_NAMES.get(name, name): tensor for name, tensor in head.weights.items()}, strict=False)
+    def of(cls, head: Head, embeddings: np.ndarray, output: np.ndarray) -> "HeadNetwork":
+        weights = {_NAMES.get(name, name): as_tensor(array) for name, array in head.weights.items()}
+        network = cls(as_tensor(embeddings), as_tensor(output), weights["vocabulary"], weights["state_mean"][None])
+        network.load_state_dict(weights, strict=False)
         return network
 
-    def stored(self) -> Weights:
+    def stored(self) -> dict[str, np.ndarray]:
         weights = self.state_dict()
-        return {name: weights[_NAMES.get(name, name)].cpu() for name in (*_NAMES, *_BUFFERS)}
+        return {name: as_array(weights[_NAMES.get(name, name)]) for name in (*_NAMES, *_BUFFERS)}
 
 
 def _attention_mask(positions: torch.Tensor, starts: torch.Tensor) -> torch.Tensor:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from rapidfuzz.distance import Postfix, Prefix
 
 from repotune.core.engine.completer import Completer, Completion
@@ -13,6 +12,7 @@ from repotune.core.engine.drafting import DraftRequest, DraftToken
 from repotune.core.engine.generation import Generation, Request, Usage
 from repotune.core.engine.jobs import Steps
 from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.engine.sampler import log_softmax
 from repotune.core.engine.scheduler import run_one
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.families import stop_ids
@@ -199,7 +199,7 @@ class Rewriter:
     def _log_probabilities(self, prompt: EditPrompt, answer: Sequence[int], start: int) -> Steps[np.ndarray]:
         """Return what the model predicts for each token of `answer` from `start` on: [tokens, vocabulary]."""
         logits = yield from self.engine.logits_steps([*prompt.ids, *answer[:-1]], len(answer) - start)
-        return torch.from_numpy(logits).log_softmax(-1).numpy()
+        return np.stack([log_softmax(row) for row in logits])
 
 
 def rewriter_for(model: OpenModel) -> Rewriter:

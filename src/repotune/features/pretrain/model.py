@@ -8,7 +8,8 @@ from safetensors.torch import save_file
 
 from repotune.core import storage
 from repotune.core.model.folders import TRAINED_LENGTH
-from repotune.core.model.weights import EMBEDDINGS, Weights
+from repotune.core.model.tensors import Weights
+from repotune.core.model.weights import EMBEDDINGS
 from repotune.core.prompt.families import markers_of, stop_ids, with_markers
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.features.pretrain.params import ModelParams

@@ -13,7 +13,8 @@ import psutil
 from repotune.core.config.sections import Runtime, TinkerSettings, TrainSettings
 from repotune.core.model.config import why_unsupported
 from repotune.core.model.folders import locate_tokenizer, model_fingerprint, read_hf_config, weight_bytes
-from repotune.core.model.pretrained import PreparedBase, stored_family
+from repotune.core.model.pretrained import PreparedBase
+from repotune.core.model.untrained import stored_family
 from repotune.core.progress import log
 from repotune.core.prompt.families import MarkerKind, find_family
 from repotune.core.prompt.tokenizer import Tokenizer

@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 
 from repotune.core import storage
 from repotune.core.config.sections import TrainSettings
-from repotune.core.model.weights import read_checkpoint
+from repotune.core.model.tensors import read_checkpoint
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.train.devices import Devices
 from repotune.core.train.loop import Step

@@ -13,7 +13,7 @@ from repotune.core import storage
 from repotune.core.config.sections import TrainSettings
 from repotune.core.model.config import ModelConfig, parse_config
 from repotune.core.model.pretrained import PreparedBase, untie
-from repotune.core.model.weights import Weights
+from repotune.core.model.tensors import Weights
 from repotune.core.train.int8 import Int8Head
 from repotune.core.train.loss import TaughtRows, weighted_cross_entropy
 from repotune.finetune.lora import frozen, tree

@@ -3,7 +3,7 @@
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
@@ -24,13 +24,12 @@ from repotune.core.corpus.gate import MAX_JUDGED_FILES
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
-from repotune.serve.protocols.lsp_input import BoundedInput
+from repotune.serve.protocols.lsp_input import MAX_DOCUMENT_CHARACTERS, BoundedInput
 from repotune.serve.suggester import Suggester
 from repotune.serve.workspace import why_left_alone
 
 LINE_BREAK = re.compile(r"\r\n|\r|\n")  # LSP has only these; str.splitlines knows many more
 LABEL_CHARACTERS = 80
-MAX_DOCUMENT_CHARACTERS = 5_000_000
 
 _LONGEST_WORD_CHARACTERS = 200
 _CODEC_AND_UNIT_BYTES = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -57,6 +56,7 @@ class _AnsweringProtocol(LanguageServerProtocol):
 
 class EditorServer(LanguageServer):
     def __init__(self, open_suggester: Opener, repositories: Sequence[Path] = ()) -> None:
+        logging.getLogger("pygls").setLevel(logging.CRITICAL + 1)  # its messages quote whole documents
         # pygls applies partial changes by its own idea of a line, so editors are asked for the whole text.
         sync_kind = types.TextDocumentSyncKind.Full
         super().__init__("repotune", version("repotune"), sync_kind, protocol_cls=_AnsweringProtocol)
@@ -155,13 +155,6 @@ def _as_snippet(document: TextDocument) -> Snippet:
     is_whole_file = not name.names_no_file and name.scheme != NOTEBOOK_CELL
     path = to_fs_path(document.uri)
     return Snippet(document.uri if path is None else path, document.source, is_whole_file)
-
-
-def serve_stdio(server: EditorServer, extend: Iterable[Callable[[EditorServer], None]] = ()) -> None:
-    logging.getLogger("pygls").setLevel(logging.CRITICAL + 1)  # its messages quote whole documents
-    for add_features in extend:
-        add_features(server)
-    server.start_io()
 
 
 async def _load(server: EditorServer, params: types.InitializedParams) -> None:

@@ -2,6 +2,7 @@
 
 from typing import BinaryIO
 
+MAX_DOCUMENT_CHARACTERS = 5_000_000
 MAX_MESSAGE_BYTES = 64 << 20  # JSON may spend 12 bytes on a character, and the longest document must fit
 
 _KEPT_BYTES = 1 << 16  # at each end of an overlong message

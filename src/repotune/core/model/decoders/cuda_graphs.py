@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 
-from repotune.core.model.decoders.eager import EagerDecoder
+from repotune.core.model.decoders.eager import EagerDecoder, states_and_logits
 from repotune.core.model.decoders.protocol import Feed, StaticCache
 from repotune.core.model.decoders.states import StatesAndLogits
+from repotune.core.model.tensors import as_array
 
 _WIDTHS = (1, 2, 4, 8, 16)
 _SPAN_STEP_TOKENS = 1024
@@ -44,11 +46,11 @@ class GraphDecoder:
             self._steps.clear()
         return self._eager.new_cache(capacity + _WIDTHS[-1])
 
-    def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
+    def forward(self, feeds: Sequence[Feed]) -> list[np.ndarray]:
         if not _is_narrow(feeds):
             return self._eager.forward(feeds)
         _, logits = self._step(feeds[0])
-        return [logits]
+        return [as_array(logits)]
 
     def join(self, target: StaticCache, source: StaticCache, start: int, stop: int) -> None:
         self._eager.join(target, source, start, stop)
@@ -57,7 +59,7 @@ class GraphDecoder:
         if not _is_narrow(feeds):
             return self._eager.forward_with_states(feeds)
         states, logits = self._step(feeds[0])
-        return [StatesAndLogits.of(states, logits)]
+        return [states_and_logits(states, logits)]
 
     @torch.no_grad()
     def _step(self, feed: Feed) -> Outputs:

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch.nn import functional
 
 from repotune.core.model import torch_private
 from repotune.core.model.config import ModelConfig
-from repotune.core.model.decoders.protocol import Feed, Interrupt, StaticCache, bytes_per_token, embed
+from repotune.core.model.decoders.protocol import Feed, Interrupt, StaticCache, bytes_per_token, ids_of
 from repotune.core.model.decoders.states import StatesAndLogits
 from repotune.core.model.device import dtype_name, without_cudnn_attention
-from repotune.core.model.rotary import rotary_tables, rotate, shifted
-from repotune.core.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, fused, layer_weights
+from repotune.core.model.rotary import rotary_angles, rotary_tables, rotate, shifted
+from repotune.core.model.tensors import Weights, as_array, fused
+from repotune.core.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, layer_weights
 
 Linear = Callable[[torch.Tensor], torch.Tensor]
 Attend = Callable[[int, torch.Tensor, torch.Tensor], torch.Tensor]
@@ -52,7 +54,7 @@ class EagerDecoder:
         self.dtype = dtype
         self.limit = config.limit
         self.precision = "int8" if int8 else dtype_name(dtype)
-        self.cache_bytes_per_token = bytes_per_token(config, dtype)
+        self.cache_bytes_per_token = bytes_per_token(config, dtype.itemsize)
 
         def placed(tensor: torch.Tensor) -> torch.Tensor:
             return tensor.to(device, dtype)
@@ -61,7 +63,7 @@ class EagerDecoder:
             return _int8_linear(weight.to(device), dtype) if int8 else _float_linear(placed(weight))
 
         self.embeddings = placed(weights[EMBEDDINGS])
-        self.output_rows = weights.get(HEAD, weights[EMBEDDINGS])
+        self.output_rows = as_array(weights.get(HEAD, weights[EMBEDDINGS]))
         self._final_norm = placed(weights[FINAL_NORM])
         self._head = linear(weights.get(HEAD, self.embeddings))
         self._layers = []
@@ -72,7 +74,7 @@ class EagerDecoder:
                     attention_norm=placed(layer["input_layernorm.weight"]),
                     qkv=linear(fused(layer, "q k v")),
                     qkv_bias=placed(fused(layer, "q k v", "bias")) if "q_proj.bias" in layer else None,
-                    qk_norm=placed(head_norms(layer, config)) if "q_norm.weight" in layer else None,
+                    qk_norm=placed(_head_norms(layer, config)) if "q_norm.weight" in layer else None,
                     out=linear(layer["o_proj.weight"]),
                     mlp_norm=placed(layer["post_attention_layernorm.weight"]),
                     gate_up=linear(fused(layer, "gate up")),
@@ -83,29 +85,31 @@ class EagerDecoder:
         self._sin = self.embeddings.new_empty(0)
 
     def new_cache(self, capacity: int) -> StaticCache:
-        cache = StaticCache(self.config, capacity, self.dtype, self.device)
+        cache = StaticCache(self.config, capacity, self.embeddings.new_zeros)
         if cache.capacity > len(self._cos):
             positions = torch.arange(cache.capacity, device=self.device)
             self._cos, self._sin = rotary_tables(self.config, positions, self.dtype)
         return cache
 
-    def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
-        return [logits for _, logits in self._forward(feeds, embed(self.embeddings, feeds))]
+    def forward(self, feeds: Sequence[Feed]) -> list[np.ndarray]:
+        return [as_array(logits) for _, logits in self._forward(feeds, self._embed(feeds))]
 
     def join(self, target: StaticCache, source: StaticCache, start: int, stop: int) -> None:
         target.check_join(source, start, stop)
         position = len(target.ids)
         keys, values = source.block[..., start:stop, :].unbind(1)
         joined = target.block[..., position : position + stop - start, :]
-        joined[:, 0] = shifted(keys, self.config.rotary_angles(self._indices([position - start])))
+        joined[:, 0] = shifted(keys, rotary_angles(self.config, self._indices([position - start])))
         joined[:, 1] = values
         target.ids += source.ids[start:stop]
 
-    def forward_with_states(self, feeds: Sequence[Feed], inputs: torch.Tensor | None = None) -> list[StatesAndLogits]:
-        """A draft head gives `inputs` [tokens, hidden], which are read in place of the embeddings and written over."""
-        if inputs is None:
-            inputs = embed(self.embeddings, feeds)
-        return [StatesAndLogits.of(states, logits) for states, logits in self._forward(feeds, inputs)]
+    def forward_with_states(self, feeds: Sequence[Feed], inputs: np.ndarray | None = None) -> list[StatesAndLogits]:
+        """A draft head gives `inputs` [tokens, hidden], which are read in place of the embeddings."""
+        embedded = self._embed(feeds) if inputs is None else torch.tensor(inputs)
+        return [states_and_logits(states, logits) for states, logits in self._forward(feeds, embedded)]
+
+    def _embed(self, feeds: Sequence[Feed]) -> torch.Tensor:
+        return self.embeddings[self._indices(ids_of(feeds))]
 
     @torch.no_grad()
     def _forward(self, feeds: Sequence[Feed], inputs: torch.Tensor) -> list[tuple[torch.Tensor, torch.Tensor]]:
@@ -184,6 +188,11 @@ class EagerDecoder:
         return torch.tensor(values, device=self.device, dtype=torch.long)
 
 
+def states_and_logits(states: torch.Tensor, logits: torch.Tensor) -> StatesAndLogits:
+    """Copy the states, which may lie on any device and in a buffer that the next step writes over."""
+    return StatesAndLogits(as_array(states.to("cpu", torch.float32, copy=True)), as_array(logits))
+
+
 def _side_by_side(attends: list[Attend], token_counts: list[int]) -> Attend:
     """Return attention for several feeds whose tokens lie one after another, each over its own cache."""
 
@@ -202,7 +211,7 @@ def _until(interrupt: Interrupt, attend: Attend) -> Attend:
     return checked
 
 
-def head_norms(layer: Weights, config: ModelConfig) -> torch.Tensor:
+def _head_norms(layer: Weights, config: ModelConfig) -> torch.Tensor:
     """Return Qwen3's norm weights, a row for each query head and each key head."""
     return torch.cat(
         [layer["q_norm.weight"].expand(config.heads, -1), layer["k_norm.weight"].expand(config.kv_heads, -1)]

@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 
+from repotune.core.model.decoders.eager import states_and_logits
 from repotune.core.model.decoders.probing import keys_only_rotate
 from repotune.core.model.decoders.protocol import Feed
 from repotune.core.model.decoders.states import StatesAndLogits
 from repotune.core.model.device import dtype_name, without_cudnn_attention
 from repotune.core.model.folders import context_limit
 from repotune.core.model.rotary import shifted
+from repotune.core.model.tensors import as_array
 
 
 class HfCache:
@@ -43,7 +46,6 @@ class HfDecoder:
         self.limit = context_limit(config.to_dict())
         self.precision = dtype_name(model.dtype)
         self.cache_bytes_per_token = 2 * config.num_hidden_layers * config.hidden_size * model.dtype.itemsize
-        self.output_rows: torch.Tensor = model.get_output_embeddings().weight
         parameters = inspect.signature(model.forward).parameters
         self._cache_name = next((name for name in ("cache", "past_key_values") if name in parameters), None)
         self._keeps_logits = "logits_to_keep" in parameters
@@ -51,17 +53,21 @@ class HfDecoder:
         is_recurrent = getattr(model, "_is_stateful", False) or layer_types - {"full_attention", "sliding_attention"}
         self.rolls_back = bool(self._cache_name) and not is_recurrent
 
+    @property
+    def output_rows(self) -> np.ndarray:
+        return as_array(self._model.get_output_embeddings().weight)
+
     def new_cache(self, capacity: int) -> HfCache:
         return HfCache(self.rolls_back)
 
-    def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
-        return [self._forward(feed) for feed in feeds]
+    def forward(self, feeds: Sequence[Feed]) -> list[np.ndarray]:
+        return [as_array(self._forward(feed)) for feed in feeds]
 
     @cached_property
     def can_join(self) -> bool:
         if not self.rolls_back or self._frequencies is None:
             return False
-        return keys_only_rotate(self, lambda cache: [layer.keys for layer in cache.state.layers])
+        return keys_only_rotate(self, lambda cache: [as_array(layer.keys.float()) for layer in cache.state.layers])
 
     def join(self, target: HfCache, source: HfCache, start: int, stop: int) -> None:
         from transformers import DynamicCache
@@ -87,7 +93,7 @@ class HfDecoder:
         with self._model.get_output_embeddings().register_forward_pre_hook(lambda _, given: seen.append(given[0][0])):
             for feed in feeds:
                 logits = self._forward(feed)
-                results.append(StatesAndLogits.of(_last_rows(seen[0], feed.outputs), logits))
+                results.append(states_and_logits(_last_rows(seen[0], feed.outputs), logits))
                 seen.clear()
         return results
 

@@ -1,34 +1,36 @@
-"""The decoder that runs `native/decode.c`: 8-bit weights on a CPU. Without it, `eager.py` does the same work."""
+"""The decoder that runs `native/decode.c`: quantised weights on a CPU. Without it, `eager.py` does the same work."""
 
 import ctypes
+import math
+import mmap
 from collections.abc import Mapping, Sequence
 from ctypes import c_float, c_int32, c_void_p
+from typing import Self
 
-import torch
-from torch.nn import functional
+import numpy as np
 
 from repotune.core.model.config import ModelConfig
-from repotune.core.model.decoders.eager import head_norms
-from repotune.core.model.decoders.protocol import Feed, Interrupted, StaticCache, bytes_per_token, embed
+from repotune.core.model.decoders.protocol import Feed, Interrupted, StaticCache, bytes_per_token, ids_of
 from repotune.core.model.decoders.states import StatesAndLogits
-from repotune.core.model.native.library import packed, padded, usable_builds, whole_blocks
-from repotune.core.model.weights import EMBEDDINGS, FINAL_NORM, HEAD, Weights, fused, layer_weights
+from repotune.core.model.native.library import fastest_build, own_team, usable_builds
+from repotune.core.model.native.packing import Bits, CMatrix, pack_model
 
 _INTERRUPTED = 2  # as in decode.c
+_VECTORS = ("attention_norm", "qkv_bias", "qk_norm", "mlp_norm")
+_MATRICES = ("qkv", "out", "gate_up", "down")
 
 
 class _CLayer(ctypes.Structure):
-    _fields_ = [
-        (name, c_void_p)
-        for name in ("attention_norm", "qkv_bias", "qk_norm", "mlp_norm", "qkv", "out", "gate_up", "down")
-    ]
+    _fields_ = [*((name, c_void_p) for name in _VECTORS), *((name, CMatrix) for name in _MATRICES)]
 
 
 class _CModel(ctypes.Structure):
     _fields_ = [
-        *((name, c_int32) for name in ("depth", "hidden", "heads", "kv_heads", "size", "intermediate", "vocabulary")),
+        *((name, c_int32) for name in ("depth", "hidden", "heads", "kv_heads", "head_size", "vocabulary")),
         ("epsilon", c_float),
-        *((name, c_void_p) for name in ("layers", "final_norm", "head", "cos", "sin")),
+        *((name, c_void_p) for name in ("layers", "final_norm")),
+        ("head", CMatrix),
+        *((name, c_void_p) for name in ("head_rows", "head_mean", "head_scales", "cos", "sin")),
     ]
 
 
@@ -39,122 +41,121 @@ class _CFeed(ctypes.Structure):
 class KernelDecoder:
     rolls_back = True
     can_join = True
-    precision = "int8"
 
-    def __init__(self, config: ModelConfig, weights: Mapping[str, torch.Tensor], build: str | None = None) -> None:
+    def __init__(self, config: ModelConfig, arrays: Mapping[str, np.ndarray], build: str | None = None) -> None:
+        """`arrays` are what `pack_model` gives for this build, in memory or mapped from a file."""
         self._config = config
+        self._arrays = arrays  # the kernel has only their addresses
+        self._library = usable_builds()[build or fastest_build()]
         self.limit = config.limit
-        self.cache_bytes_per_token = bytes_per_token(config, torch.float16)
-        builds = usable_builds()
-        self._library = builds[build or next(iter(builds))]
-        self._held: list[torch.Tensor] = []  # the kernel has only their addresses
-        self._embeddings = weights[EMBEDDINGS]
-        self._final_norm = weights[FINAL_NORM].float()
-        self.output_rows = weights.get(HEAD, self._embeddings)
-        layers = [self._layer(layer_weights(weights, number)) for number in range(config.layers)]
-        self._layers = (_CLayer * config.layers)(*layers)
+        self.precision = f"int{CMatrix.of(arrays['0.down']).bits}"
+        self.cache_bytes_per_token = bytes_per_token(config, np.float16().itemsize)
+        self.embeddings = arrays["embeddings"]
+        self.output_rows = arrays.get("output_rows", self.embeddings)
+        self._layers = (_CLayer * config.layers)(*map(self._layer, range(config.layers)))
         self._model = _CModel(
             depth=config.layers,
             hidden=config.hidden,
             heads=config.heads,
             kv_heads=config.kv_heads,
-            size=config.head_size,
-            intermediate=whole_blocks(config.intermediate),
-            vocabulary=whole_blocks(len(self.output_rows)),
+            head_size=config.head_size,
+            vocabulary=len(self.output_rows),
             epsilon=config.norm_eps,
             layers=ctypes.addressof(self._layers),
-            final_norm=self._floats(weights[FINAL_NORM]),
-            head=self._packed(self.output_rows),
+            final_norm=self._address("final_norm"),
+            head=CMatrix.of(arrays["head"]),
+            head_rows=self.output_rows.ctypes.data if "head_mean" in arrays else None,
+            head_mean=self._address("head_mean"),
+            head_scales=self._address("head_scales"),
         )
-        self._cos = torch.empty(0)
-        self._sin = torch.empty(0)
+        self._rotary_table = np.empty((2, 0, 0), np.float32)  # the cosines and the sines
+
+    @classmethod
+    def of(
+        cls, config: ModelConfig, weights: Mapping[str, np.ndarray], bits: Bits = 8, build: str | None = None
+    ) -> Self:
+        """Pack weights in memory."""
+        return cls(config, dict(pack_model(config, weights, build or fastest_build(), bits)), build)
 
     def new_cache(self, capacity: int) -> StaticCache:
-        cache = StaticCache(self._config, capacity, torch.float16, torch.device("cpu"))
-        if cache.capacity > len(self._cos):
-            angles = self._config.rotary_angles(torch.arange(cache.capacity))
-            self._cos = angles.cos()
-            self._sin = angles.sin()
-            self._model.cos = self._cos.data_ptr()
-            self._model.sin = self._sin.data_ptr()
-        return cache
+        return StaticCache(self._config, capacity, _untouched_zeros)
 
-    def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
-        return self._forward(feeds, embed(self._embeddings, feeds).float())
+    def forward(self, feeds: Sequence[Feed]) -> list[np.ndarray]:
+        return [output.logits for output in self.forward_with_states(feeds)]
 
     def join(self, target: StaticCache, source: StaticCache, start: int, stop: int) -> None:
         target.check_join(source, start, stop)  # the kernel itself checks no bounds
+        model, _table = self._model_for([target, source])
         self._library.kernel_join(
-            ctypes.byref(self._model),
-            ctypes.byref(_CFeed(target.block.data_ptr(), target.capacity, len(target.ids), stop - start, 0)),
-            ctypes.byref(_CFeed(source.block.data_ptr(), source.capacity, start, stop - start, 0)),
-            torch.get_num_threads(),
+            ctypes.byref(model),
+            ctypes.byref(_CFeed(target.block.ctypes.data, target.capacity, len(target.ids), stop - start, 0)),
+            ctypes.byref(_CFeed(source.block.ctypes.data, source.capacity, start, stop - start, 0)),
+            own_team(),
         )
         target.ids += source.ids[start:stop]
 
-    def forward_with_states(self, feeds: Sequence[Feed], inputs: torch.Tensor | None = None) -> list[StatesAndLogits]:
-        """A draft head gives `inputs` [tokens, hidden], which are read in place of the embeddings and written over."""
-        if inputs is None:
-            inputs = embed(self._embeddings, feeds)
-        states = inputs.float().contiguous()
-        results = []
-        end = 0
-        for feed, logits in zip(feeds, self._forward(feeds, states), strict=True):
-            end += len(feed.ids)
-            last = states[end - feed.outputs : end]
-            normal = functional.rms_norm(last, self._final_norm.shape, self._final_norm, self._config.norm_eps)
-            results.append(StatesAndLogits(normal, logits))
-        return results
-
-    def _forward(self, feeds: Sequence[Feed], states: torch.Tensor) -> list[torch.Tensor]:
-        """Return each feed's logits. `states` [tokens, hidden] start as the inputs, and end as the last layer's."""
-        c_feeds = (_CFeed * len(feeds))()
-        for number, feed in enumerate(feeds):
-            cache = feed.cache
-            count = len(feed.ids)
-            if len(cache.ids) + count > cache.capacity or not 0 <= feed.outputs <= count:
-                raise IndexError("the feed does not fit its cache")  # the kernel itself checks no bounds
-            c_feeds[number] = _CFeed(cache.block.data_ptr(), cache.capacity, len(cache.ids), count, feed.outputs)
-        counts = [feed.outputs for feed in feeds]
-        logits = torch.empty(sum(counts), self._model.vocabulary, dtype=torch.float32)
+    def forward_with_states(self, feeds: Sequence[Feed], inputs: np.ndarray | None = None) -> list[StatesAndLogits]:
+        """A draft head gives `inputs` [tokens, hidden], which are read in place of the embeddings."""
+        states = np.array(self.embeddings[ids_of(feeds)] if inputs is None else inputs, np.float32, order="C")
+        logits = np.empty((sum(feed.outputs for feed in feeds), self._model.head.rows), np.float32)
+        model, _table = self._model_for([feed.cache for feed in feeds])
         interrupt = feeds[0].interrupt
         failure = self._library.kernel_forward(
-            ctypes.byref(self._model),
-            c_feeds,
+            ctypes.byref(model),
+            (_CFeed * len(feeds))(*map(_c_feed, feeds)),
             len(feeds),
-            c_void_p(states.data_ptr()),
-            c_void_p(logits.data_ptr()),
-            torch.get_num_threads(),
+            c_void_p(states.ctypes.data),
+            c_void_p(logits.ctypes.data),
+            own_team(),
             ctypes.byref(interrupt.flag) if interrupt else None,
         )
         if failure == _INTERRUPTED:
             raise Interrupted
         if failure:
             raise MemoryError
+        results = []
+        start = 0
         for feed in feeds:
             feed.cache.ids += feed.ids
-        return list(logits[:, : len(self._embeddings)].split(counts))
+            wanted = slice(start, start + feed.outputs)
+            results.append(StatesAndLogits(states[wanted].copy(), logits[wanted, : self._model.vocabulary]))
+            start = wanted.stop
+        return results
 
-    def _layer(self, layer: Weights) -> _CLayer:
-        # Each panel of the packed matrix holds some rows of the gate, and then the same rows of the up projection.
-        lanes = self._library.kernel_panel() // 2
-        gate = padded(layer["gate_proj.weight"]).unflatten(0, (-1, lanes))
-        up = padded(layer["up_proj.weight"]).unflatten(0, (-1, lanes))
-        return _CLayer(
-            attention_norm=self._floats(layer["input_layernorm.weight"]),
-            qkv_bias=self._floats(fused(layer, "q k v", "bias")) if "q_proj.bias" in layer else None,
-            qk_norm=self._floats(head_norms(layer, self._config)) if "q_norm.weight" in layer else None,
-            mlp_norm=self._floats(layer["post_attention_layernorm.weight"]),
-            qkv=self._packed(fused(layer, "q k v")),
-            out=self._packed(layer["o_proj.weight"]),
-            gate_up=self._packed(torch.cat([gate, up], 1).flatten(0, 1)),
-            down=self._packed(layer["down_proj.weight"]),
-        )
+    def _model_for(self, caches: Sequence[StaticCache]) -> tuple[_CModel, np.ndarray]:
+        """Return the model with a rotary table for these caches, and that table, which the caller must keep meanwhile.
 
-    def _floats(self, tensor: torch.Tensor) -> int:
-        self._held.append(tensor.float().contiguous())
-        return self._held[-1].data_ptr()
+        Another thread may replace the decoder's own table at any time.
+        """
+        table = self._rotary_table
+        capacity = max(cache.capacity for cache in caches)
+        if capacity > table.shape[1]:
+            angles = np.arange(capacity, dtype=np.float32)[:, None] * self._config.rotary_frequencies()
+            table = np.stack([np.cos(angles), np.sin(angles)])
+            self._rotary_table = table
+        model = _CModel.from_buffer_copy(self._model)
+        model.cos = table[0].ctypes.data
+        model.sin = table[1].ctypes.data
+        return model, table
 
-    def _packed(self, matrix: torch.Tensor) -> int:
-        self._held.append(packed(self._library, matrix))
-        return self._held[-1].data_ptr()
+    def _layer(self, number: int) -> _CLayer:
+        vectors = [self._address(f"{number}.{name}") for name in _VECTORS]
+        matrices = [CMatrix.of(self._arrays[f"{number}.{name}"]) for name in _MATRICES]
+        return _CLayer(*vectors, *matrices)
+
+    def _address(self, name: str) -> int | None:
+        return self._arrays[name].ctypes.data if name in self._arrays else None
+
+
+def _c_feed(feed: Feed) -> _CFeed:
+    cache = feed.cache
+    count = len(feed.ids)
+    if len(cache.ids) + count > cache.capacity or not 0 <= feed.outputs <= count:
+        raise IndexError("the feed does not fit its cache")  # the kernel itself checks no bounds
+    return _CFeed(cache.block.ctypes.data, cache.capacity, len(cache.ids), count, feed.outputs)
+
+
+def _untouched_zeros(shape: tuple[int, ...]) -> np.ndarray:
+    """Return an array that takes memory only where it is written, and gives all back when it is dropped."""
+    pages = mmap.mmap(-1, math.prod(shape) * np.float16().itemsize, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, np.float16).reshape(shape)

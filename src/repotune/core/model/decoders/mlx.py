@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from repotune.core.extras import require
-from repotune.core.model.config import rope_of
+from repotune.core.model.config import is_mlx_quantised, rope_of
 from repotune.core.model.decoders.probing import keys_only_rotate
 from repotune.core.model.decoders.protocol import Feed
 from repotune.core.model.decoders.states import StatesAndLogits
@@ -20,10 +19,6 @@ from repotune.errors import ModelError
 # How a model that comes in floats is quantised.
 _BITS = 8
 _GROUP_SIZE = 32
-
-
-def is_mlx_quantised(hf_config: dict[str, Any]) -> bool:
-    return isinstance(hf_config.get("quantization"), dict) and "group_size" in hf_config["quantization"]
 
 
 class MlxCache:
@@ -82,7 +77,7 @@ class MlxDecoder:
     def new_cache(self, capacity: int) -> MlxCache:
         return MlxCache(self._model)
 
-    def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
+    def forward(self, feeds: Sequence[Feed]) -> list[np.ndarray]:
         return [output.logits for output in self.forward_with_states(feeds)]
 
     @cached_property
@@ -90,7 +85,7 @@ class MlxDecoder:
         has_rope = all(hasattr(getattr(layer, "self_attn", None), "rope") for layer in self._model.layers)
         if not (self.rolls_back and has_rope):
             return False
-        return keys_only_rotate(self, lambda cache: [_tensor(own.keys[:, :, : own.offset]) for own in cache.layers])
+        return keys_only_rotate(self, lambda cache: [_array(own.keys[:, :, : own.offset]) for own in cache.layers])
 
     def join(self, target: MlxCache, source: MlxCache, start: int, stop: int) -> None:
         shift = len(target.ids) - start
@@ -112,18 +107,18 @@ class MlxDecoder:
         feed.cache.ids += feed.ids
         if not feed.outputs:
             vocabulary, hidden = self.embeddings.shape
-            return StatesAndLogits(torch.empty(0, hidden), torch.empty(0, vocabulary))
+            return StatesAndLogits(np.empty((0, hidden), np.float32), np.empty((0, vocabulary), np.float32))
         states = states[-feed.outputs :]
-        return StatesAndLogits(_tensor(states), self._logits(states))
+        return StatesAndLogits(_array(states), self._logits(states))
 
-    def _logits(self, states: Any) -> torch.Tensor:
-        return _tensor(self._embedding.as_linear(states) if self._head is None else self._head(states))
+    def _logits(self, states: Any) -> np.ndarray:
+        return _array(self._embedding.as_linear(states) if self._head is None else self._head(states))
 
     def _check_logits(self, folder: Path) -> None:
         import mlx.core as mx
 
         ids = mx.array([[1]])
-        if not torch.allclose(self._logits(self._inner(ids)), _tensor(self._model(ids)), rtol=0.02, atol=0.02):
+        if not np.allclose(self._logits(self._inner(ids)), _array(self._model(ids)), rtol=0.02, atol=0.02):
             raise ModelError(f"{folder} scales its logits, which the MLX decoder would miss. Choose --trunk torch.")
 
 
@@ -131,16 +126,16 @@ def _fits_groups(path: str, module: Any) -> bool:
     return hasattr(module, "to_quantized") and module.weight.shape[-1] % _GROUP_SIZE == 0
 
 
-def _table(layer: Any) -> torch.Tensor:
+def _table(layer: Any) -> np.ndarray:
     import mlx.core as mx
 
     if "scales" not in layer:
-        return _tensor(layer.weight).half()
+        return _array(layer.weight).astype(np.float16)
     options = {"group_size": layer.group_size, "bits": layer.bits, "mode": layer.mode}
-    return _tensor(mx.dequantize(layer.weight, layer.scales, layer.get("biases"), **options)).half()
+    return _array(mx.dequantize(layer.weight, layer.scales, layer.get("biases"), **options)).astype(np.float16)
 
 
-def _tensor(array: Any) -> torch.Tensor:
+def _array(array: Any) -> np.ndarray:
     import mlx.core as mx
 
-    return torch.from_numpy(np.array(array.astype(mx.float32)))
+    return np.array(array.astype(mx.float32))

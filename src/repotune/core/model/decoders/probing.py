@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import torch
+import numpy as np
 
 from repotune.core.model.decoders.protocol import Decoder, Feed
 
@@ -12,7 +12,7 @@ _LENGTH = 8
 _TOLERANCE = 0.05  # of a layer's keys, which allows for bfloat16
 
 
-def keys_only_rotate(decoder: Decoder, keys_of: Callable[[Any], list[torch.Tensor]]) -> bool:
+def keys_only_rotate(decoder: Decoder, keys_of: Callable[[Any], list[np.ndarray]]) -> bool:
     """Return whether `join` gives a token the keys that it would have had at its new position, in every layer.
 
     One token that is repeated has the same states everywhere, so its keys differ by their positions alone.
@@ -24,6 +24,6 @@ def keys_only_rotate(decoder: Decoder, keys_of: Callable[[Any], list[torch.Tenso
     for _ in range(_LENGTH):
         decoder.join(joined, read, middle, middle + 1)
     return all(
-        (ours.float() - true.float()).norm() <= _TOLERANCE * true.float().norm()
+        np.linalg.norm(ours - true) <= _TOLERANCE * np.linalg.norm(true)
         for ours, true in zip(keys_of(joined), keys_of(read), strict=True)
     )

@@ -2,11 +2,11 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
-import torch
+import numpy as np
 
 from repotune.core.model.config import ModelConfig
 
@@ -63,7 +63,7 @@ class Decoder(Protocol):
 
     def new_cache(self, capacity: int) -> Cache: ...
 
-    def forward(self, feeds: Sequence[Feed]) -> list[torch.Tensor]:
+    def forward(self, feeds: Sequence[Feed]) -> list[np.ndarray]:
         """Append each feed to its cache, in one pass over the weights. Return float32 [outputs, vocabulary] each."""
 
     def join(self, target: Any, source: Any, start: int, stop: int) -> None:
@@ -73,11 +73,11 @@ class Decoder(Protocol):
 class StaticCache:
     """Keys and values in one block that is allocated once. Rolling back only forgets the length."""
 
-    def __init__(self, config: ModelConfig, capacity: int, dtype: torch.dtype, device: torch.device) -> None:
+    def __init__(self, config: ModelConfig, capacity: int, zeros: Callable[[tuple[int, ...]], Any]) -> None:
+        """`zeros` makes an array or a tensor of a shape."""
         self.ids: list[int] = []
         self.capacity = _whole_tiles(capacity)
-        size = (config.layers, 2, config.kv_heads, self.capacity, config.head_size)
-        self.block = torch.zeros(size, dtype=dtype, device=device)
+        self.block = zeros((config.layers, 2, config.kv_heads, self.capacity, config.head_size))
 
     def truncate(self, length: int) -> None:
         del self.ids[length:]
@@ -92,14 +92,12 @@ class StaticCache:
             raise IndexError("the tokens to join do not fit their caches")
 
 
-def embed(table: torch.Tensor, feeds: Sequence[Feed]) -> torch.Tensor:
-    """Return the embeddings of all the feeds' tokens in a new tensor: [tokens, hidden]."""
-    ids = [token for feed in feeds for token in feed.ids]
-    return table[torch.tensor(ids, dtype=torch.long)]
+def ids_of(feeds: Sequence[Feed]) -> list[int]:
+    return [token for feed in feeds for token in feed.ids]
 
 
-def bytes_per_token(config: ModelConfig, dtype: torch.dtype) -> int:
-    return config.layers * 2 * config.kv_heads * config.head_size * dtype.itemsize
+def bytes_per_token(config: ModelConfig, bytes_per_number: int) -> int:
+    return config.layers * 2 * config.kv_heads * config.head_size * bytes_per_number
 
 
 def _whole_tiles(tokens: int) -> int:

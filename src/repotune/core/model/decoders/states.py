@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-import torch
+import numpy as np
 
 from repotune.core.model.decoders.protocol import Decoder, Feed
 from repotune.errors import ModelError
@@ -12,20 +12,16 @@ from repotune.errors import ModelError
 
 @dataclass(frozen=True)
 class StatesAndLogits:
-    states: torch.Tensor
-    """The states after the final norm: float32 [outputs, hidden], on the CPU."""
-    logits: torch.Tensor
-
-    @classmethod
-    def of(cls, states: torch.Tensor, logits: torch.Tensor) -> "StatesAndLogits":
-        """Copy the states, which may lie on any device and in a buffer that the next step writes over."""
-        return cls(states.to("cpu", torch.float32, copy=True), logits)
+    states: np.ndarray
+    """The states after the final norm: float32 [outputs, hidden]."""
+    logits: np.ndarray
 
 
 @runtime_checkable
 class StateDecoder(Protocol):
-    output_rows: torch.Tensor
-    """The matrix that turns final states into logits: [vocabulary, hidden]."""
+    @property
+    def output_rows(self) -> np.ndarray:
+        """The matrix that turns final states into logits: [vocabulary, hidden]."""
 
     def forward_with_states(self, feeds: Sequence[Feed]) -> list[StatesAndLogits]:
         """Do what `Decoder.forward` does, and also return the states that each feed's logits came from."""

@@ -1,6 +1,5 @@
 /* Attention in training, over a tree of tokens. As in train.c, no sum depends on the number of threads, and a
  * function that returns 1 has run out of memory. */
-#define TRAINING
 #include "sampling.h"
 
 #define ROWS_AT_ONCE 48 /* of attention weights */
@@ -146,79 +145,120 @@ static void attend(const Tree *tree, int block, int head, const float *incoming,
     }
 }
 
+/* The arguments of one call. `out` is the gradient of the queries wherever there is an `incoming` one. */
+typedef struct {
+    const Tree *tree;
+    const float *incoming;
+    float *out, *grad_memory;
+    Sample *samples;
+    float *scratch; /* `own_floats` for each thread */
+    size_t own_floats;
+    float *grad_pairs;                /* [kv_heads][keys of all blocks][key, value][size] */
+    float (*grad_scores)[MOST_DRAWN]; /* for each row's sample */
+} Attention;
+
+static void attend_blocks(const void *job, int first, int last, int thread) {
+    const Attention *call = job;
+    const Tree *tree = call->tree;
+    size_t size = tree->size, keys = tree->key_starts[tree->blocks];
+    FLUSHING for (int step = first; step < last; step++) {
+        int head = step / tree->blocks, block = tree->blocks - 1 - step % tree->blocks; /* the long ones first */
+        const int64_t *own = tree->key_starts + block;
+        float *grad_own = call->incoming ? call->grad_pairs + (head * keys + own[0]) * 2 * size : NULL;
+        if (grad_own) memset(grad_own, 0, sizeof(float) * (own[1] - own[0]) * 2 * size);
+        attend(tree, block, head, call->incoming, call->out, grad_own, call->samples,
+               call->scratch + thread * call->own_floats);
+    }
+}
+
+/* A step is the keys or the values of one head. */
+static void add_up_pairs(const void *job, int first, int last, int thread) {
+    const Attention *call = job;
+    const Tree *tree = call->tree;
+    size_t size = tree->size, keys = tree->key_starts[tree->blocks];
+    FLUSHING for (int step = first; step < last; step++) {
+        int side = step / tree->kv_heads, head = step % tree->kv_heads;
+        for (size_t k = 0; k < keys; k++) {
+            const float *from = call->grad_pairs + ((head * keys + k) * 2 + side) * size;
+            float *to = call->grad_memory + ((tree->keys[k] * 2 + side) * tree->kv_heads + head) * size;
+#pragma omp simd
+            for (size_t i = 0; i < size; i++) to[i] += from[i];
+        }
+    }
+}
+
 /* Where `incoming` is null, runs the forward pass, and fills `samples`, [queries][heads], if they are given. Otherwise
  * runs the exact backward pass, which also adds to `grad_memory`. */
-int kernel_attend(const Tree *tree, const float *incoming, float *out, float *grad_memory, Sample *samples, int threads) {
+EXPORTED int kernel_attend(const Tree *tree, const float *incoming, float *out, float *grad_memory, Sample *samples,
+                           const Team *team) {
     size_t size = tree->size, room = whole_panels(tree->most_keys), keys = tree->key_starts[tree->blocks];
     size_t own_floats = 3 * room * size + ROWS_AT_ONCE * (2 * (room + LANES) + 5 * size);
-    size_t floats_needed = threads * own_floats + (incoming ? tree->kv_heads * keys * 2 * size : 0);
-    float *scratch = aligned_alloc(64, (sizeof(float) * floats_needed + 63) / 64 * 64);
-    if (!scratch) return 1;
-    float *grad_pairs = scratch + threads * own_floats; /* [kv_heads][keys of all blocks][key, value][size] */
-#pragma omp parallel num_threads(threads)
-    FLUSHING {
-#pragma omp for collapse(2) schedule(dynamic)
-        for (int block = tree->blocks - 1; block >= 0; block--) /* the long ones first */
-            for (int head = 0; head < tree->kv_heads; head++) {
-                const int64_t *own = tree->key_starts + block;
-                float *grad_own = incoming ? grad_pairs + (head * keys + own[0]) * 2 * size : NULL;
-                if (incoming) memset(grad_own, 0, sizeof(float) * (own[1] - own[0]) * 2 * size);
-                attend(tree, block, head, incoming, out, grad_own, samples, scratch + thread_number() * own_floats);
-            }
-        if (incoming)
-#pragma omp for collapse(2)
-            for (int side = 0; side < 2; side++)
-                for (int head = 0; head < tree->kv_heads; head++)
-                    for (size_t k = 0; k < keys; k++) {
-                        float *to = grad_memory + ((tree->keys[k] * 2 + side) * tree->kv_heads + head) * size;
-#pragma omp simd
-                        for (size_t i = 0; i < size; i++) to[i] += grad_pairs[((head * keys + k) * 2 + side) * size + i];
-                    }
-    }
-    free(scratch);
+    size_t floats_needed = team->threads * own_floats + (incoming ? tree->kv_heads * keys * 2 * size : 0);
+    char *memory = malloc(sizeof(float) * floats_needed + 63);
+    if (!memory) return 1;
+    float *scratch = (float *)(memory + -(uintptr_t)memory % 64); /* at the start of a cache line */
+    Attention call = {tree, incoming, out, grad_memory, samples, scratch, own_floats, scratch + team->threads * own_floats};
+    parallel(team, tree->kv_heads * tree->blocks, 1, attend_blocks, &call);
+    if (incoming) parallel(team, 2 * tree->kv_heads, 1, add_up_pairs, &call);
+    free(memory);
     return 0;
 }
 
-/* The backward pass over each row's sample of its keys. It adds to `grad_query` and `grad_memory`. */
-int kernel_attend_sampled(const Tree *tree, const Sample *samples, const float *incoming, float *grad_query,
-                          float *grad_memory, int threads) {
+/* A step is one query of one key head. */
+static void sampled_query_gradients(const void *job, int first, int last, int thread) {
+    const Attention *call = job;
+    const Tree *tree = call->tree;
+    size_t size = tree->size, queries = tree->query_starts[tree->blocks], side_size = tree->kv_heads * size;
+    size_t group = tree->heads / tree->kv_heads;
+    float scale = 1 / sqrtf(size);
+    FLUSHING for (int step = first; step < last; step++)
+        for (size_t member = 0; member < group; member++) {
+            size_t head = step / queries, row = step % queries * tree->heads + head * group + member;
+            const Sample *sample = call->samples + row;
+            const float *keys = tree->memory + head * size, *values = keys + side_size;
+            float *by = call->grad_scores[row], total = 0, mean = 0;
+            for (int i = 0; i < sample->count; i++) {
+                by[i] = dot(call->incoming + row * size, values + sample->places[i] * 2 * side_size, size);
+                total += sample->weights[i];
+                mean += sample->weights[i] * by[i];
+            }
+            /* With the sample's own mean these add up to zero, and what all keys have in common cancels. */
+            for (int i = 0; i < sample->count; i++) {
+                by[i] = sample->weights[i] * (by[i] - mean / total) * scale;
+                add_scaled(call->out + row * size, by[i], keys + sample->places[i] * 2 * side_size, size);
+            }
+        }
+}
+
+/* A step is the keys or the values of one head. */
+static void sampled_memory_gradients(const void *job, int first, int last, int thread) {
+    const Attention *call = job;
+    const Tree *tree = call->tree;
     size_t size = tree->size, rows = tree->query_starts[tree->blocks] * tree->heads, side_size = tree->kv_heads * size;
     size_t group = tree->heads / tree->kv_heads;
-    float (*grad_scores)[MOST_DRAWN] = malloc(sizeof *grad_scores * rows), scale = 1 / sqrtf(size);
-    if (!grad_scores) return 1;
-#pragma omp parallel num_threads(threads)
-    FLUSHING {
-#pragma omp for collapse(2) schedule(dynamic, 64)
-        for (size_t head = 0; head < (size_t)tree->kv_heads; head++)
-            for (size_t query = 0; query < rows / tree->heads; query++)
-                for (size_t member = 0; member < group; member++) {
-                    size_t row = query * tree->heads + head * group + member;
-                    const Sample *sample = samples + row;
-                    const float *keys = tree->memory + head * size, *values = keys + side_size;
-                    float *by = grad_scores[row], total = 0, mean = 0;
-                    for (int i = 0; i < sample->count; i++) {
-                        by[i] = dot(incoming + row * size, values + sample->places[i] * 2 * side_size, size);
-                        total += sample->weights[i];
-                        mean += sample->weights[i] * by[i];
-                    }
-                    /* With the sample's own mean these add up to zero, and what all keys have in common cancels. */
-                    for (int i = 0; i < sample->count; i++) {
-                        by[i] = sample->weights[i] * (by[i] - mean / total) * scale;
-                        add_scaled(grad_query + row * size, by[i], keys + sample->places[i] * 2 * side_size, size);
-                    }
-                }
-#pragma omp for collapse(2)
-        for (size_t side = 0; side < 2; side++)
-            for (size_t head = 0; head < (size_t)tree->kv_heads; head++)
-                for (size_t first = head * group; first < rows; first += tree->heads)
-                    for (size_t row = first; row < first + group; row++) {
-                        const float *factors = side ? samples[row].weights : grad_scores[row];
-                        const float *from = (side ? incoming : tree->query) + row * size;
-                        float *to = grad_memory + side * side_size + head * size;
-                        for (int i = 0; i < samples[row].count; i++)
-                            add_scaled(to + samples[row].places[i] * 2 * side_size, factors[i], from, size);
-                    }
+    FLUSHING for (int step = first; step < last; step++) {
+        size_t side = step / tree->kv_heads, head = step % tree->kv_heads;
+        float *to = call->grad_memory + side * side_size + head * size;
+        for (size_t first_row = head * group; first_row < rows; first_row += tree->heads)
+            for (size_t row = first_row; row < first_row + group; row++) {
+                const Sample *sample = call->samples + row;
+                const float *factors = side ? sample->weights : call->grad_scores[row];
+                const float *from = (side ? call->incoming : tree->query) + row * size;
+                for (int i = 0; i < sample->count; i++)
+                    add_scaled(to + sample->places[i] * 2 * side_size, factors[i], from, size);
+            }
     }
-    free(grad_scores);
+}
+
+/* The backward pass over each row's sample of its keys. It adds to `grad_query` and `grad_memory`. */
+EXPORTED int kernel_attend_sampled(const Tree *tree, Sample *samples, const float *incoming, float *grad_query,
+                                   float *grad_memory, const Team *team) {
+    size_t queries = tree->query_starts[tree->blocks];
+    Attention call = {tree, incoming, grad_query, grad_memory, samples};
+    call.grad_scores = malloc(sizeof *call.grad_scores * queries * tree->heads);
+    if (!call.grad_scores) return 1;
+    parallel(team, tree->kv_heads * queries, 64, sampled_query_gradients, &call);
+    parallel(team, 2 * tree->kv_heads, 1, sampled_memory_gradients, &call);
+    free(call.grad_scores);
     return 0;
 }

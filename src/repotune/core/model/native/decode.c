@@ -1,39 +1,15 @@
-/* One forward pass of Llama, Qwen2 or Qwen3 with 8-bit weights. decoders/kernel.py calls it.
+/* One forward pass of Llama, Qwen2 or Qwen3 with quantised weights. decoders/kernel.py calls it.
  *
- * Weights and activations are quantised in blocks of 32 with a scale each, as in GGUF's Q8_0. A step of a few tokens
- * reads each weight once, so it costs little more than a step of one: that is what makes drafts pay. No sum depends on
- * how many tokens share a step, so drafts and caching never change a result.
+ * A step of a few tokens reads each weight once, so it costs little more than a step of one: that is what makes drafts
+ * pay. No sum depends on how many tokens share a step, or on the threads, so drafts and caching never change a result.
  */
-#include "vectors.h"
+#include "linear.h"
+#include "model.h"
+#include "shortlist.h"
 
-typedef struct {
-    const float *attention_norm, *qkv_bias, *qk_norm, *mlp_norm;
-    const Weights *qkv, *out, *gate_up, *down; /* a panel of gate_up is LANES gate rows, then their up rows */
-} Layer;
-
-typedef struct {
-    int32_t depth, hidden, heads, kv_heads, head_size, intermediate, vocabulary;
-    float epsilon;
-    const Layer *layers;
-    const float *final_norm;
-    const Weights *head;
-    const float *cos, *sin; /* [position][head_size / 2] */
-} Model;
-
-typedef struct {
-    half *cache; /* [layer][keys, values][kv_head][capacity * head_size]; keys as [tile][head_size][PANEL] */
-    int32_t capacity, start, count, outputs;
-} Feed;
+#define TOKENS_IN_A_TASK 4 /* of the work that is done token by token */
 
 enum { OUT_OF_MEMORY = 1, INTERRUPTED = 2 };
-
-int kernel_panel(void) { return PANEL; }
-
-int kernel_threaded(void) { return THREADED; }
-
-void kernel_pack(const float *matrix, int rows, int columns, Weights *to, int threads) {
-    pack(matrix, rows, columns, to, threads);
-}
 
 static void normalize(const float *from, const float *weight, int count, float epsilon, float *to) {
     float squares = 0;
@@ -41,25 +17,6 @@ static void normalize(const float *from, const float *weight, int count, float e
     for (int i = 0; i < count; i++) squares += from[i] * from[i];
     float scale = 1 / sqrtf(squares / count + epsilon);
     for (int i = 0; i < count; i++) to[i] = from[i] * scale * weight[i];
-}
-
-static void normalize_and_quantize(const Model *model, const float *state, const float *weight, Block *to) {
-    float normal[model->hidden];
-    normalize(state, weight, model->hidden, model->epsilon, normal);
-    quantize(normal, model->hidden, to);
-}
-
-/* y[tokens][rows] from x[tokens][columns] and w[rows][columns]. The threads share out the panels. */
-static void product(const Weights *w, int rows, int columns, const Block *x, int tokens, Ending ending, float *y) {
-    int blocks = columns / BLOCK, step = ending == GATE ? LANES : PANEL, width = rows / PANEL * step;
-    int tiles = (tokens + TOKENS - 1) / TOKENS;
-#pragma omp for schedule(static)
-    for (int panel = 0; panel < rows / PANEL; panel++)
-        for (int tile = 0; tile < tiles; tile++) {
-            int first = tokens * tile / tiles, count = tokens * (tile + 1) / tiles - first;
-            SPECIALIZED(count, TOKENS, product_tile, 1, w + (size_t)panel * blocks, x + (size_t)first * blocks,
-                        blocks, blocks, ending, y + (size_t)first * width + panel * step, width)
-        }
 }
 
 /* to[rows][PANEL] = a[rows][depth] times b[depth][PANEL], each with its own stride. */
@@ -75,14 +32,6 @@ INLINE void mix_tile(int rows, const float *a, int a_stride, const half *b, int 
         }
     }
     UNROLLED for (int row = 0; row < rows; row++) memcpy(to + row * to_stride, sum[row], sizeof sum[row]);
-}
-
-static half *keys_of(const Model *model, const Feed *feed, int layer, int kv_head) {
-    return feed->cache + ((size_t)layer * 2 * model->kv_heads + kv_head) * feed->capacity * model->head_size;
-}
-
-static half *values_of(const Model *model, const Feed *feed, int layer, int kv_head) {
-    return keys_of(model, feed, layer, model->kv_heads + kv_head);
 }
 
 /* Finish one token's queries, keys and values, and put the last two in the cache. */
@@ -136,128 +85,142 @@ static void attend(const Model *model, int layer, const Feed *feed, int kv_head,
     }
 }
 
-/* Rotates one tile of keys, [head_size][PANEL], by the angles of `shift` positions, which may be negative. */
-static void shift_tile(const Model *model, int shift, half *tile) {
-    int pairs = model->head_size / 2;
-    const float *cos = model->cos + (size_t)abs(shift) * pairs, *sin = model->sin + (size_t)abs(shift) * pairs;
-    for (int at = 0; at < pairs * PANEL; at += LANES) {
-        float cosine = cos[at / PANEL], sine = shift < 0 ? -sin[at / PANEL] : sin[at / PANEL];
-        floats first = widen(tile + at), second = widen(tile + pairs * PANEL + at);
-        narrow_all(first * cosine - second * sine, tile + at);
-        narrow_all(second * cosine + first * sine, tile + pairs * PANEL + at);
+/* The state of a pass. The tokens of all its feeds lie end to end. */
+typedef struct {
+    const Model *model;
+    const Feed *feeds;
+    int feed_count, tokens, layer;
+    int span;           /* the most positions that a token attends to, and room for a panel more */
+    int rows_in_a_task; /* of attention */
+    const float *norm;  /* the weights of the norm that comes next */
+    float *state, *qkv, *scores, *logits;
+    Block *blocks, *gated;
+} Pass;
+
+static void normalize_tokens(const void *job, int first, int last, int thread) {
+    const Pass *pass = job;
+    size_t hidden = pass->model->hidden;
+    float normal[hidden];
+    for (int t = first; t < last; t++) {
+        normalize(pass->state + t * hidden, pass->norm, hidden, pass->model->epsilon, normal);
+        quantize(normal, hidden, pass->blocks + t * hidden / BLOCK);
     }
 }
 
-/* Copies `count` keys from one cache's head to another's, and rotates them to their new positions. */
-static void move_keys(const Model *model, const half *from, int start, int count, half *to, int position) {
-    size_t size = model->head_size;
-    half tile[size * PANEL], row[2 * PANEL];
-    for (int done = 0; done < count;) {
-        int source = start + done, target = position + done, lane = target % PANEL;
-        int width = smaller(PANEL - lane, count - done);
-        const half *left = from + (size_t)(source / PANEL) * PANEL * size;
-        const half *right = source % PANEL + width > PANEL ? left + PANEL * size : left;
-        for (size_t i = 0; i < size; i++) {
-            memcpy(row, left + i * PANEL, sizeof(half) * PANEL);
-            memcpy(row + PANEL, right + i * PANEL, sizeof(half) * PANEL);
-            memcpy(tile + i * PANEL, row + source % PANEL, sizeof(half) * PANEL);
-        }
-        shift_tile(model, position - start, tile);
-        half *into = to + (size_t)(target / PANEL) * PANEL * size;
-        if (width == PANEL) memcpy(into, tile, sizeof tile);
-        else
-            for (size_t i = 0; i < size; i++) memcpy(into + i * PANEL + lane, tile + i * PANEL, sizeof(half) * width);
-        done += width;
+static void remember_tokens(const void *job, int first, int last, int thread) {
+    const Pass *pass = job;
+    size_t width = pass->model->layers->qkv.rows;
+    for (int t = first; t < last; t++) {
+        const Feed *feed = pass->feeds;
+        int own = t;
+        while (own >= feed->count) own -= feed++->count;
+        remember(pass->model, pass->layer, feed, feed->start + own, pass->qkv + t * width);
     }
 }
 
-/* Copies the `count` tokens from `from->start` on to `to->start` in another cache. */
-void kernel_join(const Model *model, const Feed *to, const Feed *from, int threads) {
-    size_t size = model->head_size;
-#pragma omp parallel for collapse(2) num_threads(threads)
-    for (int layer = 0; layer < model->depth; layer++)
-        for (int head = 0; head < model->kv_heads; head++) {
-            move_keys(model, keys_of(model, from, layer, head), from->start, from->count,
-                      keys_of(model, to, layer, head), to->start);
-            memcpy(values_of(model, to, layer, head) + to->start * size,
-                   values_of(model, from, layer, head) + from->start * size, sizeof(half) * from->count * size);
-        }
+/* Returns the number of tasks that attention takes for each key head of a feed. */
+static int tasks_of(const Pass *pass, const Feed *feed) {
+    int rows = feed->count * (pass->model->heads / pass->model->kv_heads);
+    return (rows + pass->rows_in_a_task - 1) / pass->rows_in_a_task;
 }
 
-/* `state` holds the feeds' embeddings, [tokens][hidden], and is overwritten. If `interrupt` is given, another thread may
- * set it to end the pass at the next layer. Returns 0, OUT_OF_MEMORY or INTERRUPTED. */
-int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float *state, float *logits, int threads,
-                   const volatile int32_t *interrupt) {
-    int hidden = model->hidden, wide = model->intermediate, attended = model->heads * model->head_size;
-    int projected = attended + 2 * model->kv_heads * model->head_size, group = model->heads / model->kv_heads;
-    int tokens = 0, wanted = 0, span = 0, offsets[feed_count];
-    for (int f = 0; f < feed_count; f++) {
-        offsets[f] = tokens;
-        tokens += feeds[f].count;
-        wanted += feeds[f].outputs;
-        span = larger(span, feeds[f].start + feeds[f].count + PANEL);
+static void attend_tasks(const void *job, int first, int last, int thread) {
+    const Pass *pass = job;
+    const Model *model = pass->model;
+    for (int step = first; step < last; step++) {
+        const Feed *feed = pass->feeds;
+        size_t offset = 0;
+        int own = step;
+        for (; own >= tasks_of(pass, feed) * model->kv_heads; offset += feed++->count)
+            own -= tasks_of(pass, feed) * model->kv_heads;
+        int64_t tasks = tasks_of(pass, feed), task = own % tasks, rows = feed->count * (model->heads / model->kv_heads);
+        int first_row = rows * task / tasks, last_row = rows * (task + 1) / tasks;
+        attend(model, pass->layer, feed, own / tasks, first_row, last_row - first_row,
+               pass->qkv + offset * model->layers->qkv.rows, pass->scores + (size_t)thread * QUERIES * pass->span,
+               pass->blocks + offset * model->layers->out.columns / BLOCK);
     }
-    float *buffer = malloc(sizeof(float) * tokens * larger(wide, projected));
-    float *scores = malloc(sizeof(float) * threads * QUERIES * span);
-    Block *blocks = malloc(sizeof(Block) * tokens * larger(wide, larger(hidden, attended)) / BLOCK);
-    int failure = buffer && scores && blocks ? 0 : OUT_OF_MEMORY;
+}
 
-    if (!failure)
-#pragma omp parallel num_threads(threads)
-    {
-        for (int number = 0; number < model->depth; number++) {
-            const Layer *layer = model->layers + number;
-            if (interrupt) {
-#pragma omp single
-                failure = *interrupt ? INTERRUPTED : 0;
-                if (failure) break;
-            }
-#pragma omp for
-            for (size_t t = 0; t < (size_t)tokens; t++)
-                normalize_and_quantize(model, state + t * hidden, layer->attention_norm, blocks + t * hidden / BLOCK);
-            product(layer->qkv, projected, hidden, blocks, tokens, STORE, buffer);
-            for (int f = 0; f < feed_count; f++) {
-                const Feed *feed = feeds + f;
-                float *qkv = buffer + (size_t)offsets[f] * projected;
-#pragma omp for
-                for (int t = 0; t < feed->count; t++)
-                    remember(model, number, feed, feed->start + t, qkv + (size_t)t * projected);
-                if (number == model->depth - 1 && !wanted) continue;
-                int rows = feed->count * group; /* a task gets fewer rows where threads would otherwise stand idle */
-                int tasks = larger((rows + QUERIES - 1) / QUERIES, threads / model->kv_heads);
-                tasks = tasks > rows ? rows : tasks;
-#pragma omp for collapse(2) schedule(dynamic) nowait
-                for (int head = 0; head < model->kv_heads; head++)
-                    for (int task = 0; task < tasks; task++) {
-                        int first = (int64_t)rows * task / tasks, last = (int64_t)rows * (task + 1) / tasks;
-                        attend(model, number, feed, head, first, last - first, qkv,
-                               scores + (size_t)thread_number() * QUERIES * span,
-                               blocks + (size_t)offsets[f] * attended / BLOCK);
-                    }
-            }
-#pragma omp barrier
-            if (number == model->depth - 1 && !wanted) break; /* the keys and values are all that is kept */
-            product(layer->out, hidden, attended, blocks, tokens, ADD, state);
-#pragma omp for
-            for (size_t t = 0; t < (size_t)tokens; t++)
-                normalize_and_quantize(model, state + t * hidden, layer->mlp_norm, blocks + t * hidden / BLOCK);
-            product(layer->gate_up, 2 * wide, hidden, blocks, tokens, GATE, buffer);
-#pragma omp for
-            for (size_t t = 0; t < (size_t)tokens; t++) quantize(buffer + t * wide, wide, blocks + t * wide / BLOCK);
-            product(layer->down, hidden, wide, blocks, tokens, ADD, state);
+static void rescore_tokens(const void *job, int first, int last, int thread) {
+    const Pass *pass = job;
+    const Model *model = pass->model;
+    for (size_t t = first; t < (size_t)last; t++)
+        rescore(model, pass->state + t * model->hidden, pass->logits + t * model->head.rows);
+}
+
+static void fill_caches(Pass *pass, const Team *team) {
+    const Layer *layer = pass->model->layers + pass->layer;
+    pass->norm = layer->attention_norm;
+    parallel(team, pass->tokens, TOKENS_IN_A_TASK, normalize_tokens, pass);
+    apply(team, (Linear){&layer->qkv, pass->blocks, pass->tokens, STORE, pass->qkv});
+    parallel(team, pass->tokens, TOKENS_IN_A_TASK, remember_tokens, pass);
+}
+
+static void finish_layer(Pass *pass, const Team *team) {
+    const Layer *layer = pass->model->layers + pass->layer;
+    int tasks = 0;
+    for (int f = 0; f < pass->feed_count; f++) tasks += tasks_of(pass, pass->feeds + f) * pass->model->kv_heads;
+    parallel(team, tasks, 1, attend_tasks, pass);
+    apply(team, (Linear){&layer->out, pass->blocks, pass->tokens, ADD, pass->state});
+    pass->norm = layer->mlp_norm;
+    parallel(team, pass->tokens, TOKENS_IN_A_TASK, normalize_tokens, pass);
+    apply(team, (Linear){&layer->gate_up, pass->blocks, pass->tokens, GATE, NULL, pass->gated});
+    apply(team, (Linear){&layer->down, pass->gated, pass->tokens, ADD, pass->state});
+}
+
+/* Moves the wanted tokens' states, after the final norm, to the front, and computes their logits. */
+static void predict(Pass *pass, const Team *team) {
+    const Model *model = pass->model;
+    size_t hidden = model->hidden, outputs = 0, end = 0;
+    float scaled[hidden];
+    for (const Feed *feed = pass->feeds; feed < pass->feeds + pass->feed_count; feed++) {
+        end += feed->count;
+        for (size_t t = end - feed->outputs; t < end; t++, outputs++) {
+            float *normal = pass->state + outputs * hidden;
+            normalize(pass->state + t * hidden, model->final_norm, hidden, model->epsilon, normal);
+            for (size_t i = 0; i < hidden; i++) scaled[i] = normal[i] * (model->head_scales ? model->head_scales[i] : 1);
+            quantize(scaled, hidden, pass->blocks + outputs * hidden / BLOCK);
         }
-        size_t outputs = 0;
-        for (int f = 0; f < feed_count && !failure; outputs += feeds[f++].outputs) {
-            const float *first = state + (size_t)(offsets[f] + feeds[f].count - feeds[f].outputs) * hidden;
-#pragma omp for
-            for (size_t t = 0; t < (size_t)feeds[f].outputs; t++)
-                normalize_and_quantize(model, first + t * hidden, model->final_norm,
-                                       blocks + (outputs + t) * hidden / BLOCK);
-        }
-        product(model->head, model->vocabulary, hidden, blocks, outputs, STORE, logits);
     }
-    free(buffer);
-    free(scores);
-    free(blocks);
+    apply(team, (Linear){&model->head, pass->blocks, outputs, STORE, pass->logits});
+    if (model->head_rows) parallel(team, outputs, 1, rescore_tokens, pass);
+}
+
+static int run(Pass *pass, int has_outputs, const Team *team, const volatile int32_t *interrupt) {
+    for (; pass->layer < pass->model->depth; pass->layer++) {
+        if (interrupt && *interrupt) return INTERRUPTED;
+        fill_caches(pass, team);
+        if (pass->layer == pass->model->depth - 1 && !has_outputs) return 0; /* the caches are all that is kept */
+        finish_layer(pass, team);
+    }
+    predict(pass, team);
+    return 0;
+}
+
+/* `state` starts as the feeds' embeddings, [tokens][hidden], and ends with the wanted tokens' final states in its first
+ * rows. If `interrupt` is given, another thread may set it to end the pass at the next layer. Returns 0, OUT_OF_MEMORY
+ * or INTERRUPTED. */
+EXPORTED int kernel_forward(const Model *model, const Feed *feeds, int feed_count, float *state, float *logits,
+                            const Team *team, const volatile int32_t *interrupt) {
+    Pass pass = {model, feeds, feed_count, .state = state, .logits = logits};
+    int outputs = 0;
+    for (const Feed *feed = feeds; feed < feeds + feed_count; feed++) {
+        pass.tokens += feed->count;
+        pass.span = larger(pass.span, feed->start + feed->count + PANEL);
+        outputs += feed->outputs;
+    }
+    /* A task gets fewer rows where threads would otherwise stand idle. */
+    pass.rows_in_a_task = larger(1, smaller(QUERIES, (pass.tokens * model->heads + team->threads - 1) / team->threads));
+    const Layer *layer = model->layers;
+    pass.qkv = malloc(sizeof(float) * pass.tokens * layer->qkv.rows);
+    pass.scores = malloc(sizeof(float) * team->threads * QUERIES * pass.span);
+    pass.blocks = malloc(sizeof(Block) * pass.tokens * larger(model->hidden, layer->out.columns) / BLOCK);
+    pass.gated = malloc(sizeof(Block) * pass.tokens * layer->down.columns / BLOCK);
+    int has_memory = pass.qkv && pass.scores && pass.blocks && pass.gated;
+    int failure = has_memory ? run(&pass, outputs > 0, team, interrupt) : OUT_OF_MEMORY;
+    free(pass.qkv);
+    free(pass.scores);
+    free(pass.blocks);
+    free(pass.gated);
     return failure;
 }

@@ -1,8 +1,9 @@
 /* All that differs between the kernel's builds. builds.toml lists them.
  *
  * dot4 adds to each lane the dot product of its four weights with four activations. Weights are stored plus OFFSET, and
- * each sum starts from minus what that adds. `whole` widens the sums of RUN activations to 32 bits.
+ * each sum starts from minus what that adds. `whole` widens the sums of a block to 32 bits.
  */
+#pragma once
 #include <stdint.h>
 #include <string.h>
 
@@ -38,6 +39,9 @@ INLINE floats widen(const half *from) { return (floats)vcvt_f32_f16(vreinterpret
 INLINE half narrow(float value) { return vget_lane_u16(vreinterpret_u16_f16(vcvt_f16_f32(vdupq_n_f32(value))), 0); }
 INLINE void narrow_all(floats values, half *to) { vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32((float32x4_t)values))); }
 INLINE unsigned lanes_set(ints mask) { return vaddvq_s32((int32x4_t)(mask & (ints){1, 2, 4, 8})); }
+#ifdef __ARM_FEATURE_MATMUL_INT8
+#define I8MM
+#endif
 #define FLUSHING /* subnormal numbers cost nothing here */
 
 #else
@@ -60,20 +64,19 @@ INLINE half narrow(float value) { return _cvtss_sh(value, 0); }
 
 #define OFFSET 128 /* x86 wants one side unsigned */
 
+#if defined __AMX_INT8__ || defined __AMXINT8__
+#define AMX
+#endif
+
 #if defined __AVX512VNNI__
 INLINE ints dot4(ints sum, ints w, ints x) { return (ints)_mm512_dpbusd_epi32((bytes)sum, (bytes)w, (bytes)x); }
 #elif defined __AVXVNNI__
 INLINE ints dot4(ints sum, ints w, ints x) { return (ints)_mm256_dpbusd_avx_epi32((bytes)sum, (bytes)w, (bytes)x); }
 #else
-/* Each lane is two sums of 16 bits, one for each pair of the four. Widening them only after a run of activations
- * saves nearly half of the multiplications. They may wrap around on the way, and `top_of` in vectors.h makes them end
- * within range. The longer the run, the coarser the activations: only training can afford a whole block. */
+/* Each lane is two sums of 16 bits, one for each pair of the four. Widening them only after a whole block saves nearly
+ * half of the multiplications. They may wrap around on the way, and blocks.h chooses scales that make them end within
+ * range. */
 #define SHORT_SUMS
-#ifdef TRAINING
-#define RUN 32
-#else
-#define RUN 16
-#endif
 INLINE ints dot4(ints sum, ints w, ints x) {
     sum = (ints)X86(add_epi16)((bytes)sum, X86(maddubs_epi16)((bytes)w, (bytes)x));
     __asm__("" : "+v"(sum)); /* or gcc would reorder the sums, and run out of registers */
@@ -90,16 +93,6 @@ INLINE ints negated(ints sum) { return (ints)X86(sub_epi16)((bytes){0}, (bytes)s
 #endif
 
 #ifndef SHORT_SUMS
-#define RUN 32
 INLINE ints whole(ints sum) { return sum; }
 INLINE ints negated(ints sum) { return -sum; }
-#endif
-
-#ifdef _OPENMP
-int omp_get_thread_num(void); /* Apple's clang can compile OpenMP, but has no omp.h */
-#define THREADED 1
-INLINE int thread_number(void) { return omp_get_thread_num(); }
-#else
-#define THREADED 0
-INLINE int thread_number(void) { return 0; }
 #endif

@@ -1,43 +1,58 @@
-"""Loading the compiled kernel, and packing matrices for it. The kernel is optional: torch can do all its work."""
+"""Finding and loading the compiled kernel. Where torch is installed, it can do all of the kernel's work."""
 
 import ctypes
 import os
 import platform
 import tomllib
-from ctypes import c_void_p
+from ctypes import c_char_p, c_int32, c_void_p
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch.nn import functional
-
 from repotune.core.model.config import ModelConfig
+from repotune.core.model.native.cores import fast_cpus, thread_count
 
 BLOCK = 32
 """The number of weights that are quantised together, with one scale."""
 BUILDS: dict[str, dict[str, Any]] = tomllib.loads(Path(__file__).with_name("builds.toml").read_text("utf-8"))
 
-_BLOCK_BYTES = BLOCK + 2  # a byte for each weight, and a float16 scale
-_ROWS_PER_SLICE = 4096
 _BUILD_VARIABLE = "REPOTUNE_KERNEL"  # names the only build to try
-_TORCH_OPENMP = Path(torch.__file__).with_name("lib") / "libomp.dylib"
-_COMPILE_HINT = "Install gcc or clang, and then repotune again, or install one of its wheels"
+_COMPILE_HINT = "Install repotune again, with `--verbose` to see what the compiler says"
+
+
+class Team(ctypes.Structure):
+    """The `Team` of threads.h."""
+
+    _fields_ = (("threads", c_int32), ("fork", c_void_p))
+
+
+def own_team() -> Any:
+    """Return the argument that has a call run on the kernel's own threads."""
+    return ctypes.byref(Team(thread_count()))
 
 
 @cache
 def _opened_builds() -> dict[str, ctypes.CDLL | str]:
     """Return the builds that this processor can run, fastest first, each as a library or as the reason it has none."""
-    capabilities = torch.cpu.get_capabilities()
+    probe = _open("probe")
+    if isinstance(probe, str):
+        return {"probe": probe}
     only_build = os.environ.get(_BUILD_VARIABLE)
-    opened = {}
-    for name, build in BUILDS.items():
-        if only_build and name != only_build:
-            continue
-        if all(capabilities.get(feature) for feature in build["needs"]):
-            opened[name] = _open(name)
-    return opened
+    names = [name for name in BUILDS if name == only_build or not only_build]
+    return {name: _open_build(name) for name in names if _has_features(probe, BUILDS[name]["needs"])}
+
+
+def _has_features(probe: ctypes.CDLL, features: list[str]) -> bool:
+    return all(probe.probe_has(feature.encode()) for feature in features)
+
+
+def _open_build(name: str) -> ctypes.CDLL | str:
+    library = _open(name)
+    if not isinstance(library, str):
+        cpus = fast_cpus()
+        library.kernel_keep_to((c_int32 * len(cpus))(*cpus), len(cpus))
+    return library
 
 
 def _open(name: str) -> ctypes.CDLL | str:
@@ -45,25 +60,22 @@ def _open(name: str) -> ctypes.CDLL | str:
     if spec is None:
         return f"it was not compiled when repotune was installed. {_COMPILE_HINT}"
     try:
-        if platform.system() == "Darwin" and _TORCH_OPENMP.exists():  # setup.py has left its symbols open
-            ctypes.CDLL(str(_TORCH_OPENMP), ctypes.RTLD_GLOBAL)
-        library = ctypes.CDLL(spec.origin)
+        return ctypes.CDLL(spec.origin)
     except OSError as error:
         return f"it cannot be loaded ({error}). {_COMPILE_HINT}"
-    if not hasattr(library, "kernel_join"):
-        return f"it was compiled from older source. {_COMPILE_HINT}"
-    return library
 
 
 def usable_builds() -> dict[str, ctypes.CDLL]:
     return {name: library for name, library in _opened_builds().items() if not isinstance(library, str)}
 
 
+def fastest_build() -> str:
+    return next(iter(usable_builds()))
+
+
 def why_no_kernel() -> str | None:
     if usable_builds():
         return None
-    if platform.system() == "Windows":
-        return "it is not built for Windows. It runs under WSL"
     reasons = list(_opened_builds().values())
     if reasons:
         return str(reasons[-1])
@@ -73,36 +85,13 @@ def why_no_kernel() -> str | None:
     return "this processor has neither AVX2 nor ARM's dot-product instructions"
 
 
-def is_threaded() -> bool:
-    """Return whether there is a kernel that was compiled with OpenMP."""
-    return any(library.kernel_threaded() for library in usable_builds().values())
-
-
 def can_run(config: ModelConfig) -> bool:
     return bool(usable_builds()) and config.hidden % BLOCK == 0 and config.head_size % BLOCK == 0
 
 
-def packed(library: ctypes.CDLL, matrix: torch.Tensor) -> torch.Tensor:
-    """Return the matrix in 8 bits, laid out for this build, and padded with zeros to whole blocks both ways."""
-    rows = whole_blocks(matrix.shape[0])
-    columns = whole_blocks(matrix.shape[1])
-    blocks = torch.empty(rows, columns // BLOCK * _BLOCK_BYTES, dtype=torch.uint8)
-    # The matrix goes a slice at a time, so that the head never has a whole float32 copy.
-    for start in range(0, rows, _ROWS_PER_SLICE):
-        float_rows = padded(matrix[start : start + _ROWS_PER_SLICE]).float().contiguous()
-        source = c_void_p(float_rows.data_ptr())
-        target = c_void_p(blocks[start].data_ptr())
-        library.kernel_pack(source, len(float_rows), columns, target, torch.get_num_threads())
-    return blocks
-
-
-def whole_blocks(size: int) -> int:
-    """Round `size` up to a multiple of `BLOCK`."""
-    return (size + BLOCK - 1) // BLOCK * BLOCK
-
-
-def padded(matrix: torch.Tensor) -> torch.Tensor:
-    """Return the matrix with zeros up to whole blocks of rows and columns."""
-    rows, columns = matrix.shape
-    padding = (0, whole_blocks(columns) - columns, 0, whole_blocks(rows) - rows)
-    return functional.pad(matrix, padding) if any(padding) else matrix
+def processor_name() -> str:
+    probe = _open("probe")
+    if isinstance(probe, str):
+        return platform.machine()
+    probe.probe_name.restype = c_char_p
+    return str(probe.probe_name().decode("ascii", "replace")).strip() or platform.machine()

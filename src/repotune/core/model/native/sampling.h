@@ -4,6 +4,7 @@
  * proportion to its size, and then weighs 1/DRAWS. So sums over the sample are right on average, and where a few entries
  * have most of the total, their noise is far below that of a batch.
  */
+#pragma once
 #include "vectors.h"
 
 #define DRAWS 48

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from repotune.core.model.native.library import BLOCK, usable_builds
+from repotune.core.model import torch_private
+from repotune.core.model.native.library import BLOCK, Team, fastest_build, usable_builds
 
 # A layer's gradient is sampled only if less than this share of its attention lies in small weights. Where attention is
 # spread more thinly, a sample is too noisy.
@@ -47,7 +48,7 @@ class _CTree(ctypes.Structure):
 
 def library() -> ctypes.CDLL:
     """Return the fastest build that this processor can run."""
-    return next(iter(usable_builds().values()))
+    return usable_builds()[fastest_build()]
 
 
 def takes(tensor: torch.Tensor) -> bool:
@@ -61,7 +62,9 @@ def call(name: str, *arguments: Any) -> None:
     # This list keeps the contiguous copies alive during the call.
     contiguous = [value.contiguous() if isinstance(value, torch.Tensor) else value for value in arguments]
     c_arguments = [c_void_p(value.data_ptr()) if isinstance(value, torch.Tensor) else value for value in contiguous]
-    failed = getattr(library(), f"kernel_{name}")(*c_arguments, torch.get_num_threads())
+    # torch's threads spin for a while after each operation, and would take the cores from the kernel's own.
+    team = Team(torch.get_num_threads(), torch_private.thread_fork())
+    failed = getattr(library(), f"kernel_{name}")(*c_arguments, ctypes.byref(team))
     if failed:
         raise torch.OutOfMemoryError
 

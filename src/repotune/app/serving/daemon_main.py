@@ -1,0 +1,11 @@
+"""The daemon's process. The garbage collector is off while it imports, which would otherwise take a fifth longer."""
+
+import gc
+
+if __name__ == "__main__":
+    gc.disable()
+    from repotune.app.serving.daemon import Patience, main
+
+    gc.freeze()
+    gc.enable()
+    main(Patience())

@@ -1,0 +1,68 @@
+"""`lsp`: the language server of one editor, in the daemon or in a process of its own."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from uuid import uuid4
+
+from repotune.app.serving import wiring
+from repotune.app.serving.choosing import for_workspace, model_name
+from repotune.app.serving.services import Served, load_in_background
+from repotune.core.config.reading import read_settings
+from repotune.core.config.settings import Settings
+from repotune.core.runs.opening import model_folder
+from repotune.serve.daemon.messages import EditorOptions
+from repotune.serve.local_suggester import LocalSuggester
+from repotune.serve.protocols.lsp import EditorServer
+from repotune.serve.service import Service
+
+OpenProject = Callable[[Served, Settings], Future[Service]]
+
+
+def editor_server(options: EditorOptions, open_project: OpenProject) -> EditorServer:
+    """Given neither a model nor a repository, the server goes by the workspace that the editor names."""
+    settings = _settings_of(options)
+    name = _from_folder(options.model, options.folder)
+    repositories = [Path(options.folder, path) for path in options.repositories]
+    service: Future[Service] | None = None
+    if name:  # a mistake in the name ends the command, which is not possible once an editor has been answered
+        model_folder(name)
+    if name or repositories:
+        served = Served(model_name(name, repositories, settings), repositories, is_personal=True)
+        service = open_project(served, settings)
+
+    def open_suggester(folders: Sequence[Path]) -> LocalSuggester:
+        return LocalSuggester(service or open_project(for_workspace(folders, settings), settings), uuid4().hex)
+
+    server = EditorServer(open_suggester, repositories)
+    for extension in wiring.server_extensions():
+        extension.extend_lsp(server)
+    return server
+
+
+def serve_alone(options: EditorOptions) -> None:
+    services = []
+
+    def open_project(served: Served, settings: Settings) -> Future[Service]:
+        services.append(load_in_background(served, settings))
+        return services[-1]
+
+    editor_server(options, open_project).start_io()
+    for service in services:
+        if service.done():
+            service.result().close()
+
+
+def _settings_of(options: EditorOptions) -> Settings:
+    config = Path(options.folder, options.config) if options.config else None
+    settings = read_settings(Settings, config, options.flags)
+    head = settings.draft.head and Path(options.folder, settings.draft.head)
+    draft = settings.draft.model_copy(update={"head": head})
+    return settings.model_copy(update={"base": _from_folder(settings.base, options.folder), "draft": draft})
+
+
+def _from_folder(name: str | None, folder: str) -> str | None:
+    """Return a model's name as it is meant in the editor's folder, which is not the daemon's."""
+    if name and (name.startswith(".") or Path(folder, name).exists()):
+        return str(Path(folder, name).resolve())
+    return name
