@@ -79,7 +79,7 @@ def test_editors_that_start_at_once_share_one_daemon_and_each_project_has_its_in
 def test_an_editor_goes_on_with_its_latest_text_after_the_daemon_has_ended(served, cli, ending):
     with Editor(*served) as editor:
         assert editor.suggestions() == ["ne:"]
-        editor.type("\n" + TYPED)
+        editor.type(TYPED.replace("is No", "is Non"))
         old = daemon()
         if ending == "stop":
             assert cli("stop")[1] == "The daemon has stopped.\n"
@@ -93,7 +93,7 @@ def test_an_editor_goes_on_with_its_latest_text_after_the_daemon_has_ended(serve
         if ending == "stop":
             assert cli("status")[1] == cli("stop")[1] != ""
             assert json.loads(cli("status", "--json")[1]) == {"running": False}
-        assert editor.suggestions(line=3) == ["ne:"]
+        assert editor.suggestions(character=19) == ["e:"]
         assert daemon() != old
 
 
@@ -136,8 +136,9 @@ def test_projects_share_weights_and_caches_which_go_with_the_last_of_them(base, 
     projects.leave("a")
     projects.free_unused(60)
     assert len(projects) == 2
-    projects.free_unused(0)
-    assert (len(projects), index()) == (1, None) and model() is not None
+    wait_until(lambda: projects._host.worker.scheduler.is_idle)
+    wait_until(lambda: projects.free_unused(0) or index() is None)
+    assert len(projects) == 1 and model() is not None
     projects.leave("b")
     wait_until(lambda: projects.free_unused(0) or model() is None)
 

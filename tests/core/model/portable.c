@@ -25,6 +25,13 @@ static float *numbers(size_t length, float largest) {
     return made;
 }
 
+/* Trained weights are mostly far smaller than the largest of their block. */
+static float *weights(size_t length) {
+    float *made = numbers(length, 1), *factors = numbers(length, 0.3f);
+    for (size_t i = 0; i < length; i++) made[i] *= factors[i];
+    return made;
+}
+
 static void show(const char *name, const float *values, size_t length) {
     printf("%s:", name);
     for (size_t i = 0; i < length; i++) printf(" %.7g", values[i]);
@@ -41,11 +48,11 @@ static int whole_blocks(int length) { return (length + BLOCK - 1) / BLOCK * BLOC
 
 #if defined DECODE
 static Matrix random_matrix(int rows, int columns, int bits) {
-    return packed(numbers(rows * columns, 0.2f), rows, columns, bits);
+    return packed(weights(rows * columns), rows, columns, bits);
 }
 
 static Layer random_layer(int bits) {
-    float *gate = numbers(wide * hidden, 0.2f), *up = numbers(wide * hidden, 0.2f), *both = calloc(2 * wide * hidden, 4);
+    float *gate = weights(wide * hidden), *up = weights(wide * hidden), *both = calloc(2 * wide * hidden, 4);
     for (int row = 0; row < wide; row += LANES) {
         memcpy(both + 2 * row * hidden, gate + row * hidden, 4 * LANES * hidden);
         memcpy(both + (2 * row + LANES) * hidden, up + row * hidden, 4 * LANES * hidden);

@@ -43,7 +43,7 @@ def with_header(data, name, **changes):
         (lambda data: with_header(data, UP, shape=[1 << 62, 1 << 62]), "cannot be read as weights"),
         (lambda data: with_header(data, UP, shape=[64, 96]), r"is \[64, 96\], not \[96, 64\]"),
         (lambda data: with_header(data, EMBEDDINGS, shape=[800, 32]), r"is \[800, 32\], not \[800, 64\]"),
-        (lambda data: with_header(data, UP, dtype="I32"), "stored as torch.int32"),
+        (lambda data: with_header(data, UP, dtype="I32"), "stored as I32"),
     ],
 )
 def test_a_file_that_is_cut_short_or_whose_header_lies_is_refused(folder, damage, message):

@@ -85,7 +85,7 @@ def test_arm_gives_the_same_numbers_from_either_compiler(compiled, program, sour
     expected = results(compiled(source, SANITIZED, "avx2"), USUAL)
     arm = program("aarch64-linux-gnu-gcc")
     emulator = [program("qemu-aarch64"), "-cpu", "neoverse-n1"]
-    as_apple = (program("clang"), "-O1", "-Wno-pass-failed", "--target=aarch64-linux-gnu")
+    as_apple = (program("clang"), "-O1", "--target=aarch64-linux-gnu")
     # gcc for ARM takes a quarter of a minute to optimise attention.c any further.
     for compiler in ((arm, "-Og"), as_apple):
         assert_alike(results(compiled(source, (*compiler, "-static"), "neon"), USUAL, emulator), expected)
@@ -126,17 +126,30 @@ def test_the_probe_agrees_with_linux():
         assert library._open("probe").probe_has(feature.encode()) == (feature.replace("-", "") in flags), feature
 
 
+@pytest.fixture
+def zig(pytestconfig, monkeypatch):
+    """zig takes minutes to build Windows' own libraries, so those are kept in pytest's cache."""
+    pytest.importorskip("ziglang")
+    if hasattr(pytestconfig, "cache"):
+        monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", str(pytestconfig.cache.mkdir("zig")))
+
+
+def test_the_kernel_compiles_for_windows_on_arm(zig, tmp_path):
+    compiler = [*ZIG, "-target", "aarch64-windows-gnu"]
+    for source in NATIVE.glob("*.c"):
+        command = SETUP["compile_command"]("i8mm", [source], tmp_path / f"{source.stem}.obj", compiler)
+        subprocess.run([*command, "-c", "-O0"], check=True)
+
+
 @pytest.mark.parametrize(
     ("target", "build", "magic"),
     [
         ("aarch64-macos", "i8mm", b"\xcf\xfa\xed\xfe"),
         ("x86_64-macos", "avx2", b"\xcf\xfa\xed\xfe"),
         ("x86_64-windows-gnu", "amx", b"MZ"),
-        ("aarch64-windows-gnu", "neon", b"MZ"),
     ],
 )
-def test_the_kernel_compiles_for_other_systems_as_setup_would_have_it(tmp_path, target, build, magic):
-    pytest.importorskip("ziglang")
+def test_the_kernel_compiles_for_other_systems_as_setup_would_have_it(zig, tmp_path, target, build, magic):
     for name, function in ((build, b"kernel_forward"), ("probe", b"probe_has")):
         file = tmp_path / f"{name}.pyd"
         command = SETUP["compile_command"](name, SETUP["sources_of"](name), file, [*ZIG, "-target", target])
@@ -145,12 +158,11 @@ def test_the_kernel_compiles_for_other_systems_as_setup_would_have_it(tmp_path, 
 
 
 @needs_avx2
-def test_windows_gives_the_same_numbers_on_its_own_threads(compiled, program, tmp_path, monkeypatch):
-    pytest.importorskip("ziglang")
+def test_windows_gives_the_same_numbers_on_its_own_threads(zig, compiled, program, tmp_path, monkeypatch):
     wine = program("wine64", "/usr/lib/wine/wine64", "wine")
     for name, value in {"WINEPREFIX": tmp_path / "wine", "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree="}.items():
         monkeypatch.setenv(name, str(value))
-    for_windows = compiled("decode", (*ZIG, "-target", "x86_64-windows-gnu", "-O1", "-Wno-pass-failed"), "avx2")
+    for_windows = compiled("decode", (*ZIG, "-target", "x86_64-windows-gnu", "-O1"), "avx2")
     assert_alike(results(for_windows, USUAL, [wine]), results(compiled("decode", SANITIZED, "avx2"), USUAL))
 
 

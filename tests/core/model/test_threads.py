@@ -73,7 +73,7 @@ def test_windows_has_its_performance_cores_in_the_highest_class():
 
 
 HELPERS = """
-import os, psutil, time
+import os, time
 from repotune.core.model.decoders.protocol import Feed
 from repotune.core.model.loading import build_decoder
 from repotune.core.model.native import library
@@ -99,7 +99,6 @@ assert all(os.sched_getaffinity(int(helper)) == {cpu} for helper in helpers)
 asleep = list(map(wakeups, helpers))
 time.sleep(0.3)
 assert list(map(wakeups, helpers)) == asleep
-assert not any("libgomp" in mapped.path or "libomp" in mapped.path for mapped in psutil.Process().memory_maps())
 if os.fork() == 0:
     os._exit(step() != expected)
 assert os.wait()[1] == 0

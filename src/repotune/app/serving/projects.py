@@ -60,6 +60,7 @@ class Projects:
     def __init__(self) -> None:
         self._host = Host(Worker(_MAX_WAITING, MAX_RUNNING))
         self._projects: dict[Hashable, _Project] = {}
+        self._has_just_freed = False
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -90,13 +91,14 @@ class Projects:
                 for key, project in list(self._projects.items())
                 if not project.editors and project.service.done() and time.monotonic() - project.last_left >= seconds
             ]
-        if not unused:
-            return
+        needs_collecting = self._has_just_freed or bool(unused)  # a project's threads take a moment to let go of it
+        self._has_just_freed = bool(unused)
         while unused:
             log.info("Freeing %s.", ", ".join(unused[-1].describe()["folders"]) or unused[-1].served.name)
             unused.pop().close()
-        gc.collect()
-        give_back_memory()
+        if needs_collecting:
+            gc.collect()
+            give_back_memory()
 
     def describe(self) -> list[dict[str, Any]]:
         with self._lock:

@@ -21,6 +21,7 @@ _SPARE_TOKENS = 128  # so that a cache suits the requests that follow
 _CAPACITY_STEP_TOKENS = 256
 _BLOCK_STEP_TOKENS = 64
 _SHARE_OF_JOINED_PROMPTS = 1 / 3
+_SHORT_TOKENS = 512
 
 
 @dataclass
@@ -151,13 +152,15 @@ class CachePool:
         return new
 
     def _least_missed(self, free: list[Cache], spares_unasked: bool) -> Cache:
-        """A joined prompt is quickly made again from its blocks, so many of those go before any block that was used."""
+        """A joined prompt is quickly made again from its blocks, and short blocks are soon outdated or read again."""
         if free[0] is self._guess:
             return free[0]
         candidates = [] if spares_unasked else [cache for cache in free if self._entries[cache].is_unasked]
         joined_tokens = sum(entry.capacity for entry in self._entries.values() if entry.blocks)
         if joined_tokens > _SHARE_OF_JOINED_PROMPTS * self.budget_tokens:
             candidates += [cache for cache in free if self._entries[cache].blocks]
+        older = free[: len(free) // 2]
+        candidates += [cache for cache in older if self._entries[cache].capacity < _SHORT_TOKENS]
         return (candidates or free)[0]
 
     def _renew_or_drop(self, cache: Cache, min_capacity: int, max_capacity: float) -> bool:

@@ -8,6 +8,7 @@
 
 #ifdef __clang__ /* it would take gcc's count for an order, and unroll before it knows the true one */
 #define UNROLLED _Pragma("clang loop unroll(full)")
+#pragma clang diagnostic ignored "-Wpass-failed" /* a hint that it cannot follow does no harm */
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
