@@ -34,8 +34,12 @@ def own_machine() -> str:
 
 
 def needs_zig() -> bool:
-    """Microsoft's compiler lacks the vector types that the kernel is written in."""
-    return "CC" not in os.environ and (sys.platform == "win32" or shutil.which("cc") is None)
+    """Microsoft's compiler lacks the vector types that the kernel is written in, and a Mac's `cc` may be a stub."""
+    if "CC" in os.environ:
+        return False
+    if sys.platform == "win32" or shutil.which("cc") is None:
+        return True
+    return subprocess.run(["cc", "--version"], capture_output=True).returncode != 0
 
 
 def own_compiler() -> list[str]:
@@ -71,6 +75,9 @@ class BuildKernels(build_ext):
     def run(self) -> None:
         self.parallel = os.cpu_count()
         super().run()
+        for pattern in _BY_PRODUCTS:
+            for file in Path(self.build_lib).rglob(pattern):
+                file.unlink()
 
     def build_extension(self, extension: Extension) -> None:
         build = extension.name.rpartition("_kernel_")[2]
@@ -80,9 +87,6 @@ class BuildKernels(build_ext):
             subprocess.run(compile_command(build, sources_of(build), target), check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             raise CompileError(f"The {build} kernel did not compile: {error}") from error
-        for pattern in _BY_PRODUCTS:
-            for file in target.parent.glob(pattern):
-                file.unlink(missing_ok=True)
 
 
 def kernel_options(is_optional: bool) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from repotune.core.corpus.document import Hole
 from repotune.core.corpus.languages import Languages
 from repotune.core.engine.completer import Completer, Options
 from repotune.core.progress import bar, show_notes
-from repotune.core.prompt.reading import EACH_LINE_ANEW, IN_BLOCKS, WHOLE
+from repotune.core.prompt.reading import EACH_LINE_ANEW, IN_BLOCKS, WHOLE, Reading
 from repotune.evaluate.cursors import right_by_cursor
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.holes import headline_holes, whole_line
@@ -44,19 +44,36 @@ def score_line(completer: Completer, line: Hole) -> LineScore:
 
 
 def show(title: str, scores: dict[str, list[LineScore]]) -> None:
-    reference = scores[REFERENCE]
+    """The first system is the one that the others are compared with."""
+    reference = next(iter(scores.values()))
     commits = [score.commit for score in reference]
     tokens_per_line = fmean(score.tokens for score in reference)
     print(f"{title}: {len(reference)} lines of {len(set(commits))} commits")
     for name, own in scores.items():
         loss = fmean(score.nats for score in own) / tokens_per_line
         text = f"  {name}: loss {loss:.3f}, exact match {fmean(score.share_exact for score in own):.1%}"
-        if name != REFERENCE:
+        if own is not reference:
             pairs = list(zip(own, reference, strict=True))
             losses = bootstrap([(ours.nats - theirs.nats) / tokens_per_line for ours, theirs in pairs], commits)
             matches = bootstrap([ours.share_exact - theirs.share_exact for ours, theirs in pairs], commits)
             text += f"; {in_nats(losses)} nats, {in_points(matches)} points"
         print(text, flush=True)
+
+
+def compare(systems: dict[str, tuple[Completer, Reading]], arguments: argparse.Namespace) -> None:
+    pooled: dict[str, list[LineScore]] = {name: [] for name in systems}
+    for repository in arguments.repositories:
+        eval_set = EvalSet.draw(replayed(repository, arguments.since), Languages(), arguments.lines, seed=0)
+        lines = list(map(whole_line, headline_holes(*eval_set.clusters)))
+        completers = {name: with_reading(*system, eval_set.codebase) for name, system in systems.items()}
+        with bar(repository.name, len(lines)) as advance:
+            for number, line in enumerate(lines, 1):
+                for name, completer in completers.items():
+                    pooled[name].append(score_line(completer, line))
+                advance(number, "")
+        show(repository.name, {name: scores[-len(lines) :] for name, scores in pooled.items()})
+    if len(arguments.repositories) > 1:
+        show("All together", pooled)
 
 
 def main() -> None:
@@ -69,19 +86,7 @@ def main() -> None:
     show_notes()
     loaded = open_completer(arguments.model)
     readings = {REFERENCE: EACH_LINE_ANEW} | {name: READINGS[name] for name in arguments.readings}
-    pooled: dict[str, list[LineScore]] = {name: [] for name in readings}
-    for repository in arguments.repositories:
-        eval_set = EvalSet.draw(replayed(repository, arguments.since), Languages(), arguments.lines, seed=0)
-        lines = list(map(whole_line, headline_holes(*eval_set.clusters)))
-        completers = {name: with_reading(loaded, reading, eval_set.codebase) for name, reading in readings.items()}
-        with bar(repository.name, len(lines)) as advance:
-            for number, line in enumerate(lines, 1):
-                for name, completer in completers.items():
-                    pooled[name].append(score_line(completer, line))
-                advance(number, "")
-        show(repository.name, {name: scores[-len(lines) :] for name, scores in pooled.items()})
-    if len(arguments.repositories) > 1:
-        show("All together", pooled)
+    compare({name: (loaded, reading) for name, reading in readings.items()}, arguments)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,7 @@
 import argparse
 from pathlib import Path
 
-import torch
-
-from repotune.core.config.sections import CorpusSettings
+from repotune.core.config.sections import CorpusSettings, Precision
 from repotune.core.corpus.document import Corpus
 from repotune.core.corpus.scan import scan
 from repotune.core.engine.assembly import make_completer, untuned_layout
@@ -19,7 +17,7 @@ from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.reading import Reading
 from repotune.core.runs.layouts import trained_layout
 
-CPU = torch.device("cpu")
+CPU = "cpu"
 
 
 def add_repositories(parser: argparse.ArgumentParser) -> None:
@@ -31,10 +29,10 @@ def replayed(repository: Path, since: str) -> Corpus:
     return scan([repository], CorpusSettings(), since)
 
 
-def open_completer(name: str) -> Completer:
+def open_completer(name: str, precision: Precision = "auto") -> Completer:
     """Load a hub model or a model folder, in the layout that it is served in."""
     folder = locate(name)
-    model = load_model(folder, CPU)
+    model = load_model(folder, CPU, precision)
     return make_completer(model, trained_layout(folder) or untuned_layout(model, name, CPU))
 
 

@@ -108,7 +108,13 @@ def test_serving_needs_neither_torch_nor_transformers(command, fitted, repo, tmp
 def test_the_light_install_names_the_command_that_adds_training(light, fitted, repo, tmp_path):
     (tmp_path / "typed.py").write_text(TYPED)
     in_floats = ["complete", fitted.folder, "typed.py:3:19", "--dtype", "float32"]
-    for arguments in (["fit", repo], ["refresh", fitted.folder], ["eval", fitted.folder], ["pretrain", "--preset", "tiny"], in_floats):
+    for arguments in (
+        ["fit", repo],
+        ["refresh", fitted.folder],
+        ["eval", fitted.folder],
+        ["pretrain", "--preset", "tiny"],
+        in_floats,
+    ):
         done = run(light, *arguments, cwd=tmp_path)
         assert done.returncode == 2 and "only serves" in done.stderr and " install " in done.stderr, done.stderr
     assert not (tmp_path / "runs").exists()

@@ -192,7 +192,7 @@ def test_scores_on_other_code_change_nothing(won, cli, tmp_path):
 
 
 def test_an_upstream_is_asked_for_the_base_and_prompted_for_it(lost, base, capsys, monkeypatch):
-    monkeypatch.setattr("repotune.app.serving.loading.UpstreamEngine", lambda *given: given)
+    monkeypatch.setattr("repotune.core.engine.upstream.UpstreamEngine", lambda *given: given)
     show_notes()
     model = load_for_upstream(open_serving(lost.folder), Upstream("http://127.0.0.1:1", None))
     assert f"The upstream must hold the base, {base}" in capsys.readouterr().err

@@ -109,6 +109,38 @@ def test_a_newer_install_takes_over_and_the_older_ones_editors_follow(served, tm
             assert daemon() == new and new.environ()["PYTHONPATH"] == str(tmp_path)
 
 
+def test_an_editor_with_other_surroundings_is_served_alone_or_by_a_new_daemon(served):
+    otherwise = os.environ | {"OMP_NUM_THREADS": "2"}
+    with Editor(*served), Editor(*served, env=otherwise, stderr=subprocess.PIPE) as other:
+        assert b"OMP_NUM_THREADS" in other.process.stderr.readline()
+        assert other.suggestions() == ["ne:"]
+        assert [project["editors"] for project in client.status()["projects"]] == [1]
+    wait_until(lambda: not daemon().net_connections("unix")[1:])
+    with Editor(*served, env=otherwise):
+        assert daemon().environ()["OMP_NUM_THREADS"] == "2"
+
+
+def test_a_config_that_is_broken_at_reconnecting_fails_requests_and_not_the_editor(served, tmp_path):
+    config = tiny.write_files(tmp_path, {"config.yaml": "seed: 1"}) / "config.yaml"
+    with Editor(*served, "-c", config) as editor:
+        client.stop()
+        wait_until(lambda: has_noticed(editor))
+        config.write_text("seed: [")
+        for _ in range(7):
+            assert "error" in editor.ask("workspace/executeCommand", command="repotune.why")
+        assert editor.ask("shutdown")["result"] is None
+
+
+def test_restarting_an_editor_takes_up_new_weights_in_the_same_folder(base, tmp_path):
+    model = shutil.copytree(base, tmp_path / "model")
+    with Editor(model, "--threshold", "0") as editor:
+        assert editor.suggestions() == ["ne:"]
+    tiny.model_folder(model, seed=3)
+    wait_until(lambda: not client.status()["projects"][0]["editors"])
+    with Editor(model, "--threshold", "0") as editor:
+        assert editor.suggestions() != ["ne:"]
+
+
 def test_an_idle_editor_is_let_go_and_the_daemon_then_exits(served):
     # It starts to count at once, so a connection keeps it until the editor has come.
     impatient = subprocess.Popen([sys.executable, "-c", IMPATIENT])

@@ -10,7 +10,6 @@ from itertools import count
 from types import SimpleNamespace
 
 import pytest
-import torch
 from scripted import believing, rewriting
 from serving import logged, running, service_for, wait_until
 
@@ -157,12 +156,13 @@ def test_a_model_is_loaded_onto_a_gpu_between_steps_and_a_failed_load_does_not_e
 
     monkeypatch.setattr(services, "_SECONDS_BETWEEN_LOOKS", 0.001)
     monkeypatch.setattr(services, "serving_of", lambda name: next(pointers))
-    monkeypatch.setattr(services, "choose_device", lambda name: torch.device("cuda"))
+    monkeypatch.setattr(services, "serving_device", lambda name: "cuda")
     monkeypatch.setattr(services, "_load", load)
+    monkeypatch.setattr(services, "_corpus_rules", lambda serving, asked: asked)
     service = service_for(believing(LINE))
     settings = repotune.Settings()
     tree = services._WorkingTrees([], settings.corpus, starts_from_the_run=True)
-    arguments = (services.Served("run"), settings, None, [(service, tree)], service.closed)
+    arguments = (services.Served("run"), settings, None, [(service, tree)], services.Host(service.worker))
     with running(service), logged() as lines:
         following = threading.Thread(target=services._follow_pointer, args=arguments)
         following.start()
@@ -170,6 +170,17 @@ def test_a_model_is_loaded_onto_a_gpu_between_steps_and_a_failed_load_does_not_e
     following.join()
     assert loads == ["engine", "engine"] and "CUDA out of memory" in lines[0]
     assert service.model.name == new.name
+
+
+def test_a_switch_takes_up_the_new_runs_rules(base, repo):
+    service = services.load_service(services.Served(str(base), [repo]), repotune.Settings())
+    wait_until(service.watcher.ready.is_set)
+    assert "app/module_1.py" in service.model.index.paths
+    stricter = repotune.Settings(corpus={"exclude": ["module_1.py"]}).corpus
+    services._switch(service, services._WorkingTrees([repo], stricter, True), repotune.load(base))
+    wait_until(service.watcher.ready.is_set)
+    assert len(service.model.index.paths) == 23 and "app/module_1.py" not in service.model.index.paths
+    service.close()
 
 
 def test_a_request_ends_on_its_own_model_while_another_with_more_markers_answers_later_ones():

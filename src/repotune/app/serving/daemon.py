@@ -20,7 +20,7 @@ from repotune.app.serving.projects import Projects
 from repotune.core.progress import log, show_notes
 from repotune.errors import RepotuneError
 from repotune.serve.daemon.listening import Door, only_door
-from repotune.serve.daemon.messages import EditorOptions, installed_at, log_file, receive, send
+from repotune.serve.daemon.messages import EditorOptions, installed_at, log_file, receive, send, surroundings
 from repotune.serve.daemon.session import converse
 
 
@@ -38,6 +38,7 @@ class Daemon:
         self._door = door
         self._patience = patience
         self._installed_at = installed_at()
+        self._surroundings = surroundings()
         self._version = version("repotune")
         self._projects = Projects()
         self._connections: set[Connection] = set()
@@ -80,8 +81,19 @@ class Daemon:
             send(connection, **self._describe())
         elif greeting["ask"] == "stop":
             self._leaving.set()
-        elif greeting["installed_at"] > self._installed_at:
-            log.info("A newer install of repotune takes over.")
+        else:
+            self._admit(greeting, connection)
+
+    def _admit(self, greeting: dict[str, Any], connection: Connection) -> None:
+        """Give way to a newer install. Give way to an editor with other surroundings too, unless others are here."""
+        is_newer = greeting["installed_at"] > self._installed_at
+        is_upgrade = is_newer and greeting["prefix"] == sys.prefix
+        asked = greeting["surroundings"]
+        differences = [name for name, own in self._surroundings.items() if asked.get(name, own) != own]
+        if differences and len(self._connections) > 1 and not is_upgrade:
+            send(connection, differs=differences[0])
+        elif differences or is_newer:
+            log.info("Another daemon takes over, since its %s is another.", "install" if is_newer else differences[0])
             self._leaving.set()
         elif not self._leaving.is_set():
             known = {field.name for field in fields(EditorOptions)}
@@ -90,7 +102,7 @@ class Daemon:
 
     def _answer_editor(self, options: EditorOptions, connection: Connection) -> None:
         try:
-            server = editor_server(options, partial(self._projects.open, connection))
+            server = editor_server(options, partial(self._projects.open, connection), self._projects.between_steps)
         except (RepotuneError, OSError) as error:
             send(connection, error=str(error))
             return

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from functools import partial
+from operator import call
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from repotune.app.serving import wiring
@@ -17,9 +20,11 @@ from repotune.serve.protocols.lsp import EditorServer
 from repotune.serve.service import Service
 
 OpenProject = Callable[[Served, Settings], Future[Service]]
+Undisturbed = Callable[[Callable[[], Any]], Any]
+"""A way to call a function while no model computes. Choosing the default base times the machine."""
 
 
-def editor_server(options: EditorOptions, open_project: OpenProject) -> EditorServer:
+def editor_server(options: EditorOptions, open_project: OpenProject, undisturbed: Undisturbed = call) -> EditorServer:
     """Given neither a model nor a repository, the server goes by the workspace that the editor names."""
     settings = _settings_of(options)
     name = _from_folder(options.model, options.folder)
@@ -28,11 +33,13 @@ def editor_server(options: EditorOptions, open_project: OpenProject) -> EditorSe
     if name:  # a mistake in the name ends the command, which is not possible once an editor has been answered
         model_folder(name)
     if name or repositories:
-        served = Served(model_name(name, repositories, settings), repositories, is_personal=True)
+        chosen = undisturbed(partial(model_name, name, repositories, settings))
+        served = Served(chosen, repositories, is_personal=True)
         service = open_project(served, settings)
 
     def open_suggester(folders: Sequence[Path]) -> LocalSuggester:
-        return LocalSuggester(service or open_project(for_workspace(folders, settings), settings), uuid4().hex)
+        loading = service or open_project(undisturbed(partial(for_workspace, folders, settings)), settings)
+        return LocalSuggester(loading, uuid4().hex)
 
     server = EditorServer(open_suggester, repositories)
     for extension in wiring.server_extensions():

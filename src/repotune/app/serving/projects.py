@@ -1,10 +1,11 @@
 """The daemon's projects. Editors with the same model, folders and settings share one, and an unused one is freed."""
 
 import gc
+import sys
 import threading
 import time
 from collections.abc import Hashable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,7 +59,9 @@ class _Project:
 
 class Projects:
     def __init__(self) -> None:
-        self._host = Host(Worker(_MAX_WAITING, MAX_RUNNING))
+        worker = Worker(_MAX_WAITING, MAX_RUNNING)
+        self._host = Host(worker)
+        self.between_steps = worker.call_between_steps
         self._projects: dict[Hashable, _Project] = {}
         self._has_just_freed = False
         self._lock = threading.Lock()
@@ -67,12 +70,20 @@ class Projects:
         return len(self._projects)
 
     def open(self, editor: Hashable, served: Served, settings: Settings) -> Future[Service]:
-        """Return a project's service, which may still be loading. One that has failed to load is tried again."""
+        """Return a project's service, which may still be loading.
+
+        One that no editor has open is loaded anew, so that restarting an editor takes up whatever has changed.
+        """
         folders = tuple(folder.resolve() for folder in served.repositories)
         key = (served.name, folders, settings.model_dump_json(exclude_unset=True))
         with self._lock:
-            if key not in self._projects or self._projects[key].has_failed:
-                self._projects[key] = _Project(served, load_in_background(served, settings, self._host))
+            old = self._projects.get(key)
+            if old is None or old.has_failed or (old.service.done() and not old.editors):
+                loading = load_in_background(served, settings, self._host)
+                self._projects[key] = _Project(served, loading)
+                if old:
+                    _close_after(loading, old)
+                    self._has_just_freed = True
             self._projects[key].editors.add(editor)
             return self._projects[key].service
 
@@ -98,6 +109,10 @@ class Projects:
             unused.pop().close()
         if needs_collecting:
             gc.collect()
+            if "torch" in sys.modules:
+                from repotune.core.model.device import release_memory
+
+                self.between_steps(release_memory)
             give_back_memory()
 
     def describe(self) -> list[dict[str, Any]]:
@@ -108,3 +123,13 @@ class Projects:
         with self._lock:
             for project in self._projects.values():
                 project.close()
+
+
+def _close_after(loading: Future[Service], old: _Project) -> None:
+    """The old project keeps the weights and caches until the new one has them. A future would keep it for ever."""
+
+    def close() -> None:
+        wait([loading])
+        old.close()
+
+    threading.Thread(target=close, name="closer", daemon=True).start()

@@ -124,8 +124,6 @@ def load_service(served: Served, settings: Settings, host: Host | None = None) -
 def _load(served: Served, serving: Serving | None, settings: Settings, shared: SharedModels) -> OpenModel:
     if serving and served.upstream:
         return load_for_upstream(serving, served.upstream)
-    if serving is None and served.name in (*SHAPES, settings.base):
-        locate(served.name, CHOOSE_A_BASE)
     if served.is_personal:
         model = load(served.name, serving, settings, shared, max_prompts=_PERSONAL_PROMPTS)
     else:
@@ -139,8 +137,11 @@ def _load_on(host: Host, served: Served, serving: Serving | None, settings: Sett
 
     Loading and serving both capture CUDA graphs, and only one capture may be under way. MPS is not thread-safe either.
     """
+    is_on_gpu = served.upstream is None and not is_cpu(serving_device(settings.device))
+    if serving is None and served.name in (*SHAPES, settings.base):
+        locate(served.name, CHOOSE_A_BASE)  # a download must not hold the worker up
     load_model = partial(_load, served, serving, settings, host.models)
-    if host.worker and not is_cpu(serving_device(settings.device)):
+    if host.worker and is_on_gpu:
         return host.worker.call_between_steps(load_model)
     return load_model()
 
@@ -190,6 +191,8 @@ def _follow_pointer(
         try:
             model = _load_on(host, served, serving, settings)
             for service, tree in services:
+                if tree.starts_from_the_run:
+                    tree = replace(tree, rules=_corpus_rules(serving, settings.corpus))
                 _switch(service, tree, model)
         except CancelledError:  # the server is stopping
             return
@@ -200,9 +203,10 @@ def _follow_pointer(
 
 
 def _switch(service: Service, tree: _WorkingTrees, model: OpenModel) -> None:
-    """The index of the working tree is kept, unless the new model's tokenizer is another."""
+    """The index of the working tree is kept, unless the new model has another tokenizer or other rules."""
     old_watcher = service.watcher
-    if old_watcher and model.completer.engine.tokenizer.fingerprint != service.engine.tokenizer.fingerprint:
+    has_new_tokens = model.completer.engine.tokenizer.fingerprint != service.engine.tokenizer.fingerprint
+    if old_watcher and (has_new_tokens or tree.rules != service.model.corpus_rules):
         service.watcher = tree.watch(model)
         old_watcher.stop()
     service.switch_to(_fed_by(service.watcher, model, tree.rules))

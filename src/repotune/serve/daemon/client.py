@@ -21,6 +21,7 @@ from repotune.serve.daemon.messages import (
     log_file,
     receive,
     send,
+    surroundings,
 )
 
 _DAEMON_MODULE = "repotune.app.serving.daemon_main"
@@ -34,17 +35,24 @@ class NoDaemon(RepotuneError):
     """The daemon does not answer, or cannot be started."""
 
 
-def open_editor(options: EditorOptions) -> Connection:
-    """Return a connection to a language server in the daemon, which is started or replaced if need be."""
+def open_editor(options: EditorOptions, is_returning: bool) -> Connection:
+    """Return a connection to a language server in the daemon, which is started or replaced if need be.
+
+    An editor that `is_returning` can no longer have a process of its own, so it takes the daemon as it finds it.
+    """
+    greeting = {"installed_at": installed_at(), "prefix": sys.prefix, "options": asdict(options)}
+    greeting["surroundings"] = {} if is_returning else surroundings()
     deadline = time.monotonic() + _START_SECONDS
     started: subprocess.Popen[bytes] | None = None
     while time.monotonic() < deadline:
         if connection := _connect():
             with suppress(EOFError, OSError):  # a daemon that is older, or is leaving, hangs up
-                send(connection, ask="lsp", installed_at=installed_at(), options=asdict(options))
+                send(connection, ask="lsp", **greeting)
                 reply = receive(connection)
                 if "error" in reply:
                     raise ConfigError(reply["error"])
+                if "differs" in reply:
+                    raise NoDaemon(f"The daemon serves other editors, whose {reply['differs']} is another.")
                 return connection
             connection.close()
         elif started is None or started.poll() == 0:  # it ends at once while an earlier one is still leaving
@@ -96,8 +104,8 @@ def _connect() -> Connection | None:
         connection: Connection = Client(record["address"])
         if not connection.poll(_ANSWER_SECONDS):
             raise NoDaemon("The daemon does not answer. `repotune stop` ends it.")
-        answer_challenge(connection, bytes.fromhex(record["key"]))
-        deliver_challenge(connection, bytes.fromhex(record["key"]))
+        answer_challenge(connection, bytes.fromhex(record["caller_key"]))
+        deliver_challenge(connection, bytes.fromhex(record["daemon_key"]))
         return connection
     return None
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Listener, answer_challenge, deliver_challenge
+from typing import cast
 
 from filelock import FileLock, Timeout
 
@@ -16,10 +17,27 @@ from repotune.serve.daemon.messages import address_file, daemon_folder
 _MAX_SOCKET_PATH_BYTES = 100
 _KEY_BYTES = 32
 _BACKLOG = 64
+_ANSWER_SECONDS = 10
+
+
+class _Impatient:
+    """A connection that gives up on a silent caller, who would otherwise keep the daemon from ever leaving."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.send_bytes = connection.send_bytes
+
+    def recv_bytes(self, max_bytes: int) -> bytes:
+        if not self._connection.poll(_ANSWER_SECONDS):
+            raise TimeoutError
+        return self._connection.recv_bytes(max_bytes)
 
 
 class Door:
-    """The socket lies in a private folder. A pipe has none, so each caller must also know a key from that folder."""
+    """The socket lies in a private folder. A pipe has none, so each end must also know a key from that folder.
+
+    The two keys differ, or an impostor could have one caller answer another's challenge.
+    """
 
     def __init__(self) -> None:
         socket_file = daemon_folder() / "socket"
@@ -27,9 +45,11 @@ class Door:
         fits = sys.platform != "win32" and len(os.fsencode(socket_file)) <= _MAX_SOCKET_PATH_BYTES
         # Given no address, the library makes up a pipe's name, or a socket in a private temporary folder.
         self._listener = Listener(str(socket_file) if fits else None, backlog=_BACKLOG)
-        self._key = secrets.token_bytes(_KEY_BYTES)
+        self._caller_key = secrets.token_bytes(_KEY_BYTES)
+        self._daemon_key = secrets.token_bytes(_KEY_BYTES)
+        keys = {"caller_key": self._caller_key.hex(), "daemon_key": self._daemon_key.hex()}
         self._address = self._listener.address
-        self._record = json.dumps({"address": self._address, "key": self._key.hex(), "pid": os.getpid()})
+        self._record = json.dumps({"address": self._address, "pid": os.getpid(), **keys})
         storage.write_text(address_file(), self._record)
 
     def accept(self) -> Connection:
@@ -37,8 +57,8 @@ class Door:
         return connection
 
     def check_key(self, connection: Connection) -> None:
-        deliver_challenge(connection, self._key)
-        answer_challenge(connection, self._key)
+        deliver_challenge(cast("Connection", _Impatient(connection)), self._caller_key)
+        answer_challenge(connection, self._daemon_key)
 
     @property
     def can_be_found(self) -> bool:
@@ -51,6 +71,7 @@ class Door:
     def close(self) -> None:
         with suppress(OSError):
             if self.can_be_found:
+                address_file().unlink()
                 self._listener.close()
 
 

@@ -10,6 +10,7 @@ import socket
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,16 @@ import platformdirs
 
 _PACKAGE = Path(__file__).parents[2]
 _MAX_GREETING_BYTES = 1 << 20
+_TELLING_VARIABLES = (
+    "CUDA_VISIBLE_DEVICES",
+    "HF_ENDPOINT",
+    "HF_HOME",
+    "HF_HUB_CACHE",
+    "HF_HUB_OFFLINE",
+    "OMP_NUM_THREADS",
+    "REPOTUNE_KERNEL",
+    "XDG_CACHE_HOME",
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +50,7 @@ def daemon_folder() -> Path:
 
 
 def address_file() -> Path:
-    """Return the file with the daemon's address, and the key that both ends must prove that they know."""
+    """Return the file with the daemon's address, and the keys that the two ends must prove that they know."""
     return daemon_folder() / "address.json"
 
 
@@ -54,8 +65,14 @@ def installed_at() -> int:
         for name in names:
             if "__pycache__" not in folder:
                 with suppress(OSError):  # an upgrade may be under way
-                    newest = max(newest, Path(folder, name).stat().st_ctime_ns)
+                    status = Path(folder, name).stat()
+                    newest = max(newest, status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns)
     return newest
+
+
+def surroundings() -> dict[str, Any]:
+    """Return what decides where a process finds models and how it runs them, by a name that the user knows."""
+    return {name: os.environ.get(name) for name in _TELLING_VARIABLES} | {"install": find_spec("torch") is not None}
 
 
 def send(connection: Connection, **fields: Any) -> None:

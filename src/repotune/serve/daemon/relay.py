@@ -25,10 +25,13 @@ _NOT_WORTH_A_DAEMON = (None, "shutdown", "textDocument/didClose", "textDocument/
 _CONTENT_MODIFIED = -32801  # the one error that editors drop in silence
 _MAX_RESTARTS = 5
 _RESTART_SECONDS = 60
+_RETRY_SECONDS = 30
+_ERROR_MESSAGE = 1
 
 
 class Relay:
-    def __init__(self, connect: Callable[[], Connection], to_editor: BinaryIO) -> None:
+    def __init__(self, connect: Callable[[bool], Connection], to_editor: BinaryIO) -> None:
+        """`connect` is told whether this editor has been connected before."""
         self._connect = connect
         self._to_editor = to_editor
         self._daemon: Connection | None = None
@@ -38,7 +41,8 @@ class Relay:
         self._restarts: deque[float] = deque(maxlen=_MAX_RESTARTS)
         self._sending = threading.Lock()  # guards the connection and the session
         self._answering = threading.RLock()  # guards the editor's stream and the unanswered requests
-        self._attach(connect())
+        self._next_try = 0.0
+        self._attach(connect(False))
 
     def run(self, from_editor: BinaryIO) -> None:
         """Relay until the editor says `exit`, or closes its stream."""
@@ -79,8 +83,16 @@ class Relay:
     def _reconnect(self) -> None:
         if len(self._restarts) == _MAX_RESTARTS and time.monotonic() - self._restarts[0] < _RESTART_SECONDS:
             raise NoDaemon(f"The daemon keeps ending. See {log_file()}, or give `repotune lsp` --no-daemon.")
+        if time.monotonic() < self._next_try:
+            return
+        try:
+            daemon = self._connect(True)
+        except RepotuneError as error:  # such as a config that is being edited, or an upgrade that is under way
+            self._next_try = time.monotonic() + _RETRY_SECONDS
+            shown = {"type": _ERROR_MESSAGE, "message": f"repotune: {error}"}
+            self._pass_back(json.dumps({"jsonrpc": "2.0", "method": "window/showMessage", "params": shown}).encode())
+            return
         self._restarts.append(time.monotonic())
-        daemon = self._connect()
         self._attach(daemon)
         with suppress(OSError):
             for body in (*self._session, *(body for bodies in self._documents.values() for body in bodies)):
@@ -100,8 +112,8 @@ class Relay:
             if "initialize" in self._unanswered.values():  # the editor will say nothing more until that is answered
                 with suppress(RepotuneError):
                     self._reconnect()
-                    return
-            self._give_up_requests()
+            if self._daemon is None:
+                self._give_up_requests()
 
     def _pass_back(self, body: bytes) -> None:
         """The answer to a repeated `initialize` is dropped, since the editor has had one."""
