@@ -13,6 +13,7 @@ LIBRARIES = [
     "transformers.models.qwen3.modeling_qwen3",
     "peft",
     "gguf",
+    "ml_dtypes",
 ]
 
 gc.disable()

@@ -26,7 +26,7 @@ def test_the_version_is_printed_without_loading_torch():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_is_in_plain_words(cli, command):
     code, out, _ = cli(*command.split(), "--help")
-    assert (code, "-c, --config PATH" in out) == (0, command not in ("refresh", "setup", "stats"))
+    assert (code, "-c, --config PATH" in out) == (0, command not in ("refresh", "setup", "stats", "status", "stop"))
     assert not re.search(r"<(str|int|float|path|list)|\{[A-Z]", out)
 
 

@@ -60,14 +60,13 @@ def _relay_to_daemon(editor_options: "EditorOptions") -> bool:
     from repotune.serve.daemon.client import NoDaemon, open_editor
     from repotune.serve.daemon.relay import Relay
 
-    # The relay has a stream of its own, since Python's exit would fail on one that a thread is still writing to.
-    to_editor = os.fdopen(sys.stdout.fileno(), "wb", closefd=False)
     try:
-        relay = Relay(partial(open_editor, editor_options), to_editor)
+        relay = Relay(partial(open_editor, editor_options))
     except NoDaemon as error:
         log.warning("%s This editor gets a process of its own.", error)
         return False
-    relay.run(sys.stdin.buffer)
+    # The relay writes to a stream of its own, since Python's exit would fail on one that a thread is still using.
+    relay.run(sys.stdin.buffer, os.fdopen(sys.stdout.fileno(), "wb", closefd=False))
     return True
 
 

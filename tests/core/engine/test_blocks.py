@@ -150,8 +150,10 @@ def test_in_small_caches_the_blocks_of_three_files_outlast_joined_prompts_and_wh
     places = [cursor(6000, path=path, text=text, below=f"\n# {path}") for path, text in texts.items()]
     for place, text in zip(places, texts.values(), strict=True):
         run_one(asked.read_file_steps(text, place.path))
-        assert num_read(asked, place) > 100
-    assert max(num_read(asked, place) for place in places) < 100
+        num_read(asked, place)
+    for place in places:
+        [above] = [block.as_read for block in asked.prompt(place).blocks if block.is_prefix]
+        assert asked.engine.caches.longest_shared(above) == len(above) > 300
 
 
 def test_no_block_of_one_key_is_there_for_another(model):

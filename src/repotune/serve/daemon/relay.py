@@ -11,6 +11,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from io import BytesIO
 from multiprocessing.connection import Connection
 from typing import Any, BinaryIO
 
@@ -30,10 +31,10 @@ _ERROR_MESSAGE = 1
 
 
 class Relay:
-    def __init__(self, connect: Callable[[bool], Connection], to_editor: BinaryIO) -> None:
+    def __init__(self, connect: Callable[[bool], Connection]) -> None:
         """`connect` is told whether this editor has been connected before."""
         self._connect = connect
-        self._to_editor = to_editor
+        self._to_editor: BinaryIO = BytesIO()  # the daemon says nothing before `run` has spoken to it
         self._daemon: Connection | None = None
         self._session: list[bytes] = []
         self._documents: dict[str, list[bytes]] = {}  # by URI: its opening and its last change, which has all its text
@@ -44,8 +45,9 @@ class Relay:
         self._next_try = 0.0
         self._attach(connect(False))
 
-    def run(self, from_editor: BinaryIO) -> None:
+    def run(self, from_editor: BinaryIO, to_editor: BinaryIO) -> None:
         """Relay until the editor says `exit`, or closes its stream."""
+        self._to_editor = to_editor
         for body in _bodies(from_editor):
             message = _parsed(body)
             if message.get("method") == "exit":
