@@ -28,7 +28,7 @@ from repotune.core.corpus.scan import scan
 from repotune.serve.daemon import client
 
 COMMAND = [sys.executable, "-m", "repotune"]
-STARTS = int(os.environ.get("ST", 5))
+STARTS = 5
 FIRST_LINE = 150  # so that the prompt has its full length
 TYPED_LINES = 6
 LAST_LINE = FIRST_LINE + TYPED_LINES - 1
@@ -114,7 +114,7 @@ class Workspace:
 def print_starts(model: str, workspace: Workspace) -> None:
     file, lines = next(iter(workspace.files.items()))
     for place, line in (("a full prompt", FIRST_LINE), ("the top of a file", 0)):
-        seconds: dict[str, list[float]] = {"complete": [], "lsp": [], "lsp with a running daemon": []}
+        seconds: dict[str, list[float]] = {"complete": [], "lsp": [], "lsp reopened while the daemon runs": []}
         for _ in range(STARTS):
             client.stop()
             started = time.perf_counter()

@@ -84,7 +84,8 @@ static void attend(const Tree *tree, int block, int head, const float *incoming,
     size_t size = tree->size;
     int group = tree->heads / tree->kv_heads;
     int count = tree->key_starts[block + 1] - tree->key_starts[block];
-    size_t room = whole_panels(count), stride = room + LANES, few = ROWS_AT_ONCE * size; /* an odd stride spreads over the cache */
+    size_t room = whole_panels(count), few = ROWS_AT_ONCE * size;
+    size_t stride = room + LANES; /* an odd stride spreads over the cache */
     float *key_columns = scratch, *rows_of = key_columns + room * size, *value_columns = rows_of + room * size;
     float *weights = value_columns + room * size, *grad_scores = weights + ROWS_AT_ONCE * stride;
     float *queries = grad_scores + ROWS_AT_ONCE * stride, *arrived = queries + few, *result = arrived + few;
@@ -93,7 +94,8 @@ static void attend(const Tree *tree, int block, int head, const float *incoming,
     memset(query_rows, 0, sizeof(float) * 2 * few);
     for (size_t k = 0; k < room; k++) { /* the last key fills up its panel, and gets no weight there */
         int64_t token = tree->keys[tree->key_starts[block] + smaller(k, count - 1)];
-        const float *key = tree->memory + (token * 2 * tree->kv_heads + head) * size, *value = key + tree->kv_heads * size;
+        const float *key = tree->memory + (token * 2 * tree->kv_heads + head) * size,
+                    *value = key + tree->kv_heads * size;
         put_column(key, size, k, key_columns);
         put_row(incoming ? key : value, size, k, room, rows_of);
         if (incoming) put_column(value, size, k, value_columns);
@@ -114,7 +116,8 @@ static void attend(const Tree *tree, int block, int head, const float *incoming,
         for (int row = 0; samples && row < rows; row++) {
             Sample *sample = samples + places[row] / size;
             draw(weights + row * stride, span, 1 / inverses[row], inverses[row], sample);
-            for (int i = 0; i < sample->count; i++) sample->places[i] = tree->keys[tree->key_starts[block] + sample->places[i]];
+            for (int i = 0; i < sample->count; i++)
+                sample->places[i] = tree->keys[tree->key_starts[block] + sample->places[i]];
         }
         if (incoming) {
             for (int row = 0; row < rows; row++) {
@@ -124,7 +127,8 @@ static void attend(const Tree *tree, int block, int head, const float *incoming,
             }
             multiply(arrived, size, rows, size, value_columns, size, span, 0, grad_scores, stride);
             for (int row = 0; row < rows; row++) {
-                floats *weight = (floats *)(weights + row * stride), *by = (floats *)(grad_scores + row * stride), sums = {0};
+                floats *weight = (floats *)(weights + row * stride), *by = (floats *)(grad_scores + row * stride),
+                       sums = {0};
                 for (int i = 0; i < span / LANES; i++) sums += weight[i] * by[i];
                 float mean = summed(sums) * inverses[row];
                 for (int i = 0; i < span / LANES; i++) by[i] = weight[i] * (by[i] - mean);
@@ -197,7 +201,8 @@ EXPORTED int kernel_attend(const Tree *tree, const float *incoming, float *out, 
     char *memory = malloc(sizeof(float) * floats_needed + 63);
     if (!memory) return 1;
     float *scratch = (float *)(memory + -(uintptr_t)memory % 64); /* at the start of a cache line */
-    Attention call = {tree, incoming, out, grad_memory, samples, scratch, own_floats, scratch + team->threads * own_floats};
+    Attention call = {tree, incoming, out, grad_memory, samples, scratch, own_floats};
+    call.grad_pairs = scratch + team->threads * own_floats;
     parallel(team, tree->kv_heads * tree->blocks, 1, attend_blocks, &call);
     if (incoming) parallel(team, 2 * tree->kv_heads, 1, add_up_pairs, &call);
     free(memory);

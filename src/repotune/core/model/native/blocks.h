@@ -82,8 +82,10 @@ INLINE float length_of(const float *from) {
     return sqrtf(_mm_max_ss(four, _mm_movehdup_ps(four))[0]);
 }
 
-/* These return the value that 127 stands for: the largest of a block, or more where 16 bits could otherwise overflow. */
-INLINE float top_of_weights(const float *from) { return fmaxf(largest_of(from), length_of(from) * (127.0f / WEIGHTS_LENGTH)); }
+/* These return the value that 127 stands for: the largest of a block, or more where 16 bits could overflow. */
+INLINE float top_of_weights(const float *from) {
+    return fmaxf(largest_of(from), length_of(from) * (127.0f / WEIGHTS_LENGTH));
+}
 
 INLINE float top_of_activations(const float *from) {
     __m256 tops = _mm256_set1_ps(length_of(from) * (127.0f / ACTIVATIONS_LENGTH)), sign = _mm256_set1_ps(-0.0f);

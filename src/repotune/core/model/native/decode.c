@@ -69,7 +69,8 @@ static void attend(const Model *model, int layer, const Feed *feed, int kv_head,
     const half *keys = keys_of(model, feed, layer, kv_head), *values = values_of(model, feed, layer, kv_head);
     float queries[QUERIES * size], mixed[QUERIES * size], totals[QUERIES], scale = 1 / sqrtf(size);
     for (int row = 0; row < rows; row++) {
-        const float *query = qkv + ((size_t)((first + row) / group) * slots + kv_head * group + (first + row) % group) * size;
+        const float *query =
+            qkv + ((size_t)((first + row) / group) * slots + kv_head * group + (first + row) % group) * size;
         for (int i = 0; i < size; i++) queries[row * size + i] = query[i] * scale;
     }
     for (int at = 0; at < span; at += PANEL)
@@ -178,7 +179,8 @@ static void predict(Pass *pass, const Team *team) {
         for (size_t t = end - feed->outputs; t < end; t++, outputs++) {
             float *normal = pass->state + outputs * hidden;
             normalize(pass->state + t * hidden, model->final_norm, hidden, model->epsilon, normal);
-            for (size_t i = 0; i < hidden; i++) scaled[i] = normal[i] * (model->head_scales ? model->head_scales[i] : 1);
+            for (size_t i = 0; i < hidden; i++)
+                scaled[i] = normal[i] * (model->head_scales ? model->head_scales[i] : 1);
             quantize(scaled, hidden, pass->blocks + outputs * hidden / BLOCK);
         }
     }

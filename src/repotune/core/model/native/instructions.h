@@ -1,4 +1,4 @@
-/* All that differs between the kernel's builds. builds.toml lists them.
+/* The instructions that differ between the kernel's builds. builds.toml lists them.
  *
  * dot4 adds to each lane the dot product of its four weights with four activations. Weights are stored plus OFFSET, and
  * each sum starts from minus what that adds. `whole` widens the sums of a block to 32 bits.
@@ -37,7 +37,9 @@ typedef uint16_t half;
 INLINE ints dot4(ints sum, ints w, ints x) { return (ints)vdotq_s32((int32x4_t)sum, (int8x16_t)w, (int8x16_t)x); }
 INLINE floats widen(const half *from) { return (floats)vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from))); }
 INLINE half narrow(float value) { return vget_lane_u16(vreinterpret_u16_f16(vcvt_f16_f32(vdupq_n_f32(value))), 0); }
-INLINE void narrow_all(floats values, half *to) { vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32((float32x4_t)values))); }
+INLINE void narrow_all(floats values, half *to) {
+    vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32((float32x4_t)values)));
+}
 INLINE unsigned lanes_set(ints mask) { return vaddvq_s32((int32x4_t)(mask & (ints){1, 2, 4, 8})); }
 #ifdef __ARM_FEATURE_MATMUL_INT8
 #define I8MM

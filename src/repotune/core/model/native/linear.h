@@ -5,8 +5,8 @@
 #include "amx.h"
 #endif
 
-#define TOKENS_AT_ONCE 96 /* their blocks stay in the cache while the panels pass */
-#define NARROW_TOKENS 16  /* a step of so few waits for memory, and not for arithmetic */
+#define TOKENS_AT_ONCE 96   /* their blocks stay in the cache while the panels pass */
+#define NARROW_TOKENS 16    /* a step of so few waits for memory, and not for arithmetic */
 #define STEPS_OF_A_THREAD 4 /* at least, so that a slow thread can leave some to the others */
 
 /* With the ending GATE, a panel is LANES rows of the gate and then their rows of the up projection. The results are
@@ -21,26 +21,28 @@ typedef struct {
     int panels_in_a_step;
 } Linear;
 
+/* Calls a tile's function with its number of tokens and its bits as constants. */
+#define FOR_EITHER_BITS(count, bits, function, ...) \
+    if (bits == 8) SPECIALIZED(count, TOKENS, function, 8, __VA_ARGS__) \
+    else SPECIALIZED(count, TOKENS, function, 4, __VA_ARGS__)
+
 /* The first few tokens fetch the panels from memory, and the others find them in the cache. */
-static void multiply_tiles(int bits, const char *w, int panels, const Block *x, int tokens, size_t blocks, Ending ending,
-                           float *y, size_t width) {
+static void multiply_tiles(int bits, const char *w, int panels, const Block *x, int tokens, size_t blocks,
+                           Ending ending, float *y, size_t width) {
 #ifdef AMX
     for (; bits == 8 && tokens >= AMX_TOKENS; tokens -= AMX_TOKENS, x += AMX_TOKENS * blocks, y += AMX_TOKENS * width)
         for (int panel = 0; panel < panels; panel++)
             amx_tile((const Weights *)w + panel * blocks, x, blocks, ending, y + panel * outputs_of(ending), width);
 #endif
-#define EITHER_WIDTH(function, ...) \
-    if (bits == 8) SPECIALIZED(count, TOKENS, function, 8, __VA_ARGS__) \
-    else SPECIALIZED(count, TOKENS, function, 4, __VA_ARGS__)
     int tiles = (tokens + TOKENS - 1) / TOKENS;
     for (int tile = 0; tile < tiles; tile++) {
         int first = tokens * tile / tiles, count = tokens * (tile + 1) / tiles - first;
         if (tile == 0) {
-            EITHER_WIDTH(streaming_tile, w, panels, x, blocks, ending, y, width)
+            FOR_EITHER_BITS(count, bits, streaming_tile, w, panels, x, blocks, ending, y, width)
         }
         for (int panel = 0; tile > 0 && panel < panels; panel++) {
-            EITHER_WIDTH(product_tile, w + panel * blocks * block_bytes(bits), x + first * blocks, blocks, blocks, ending,
-                         y + first * width + panel * outputs_of(ending), width)
+            FOR_EITHER_BITS(count, bits, product_tile, w + panel * blocks * block_bytes(bits), x + first * blocks,
+                            blocks, blocks, ending, y + first * width + panel * outputs_of(ending), width)
         }
     }
 }

@@ -36,7 +36,8 @@ static void round_to_nibbles(const float *from, Block *to) {
     }
     int8_t values[BLOCK];
 #pragma omp simd
-    for (int i = 0; i < BLOCK; i++) values[i] = (int8_t)((int32_t)nearest_nibble(from[i] * best_inverse) + NIBBLE_OFFSET);
+    for (int i = 0; i < BLOCK; i++)
+        values[i] = (int8_t)((int32_t)nearest_nibble(from[i] * best_inverse) + NIBBLE_OFFSET);
     memcpy(to->values, values, BLOCK);
 }
 

@@ -31,7 +31,8 @@ static const struct {
 
 static int has_bit(unsigned leaf, unsigned subleaf, unsigned output, unsigned bit) {
     unsigned outputs[4];
-    return __get_cpuid_count(leaf, subleaf, outputs, outputs + 1, outputs + 2, outputs + 3) && outputs[output] >> bit & 1;
+    return __get_cpuid_count(leaf, subleaf, outputs, outputs + 1, outputs + 2, outputs + 3) &&
+           outputs[output] >> bit & 1;
 }
 
 static int is_saved(unsigned state) {

@@ -16,7 +16,8 @@ typedef enum { STORE, ADD, GATE } Ending;
 INLINE void block_sums(int tokens, int bits, const void *w, const Block *x, int blocks, ints sums[][2]) {
     UNROLLED for (int t = 0; t < tokens; t += 2) {
         int is_pair = t + 1 < tokens;
-        const int8_t *first = (const int8_t *)x[t * blocks].values, *second = (const int8_t *)x[(t + is_pair) * blocks].values;
+        const int8_t *first = (const int8_t *)x[t * blocks].values;
+        const int8_t *second = (const int8_t *)x[(t + is_pair) * blocks].values;
         int32x4_t sum[4] = {0};
         UNROLLED for (int group = 0; group < BLOCK / GROUP; group++) {
             int8x16_t both = vcombine_s8(vld1_s8(first + group * GROUP), vld1_s8(second + group * GROUP));
@@ -27,7 +28,8 @@ INLINE void block_sums(int tokens, int bits, const void *w, const Block *x, int 
         }
         UNROLLED for (int side = 0; side < 2; side++) {
             int32x4_t low = sum[2 * side], high = sum[2 * side + 1];
-            sums[t][side] = (ints)(is_pair ? vcombine_s32(vget_low_s32(low), vget_low_s32(high)) : vpaddq_s32(low, high));
+            sums[t][side] =
+                (ints)(is_pair ? vcombine_s32(vget_low_s32(low), vget_low_s32(high)) : vpaddq_s32(low, high));
             if (is_pair) sums[t + 1][side] = (ints)vcombine_s32(vget_high_s32(low), vget_high_s32(high));
         }
     }
@@ -79,7 +81,8 @@ INLINE void add_blocks(int tokens, int bits, const char *w, const Block *x, int 
 INLINE void product_tile(int tokens, int bits, const char *w, const Block *x, int depth, int blocks, Ending ending,
                          float *y, size_t width) {
     floats total[TOKENS][2] = {0};
-    for (int block = 0; block < depth; block++) add_blocks(tokens, bits, w + block * block_bytes(bits), x + block, blocks, total);
+    for (int block = 0; block < depth; block++)
+        add_blocks(tokens, bits, w + block * block_bytes(bits), x + block, blocks, total);
     UNROLLED for (int t = 0; t < tokens; t++) finish(total[t], ending, y + t * width);
 }
 
@@ -91,7 +94,8 @@ INLINE void streaming_tile(int tokens, int bits, const char *w, int panels, cons
     size_t panel_bytes = blocks * block_bytes(bits);
     for (size_t at = 0; at < panel_bytes; at += block_bytes(bits), x++) {
         if (panels == 1) prefetch(w + at + PREFETCHED_BYTES, block_bytes(bits));
-        for (int panel = 0; panel < panels; panel++) add_blocks(tokens, bits, w + panel * panel_bytes + at, x, blocks, total[panel]);
+        for (int panel = 0; panel < panels; panel++)
+            add_blocks(tokens, bits, w + panel * panel_bytes + at, x, blocks, total[panel]);
     }
     for (int panel = 0; panel < panels; panel++)
         for (int t = 0; t < tokens; t++) finish(total[panel][t], ending, y + t * width + panel * outputs_of(ending));

@@ -28,7 +28,8 @@ static float true_logit(const Model *model, const float *state, size_t token) {
 /* `state` is after the final norm. The logits are padded to whole vectors. */
 static void rescore(const Model *model, const float *state, float *logits) {
     floats sums = {0};
-    for (int i = 0; i < model->hidden; i += LANES) sums += *(const floats *)(state + i) * *(const floats *)(model->head_mean + i);
+    for (int i = 0; i < model->hidden; i += LANES)
+        sums += *(const floats *)(state + i) * *(const floats *)(model->head_mean + i);
     float mean_logit = summed(sums), bar = shortlist_bar(logits, model->vocabulary);
     for (int at = 0; at < model->vocabulary; at += LANES) {
         floats *rough = (floats *)(logits + at);

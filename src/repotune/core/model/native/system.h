@@ -31,7 +31,8 @@ static DWORD WINAPI enter(void *number) {
 }
 
 static void start_helper(int number) {
-    HANDLE thread = CreateThread(NULL, STACK_BYTES, enter, (void *)(intptr_t)number, STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
+    HANDLE thread =
+        CreateThread(NULL, STACK_BYTES, enter, (void *)(intptr_t)number, STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
     if (thread) CloseHandle(thread);
 }
 

@@ -120,7 +120,8 @@ static void forget_helpers(void) { pool = (Pool)NEW_POOL; }
 
 static void work_with_helpers(Loop *loop) {
     if (!pool.helpers) in_a_forked_child(forget_helpers);
-    while (pool.helpers < loop->threads - 1) start_helper(++pool.helpers); /* the others do the work of one that fails */
+    while (pool.helpers < loop->threads - 1)
+        start_helper(++pool.helpers); /* the others do the work of one that fails */
     pool.loop = loop;
     pool.inside.value = OPEN;
     pool.round.value++;

@@ -45,12 +45,12 @@ EXPORTED int kernel_product(const Weights *w, int rows, int columns, const float
                             const Team *team) {
     Block *quantized = malloc(sizeof(Block) * TOKENS_AT_ONCE * columns / BLOCK);
     if (!quantized) return 1;
+    int grain = larger(1, smaller(PANELS_AT_ONCE, rows / PANEL / team->threads / 4)); /* each thread gets several */
     for (size_t done = 0; done < (size_t)tokens; done += TOKENS_AT_ONCE) {
         int count = smaller(TOKENS_AT_ONCE, tokens - done);
         Product product = {w, rows, columns / BLOCK, x + done * columns, quantized, count, add, y + done * rows};
         parallel(team, count, 8, quantize_tokens, &product);
-        parallel(team, rows / PANEL, larger(1, smaller(PANELS_AT_ONCE, rows / PANEL / team->threads / 4)), multiply_panels,
-                 &product);
+        parallel(team, rows / PANEL, grain, multiply_panels, &product);
     }
     free(quantized);
     return 0;
