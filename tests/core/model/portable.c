@@ -39,7 +39,7 @@ static void show(const char *name, const float *values, size_t length) {
 }
 
 static Matrix packed(const float *floats, int rows, int columns, int bits) {
-    Matrix matrix = {malloc(block_bytes(bits) * rows / PANEL * columns / BLOCK), rows, columns, bits};
+    Matrix matrix = {malloc(block_bytes(bits) * rows / PANEL * columns / BLOCK), rows, columns, bits, kernel_unit(1, bits)};
     kernel_pack(floats, &matrix, &team);
     return matrix;
 }
@@ -111,7 +111,7 @@ int main(int argument_count, char **arguments) {
     int64_t *targets = calloc(count, sizeof(int64_t));
     targets[count / 2] = vocabulary - 1;
     for (int add = 0; add < 2; add++)
-        kernel_product(packed(matrix, width, hidden, 8).blocks, width, hidden, x, count, y, add, &team);
+        kernel_product((Matrix[]){packed(matrix, width, hidden, 8)}, x, count, y, add, &team);
     show("rough product", y, count * width);
     y = numbers(count * width, 20);
     kernel_cross_entropy(y, count, vocabulary, width, targets, losses, &team);

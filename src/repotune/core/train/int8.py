@@ -4,6 +4,8 @@ The forward pass uses the same weights that the engine will serve with. The back
 transposed matrix in blocks of the same size.
 """
 
+import ctypes
+
 import torch
 
 from repotune.core.config.sections import Precision
@@ -11,7 +13,7 @@ from repotune.core.model import torch_private
 from repotune.core.model.config import ModelConfig
 from repotune.core.model.native import training as kernel
 from repotune.core.model.native.library import BLOCK, can_run, usable_builds
-from repotune.core.model.native.packing import packed
+from repotune.core.model.native.packing import PackedMatrix, packed
 from repotune.core.model.tensors import as_array
 
 
@@ -38,11 +40,11 @@ class Int8Matrix:
         self._transposed = _packed(weight.T)
 
     def forward(self, state: torch.Tensor) -> torch.Tensor:
-        return _product(self._matrix, len(self._transposed), state, None)
+        return _product(self._matrix, state, None)
 
     def backward(self, grad_result: torch.Tensor, total: torch.Tensor | None = None) -> torch.Tensor:
         """Return the gradient of the input. If `total` is given, the gradient is added to it in place."""
-        return _product(self._transposed, len(self._matrix), grad_result, total)
+        return _product(self._transposed, grad_result, total)
 
 
 class Int8Head:
@@ -61,13 +63,13 @@ class Int8Head:
         return len(self._rows)
 
     def forward(self, state: torch.Tensor) -> torch.Tensor:
-        return _product(self._matrix, self._rows.shape[1], state, None)
+        return _product(self._matrix, state, None)
 
     def backward(self, grad_logits: torch.Tensor) -> torch.Tensor:
         """Return the gradient of the input. The padding's gradient must be zero, so that it is never sampled."""
-        padded_vocabulary = len(self._matrix)
+        padded_vocabulary = len(self._matrix.blocks)
         if self._transposed is not None:
-            return _product(self._transposed, padded_vocabulary, grad_logits, None)
+            return _product(self._transposed, grad_logits, None)
         _check_rows(grad_logits, padded_vocabulary)
         num_tokens = len(grad_logits)
         hidden_size = self._rows.shape[1]
@@ -76,16 +78,17 @@ class Int8Head:
         return result
 
 
-def _packed(matrix: torch.Tensor) -> torch.Tensor:
-    return torch.from_numpy(packed(kernel.library(), as_array(matrix.contiguous())))
+def _packed(matrix: torch.Tensor) -> PackedMatrix:
+    return packed(kernel.library(), as_array(matrix.contiguous()))
 
 
-def _product(matrix: torch.Tensor, columns: int, state: torch.Tensor, total: torch.Tensor | None) -> torch.Tensor:
+def _product(matrix: PackedMatrix, state: torch.Tensor, total: torch.Tensor | None) -> torch.Tensor:
     """Return `state @ matrix.T`, added to `total` in place if that is given."""
-    _check_rows(state, columns)
+    c_matrix = matrix.for_kernel()
+    _check_rows(state, c_matrix.columns)
     accumulates = total is not None
-    result = state.new_empty(len(state), len(matrix)) if total is None else total
-    kernel.call("product", matrix, len(matrix), columns, state, len(state), result, int(accumulates))
+    result = state.new_empty(len(state), c_matrix.rows) if total is None else total
+    kernel.call("product", ctypes.byref(c_matrix), state, len(state), result, int(accumulates))
     return result
 
 

@@ -13,7 +13,7 @@ from repotune.core.model.config import ModelConfig
 from repotune.core.model.decoders.protocol import Feed, Interrupted, StaticCache, bytes_per_token, ids_of
 from repotune.core.model.decoders.states import StatesAndLogits
 from repotune.core.model.native.library import fastest_build, own_team, usable_builds
-from repotune.core.model.native.packing import Bits, CMatrix, pack_model
+from repotune.core.model.native.packing import Bits, CMatrix, PackedMatrix, pack_model
 
 _INTERRUPTED = 2  # as in decode.c
 _VECTORS = ("attention_norm", "qkv_bias", "qk_norm", "mlp_norm")
@@ -48,7 +48,7 @@ class KernelDecoder:
         self._arrays = arrays  # the kernel has only their addresses
         self._library = usable_builds()[build or fastest_build()]
         self.limit = config.limit
-        self.precision = f"int{CMatrix.of(arrays['0.down']).bits}"
+        self.precision = f"int{self._matrix('0.down').bits}"
         self.cache_bytes_per_token = bytes_per_token(config, np.float16().itemsize)
         self.embeddings = arrays["embeddings"]
         self.output_rows = arrays.get("output_rows", self.embeddings)
@@ -63,7 +63,7 @@ class KernelDecoder:
             epsilon=config.norm_eps,
             layers=ctypes.addressof(self._layers),
             final_norm=self._address("final_norm"),
-            head=CMatrix.of(arrays["head"]),
+            head=self._matrix("head"),
             head_rows=self.output_rows.ctypes.data if "head_mean" in arrays else None,
             head_mean=self._address("head_mean"),
             head_scales=self._address("head_scales"),
@@ -140,8 +140,11 @@ class KernelDecoder:
 
     def _layer(self, number: int) -> _CLayer:
         vectors = [self._address(f"{number}.{name}") for name in _VECTORS]
-        matrices = [CMatrix.of(self._arrays[f"{number}.{name}"]) for name in _MATRICES]
+        matrices = [self._matrix(f"{number}.{name}") for name in _MATRICES]
         return _CLayer(*vectors, *matrices)
+
+    def _matrix(self, name: str) -> CMatrix:
+        return PackedMatrix.among(self._arrays, name).for_kernel()
 
     def _address(self, name: str) -> int | None:
         return self._arrays[name].ctypes.data if name in self._arrays else None

@@ -30,7 +30,7 @@ INLINE void tile_sums(const Weights *w, const Block *x, int blocks, ints sums[AM
     _tile_stored(1, &sums[0][1], sizeof sums[0]);
 }
 
-static void amx_tile(const Weights *w, const Block *x, int blocks, Ending ending, float *y, size_t width) {
+static void amx_tile(const Weights *w, const Block *x, int blocks, Output output, float *y, size_t width) {
     _Alignas(64) ints sums[2][AMX_TOKENS][2];
     floats total[AMX_TOKENS][2] = {0};
     tile_sums(w, x, blocks, sums[0]);
@@ -38,12 +38,12 @@ static void amx_tile(const Weights *w, const Block *x, int blocks, Ending ending
         if (block + 1 < blocks) tile_sums(w + 1, x + 1, blocks, sums[(block + 1) % 2]);
         prefetch(w + 4, sizeof *w);
         UNROLLED for (int side = 0; side < 2; side++) {
-            floats scales = widen(w->scales + side * LANES);
+            const int16_t *scales = w->scales + side * LANES;
             UNROLLED for (int t = 0; t < AMX_TOKENS; t++) {
                 ints sum = sums[block % 2][t][side] + x[t * blocks].start;
                 total[t][side] = add_block(total[t][side], sum, scales, x[t * blocks].scale);
             }
         }
     }
-    for (int t = 0; t < AMX_TOKENS; t++) finish(total[t], ending, y + t * width);
+    for (int t = 0; t < AMX_TOKENS; t++) finish(total[t], output, y + t * width);
 }

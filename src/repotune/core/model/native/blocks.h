@@ -14,18 +14,19 @@
 /* BLOCK inputs of PANEL output rows. A matrix is [rows / PANEL][columns / BLOCK] of these. */
 typedef struct {
     int8_t values[BLOCK / GROUP][PANEL][GROUP];
-    half scales[PANEL];
+    int16_t scales[PANEL];
 } Weights;
 
 /* The same in four bits. Each weight is stored plus NIBBLE_OFFSET, and two vectors of `Weights` share one here. */
 typedef struct {
     int8_t values[BLOCK * PANEL / 2];
-    half scales[PANEL];
+    int16_t scales[PANEL];
 } Nibbles;
 
 typedef struct {
     const void *blocks;
     int32_t rows, columns, bits; /* rows are a multiple of PANEL, and columns of BLOCK */
+    float unit;                  /* the blocks' scales are whole multiples of this, which saves a product for each */
 } Matrix;
 
 /* BLOCK activations of one token. */
@@ -37,7 +38,7 @@ typedef struct {
 
 INLINE size_t block_bytes(int bits) { return bits == 8 ? sizeof(Weights) : sizeof(Nibbles); }
 
-INLINE const half *scales_of(int bits, const void *block) {
+INLINE const int16_t *scales_of(int bits, const void *block) {
     return bits == 8 ? ((const Weights *)block)->scales : ((const Nibbles *)block)->scales;
 }
 
@@ -69,9 +70,9 @@ INLINE void round_block(const float *from, float top, Block *to) {
 
 #ifdef SHORT_SUMS
 /* A sum of 16 bits takes every other pair of a block. It is at most the product of the lengths of those weights and
- * activations, as vectors. So the lengths may be 256 and 127, less the 2 that rounding can add to each. */
-#define WEIGHTS_LENGTH 254
-#define ACTIVATIONS_LENGTH 125
+ * activations, as vectors. So the lengths may be 224 and 146, less the 2 that rounding can add to each. */
+#define WEIGHTS_LENGTH 222
+#define ACTIVATIONS_LENGTH 144
 
 /* Returns the greater length of a block's two sets of pairs. */
 INLINE float length_of(const float *from) {
@@ -91,10 +92,11 @@ INLINE float top_of_activations(const float *from) {
     __m256 tops = _mm256_set1_ps(length_of(from) * (127.0f / ACTIVATIONS_LENGTH)), sign = _mm256_set1_ps(-0.0f);
     for (int at = 0; at < BLOCK; at += 8) { /* a pair meets stored bytes of up to 255, so it may add up to 127 */
         __m256 x = _mm256_loadu_ps(from + at), pairs = x + _mm256_permute_ps(x, _MM_SHUFFLE(2, 3, 0, 1));
-        tops = _mm256_max_ps(tops, _mm256_andnot_ps(sign, pairs));
+        tops = _mm256_max_ps(tops, _mm256_max_ps(_mm256_andnot_ps(sign, x), _mm256_andnot_ps(sign, pairs)));
     }
     __m128 top = _mm_max_ps(_mm256_castps256_ps128(tops), _mm256_extractf128_ps(tops, 1));
-    return _mm_max_ss(top, _mm_movehl_ps(top, top))[0];
+    top = _mm_max_ps(top, _mm_movehl_ps(top, top));
+    return _mm_max_ss(top, _mm_movehdup_ps(top))[0];
 }
 #else
 #define top_of_weights largest_of

@@ -1,7 +1,8 @@
 /* The instructions that differ between the kernel's builds. builds.toml lists them.
  *
  * dot4 adds to each lane the dot product of its four weights with four activations. Weights are stored plus OFFSET, and
- * each sum starts from minus what that adds. `whole` widens the sums of a block to 32 bits.
+ * each sum starts from minus what that adds.
+ * `add_block` adds a block's sums to a total, times the scales of its weights and of its activations.
  */
 #pragma once
 #include <stdint.h>
@@ -29,6 +30,7 @@
 
 typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t ints __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef int16_t shorts __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
 typedef uint16_t half;
 
 #ifdef __aarch64__
@@ -79,12 +81,25 @@ INLINE ints dot4(ints sum, ints w, ints x) { return (ints)_mm256_dpbusd_avx_epi3
  * half of the multiplications. They may wrap around on the way, and blocks.h chooses scales that make them end within
  * range. */
 #define SHORT_SUMS
+INLINE bytes each_twice(const int16_t *from) {
+#if LANES == 16
+    bytes each = _mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from));
+    return each | _mm512_slli_epi32(each, 16);
+#else
+    bytes order = _mm256_setr_epi16(0x100, 0x100, 0x302, 0x302, 0x504, 0x504, 0x706, 0x706, 0x908, 0x908, 0xb0a, 0xb0a,
+                                    0xd0c, 0xd0c, 0xf0e, 0xf0e);
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)from)), order);
+#endif
+}
 INLINE ints dot4(ints sum, ints w, ints x) {
     sum = (ints)X86(add_epi16)((bytes)sum, X86(maddubs_epi16)((bytes)w, (bytes)x));
     __asm__("" : "+v"(sum)); /* or gcc would reorder the sums, and run out of registers */
     return sum;
 }
-INLINE ints whole(ints sum) { return (ints)X86(madd_epi16)((bytes)sum, X86(set1_epi16)(1)); }
+INLINE floats add_block(floats total, ints sums, const int16_t *weight_scales, float scale) {
+    bytes products = X86(madd_epi16)((bytes)sums, each_twice(weight_scales));
+    return total + __builtin_convertvector((ints)products, floats) * scale;
+}
 INLINE ints negated(ints sum) { return (ints)X86(sub_epi16)((bytes){0}, (bytes)sum); }
 #endif
 
@@ -95,6 +110,9 @@ INLINE ints negated(ints sum) { return (ints)X86(sub_epi16)((bytes){0}, (bytes)s
 #endif
 
 #ifndef SHORT_SUMS
-INLINE ints whole(ints sum) { return sum; }
+INLINE floats add_block(floats total, ints sums, const int16_t *weight_scales, float scale) {
+    floats scales = __builtin_convertvector(__builtin_convertvector(*(const shorts *)weight_scales, ints), floats);
+    return total + __builtin_convertvector(sums, floats) * (scales * scale);
+}
 INLINE ints negated(ints sum) { return -sum; }
 #endif

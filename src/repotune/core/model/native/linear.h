@@ -28,21 +28,22 @@ typedef struct {
 
 /* The first few tokens fetch the panels from memory, and the others find them in the cache. */
 static void multiply_tiles(int bits, const char *w, int panels, const Block *x, int tokens, size_t blocks,
-                           Ending ending, float *y, size_t width) {
+                           Output output, float *y, size_t width) {
+    int outputs = outputs_of(output.ending);
 #ifdef AMX
     for (; bits == 8 && tokens >= AMX_TOKENS; tokens -= AMX_TOKENS, x += AMX_TOKENS * blocks, y += AMX_TOKENS * width)
         for (int panel = 0; panel < panels; panel++)
-            amx_tile((const Weights *)w + panel * blocks, x, blocks, ending, y + panel * outputs_of(ending), width);
+            amx_tile((const Weights *)w + panel * blocks, x, blocks, output, y + panel * outputs, width);
 #endif
     int tiles = (tokens + TOKENS - 1) / TOKENS;
     for (int tile = 0; tile < tiles; tile++) {
         int first = tokens * tile / tiles, count = tokens * (tile + 1) / tiles - first;
         if (tile == 0) {
-            FOR_EITHER_BITS(count, bits, streaming_tile, w, panels, x, blocks, ending, y, width)
+            FOR_EITHER_BITS(count, bits, streaming_tile, w, panels, x, blocks, output, y, width)
         }
         for (int panel = 0; tile > 0 && panel < panels; panel++) {
             FOR_EITHER_BITS(count, bits, product_tile, w + panel * blocks * block_bytes(bits), x + first * blocks,
-                            blocks, blocks, ending, y + first * width + panel * outputs_of(ending), width)
+                            blocks, blocks, output, y + first * width + panel * outputs, width)
         }
     }
 }
@@ -54,7 +55,7 @@ static void multiply_panels(const Linear *linear, size_t first, int panels, cons
     int at_once = tokens <= NARROW_TOKENS ? STREAMS : 1;
     for (int done = 0; done < panels; done += at_once)
         multiply_tiles(w->bits, (const char *)w->blocks + (first + done) * blocks * block_bytes(w->bits),
-                       smaller(at_once, panels - done), x, tokens, blocks, linear->ending,
+                       smaller(at_once, panels - done), x, tokens, blocks, (Output){linear->ending, w->unit},
                        y + done * outputs_of(linear->ending), width);
 }
 

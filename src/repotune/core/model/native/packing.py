@@ -2,8 +2,8 @@
 
 import ctypes
 from collections.abc import Callable, Iterator, Mapping
-from ctypes import c_int32, c_void_p
-from typing import Literal, Self
+from ctypes import c_float, c_int32, c_void_p
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -25,12 +25,25 @@ _ROWS_PER_SLICE = 4096
 class CMatrix(ctypes.Structure):
     """The `Matrix` of blocks.h."""
 
-    _fields_ = (("blocks", c_void_p), ("rows", c_int32), ("columns", c_int32), ("bits", c_int32))
+    _fields_ = (("blocks", c_void_p), ("rows", c_int32), ("columns", c_int32), ("bits", c_int32), ("unit", c_float))
+
+
+class PackedMatrix(NamedTuple):
+    blocks: np.ndarray
+    """The bytes of the blocks, as [rows, blocks in a row, bytes in a block]."""
+    unit: float
 
     @classmethod
-    def of(cls, blocks: np.ndarray) -> Self:
-        rows, blocks_in_a_row, block_bytes = blocks.shape
-        return cls(blocks.ctypes.data, rows, blocks_in_a_row * BLOCK, (block_bytes - _SCALE_BYTES) * 8 // BLOCK)
+    def among(cls, arrays: Mapping[str, np.ndarray], name: str) -> Self:
+        return cls(arrays[name], arrays[f"{name}_unit"].item())
+
+    def as_arrays(self, name: str) -> list[tuple[str, np.ndarray]]:
+        return [(f"{name}_unit", np.array([self.unit], np.float32)), (name, self.blocks)]
+
+    def for_kernel(self) -> CMatrix:
+        rows, blocks_in_a_row, block_bytes = self.blocks.shape
+        bits = (block_bytes - _SCALE_BYTES) * 8 // BLOCK
+        return CMatrix(self.blocks.ctypes.data, rows, blocks_in_a_row * BLOCK, bits, self.unit)
 
 
 def pack_model(
@@ -46,11 +59,11 @@ def pack_model(
 
     rows = weights[HEAD if HEAD in weights else EMBEDDINGS]
     if len(rows) < MIN_SHORTLISTED_ROWS[bits]:
-        yield "head", packed(library, rows)
+        yield from packed(library, rows).as_arrays("head")
     else:
         mean = rows.mean(0, dtype=np.float32)  # four bits are too few to spend any on what all rows share
         scales = _column_scales(rows, final_norm)
-        yield "head", packed(library, rows, 4, lambda floats: (floats - mean) / scales)
+        yield from packed(library, rows, 4, lambda floats: (floats - mean) / scales).as_arrays("head")
         yield "head_mean", mean
         yield "head_scales", scales
     if HEAD in weights:
@@ -70,7 +83,7 @@ def _pack_layer(
 
     qkv = np.concatenate([layer[f"{name}_proj.weight"] for name in "qkv"])
     yield from _pack_after_norm(("attention_norm", "qkv"), layer["input_layernorm.weight"], qkv, library, bits)
-    yield "out", packed(library, layer["o_proj.weight"], bits)
+    yield from packed(library, layer["o_proj.weight"], bits).as_arrays("out")
     # Each panel holds some rows of the gate, and then the same rows of the up projection.
     half_panel = (-1, library.kernel_panel() // 2, config.hidden)
     halves = [_padded(layer[f"{name}_proj.weight"]).reshape(half_panel) for name in ("gate", "up")]
@@ -78,17 +91,21 @@ def _pack_layer(
     yield from _pack_after_norm(
         ("mlp_norm", "gate_up"), layer["post_attention_layernorm.weight"], gate_up, library, bits
     )
-    yield "down", packed(library, layer["down_proj.weight"], bits)
+    yield from packed(library, layer["down_proj.weight"], bits).as_arrays("down")
 
 
 def _pack_after_norm(
     names: tuple[str, str], norm: np.ndarray, matrix: np.ndarray, library: ctypes.CDLL, bits: Bits
 ) -> Iterator[tuple[str, np.ndarray]]:
+    norm_name, matrix_name = names
     norm = norm.astype(np.float32)
     if bits == 8:
-        return zip(names, (norm, packed(library, matrix)), strict=True)
-    scales = _column_scales(matrix, norm)
-    return zip(names, (norm * scales, packed(library, matrix, bits, lambda floats: floats / scales)), strict=True)
+        yield norm_name, norm
+        yield from packed(library, matrix).as_arrays(matrix_name)
+    else:
+        scales = _column_scales(matrix, norm)
+        yield norm_name, norm * scales
+        yield from packed(library, matrix, bits, lambda floats: floats / scales).as_arrays(matrix_name)
 
 
 def _column_scales(matrix: np.ndarray, norm: np.ndarray) -> np.ndarray:
@@ -104,18 +121,25 @@ def _column_scales(matrix: np.ndarray, norm: np.ndarray) -> np.ndarray:
 
 def packed(
     library: ctypes.CDLL, matrix: np.ndarray, bits: Bits = 8, change: Callable[[np.ndarray], np.ndarray] | None = None
-) -> np.ndarray:
+) -> PackedMatrix:
     """Return a matrix as this build's blocks, padded with zeros both ways. `change` is first applied to its rows."""
     rows = whole_blocks(matrix.shape[0])
     columns = whole_blocks(matrix.shape[1])
     blocks = np.empty((rows, columns // BLOCK, BLOCK * bits // 8 + _SCALE_BYTES), np.uint8)
     # The matrix goes a slice at a time, so that the head never has a whole float32 copy.
-    for start in range(0, rows, _ROWS_PER_SLICE):
-        span = slice(start, start + _ROWS_PER_SLICE)
+    spans = [slice(start, start + _ROWS_PER_SLICE) for start in range(0, rows, _ROWS_PER_SLICE)]
+
+    def floats_in(span: slice) -> np.ndarray:
         floats = np.ascontiguousarray(matrix[span], np.float32)
-        floats = _padded(change(floats) if change else floats)
-        library.kernel_pack(c_void_p(floats.ctypes.data), ctypes.byref(CMatrix.of(blocks[span])), own_team())
-    return blocks
+        return _padded(change(floats) if change else floats)
+
+    library.kernel_unit.restype = c_float
+    unit = library.kernel_unit(c_float(max(np.abs(floats_in(span)).max() for span in spans)), bits)
+    for span in spans:
+        floats = floats_in(span)
+        target = PackedMatrix(blocks[span], unit).for_kernel()
+        library.kernel_pack(c_void_p(floats.ctypes.data), ctypes.byref(target), own_team())
+    return PackedMatrix(blocks, unit)
 
 
 def whole_blocks(size: int) -> int:

@@ -11,6 +11,12 @@
 
 typedef enum { STORE, ADD, GATE } Ending;
 
+/* What becomes of a panel's totals, which are in the `unit` of their matrix. */
+typedef struct {
+    Ending ending;
+    float unit;
+} Output;
+
 #ifdef I8MM
 /* Stores one block's sums. A vector has eight weights of each of two rows, and one instruction takes two tokens. */
 INLINE void block_sums(int tokens, int bits, const void *w, const Block *x, int blocks, ints sums[][2]) {
@@ -54,40 +60,36 @@ INLINE void prefetch(const void *from, size_t size) {
     UNROLLED for (size_t line = 0; line < size; line += 64) __builtin_prefetch((const char *)from + line);
 }
 
-INLINE floats add_block(floats total, ints sums, floats weight_scales, float scale) {
-    return total + __builtin_convertvector(whole(sums), floats) * (weight_scales * scale);
-}
-
 INLINE int outputs_of(Ending ending) { return ending == GATE ? LANES : PANEL; } /* of a panel, for a token */
 
-INLINE void finish(const floats total[2], Ending ending, float *y) {
-    floats *to = (floats *)y;
-    if (ending == GATE) to[0] = silu(total[0]) * total[1];
-    if (ending == STORE) to[0] = total[0], to[1] = total[1];
-    if (ending == ADD) to[0] += total[0], to[1] += total[1];
+INLINE void finish(const floats total[2], Output output, float *y) {
+    floats *to = (floats *)y, low = total[0] * output.unit, high = total[1] * output.unit;
+    if (output.ending == GATE) to[0] = silu(low) * high;
+    if (output.ending == STORE) to[0] = low, to[1] = high;
+    if (output.ending == ADD) to[0] += low, to[1] += high;
 }
 
 INLINE void add_blocks(int tokens, int bits, const char *w, const Block *x, int blocks, floats total[][2]) {
     ints sums[TOKENS][2];
     block_sums(tokens, bits, w, x, blocks, sums);
     UNROLLED for (int side = 0; side < 2; side++) {
-        floats scales = widen(scales_of(bits, w) + side * LANES);
+        const int16_t *scales = scales_of(bits, w) + side * LANES;
         UNROLLED for (int t = 0; t < tokens; t++)
             total[t][side] = add_block(total[t][side], sums[t][side], scales, x[t * blocks].scale);
     }
 }
 
 /* Multiplies a panel that is in the cache by a few tokens, over `depth` of the `blocks` that each token has. */
-INLINE void product_tile(int tokens, int bits, const char *w, const Block *x, int depth, int blocks, Ending ending,
+INLINE void product_tile(int tokens, int bits, const char *w, const Block *x, int depth, int blocks, Output output,
                          float *y, size_t width) {
     floats total[TOKENS][2] = {0};
     for (int block = 0; block < depth; block++)
         add_blocks(tokens, bits, w + block * block_bytes(bits), x + block, blocks, total);
-    UNROLLED for (int t = 0; t < tokens; t++) finish(total[t], ending, y + t * width);
+    UNROLLED for (int t = 0; t < tokens; t++) finish(total[t], output, y + t * width);
 }
 
 /* Multiplies up to STREAMS panels, which have to come from memory, by a few tokens. */
-INLINE void streaming_tile(int tokens, int bits, const char *w, int panels, const Block *x, int blocks, Ending ending,
+INLINE void streaming_tile(int tokens, int bits, const char *w, int panels, const Block *x, int blocks, Output output,
                            float *y, size_t width) {
     floats total[STREAMS][TOKENS][2];
     for (int panel = 0; panel < panels; panel++) memset(total[panel], 0, sizeof(floats) * 2 * tokens);
@@ -98,5 +100,6 @@ INLINE void streaming_tile(int tokens, int bits, const char *w, int panels, cons
             add_blocks(tokens, bits, w + panel * panel_bytes + at, x, blocks, total[panel]);
     }
     for (int panel = 0; panel < panels; panel++)
-        for (int t = 0; t < tokens; t++) finish(total[panel][t], ending, y + t * width + panel * outputs_of(ending));
+        for (int t = 0; t < tokens; t++)
+            finish(total[panel][t], output, y + t * width + panel * outputs_of(output.ending));
 }

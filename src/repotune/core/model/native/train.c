@@ -15,6 +15,7 @@ EXPORTED int kernel_sample_floats(void) { return sizeof(Sample) / sizeof(float);
 
 typedef struct {
     const Weights *w;
+    float unit;
     size_t rows, blocks;
     const float *x;
     Block *quantized;
@@ -36,19 +37,21 @@ static void multiply_panels(const void *job, int first, int last, int thread) {
             for (size_t t = 0; t < (size_t)p->tokens; t += TOKENS)
                 SPECIALIZED(smaller(TOKENS, p->tokens - t), TOKENS, product_tile, 8,
                             (const char *)(p->w + panel * blocks + block), p->quantized + t * blocks + block,
-                            smaller(DEPTH_AT_ONCE, blocks - block), blocks, p->add || block ? ADD : STORE,
+                            smaller(DEPTH_AT_ONCE, blocks - block), blocks,
+                            (Output){p->add || block ? ADD : STORE, p->unit},
                             p->y + t * p->rows + panel * PANEL, p->rows)
 }
 
-/* Stores x[tokens][columns] times the transpose of w[rows][columns] in y[tokens][rows], or adds it if `add`. */
-EXPORTED int kernel_product(const Weights *w, int rows, int columns, const float *x, int tokens, float *y, int add,
-                            const Team *team) {
+/* Stores x[tokens][columns] times the transpose of the 8-bit w[rows][columns] in y[tokens][rows], or adds it. */
+EXPORTED int kernel_product(const Matrix *w, const float *x, int tokens, float *y, int add, const Team *team) {
+    int rows = w->rows, columns = w->columns;
     Block *quantized = malloc(sizeof(Block) * TOKENS_AT_ONCE * columns / BLOCK);
     if (!quantized) return 1;
     int grain = larger(1, smaller(PANELS_AT_ONCE, rows / PANEL / team->threads / 4)); /* each thread gets several */
     for (size_t done = 0; done < (size_t)tokens; done += TOKENS_AT_ONCE) {
         int count = smaller(TOKENS_AT_ONCE, tokens - done);
-        Product product = {w, rows, columns / BLOCK, x + done * columns, quantized, count, add, y + done * rows};
+        Product product = {w->blocks, w->unit, rows, columns / BLOCK, x + done * columns, quantized, count, add};
+        product.y = y + done * rows;
         parallel(team, count, 8, quantize_tokens, &product);
         parallel(team, rows / PANEL, grain, multiply_panels, &product);
     }
