@@ -89,7 +89,7 @@ def save_model(config: Any, weights: Weights, tokenizer: Tokenizer, knows_fim: b
 
     _, family = with_markers(tokenizer)
     markers = markers_of(tokenizer, family)
-    if not knows_fim:  # `is_untrained` knows unused markers by their rows being alike
+    if not knows_fim:  # `untrained_among` knows unused markers by their rows being alike
         table = weights[EMBEDDINGS].clone()
         table[markers.opening] = table[markers.opening].mean(0)
         weights = weights | {EMBEDDINGS: table}
