@@ -22,6 +22,7 @@ from repotune.app.serving.loading import load_for_upstream, open_serving
 from repotune.core import storage
 from repotune.core.config.sections import TrainSettings
 from repotune.core.engine.upstream_link import Upstream
+from repotune.core.model.digests import weights_cache
 from repotune.core.model.folders import model_fingerprint
 from repotune.core.progress import show_notes
 from repotune.core.runs.assessment import Contest, ServingOptions
@@ -277,7 +278,8 @@ def test_a_whole_model_is_served_at_every_moment_of_a_fresh_fit(good, cli, monke
     def watched(operation):
         def operate(*paths):
             operation(*paths)
-            served.append(model_fingerprint(model_folder(good.folder)))
+            if not paths[0].is_relative_to(weights_cache()):  # serving itself writes there
+                served.append(model_fingerprint(model_folder(good.folder)))
 
         return operate
 
