@@ -11,7 +11,7 @@ from repotune.core.model.config import parse_config
 from repotune.core.model.folders import read_hf_config, weight_files
 from repotune.core.model.loading import Model, build_model
 from repotune.core.model.pretrained import prepare_base
-from repotune.core.model.tensors import AsArrays
+from repotune.core.model.tensors import Converted, as_array
 from repotune.core.progress import log
 from repotune.core.prompt.context.index import RepoIndex
 from repotune.core.prompt.context.stored import save_index
@@ -90,7 +90,9 @@ def load_exported(generation: RunGeneration, device: torch.device, precision: Pr
     if config is None:
         raise ExportError(f"{generation.gguf} is not from {generation.model}, which GGUF cannot hold. Remove the file.")
     weights = GgufWeights(generation.gguf, config)
-    return build_model(config, AsArrays(weights), Tokenizer.load(generation.model), device, precision, generation.gguf)
+    return build_model(
+        config, Converted(weights, as_array), Tokenizer.load(generation.model), device, precision, generation.gguf
+    )
 
 
 def _mark_learned(generation: RunGeneration) -> None:

@@ -18,7 +18,7 @@ from repotune.core.model.decoders.states import with_states
 from repotune.core.model.loading import load_model
 from repotune.core.model.native import packing
 from repotune.core.model.native.library import BUILDS, usable_builds
-from repotune.core.model.tensors import AsArrays
+from repotune.core.model.tensors import Converted, as_array
 from repotune.core.prompt.blocks import Block
 
 IDS = torch.randint(400, (150,), generator=torch.Generator().manual_seed(0)).tolist()
@@ -40,7 +40,9 @@ def native(build, bits=8):
     def make(model):
         if build not in usable_builds():
             pytest.skip(f"this machine cannot run the {build} kernel")
-        return KernelDecoder.of(parse_config(model.config.to_dict()), AsArrays(model.state_dict()), bits, build)
+        return KernelDecoder.of(
+            parse_config(model.config.to_dict()), Converted(model.state_dict(), as_array), bits, build
+        )
 
     return make
 

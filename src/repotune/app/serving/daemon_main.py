@@ -1,4 +1,4 @@
-"""The daemon's process. The garbage collector is off while it imports, which would otherwise take a fifth longer."""
+"""The daemon's process. The garbage collector is off while it imports, since all of that stays in use."""
 
 import gc
 

@@ -1,7 +1,6 @@
 """The daemon's projects. Editors with the same model, folders and settings share one, and an unused one is freed."""
 
 import gc
-import sys
 import threading
 import time
 from collections.abc import Hashable
@@ -12,6 +11,7 @@ from typing import Any
 from repotune.app.serving.services import Host, Served, load_in_background
 from repotune.core.config.settings import Settings
 from repotune.core.engine.caches import MAX_RUNNING
+from repotune.core.model.placement import release_torch_memory
 from repotune.core.processes import give_back_memory
 from repotune.core.progress import log
 from repotune.errors import RepotuneError
@@ -109,10 +109,7 @@ class Projects:
             unused.pop().close()
         if needs_collecting:
             gc.collect()
-            if "torch" in sys.modules:
-                from repotune.core.model.device import release_memory
-
-                self.between_steps(release_memory)
+            self.between_steps(release_torch_memory)
             give_back_memory()
 
     def describe(self) -> list[dict[str, Any]]:

@@ -205,8 +205,9 @@ def _follow_pointer(
 def _switch(service: Service, tree: _WorkingTrees, model: OpenModel) -> None:
     """The index of the working tree is kept, unless the new model has another tokenizer or other rules."""
     old_watcher = service.watcher
-    has_new_tokens = model.completer.engine.tokenizer.fingerprint != service.engine.tokenizer.fingerprint
-    if old_watcher and (has_new_tokens or tree.rules != service.model.corpus_rules):
+    tokenizer = model.completer.engine.tokenizer
+    has_new_rules = tree.rules != service.model.corpus_rules
+    if old_watcher and (has_new_rules or tokenizer.fingerprint != service.engine.tokenizer.fingerprint):
         service.watcher = tree.watch(model)
         old_watcher.stop()
     service.switch_to(_fed_by(service.watcher, model, tree.rules))

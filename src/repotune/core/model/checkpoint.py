@@ -9,7 +9,7 @@ from repotune.core.config.yaml_files import read_yaml
 from repotune.core.model.config import ModelConfig, check_config, parse_config, why_unsupported
 from repotune.core.model.folders import locate_tokenizer
 from repotune.core.model.loading import Model, build_model
-from repotune.core.model.tensors import AsArrays, Weights, check_weights, read_checkpoint
+from repotune.core.model.tensors import Converted, Weights, as_array, check_weights, read_checkpoint
 from repotune.core.model.weights import EMBEDDINGS, HEAD
 from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.errors import ModelError
@@ -27,7 +27,7 @@ def load_checkpoint(
     tokenizer = Tokenizer.load(_find_tokenizer(file, config_file, tokenizer_name, stated), config_file.parent)
     check_weights(weights, config, file)
     config = replace(config, norm_eps=float(config.norm_eps))  # YAML may read 1e-5 as a string
-    return build_model(config, AsArrays(weights), tokenizer, device, precision, file)
+    return build_model(config, Converted(weights, as_array), tokenizer, device, precision, file)
 
 
 def _read_stated_config(config_file: Path) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import runpy
 import shutil
+import sys
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,6 +36,14 @@ def is_cpu(device: Device) -> bool:
 def takes_cpu_lengths(device: Device) -> bool:
     """Return whether prompts are kept short. A Mac's GPU counts as a CPU, which may well serve in its place."""
     return not str(device).startswith("cuda")
+
+
+def release_torch_memory() -> None:
+    """Free what torch keeps of a model that has gone, if this process has used torch at all."""
+    if "torch" in sys.modules:
+        from repotune.core.model.device import release_memory
+
+        release_memory()
 
 
 @cache

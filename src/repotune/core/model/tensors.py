@@ -1,9 +1,9 @@
 """A model's weights as torch tensors, and the way between those and numpy's arrays."""
 
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import ml_dtypes
 import numpy as np
@@ -17,6 +17,8 @@ from repotune.core.model.weights import check_shapes, unwrapped
 from repotune.errors import ModelError
 
 Weights = dict[str, torch.Tensor]
+Source = TypeVar("Source")
+Target = TypeVar("Target")
 
 _MAX_CAUSE_CHARACTERS = 160
 
@@ -36,20 +38,21 @@ def as_tensor(array: np.ndarray) -> torch.Tensor:
     return torch.tensor(array)
 
 
-class AsArrays(Mapping[str, np.ndarray]):
-    """Tensors that are handed out as arrays, each when it is asked for."""
+class Converted(Mapping[str, Target]):
+    """Weights that are converted one at a time, as they are asked for, so that a large model is never held twice."""
 
-    def __init__(self, tensors: Mapping[str, torch.Tensor]) -> None:
-        self._tensors = tensors
+    def __init__(self, weights: Mapping[str, Source], convert: Callable[[Source], Target]) -> None:
+        self._names: Collection[str] = weights
+        self._read = lambda name: convert(weights[name])
 
-    def __getitem__(self, name: str) -> np.ndarray:
-        return as_array(self._tensors[name])
+    def __getitem__(self, name: str) -> Target:
+        return self._read(name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._tensors)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._tensors)
+        return len(self._names)
 
 
 def read_weights(folder: Path) -> Weights:

@@ -1,7 +1,7 @@
 """The decoders that need torch: for GPUs, for floats, and for architectures that the kernel does not know."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from repotune.core.model.decoders.protocol import Decoder
 from repotune.core.model.device import choose_dtype, free_memory
 from repotune.core.model.placement import Device
 from repotune.core.model.pretrained import load_pretrained
-from repotune.core.model.tensors import as_array, as_tensor, check_weights, read_weights
+from repotune.core.model.tensors import Converted, as_array, as_tensor, check_weights, read_weights
 from repotune.core.model.weights import EMBEDDINGS, tensor_sizes
 from repotune.errors import ModelError
 
@@ -42,29 +42,13 @@ def load_in_torch(
 def eager_decoder_of(
     config: ModelConfig, weights: Mapping[str, np.ndarray], device: Device, precision: Precision
 ) -> Decoder:
-    return _eager_decoder(config, _AsTensors(weights), torch.device(device), precision)
+    return _eager_decoder(config, Converted(weights, as_tensor), torch.device(device), precision)
 
 
 def plain_eager_decoder(config: ModelConfig, weights: Mapping[str, np.ndarray], device: Device) -> EagerDecoder:
     """Return a decoder in floats and without graphs, which can be given states in place of tokens."""
     device = torch.device(device)
-    return EagerDecoder(config, _AsTensors(weights), device, choose_dtype(device), int8=False)
-
-
-class _AsTensors(Mapping[str, torch.Tensor]):
-    """Arrays that are copied one at a time, so that a large model is never held twice."""
-
-    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._arrays = arrays
-
-    def __getitem__(self, name: str) -> torch.Tensor:
-        return as_tensor(self._arrays[name])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._arrays)
-
-    def __len__(self) -> int:
-        return len(self._arrays)
+    return EagerDecoder(config, Converted(weights, as_tensor), device, choose_dtype(device), int8=False)
 
 
 def _eager_decoder(

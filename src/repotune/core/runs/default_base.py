@@ -10,7 +10,7 @@ from repotune.core.config.sections import Precision
 from repotune.core.migrations import formats
 from repotune.core.model.line_timing import seconds_for_a_line
 from repotune.core.model.native.library import can_run, processor_name
-from repotune.core.model.placement import is_cpu
+from repotune.core.model.placement import is_cpu, release_torch_memory
 from repotune.core.model.shapes import SHAPES, SMOLLM, Shape
 from repotune.core.progress import log
 from repotune.core.runs.remembered import recall, remember
@@ -38,7 +38,7 @@ def default_base(device: str, choose_again: bool = False) -> BaseChoice:
     if choice is None:
         log.info("Timing this machine, to choose a base.")
         choice = _choose(device)
-        _release(device)
+        release_torch_memory()
         remember(formats.DEFAULT_BASE, key, choice)
         log.info(
             "The default base is %s. %s It stays so until `repotune doctor --choose-base`, and --base names another.",
@@ -103,10 +103,3 @@ def _hardware(device: str) -> str:
 
         return torch.cuda.get_device_name(device)
     return f"{device} of {processor_name()}"
-
-
-def _release(device: str) -> None:
-    if not is_cpu(device):
-        from repotune.core.model.device import release_memory
-
-        release_memory()

@@ -10,12 +10,13 @@ import socket
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+
+from repotune.core.extras import has_torch
 
 _PACKAGE = Path(__file__).parents[2]
 _MAX_GREETING_BYTES = 1 << 20
@@ -72,7 +73,7 @@ def installed_at() -> int:
 
 def surroundings() -> dict[str, Any]:
     """Return what decides where a process finds models and how it runs them, by a name that the user knows."""
-    return {name: os.environ.get(name) for name in _TELLING_VARIABLES} | {"install": find_spec("torch") is not None}
+    return {name: os.environ.get(name) for name in _TELLING_VARIABLES} | {"install": has_torch()}
 
 
 def send(connection: Connection, **fields: Any) -> None:

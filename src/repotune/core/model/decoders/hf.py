@@ -53,8 +53,9 @@ class HfDecoder:
         is_recurrent = getattr(model, "_is_stateful", False) or layer_types - {"full_attention", "sliding_attention"}
         self.rolls_back = bool(self._cache_name) and not is_recurrent
 
-    @property
+    @cached_property
     def output_rows(self) -> np.ndarray:
+        """This may be copied from a GPU, and each check for a `StateDecoder` asks for it."""
         return as_array(self._model.get_output_embeddings().weight)
 
     def new_cache(self, capacity: int) -> HfCache:
