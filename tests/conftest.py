@@ -12,7 +12,6 @@ import tiny
 import torch
 import yaml
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
 from scores import let_tuning_win
 
 import repotune
@@ -226,6 +225,8 @@ def program():
 
 @pytest.fixture
 def page(program):
+    from playwright.sync_api import sync_playwright  # only here, so that a GPU's tests can run without it
+
     chromium = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()

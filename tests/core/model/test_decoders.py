@@ -2,6 +2,7 @@
 
 import platform
 import shutil
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -36,6 +37,10 @@ def eager(model, device=tiny.CPU, dtype=torch.float32, int8=False):
     return EagerDecoder(parse_config(model.config.to_dict()), model.state_dict(), device, dtype, int8)
 
 
+def graphs(dtype, int8=False):
+    return lambda model: GraphDecoder(eager(model, torch.device("cuda"), dtype, int8))
+
+
 def native(build, bits=8):
     def make(model):
         if build not in usable_builds():
@@ -52,9 +57,11 @@ DECODERS = [
     pytest.param(lambda model: eager(model, dtype=torch.bfloat16), 0.04, id="eager-bfloat16"),
     pytest.param(lambda model: eager(model, int8=True), 0.04, id="eager-int8"),
     pytest.param(lambda model: GraphDecoder(eager(model)), 1e-5, id="fixed-shapes"),
-    pytest.param(
-        lambda model: GraphDecoder(eager(model, torch.device("cuda"))), 1e-4, id="graphs", marks=pytest.mark.gpu
-    ),
+    pytest.param(graphs(torch.float32), 1e-4, id="graphs", marks=pytest.mark.gpu),
+    pytest.param(graphs(torch.bfloat16), 0.04, id="graphs-bfloat16", marks=pytest.mark.gpu),
+    pytest.param(graphs(torch.float16), 0.01, id="graphs-float16", marks=pytest.mark.gpu),
+    pytest.param(graphs(torch.float16, int8=True), 0.04, id="graphs-int8", marks=pytest.mark.gpu),
+    pytest.param(lambda model: HfDecoder(deepcopy(model).cuda()), 1e-4, id="hf-gpu", marks=pytest.mark.gpu),
     pytest.param(HfDecoder, 1e-5, id="hf"),
     *(pytest.param(native(build), 0.05, id=build) for build in BUILDS),
 ]
