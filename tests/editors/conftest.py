@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from importing import service_over
 from scripted import believing
 from serving import running, service_for
 
@@ -16,8 +17,9 @@ def configure(cli):
     """Yield a function that starts a server which believes in `line`, and returns the editor's configuration."""
     with ExitStack() as held:
 
-        def start(editor, line):
-            server = held.enter_context(running(service_for(believing(line)), KEY))
+        def start(editor, line, indexed=None):
+            service = service_over(indexed, line) if indexed else service_for(believing(line))
+            server = held.enter_context(running(service, KEY))
             code, configuration, _ = cli("setup", editor, "--server", server.base_url, "--api-key", KEY)
             assert code == 0
             return configuration

@@ -79,6 +79,26 @@ def test_tab_while_typing_does_not_repeat_what_was_typed(neovim, configure, proj
     assert line_after(editor, "<Tab>", 1) == "import test from 'node:test';"
 
 
+def test_tab_adds_the_import_and_typing_goes_on_where_it_was(neovim, configure, tmp_path):
+    project = tmp_path / "shop"
+    tiny.commit(project, {"a.py": '"""Doc 🙂."""\n\nx = 1\n', "b.py": "from pathlib import Path\n\nHERE = Path()\n"})
+    editor = neovim(configure("neovim", "y = Path(x)", project), project / "a.py")
+    editor.input("Goy = ")
+    wait_for_ghost(editor, "Path(x)")
+    line_after(editor, "<Tab>", 0)
+    editor.input(".name")
+    wait_until(lambda: len(editor.current.buffer) > 4)
+    line_after(editor, "[0]", 0)
+    assert editor.current.buffer[:] == [
+        '"""Doc 🙂."""',
+        "",
+        "from pathlib import Path",
+        "",
+        "x = 1",
+        "y = Path(x).name[0]",
+    ]
+
+
 def test_it_says_why_it_leaves_a_file_alone(neovim, configure, project):
     (project / ".env").write_text("A=1\n")
     editor = neovim(configure("neovim", "A=12"), project / ".env")

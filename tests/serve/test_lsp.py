@@ -8,7 +8,7 @@ from pygls.lsp.client import LanguageClient
 from scripted import believing
 from serving import running, service_for
 
-from repotune.serve.protocols.lsp import offset_of
+from repotune.serve.protocols.lsp_positions import offset_of
 
 URI = "file:///my%20project/a.py"
 

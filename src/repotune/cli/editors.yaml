@@ -23,6 +23,9 @@ neovim:
         local lines = vim.split(item.insert_text:sub(#typed + 1), "\r?\n")
         vim.api.nvim_buf_set_text(0, row - 1, column, row - 1, column, lines)
         vim.api.nvim_win_set_cursor(0, { row + #lines - 1, (#lines == 1 and column or 0) + #lines[#lines] })
+        if item.command then -- it adds the imports
+          vim.lsp.get_client_by_id(item.client_id):exec_cmd(item.command, { bufnr = 0 })
+        end
       end
     end
     vim.keymap.set("i", "<Tab>", function()

@@ -5,8 +5,10 @@ from concurrent.futures import Future
 from contextlib import suppress
 
 from repotune.core.engine.completer import Completion
+from repotune.core.imports.missing import Insertion
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
+from repotune.serve.importing import imports_for
 from repotune.serve.service import JobSpec, Limits, Service
 from repotune.serve.suggester import Suggestion
 from repotune.serve.worker import AsyncJob, Caller
@@ -33,6 +35,9 @@ class LocalSuggester:
         service = await self.loaded()
         completion = await self.run(service.for_client(self._editor).fill(cursor, Limits()))
         return Suggestion(completion.text, service.why_silent(completion))
+
+    async def imports(self, cursor: Cursor, suggestion: str) -> list[Insertion]:
+        return await imports_for((await self.loaded()).model, cursor, suggestion)
 
     async def warm(self, cursor: Cursor) -> None:
         with suppress(RepotuneError):  # `ready` reports a model that did not load

@@ -9,6 +9,7 @@ from typing import Any
 import httpx
 
 from repotune.core.corpus.gate import ContextGate
+from repotune.core.imports.missing import Insertion, has_unbound_names
 from repotune.core.prompt.context.buffers import admitted
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.errors import ConfigError
@@ -51,6 +52,13 @@ class RemoteSuggester:
     async def suggest(self, cursor: Cursor) -> Suggestion:
         reply = await self._ask("POST", "/infill", await self._body(cursor))
         return Suggestion(reply.get("content", ""), reply.get("why_silent", ""))
+
+    async def imports(self, cursor: Cursor, suggestion: str) -> list[Insertion]:
+        if not await asyncio.to_thread(has_unbound_names, cursor.path, cursor.prefix, suggestion, cursor.suffix):
+            return []  # the usual case costs no request
+        whole_file = {"input_prefix": cursor.prefix, "input_suffix": cursor.suffix, "content": suggestion}
+        reply = await self._ask("POST", "/imports", await self._body(cursor) | whole_file)
+        return [Insertion(edit["line"], edit["column"], edit["text"]) for edit in reply.get("insertions", ())]
 
     async def warm(self, cursor: Cursor) -> None:
         with suppress(ConfigError):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from repotune.core.imports.missing import Insertion
 from repotune.serve.formatted import Cursor
 
 
@@ -18,6 +19,9 @@ class Suggester(Protocol):
         """Wait until suggestions can be had, and name their source. Raise a `RepotuneError` if there will be none."""
 
     async def suggest(self, cursor: Cursor) -> Suggestion: ...
+
+    async def imports(self, cursor: Cursor, suggestion: str) -> list[Insertion]:
+        """Return the insertions that import the names which a suggestion at the cursor uses."""
 
     async def warm(self, cursor: Cursor) -> None:
         """Have the cursor's prompt read before anything is typed there."""

@@ -72,8 +72,13 @@ class Languages:
         name = name.lower().replace("++", "pp")
         return name if name in self._table else self._by_extension.get(f".{name}", "text")
 
-    def parse(self, name: str, text: str, seconds: float = PARSE_SECONDS) -> tree_sitter.Tree | None:
-        """Return the parse tree, or None without a grammar or when the parser runs out of time."""
+    def parse(
+        self, name: str, text: str, seconds: float = PARSE_SECONDS, old_tree: tree_sitter.Tree | None = None
+    ) -> tree_sitter.Tree | None:
+        """Return the parse tree, or None without a grammar or when the parser runs out of time.
+
+        The unchanged parts of an `old_tree` are reused. It must have been edited to match the text.
+        """
         grammar = self[name].grammar
         if grammar is None or self.lacks_grammar(name):
             return None
@@ -83,7 +88,8 @@ class Languages:
         def read(offset: int, _point: object) -> bytes:  # past the deadline, the parser is told that the file ends
             return source[offset : offset + _READ_BYTES] if time.monotonic() < deadline else b""
 
-        tree = tree_sitter.Parser(_grammar(grammar)).parse(read)
+        parser = tree_sitter.Parser(_grammar(grammar))
+        tree = parser.parse(read, old_tree) if old_tree else parser.parse(read)
         return tree if time.monotonic() < deadline else None
 
 

@@ -1,6 +1,6 @@
 """These are llama-server's routes, as llama.vim, llama.vscode, Continue and Tabby call them."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
@@ -13,6 +13,7 @@ from repotune.serve.accepting import for_continue
 from repotune.serve.exchange import SSE, Body, Tunable, answer, event, read_body, service_of, stream
 from repotune.serve.fields import MAX_RESPONSE_FIELDS, MAX_SENT_FILES, TEXT_OR_LIST, Name, PlainText, TokenIds, at_most
 from repotune.serve.formatted import Cursor
+from repotune.serve.importing import imports_for
 from repotune.serve.service import JobSpec, Limits
 
 router = APIRouter()
@@ -42,14 +43,25 @@ class _Extra(Body):
     """True if the text is all of an open buffer. llama-server has no such field."""
 
 
-class _Infill(_LlamaOptions):
+class _AtCursor(Body):
     input_prefix: str
     input_suffix: str
     prompt: str = ""
     input_extra: Annotated[tuple[_Extra, ...], at_most(MAX_SENT_FILES)] = ()
-    n_cmpl: int | None = None
     path: Name = ""
     """The path of the file being edited. llama-server has no such field."""
+
+    def cursor(self) -> Cursor:
+        files = tuple(Snippet(extra.filename, extra.text, extra.whole) for extra in self.input_extra)
+        return Cursor(self.input_prefix + self.prompt, self.input_suffix, self.path, files)
+
+
+class _Accepted(_AtCursor):
+    content: str
+
+
+class _Infill(_AtCursor, _LlamaOptions):
+    n_cmpl: int | None = None
 
     @property
     def is_from_vscode(self) -> bool:
@@ -69,8 +81,7 @@ async def health() -> dict[str, str]:
 @router.post("/infill")
 async def infill(request: Request) -> Response:
     body = await read_body(request, _Infill)
-    files = tuple(Snippet(extra.filename, extra.text, extra.whole) for extra in body.input_extra)
-    cursor = Cursor(body.input_prefix + body.prompt, body.input_suffix, body.path, files)
+    cursor = body.cursor()
     spec = service_of(request).fill(cursor, body.requested_limits())
     if body.n_predict == 0 and not cursor.prefix:  # a warm-up without a cursor would only push a useful cache out
         spec = JobSpec.empty_warm_up()
@@ -78,6 +89,14 @@ async def infill(request: Request) -> Response:
         rest_of_line = body.input_suffix.partition("\n")[0].removesuffix("\r")
         spec = _against_trimming(spec, rest_of_line)
     return await _reply(request, body, spec)
+
+
+@router.post("/imports")
+async def imports(request: Request) -> dict[str, Any]:
+    """Return the imports that an answer of `/infill` needs. llama-server has no such route."""
+    body = await read_body(request, _Accepted)
+    insertions = await imports_for(service_of(request).model, body.cursor(), body.content)
+    return {"insertions": [asdict(insertion) for insertion in insertions]}
 
 
 def _against_trimming(spec: JobSpec, rest_of_line: str) -> JobSpec:

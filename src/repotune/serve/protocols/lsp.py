@@ -24,15 +24,15 @@ from repotune.core.corpus.gate import MAX_JUDGED_FILES
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
+from repotune.serve.protocols.lsp_imports import ImportEdits
 from repotune.serve.protocols.lsp_input import MAX_DOCUMENT_CHARACTERS, BoundedInput
+from repotune.serve.protocols.lsp_positions import LINE_BREAK, num_units, offset_of, position_of
 from repotune.serve.suggester import Suggester
 from repotune.serve.workspace import why_left_alone
 
-LINE_BREAK = re.compile(r"\r\n|\r|\n")  # LSP has only these; str.splitlines knows many more
 LABEL_CHARACTERS = 80
 
 _LONGEST_WORD_CHARACTERS = 200
-_CODEC_AND_UNIT_BYTES = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 _MALFORMED_REQUEST = "repotune/malformedRequest"
 _CURSOR_MOVED = "repotune/cursorMoved"  # a notification of our own, since LSP does not say where the cursor is
 _WHY_COMMAND = "repotune.why"
@@ -67,6 +67,7 @@ class EditorServer(LanguageServer):
         """A sentence that says what became of the last request."""
         self.open_listeners: list[Callable[[str, str], None]] = []
         """The functions that are given the URI and the text of each opened document that is not left alone."""
+        self.imports = ImportEdits(self)
 
         menu_options = types.CompletionOptions(trigger_characters=[".", "(", " "])
         self.feature(_MALFORMED_REQUEST)(_refuse)
@@ -208,7 +209,8 @@ async def _complete_inline(server: EditorServer, params: types.InlineCompletionP
     if not text:
         return types.InlineCompletionList([])
     position = position_of(prefix, len(prefix), server.encoding)  # the request's own may lie past the line's end
-    item = types.InlineCompletionItem(text, range=types.Range(position, position))
+    command = server.imports.command(params.text_document.uri, position, text)
+    item = types.InlineCompletionItem(text, range=types.Range(position, position), command=command)
     return types.InlineCompletionList([item])
 
 
@@ -217,15 +219,18 @@ async def _complete_in_menu(server: EditorServer, params: types.CompletionParams
     if capabilities and capabilities.inline_completion:
         return types.CompletionList(is_incomplete=False, items=[])
     prefix, text = await server.suggest(params.text_document.uri, params.position)
-    items = [_menu_item(prefix, text, server.encoding)] if text else []
-    return types.CompletionList(is_incomplete=True, items=items)
+    if not text:
+        return types.CompletionList(is_incomplete=True, items=[])
+    item = _menu_item(prefix, text, server.encoding)
+    await server.imports.add_to(item, params.text_document.uri, prefix, text)
+    return types.CompletionList(is_incomplete=True, items=[item])
 
 
 def _menu_item(prefix: str, suggestion: str, encoding: str) -> types.CompletionItem:
     position = position_of(prefix, len(prefix), encoding)
     # A menu filters its items by the word being typed, so the item replaces that word too.
     word = re.split(r"\W", prefix[-_LONGEST_WORD_CHARACTERS:])[-1]
-    word_column = position.character - _num_units(word, encoding)
+    word_column = position.character - num_units(word, encoding)
     word_range = types.Range(types.Position(position.line, word_column), position)
     new_text = word + suggestion
     first_line = LINE_BREAK.split(new_text.strip())[0]
@@ -237,28 +242,3 @@ def _menu_item(prefix: str, suggestion: str, encoding: str) -> types.CompletionI
         text_edit=types.TextEdit(word_range, new_text),
         insert_text_mode=types.InsertTextMode.AsIs,
     )
-
-
-def offset_of(text: str, position: types.Position, encoding: str) -> int:
-    """Return a position's offset in the text. A position past the end of its line, or of the text, means that end."""
-    breaks_above = list(islice(LINE_BREAK.finditer(text), position.line))
-    if len(breaks_above) < position.line:
-        return len(text)
-    line_start = breaks_above[-1].end() if breaks_above else 0
-    next_break = LINE_BREAK.search(text, line_start)
-    line_end = next_break.start() if next_break else len(text)
-
-    codec, unit_bytes = _CODEC_AND_UNIT_BYTES[encoding]
-    encoded_line = text[line_start:line_end].encode(codec, "replace")
-    before_position = encoded_line[: position.character * unit_bytes].decode(codec, "ignore")
-    return line_start + len(before_position)
-
-
-def position_of(text: str, offset: int, encoding: str) -> types.Position:
-    lines = LINE_BREAK.split(text[:offset])
-    return types.Position(len(lines) - 1, _num_units(lines[-1], encoding))
-
-
-def _num_units(text: str, encoding: str) -> int:
-    codec, unit_bytes = _CODEC_AND_UNIT_BYTES[encoding]
-    return len(text.encode(codec, "surrogatepass")) // unit_bytes
