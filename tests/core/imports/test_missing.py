@@ -59,6 +59,11 @@ def test_a_huge_file_gets_nothing():
     check(INDEX, "b.py", "x = «json.dumps(1)»\n" + "\n" * MAX_FILE_CHARACTERS)
 
 
+def test_a_use_tree_may_nest_deeper_than_python_recurses():
+    nested = "use " + "a::{" * 2000 + "b" + "}" * 2000 + ";"
+    check(INDEX, "src/b.rs", f"⟦use std::path::Path;\n\n⟧{nested}\nfn f(a: «Path») {{}}\n")
+
+
 def test_an_unsaved_buffer_takes_the_place_of_its_file():
     buffer = Snippet("a.py", "import ujson as json\n", whole=True)
     assert accept(INDEX, "b.py", "x = «json.dumps(1)»", [buffer]).startswith("import ujson as json\n")

@@ -1,6 +1,7 @@
 """Where a person would put an import: in a statement's list, among the other statements, or as the file's first."""
 
 import re
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from tree_sitter import Node
 from repotune.core.imports.parsing import ParsedFile
 from repotune.core.prompt.sharing import shared_length
 
+_MAX_ATTACHED_NODES = 32
 _BLANK_LINE = re.compile(rb"\n[ \t]*\n")
 _FILE_PRAGMA = re.compile(r"#!|#.*coding[:=]|//!|/\*!|/// *<|.*@(ts-nocheck|jsx)|/\* *eslint-disable")
 
@@ -65,7 +67,9 @@ def add_statement(
         return _below(file, earlier[-1], text, gap) if earlier else _above(file, ranked[0][0], text, gap)
 
     closest, _ = max(peers, key=lambda peer: shared_length(peer[1].encode(), rank.key.encode()))
-    group = [(node, key) for node, key in peers if _adjoin(file, node, closest)]
+    blank_lines = [blank.start() for blank in _BLANK_LINE.finditer(file.data, 0, peers[-1][0].end_byte)]
+    paragraph = bisect(blank_lines, closest.start_byte)
+    group = [(node, key) for node, key in peers if bisect(blank_lines, node.start_byte) == paragraph]
     position = _sorted_position([key for _, key in group], rank.key)
     return _below(file, group[position - 1][0], text) if position else _above(file, group[0][0], text)
 
@@ -107,12 +111,17 @@ def _below(file: ParsedFile, node: Node, text: str, gap: str = "") -> Splice:
 
 
 def _above(file: ParsedFile, node: Node, text: str, gap: str = "") -> Splice:
-    while (previous := node.prev_named_sibling) and _belongs_to_next(file, previous, node):
+    """Add a line above a statement, and above the attributes and comments that belong to it."""
+    first_code = next(child for child in file.root.children if "comment" not in child.type)
+    for _ in range(_MAX_ATTACHED_NODES):
+        previous = node.prev_named_sibling
+        if previous is None or not _belongs_to_next(file, previous, node, previous.end_byte <= first_code.start_byte):
+            break
         node = previous
     return Splice(node.start_byte, f"{text}\n{gap}{file.indent_at(node.start_byte)}")
 
 
-def _belongs_to_next(file: ParsedFile, node: Node, next_node: Node) -> bool:
+def _belongs_to_next(file: ParsedFile, node: Node, next_node: Node, opens_file: bool) -> bool:
     if node.type == "attribute_item":
         return True
     text = file.text(node)
@@ -120,10 +129,5 @@ def _belongs_to_next(file: ParsedFile, node: Node, next_node: Node) -> bool:
         return False
     if re.search("next-line|@ts-", text):
         return True
-    opens_file = node.parent == file.root and all("comment" in other.type for other in _before(file, node))
     starts_line = not file.data[file.line_start(node.start_byte) : node.start_byte].strip()
     return starts_line and not opens_file and _adjoin(file, node, next_node)
-
-
-def _before(file: ParsedFile, node: Node) -> list[Node]:
-    return [other for other in file.root.children if other.end_byte <= node.start_byte]

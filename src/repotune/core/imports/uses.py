@@ -1,16 +1,15 @@
 """Finding the names that a suggestion uses and that its file does not bind. The file need not parse."""
 
 import re
+import time
 from collections.abc import Iterator
-from itertools import islice
 
 from tree_sitter import Node
 
 from repotune.core.imports.parsing import ParsedFile
 from repotune.core.imports.syntax import FOLLOWER, ImportSyntax, NameUse
 
-_MAX_NAMES = 64
-_MAX_OCCURRENCES = 500  # a name that the file has more often is taken to be bound
+_SEARCH_SECONDS = 0.25  # of the thread's own time; a name that is not settled by then is taken to be bound
 _NEARBY_BYTES = 200
 
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
@@ -18,6 +17,7 @@ _CHAIN_BACKWARDS = re.compile(rb"(?:[\w$\x80-\xff]|\.|::)*")
 _FOLLOWER = re.compile(FOLLOWER.encode())
 _MEMBER_SIGN = re.compile(rb"(?:(?<!\.)\.|::)\s*\Z")
 _LAST_WORD = re.compile(rb"(\w+)[ \t]+\Z")
+_INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 _ASSIGNMENT = re.compile(rb"[ \t]*(?::=|=(?!=))")
 
 
@@ -27,8 +27,9 @@ def unbound_uses(file: ParsedFile, start: int, end: int, syntax: ImportSyntax) -
         chain = _CHAIN_BACKWARDS.match(file.data[max(0, start - _NEARBY_BYTES) : start][::-1])
         start -= chain.end() if chain else 0
     seen: set[str] = set()
+    deadline = time.thread_time() + _SEARCH_SECONDS
     for word in _WORD.finditer(file.data, start):
-        if word.start() >= end or len(seen) == _MAX_NAMES:
+        if word.start() >= end or time.thread_time() > deadline:
             return
         name = word[0].decode(errors="replace")
         follower = _follower(file, word.end())
@@ -39,7 +40,7 @@ def unbound_uses(file: ParsedFile, start: int, end: int, syntax: ImportSyntax) -
             continue
         seen.add(name)
         use = NameUse(name, word.start(), follower, lineage)
-        if not _is_bound(file, use, syntax) and not _is_doubtful(file, use, syntax):
+        if not _is_bound(file, use, syntax, deadline) and not _is_doubtful(file, use, syntax):
             yield use
 
 
@@ -67,12 +68,10 @@ def _is_member(file: ParsedFile, offset: int) -> bool:
     return _MEMBER_SIGN.search(_text_before(file, offset)) is not None
 
 
-def _is_bound(file: ParsedFile, use: NameUse, syntax: ImportSyntax) -> bool:
+def _is_bound(file: ParsedFile, use: NameUse, syntax: ImportSyntax, deadline: float) -> bool:
     """Return whether the name may be bound anywhere in the file. An import would then be hidden, or would hide that."""
-    places = occurrences(file, use.name)
-    if any(_binds(file, lineage, use, syntax) for lineage in islice(places, _MAX_OCCURRENCES)):
-        return True
-    return next(places, None) is not None
+    lineages = occurrences(file, use.name)
+    return any(time.thread_time() > deadline or _binds(file, lineage, use, syntax) for lineage in lineages)
 
 
 def _binds(file: ParsedFile, lineage: list[Node], use: NameUse, syntax: ImportSyntax) -> bool:
@@ -116,9 +115,9 @@ def _is_doubtful(file: ParsedFile, use: NameUse, syntax: ImportSyntax) -> bool:
     offset = len(file.data[: use.start].decode())
     if syntax.find_definition(use.name, text):
         return True
-    for statement in syntax.statement.finditer(text):
-        if statement.start() <= offset < statement.end():
-            return True
+    unindented = _INDENT.sub("", text[: offset + 1])
+    if any(statement.end() == len(unindented) for statement in syntax.statement.finditer(unindented)):
+        return True  # the name is in an import that is still being written
     if _is_in_broken_import(file, use.name, text, syntax):
         return True
     for literal in syntax.literals.finditer(text):

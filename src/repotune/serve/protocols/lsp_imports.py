@@ -92,4 +92,4 @@ def _accepted_part(suggestion: str, text: str) -> str:
     """Return as much of a suggestion as the text starts with, in whole words. An editor may have taken only some."""
     common = suggestion[: shared_length(list(map(ord, suggestion)), list(map(ord, text[: len(suggestion)])))]
     ends_in_word = re.match(r"\w", suggestion[len(common) :]) or re.match(r"\w", text[len(common) :])
-    return re.sub(r"\w+\Z", "", common) if ends_in_word else common
+    return re.sub(r"\b\w+\Z", "", common) if ends_in_word else common

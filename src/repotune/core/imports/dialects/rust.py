@@ -17,6 +17,7 @@ from repotune.core.prompt.ownership import private_cache
 
 _Path = tuple[str, ...]
 
+_MAX_NESTING = 32
 _STANDARD_CRATES = ("std", "core", "alloc")
 _PRELUDE = """
     AsMut AsRef Box Clone Copy Default DoubleEndedIterator Drop Eq Err ExactSizeIterator Extend Fn FnMut FnOnce From
@@ -31,17 +32,18 @@ def _segments(text: str) -> _Path:
     return tuple(filter(None, re.split(r"\s*::\s*", text)))
 
 
-def _trees(file: ParsedFile, node: Node | None, prefix: _Path = ()) -> Iterator[tuple[Node, _Path]]:
+def _trees(file: ParsedFile, node: Node | None, prefix: _Path = (), depth: int = 0) -> Iterator[tuple[Node, _Path]]:
     """Yield each list and each leaf of a use tree, with the path that leads to it."""
-    if node is None or "comment" in node.type:
+    if node is None or "comment" in node.type or depth > _MAX_NESTING:
         return
     if node.type == "scoped_use_list":
-        yield from _trees(file, node.child_by_field_name("list"), prefix + _segments(file.field(node, "path")))
+        path = prefix + _segments(file.field(node, "path"))
+        yield from _trees(file, node.child_by_field_name("list"), path, depth)
         return
     yield node, prefix
     if node.type == "use_list":
         for child in node.named_children:
-            yield from _trees(file, child, prefix)
+            yield from _trees(file, child, prefix, depth + 1)
 
 
 def _read(file: ParsedFile, statement: Node) -> list[Import]:
@@ -96,7 +98,7 @@ class _ModulePlace:
 
 def needs_import(unbound: UnboundName) -> bool:
     for node in unbound.use.lineage:
-        if node.is_error and any(child.type in ("mod", "use") for child in node.children):
+        if node.is_error and any(child.type in ("mod", "use", "macro_rules!") for child in node.children):
             return False  # the module that the name is in is unknown
         is_in_scope = node.type in ("block", "ERROR") or node == _scope(unbound)
         if is_in_scope and any(found.name == WILDCARD for found in SYNTAX.imports(unbound.file, node)):

@@ -262,9 +262,10 @@ def _ending_for(unbound: UnboundName, path: str) -> str:
     """Return what follows a file's target in an import, which is nothing unless the repository writes extensions."""
     extensions = _extensions(unbound)
     ending = path.removeprefix(_without_ending(path))
-    if extensions & {".ts", ".tsx"}:
+    if extensions & {".ts", ".tsx", ".mts", ".cts"}:
         return ending
-    return re.sub(r"tsx?$", "js", ending) if extensions & {".js", ".mjs"} else ""
+    needs_extension = extensions & {".js", ".mjs", ".cjs"} or path.endswith((".mts", ".cts"))
+    return re.sub(r"tsx?$", "js", ending) if needs_extension else ""
 
 
 def _rank(module: str) -> ImportRank:
