@@ -161,6 +161,7 @@ RUST_CASES = {
         "⟦use crate::Shop;\n\n⟧fn f(shop: «Shop») {}\nmod tests {\n    use super::*;\n    use crate::Shop;\n}\n",
         "mod tests {\n    use super::*;\n    fn f(shop: «Shop») {}\n}\n",
         "fn f<Cart>(a: «Cart, b: Pipe, c: other::Shop, d: Vec<u8>») {}\n",
+        "pin_project! { struct Cart {} }\nfn f(cart: «Cart») {}\n",
         "enum Kind { «Cart(u8),» }\n",
         'fn f() { let price = g; «price("Cart")» }\n',
     ],

@@ -83,9 +83,10 @@ def _binds(file: ParsedFile, lineage: list[Node], use: NameUse, syntax: ImportSy
             return ancestor.has_error or any(found.name == use.name for found in syntax.read(file, ancestor))
     if syntax.bindings.hold(lineage):
         return True
-    if lineage[-1].type not in syntax.name_types or not file.root.has_error:
+    if lineage[-1].type not in syntax.name_types:
         return False
-    return _looks_bound(file, lineage, use, syntax)
+    is_in_macro = lineage[-2].type == "token_tree"  # whose code is not parsed
+    return (file.root.has_error or is_in_macro) and _looks_bound(file, lineage, use, syntax)
 
 
 def _looks_bound(file: ParsedFile, lineage: list[Node], use: NameUse, syntax: ImportSyntax) -> bool:
