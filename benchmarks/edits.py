@@ -26,7 +26,7 @@ from repotune.core.progress import show_notes
 from repotune.core.prompt.builder import Prompt
 from repotune.core.runs.generation import RunGeneration
 from repotune.features.edits.history import EditHistory
-from repotune.features.edits.rewriter import rewriter_for
+from repotune.features.edits.rewriter import Rewriter
 from repotune.features.edits.scoring import real_edits
 
 REGION_LINES = 20
@@ -45,7 +45,7 @@ class TimedRewrite:
 def timed_rewrites(generation: RunGeneration) -> Iterator[TimedRewrite]:
     """Time only the regions that the model does change, which is the slower case."""
     opened = repotune.load(generation.folder, device="cpu")
-    rewriter = rewriter_for(opened)
+    rewriter = Rewriter(opened.completer)
     engine = opened.completer.engine
     plain = Engine(engine.model, None, engine.context)
     plain.caches = engine.caches

@@ -99,3 +99,29 @@ def rewriting(rewrite, certainty=20.0):
 
     engine = Engine(Model(Scripted(tokenizer.size, next_token, certainty), tokenizer, np.zeros((tokenizer.size, 1))))
     return Completer(engine, PromptBuilder(tokenizer, Layout(SPM_CONTINUOUS, "qwen", 1, 256, 64, 0, 2048)))
+
+
+def copying():
+    """A completer without markers, whose model leans a little to what followed the longest match in its prompt."""
+    tokenizer = tiny.new_tokenizer(tiny.MARKERS)
+    return _following(tokenizer, lambda ids: _after_longest_match(ids, ids), 2.0)
+
+
+def expecting(text):
+    """A completer without markers, whose model is sure of `text` whatever its prompt shows."""
+    tokenizer = tiny.new_tokenizer(tiny.MARKERS)
+    expected = tokenizer.encode(text)
+    return _following(tokenizer, lambda ids: _after_longest_match(expected, ids), 20.0)
+
+
+def _following(tokenizer, next_token, certainty):
+    engine = Engine(Model(Scripted(tokenizer.size, next_token, certainty), tokenizer, np.zeros((tokenizer.size, 1))))
+    return Completer(engine, PromptBuilder(tokenizer, Layout(PSM, "qwen", 1, 128, 64, 0, 2048)))
+
+
+def _after_longest_match(source, ids):
+    for length in range(min(8, len(ids)), 0, -1):
+        for end in range(len(source) - 1, length - 1, -1):
+            if source[end - length : end] == ids[-length:]:
+                return source[end]
+    return 0

@@ -1,10 +1,11 @@
 """A real server on a free loopback port, in a thread of this process."""
 
 import logging
+import socket
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
 
@@ -57,6 +58,23 @@ def editor_server(service):
     loading = Future()
     loading.set_result(service)
     return EditorServer(lambda folders: LocalSuggester(loading))
+
+
+@contextmanager
+def listening(server):
+    """Yield the port at which a language server, with all its extensions, awaits one editor."""
+    for extension in server_extensions():
+        extension.extend_lsp(server)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+
+        def serve():
+            with listener.accept()[0] as connection:
+                server.start_io(connection.makefile("rb"), connection.makefile("wb"))
+                with suppress(OSError):  # the editor may have gone
+                    connection.shutdown(socket.SHUT_RDWR)
+
+        threading.Thread(target=serve, daemon=True).start()
+        yield listener.getsockname()[1]
 
 
 @contextmanager

@@ -5,7 +5,8 @@ from contextlib import ExitStack, suppress
 import pynvim
 import pytest
 import tiny
-from serving import wait_until
+from scripted import copying
+from serving import editor_server, listening, service_for, wait_until
 
 import repotune
 
@@ -21,6 +22,12 @@ local params = vim.lsp.util.make_range_params(0, "utf-8")
 params.context = { diagnostics = {} }
 local _, reply = next(vim.lsp.buf_request_sync(0, "textDocument/codeAction", params, 60000))
 return vim.tbl_map(function(action) return action.title end, reply.result)
+"""
+SIDEKICK = 'require("sidekick.nes")'
+COPILOT_LSP = """
+vim.lsp.config("repotune-copilot", { on_init = function(client)
+  require("copilot-lsp.nes").lsp_on_init(client, vim.api.nvim_create_augroup("next-edits", {}))
+end })
 """
 
 
@@ -139,3 +146,37 @@ def test_minuet(neovim, configure, project, plugin):
     editor.input("j$il")
     wait_for_ghost(editor, "en(x)")
     assert line_after(editor, "<A-a>", 1) == "print(len(x))"
+
+
+@pytest.fixture
+def next_edit_setup():
+    """Return a configuration whose client is named for sidekick.nvim, of a server that has not learned edits."""
+    service = service_for(copying())
+    with listening(editor_server(service)) as port:
+        yield f"""
+        vim.lsp.config("repotune-copilot", {{ cmd = vim.lsp.rpc.connect("127.0.0.1", {port}) }})
+        vim.lsp.enable("repotune-copilot")
+        vim.lsp.inline_completion.enable()
+        """
+    service.close()
+
+
+@pytest.mark.editors
+@pytest.mark.parametrize(
+    ("name", "setup", "is_shown", "accept"),
+    [
+        ("sidekick.nvim", 'require("sidekick").setup()', SIDEKICK + ".have()", SIDEKICK + ".apply()"),
+        ("copilot-lsp", COPILOT_LSP, "vim.b.nes_state ~= nil", 'require("copilot-lsp.nes").apply_pending_nes()'),
+    ],
+    ids=["sidekick.nvim", "copilot-lsp"],
+)
+def test_a_copilot_plugin_carries_a_new_parameter_to_a_call(
+    plugin, next_edit_setup, neovim, project, name, setup, is_shown, accept
+):
+    (project / "a.py").write_text("def ship(crate):\n    pass\n" + "\n" * 30 + "ship('雪😀')\n")
+    editor = neovim(next_edit_setup + setup, project / "a.py", plugin=plugin(name))
+    editor.input("f)i, dock<Esc>")
+    wait_until(lambda: editor.exec_lua(f"return {is_shown}"))
+    editor.exec_lua(accept)
+    wait_until(lambda: editor.current.buffer[32:] == ["ship('雪😀', dock)"])
+    assert editor.command_output("messages") == ""

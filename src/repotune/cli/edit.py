@@ -11,7 +11,7 @@ from repotune.cli import options
 def edit(
     model: options.Model,
     place: options.Place,
-    threshold: Annotated[float | None, typer.Option(min=0, max=1, help="The least confidence. The run's own.")] = None,
+    threshold: Annotated[float | None, typer.Option(min=0, max=1, help="The least confidence to print at.")] = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     config: options.Config = None,
@@ -28,14 +28,14 @@ def edit(
     file, prefix, suffix = read_cursor(place, settings.corpus.encodings)
 
     from repotune.app.serving.loading import open_model
-    from repotune.features.edits.rewriter import rewriter_for
+    from repotune.features.edits.choosing import rewriter_for, threshold_for
 
     opened = open_model(model, settings)
     rewriter = rewriter_for(opened)
     changes = uncommitted_changes(file, prefix.count("\n"), opened.gate)
     context = EditContext.at_cursor(prefix, suffix, str(file), changes)
     if threshold is None:
-        threshold = opened.edit_threshold
+        threshold = threshold_for(opened)
     new_region = rewriter.rewrite(context, threshold).text
     if new_region == context.region:
         print("No edit to suggest here.", file=sys.stderr)

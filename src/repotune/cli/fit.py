@@ -128,7 +128,7 @@ def _commands_for_model(folder: Path, report: "RunReport") -> list[tuple[str, st
     trial = f"repotune sample {run}" if report.reply_loss else f"repotune complete {run} FILE:LINE:COL"
     rows = [("try it", trial)]
     if report.edits:
-        # The base has not learned edits, so a run that serves the base cannot suggest any.
+        # A run that serves its base would suggest edits by rule, and not those that it has learned.
         tuned = folder if report.serves == "tuned" else _fitted_generation(folder)
         rows.append(("next edit", f"repotune edit {command_line(tuned)} FILE:LINE:COL"))
     rows.append(("editors", serve_command(replace(report, folder=str(folder)))))

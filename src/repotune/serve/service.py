@@ -119,6 +119,11 @@ class Service:
         return self.model.completer.engine
 
     @property
+    def offers_edits(self) -> bool:
+        """Next edits come from a prompt handler, and need the logits that an upstream does not give."""
+        return bool(self._prompt_handlers) and self.engine.model.decoder.precision != "upstream"
+
+    @property
     def threshold(self) -> float:
         return self._threshold_of(self.model)
 

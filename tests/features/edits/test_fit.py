@@ -46,8 +46,11 @@ def test_fit_learns_holes_and_edits_into_one_adapter_and_tests_on_later_commits(
     set_scores(fitted.folder, exact_match=LOST)
     out = next_steps()
     assert f"repotune edit {generation.folder} FILE" in out and "llama.cpp" not in out
-    code, _, error = cli("edit", fitted.folder, f"{next(root.glob('**/*.py'))}:1:1")
-    assert code == 2 and f"For edits, name {generation.folder}" in error
+    tiny.commit(root, {"calls.py": "def ship(crate):\n    pass\n\nship(1)\n"})
+    (root / "calls.py").write_text("def ship(crate, dock):\n    pass\n\nship(1)\n")
+    code, out, _ = cli("edit", fitted.folder, f"{root}/calls.py:1:1", "--threshold", 0)
+    assert code == 0 and "+ship(1, dock)" in out
+    subprocess.run(["git", "reset", "--hard", "HEAD~"], cwd=root, check=True, capture_output=True)
 
     let_tuning_win(fitted.folder)
     out = next_steps()
@@ -56,13 +59,17 @@ def test_fit_learns_holes_and_edits_into_one_adapter_and_tests_on_later_commits(
     assert code == 0 and "repeat_last" in out
 
 
-def test_edit_prints_a_diff_that_git_applies(tmp_path, cli, monkeypatch, fitted):
+def test_a_run_that_has_not_learned_edits_offers_them_too(tmp_path, cli, fitted):
+    tiny.commit(tmp_path, {"a.py": "n = 1\nprint(n)\n"})
+    tiny.write_files(tmp_path, {"a.py": "count = 1\nprint(n)\n"})
+    code, out, _ = cli("edit", fitted.folder, f"{tmp_path}/a.py:1:6", "--threshold", 0)
+    assert code == 0 and "+print(count)" in out
+
+
+def test_edit_prints_a_diff_that_git_applies(tmp_path, cli, monkeypatch):
     tiny.commit(tmp_path, {"a.py": b"n = 1  # \xe9\r\nprint(n)"})
     tiny.write_files(tmp_path, {"a.py": b"count = 1\r\nprint(n)"})
     monkeypatch.chdir(tmp_path)
-    code, _, error = cli("edit", fitted.folder, "a.py:1:6")
-    assert code == 2 and "fit --edits" in error
-
     completer = rewriting(lambda text, past: text.replace("(n)", "(count)") if "count" in past else text)
     model = OpenModel("scripted", completer)
     monkeypatch.setattr(loading, "open_model", lambda *_: model)

@@ -1,7 +1,6 @@
 """The prompts are laid out as Zed's `zeta_prompt` crate and Continue's `InstinctProvider` lay them out."""
 
 import asyncio
-import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,10 +8,9 @@ from contextlib import contextmanager
 import pytest
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
-from scripted import believing, rewriting
-from serving import editor_server, running, service_for, wait_until
+from scripted import copying, rewriting
+from serving import editor_server, listening, running, service_for, wait_until
 
-from repotune.features.edits.actions import add_edit_actions
 from repotune.features.edits.changes import Change
 from repotune.features.edits.zeta import take_apart_edit
 
@@ -140,10 +138,14 @@ def test_a_rewrite_that_is_replaced_stops_within_a_step_and_leaves_its_region_as
         assert rewrite.result(60).json()["choices"][0]["text"] == f"{START}\nprint(n)\n" + "stop()\n" * 12 + END
 
 
-def test_a_model_without_edits_says_so():
-    with running(service_for(believing("x"))) as client:
-        refused = client.post("/v1/completions", json={"prompt": ZETA})
-        assert refused.status_code == 400 and "fit --edits" in refused.text
+def test_a_model_that_has_not_learned_edits_answers_on_every_route():
+    with running(service_for(copying())) as client:
+        assert client.get("/v1/models").json()["data"][0]["edits"]
+        zed = client.post("/v1/completions", json={"prompt": ZETA}).json()
+        assert zed["choices"][0]["text"] == f"{START}\nprint(count)\nstop()\n{END}"
+        body = {"input_prefix": "count", "input_suffix": " = 1\nprint(n)\n", "earlier": ["n = 1\nprint(n)\n"]}
+        edit = client.post("/edit", json=body).json()["edit"]
+        assert (edit["line"], edit["old"], edit["new"]) == (1, "print(n)\n", "print(count)\n")
 
 
 def test_the_playground_shows_the_edit_as_a_diff_and_tab_accepts_it(page):
@@ -167,7 +169,6 @@ def test_the_language_server_tracks_edits_and_offers_the_rewrite():
     service = renaming()
     uri = "file:///my%20project/a.py"
     server = editor_server(service)
-    add_edit_actions(server)
 
     async def talk(port):
         client = LanguageClient("test", "1")
@@ -187,15 +188,8 @@ def test_the_language_server_tracks_edits_and_offers_the_rewrite():
         await client.stop()
         return before, after
 
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-
-        def serve():
-            with listener.accept()[0] as connection:
-                server.start_io(connection.makefile("rb"), connection.makefile("wb"))
-                connection.shutdown(socket.SHUT_RDWR)
-
-        threading.Thread(target=serve, daemon=True).start()
-        before, actions = asyncio.run(asyncio.wait_for(talk(listener.getsockname()[1]), 60))
+    with listening(server) as port:
+        before, actions = asyncio.run(asyncio.wait_for(talk(port), 60))
     service.close()
     [action] = [action for action in actions if action.title.startswith("Next edit")]
     [edit] = action.edit.changes[uri]

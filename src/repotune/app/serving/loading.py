@@ -169,5 +169,4 @@ def _of_run(serving: Serving, completer: Completer) -> OpenModel:
         chat_style=serving.chat_style,
         provenance=Provenance(record.commit, record.number, choice.system),
         usage=UsageLog.of(serving.run),
-        unserved_edits=generation.numbered_folder if generation.learned_edits and not serving.is_tuned else None,
     )

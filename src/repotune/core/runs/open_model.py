@@ -54,8 +54,6 @@ class OpenModel:
     """The style that the weights learned conversations in."""
     provenance: Provenance = field(default_factory=Provenance)
     usage: UsageLog = field(default_factory=UsageLog.without_a_run)
-    unserved_edits: Path | None = None
-    """The generation that has learned next edits, if its run serves the base in its place."""
     corpus_rules: CorpusSettings = field(default_factory=CorpusSettings)
     """The settings that say which files in `sources` are read."""
     trial: Trial | None = None

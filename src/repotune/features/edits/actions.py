@@ -4,74 +4,35 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 
-from repotune.core.corpus.diffs import Hunk, lines_of, outer_hunk
-from repotune.core.corpus.text import normalize
-from repotune.features.edits.changes import EditContext
-from repotune.features.edits.jobs import rewrite_job
+from repotune.core.corpus.diffs import Hunk
+from repotune.features.edits.documents import OpenDocuments
 from repotune.features.edits.place_actions import PlaceActions
-from repotune.features.edits.recent import RecentEdits
-from repotune.serve.local_suggester import LocalSuggester
-from repotune.serve.protocols.lsp import LABEL_CHARACTERS, LINE_BREAK, EditorServer, offset_of
-from repotune.serve.service import Service
+from repotune.serve.protocols.lsp import LABEL_CHARACTERS
+from repotune.serve.protocols.lsp_positions import LINE_BREAK
 
 _ACTION = "refactor.rewrite.repotune"
 
 
-def add_edit_actions(server: EditorServer) -> None:
-    recent = RecentEdits()
+def add_edit_actions(documents: OpenDocuments) -> None:
+    server = documents.server
+    texts = documents.texts
     places = PlaceActions(server, _ACTION)
-    texts: dict[str, str] = {}  # of the open documents, by URI
+    server.open_listeners.append(places.opened)
 
     @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([_ACTION]))
     async def actions(params: types.CodeActionParams) -> list[types.CodeAction]:
         uri = params.text_document.uri
         if uri not in texts or not _is_wanted(params.context.only):
             return []
-        suggester = server.suggester
-        assert isinstance(suggester, LocalSuggester)
         source = texts[uri]
-        service = await suggester.loaded()
-        found = await rewrites(suggester, service, params) if service.model.knows_edits else []
+        service = await documents.suggester.loaded()
+        found = []
+        if hunk := await documents.next_edit(uri, params.range.end):
+            edit = types.WorkspaceEdit({uri: [_text_edit(source, hunk)]})
+            found.append(types.CodeAction(_title(hunk), _ACTION, edit=edit))
         if uri in texts:  # the document may have been closed or changed during any wait
             found += await places.find(service.model, dict(texts), uri)
         return found if texts.get(uri) == source else []
-
-    async def rewrites(
-        suggester: LocalSuggester, service: Service, params: types.CodeActionParams
-    ) -> list[types.CodeAction]:
-        uri = params.text_document.uri
-        source = texts.get(uri, "")
-        offset = offset_of(source, params.range.end, server.encoding)
-        history = recent.history(uri, service.model.gate)
-        context = EditContext.at_cursor(normalize(source[:offset]), normalize(source[offset:]), uri, history)
-        # Editors ask for actions at every move of the cursor.
-        completion = await suggester.run(rewrite_job(service, context), background=True)
-        rewritten = context.rewritten(completion.text or context.region)
-        hunk = outer_hunk(lines_of(context.text), lines_of(rewritten))
-        if hunk is None:
-            return []
-        edit = types.WorkspaceEdit({uri: [_text_edit(source, hunk)]})
-        return [types.CodeAction(_title(hunk), _ACTION, edit=edit)]
-
-    def opened(uri: str, text: str) -> None:
-        texts[uri] = text
-        places.opened(uri, text)
-
-    server.open_listeners.append(opened)
-
-    @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
-    def changed(params: types.DidChangeTextDocumentParams) -> None:
-        uri = params.text_document.uri
-        if server.why_left_alone(uri):  # it may have grown too large
-            texts.pop(uri, None)
-        elif uri in texts:
-            before = texts[uri]
-            texts[uri] = server.workspace.get_text_document(uri).source
-            recent.note(uri, normalize(before), normalize(texts[uri]))
-
-    @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
-    def closed(params: types.DidCloseTextDocumentParams) -> None:
-        texts.pop(params.text_document.uri, None)
 
 
 def _is_wanted(kinds: Sequence[str] | None) -> bool:

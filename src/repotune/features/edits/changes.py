@@ -10,10 +10,13 @@ from repotune.core.corpus.secrets import find_secrets, find_withheld
 from repotune.features.edits.hunks import bounded_hunks
 
 WORDS = re.compile(r"\w+|\s+|[^\w\s]")
+NAME = r"[^\W\d]\w*"
 
 # A region has this many lines above and below the cursor's own.
 _LINES_ABOVE = 5
 _LINES_BELOW = 8
+
+_PRECEDING_LINES = 6
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,16 @@ class Change:
 
     old: str
     new: str
+    preceding: str = field(default="", compare=False, repr=False)
+    """A few lines above both. They have not been checked for secrets, so none of their text may be written."""
 
     @classmethod
     def of(cls, lines: Sequence[str], hunk: Hunk) -> "Change":
         inserts_or_deletes = hunk.start == hunk.end or not hunk.new
         above = lines[hunk.start - 1] if inserts_or_deletes and hunk.start > 0 else ""
-        return cls(above + "".join(lines[hunk.start : hunk.end]), above + "".join(hunk.new))
+        first = hunk.start - bool(above)
+        preceding = "".join(lines[max(0, first - _PRECEDING_LINES) : first])
+        return cls(above + "".join(lines[hunk.start : hunk.end]), above + "".join(hunk.new), preceding)
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class EditContext:
     def at_cursor(cls, prefix: str, suffix: str, path: str, history: Sequence[Change]) -> "EditContext":
         text = "".join(lines_of(prefix + suffix)) or "\n"
         history = tuple(change for change in history if is_usable_in(text, change))
-        return cls(text, 0, len(text), len(prefix), path, history).narrowed(_LINES_ABOVE, _LINES_BELOW)
+        return cls(text, 0, len(text), 0, path, history).moved_to(len(prefix))
 
     @property
     def region(self) -> str:
@@ -53,6 +60,14 @@ class EditContext:
 
     def rewritten(self, region: str) -> str:
         return self.text[: self.start] + region + self.text[self.end :]
+
+    def with_part(self, part: "EditContext", text: str) -> str:
+        """Return the region, with `text` in the place of a narrower region of the same file."""
+        return self.text[self.start : part.start] + text + self.text[part.end : self.end]
+
+    def moved_to(self, cursor: int) -> "EditContext":
+        """Return the context of another cursor in the same text, with a region of the usual size."""
+        return replace(self, start=0, end=len(self.text), cursor=cursor).narrowed(_LINES_ABOVE, _LINES_BELOW)
 
     def narrowed(self, above: int, below: int) -> "EditContext":
         """Return this context with its region cut to so many lines above and below the cursor's own."""

@@ -7,8 +7,8 @@ from dataclasses import replace
 from repotune.core.engine.completer import Completion, Publish
 from repotune.core.engine.jobs import Steps
 from repotune.features.edits.changes import EditContext
+from repotune.features.edits.choosing import rewriter_for, threshold_for
 from repotune.features.edits.recent import usable_history
-from repotune.features.edits.rewriter import rewriter_for
 from repotune.features.edits.zeta import take_apart_edit
 from repotune.serve.formatted import Cursor
 from repotune.serve.service import JobSpec, Service
@@ -21,7 +21,7 @@ def rewrite_job(service: Service, context: EditContext, reply: Callable[[str], s
 
     def work(publish: Publish) -> Steps[Completion]:
         try:
-            completion = yield from rewriter.rewrite_steps(context, model.edit_threshold)
+            completion = yield from rewriter.rewrite_steps(context, threshold_for(model))
         except CancelledError:
             completion = Completion(context.region, reason="cancelled")
         return replace(completion, text=reply(completion.text))

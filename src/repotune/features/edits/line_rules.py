@@ -1,6 +1,7 @@
 """Rules that add, drop or rewrite whole lines."""
 
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 from textwrap import dedent, indent
 
@@ -32,7 +33,7 @@ def _analogue(change: Change, lines: list[str], start: int, num_lines: int) -> s
     if names is None:
         return None
     edited = "".join(names.get(word, word) for word in WORDS.findall(change.new))
-    edited = re.sub(rf"(?m)^{_indent_of(change.old)}(?=.*\S)", _indent_of(text), edited)
+    edited = re.sub(rf"(?m)^{indent_of(change.old)}(?=.*\S)", indent_of(text), edited)
     is_made_already = len(edited) > len(text) and "".join(lines[start:]).startswith(edited)
     return None if is_made_already else edited
 
@@ -66,7 +67,7 @@ def _words_of(text: str) -> list[str]:
     return [word for word in WORDS.findall(text) if word.strip()]
 
 
-def _indent_of(text: str) -> str:
+def indent_of(text: str) -> str:
     return text[: len(text) - len(text.lstrip(" \t"))]
 
 
@@ -77,7 +78,7 @@ def lines_again(above: str, added: str, text: str) -> str:
     for line, following in pairwise([*lines_of(text), ""]):
         result += line
         if above.strip() and line.strip() == above.strip() and following.strip() != first_added:
-            reindented = indent(dedent(above + added), _indent_of(line))
+            reindented = indent(dedent(above + added), indent_of(line))
             result += reindented.partition("\n")[2]
     return result
 
@@ -91,3 +92,14 @@ def drop_lines(removed: list[str], text: str) -> str:
 
 def drop_lines_with(name: str, text: str) -> str:
     return "".join(line for line in lines_of(text) if name not in WORDS.findall(line))
+
+
+def entry_end(lines: Sequence[str], start: int) -> int:
+    """Return the end of the entry that starts at a line: its deeper lines, and the bracket that closes them."""
+    indent = indent_of(lines[start])
+    end = start + 1
+    while end < len(lines) and lines[end].strip() and len(indent_of(lines[end])) > len(indent):
+        end += 1
+    if start + 1 < end < len(lines) and re.fullmatch(rf"{indent}(?:[)\]}}]+[,;]?|end)\n", lines[end]):
+        end += 1
+    return end

@@ -4,16 +4,16 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from statistics import fmean
 
 from rapidfuzz.distance import Indel
 
+from repotune.core.prompt.ownership import private_cache
 from repotune.features.edits.changes import WORDS, Change, changes_between
 from repotune.features.edits.renames import ROLES, rename, renamed_by
 from repotune.features.edits.rules import rules_of
 
-_MAX_REPLAYED_CHANGES = 24
+MAX_REPLAYED_CHANGES = 24
 _MAX_CHANGE_CHARACTERS = 600
 _RETIRING_CHANGES = 6  # a name counts as retired if one of the last so many changes removed it
 
@@ -50,7 +50,7 @@ class Replay:
 
 
 @dataclass(frozen=True)
-class _Derivation:
+class Derivation:
     age: int
     kind: str
     change: Change
@@ -58,40 +58,39 @@ class _Derivation:
 
 def replays(history: Sequence[Change], region: str) -> list[Replay]:
     """Return other versions of the region, the likeliest first."""
-    recent = _newest_first(history)
+    recent = newest_first(history)
     found = []
-    for text, derivations in _versions(recent, region).items():
-        found.append(Replay(text, _features(region, text, derivations, recent)))
+    for text, derivations in versions_of(recent, region).items():
+        found.append(Replay(text, features_of(region, text, derivations, recent)))
     return sorted(found, key=lambda replay: -replay.odds)
 
 
 def has_replay(history: Sequence[Change], region: str) -> bool:
-    return bool(_versions(_newest_first(history), region))
+    return bool(versions_of(newest_first(history), region))
 
 
-def _newest_first(history: Sequence[Change]) -> list[Change]:
+def newest_first(history: Sequence[Change]) -> list[Change]:
     """Return the changes that are recent and short enough to be replayed."""
-    recent = reversed(history[-_MAX_REPLAYED_CHANGES:])
+    recent = reversed(history[-MAX_REPLAYED_CHANGES:])
     return [change for change in recent if len(change.old + change.new) <= _MAX_CHANGE_CHARACTERS]
 
 
-def _versions(recent: Sequence[Change], region: str) -> dict[str, list[_Derivation]]:
+def versions_of(recent: Sequence[Change], region: str) -> dict[str, list[Derivation]]:
     """Return each text that a rule makes of the region, with the derivations that lead to it."""
     derivations = defaultdict(list)
     for age, change in enumerate(recent):
         for kind, rules in rules_of(change).items():
             for rule in rules:
-                derivations[rule(region)].append(_Derivation(age, kind, change))
+                derivations[rule(region)].append(Derivation(age, kind, change))
     if recent:
         for text in _replayed_together(recent, region):
-            derivations[text].append(_Derivation(len(recent), "together", recent[0]))
+            derivations[text].append(Derivation(len(recent), "together", recent[0]))
+    return {text: found for text, found in derivations.items() if is_an_edit(region, text)}
 
-    unspaced_region = "".join(region.split())
-    return {
-        text: found
-        for text, found in derivations.items()
-        if text.endswith("\n") and "".join(text.split()) != unspaced_region
-    }
+
+def is_an_edit(region: str, text: str) -> bool:
+    """Return whether a text is whole lines, and differs from the region in more than white space."""
+    return text != region and text.endswith("\n") and "".join(text.split()) != "".join(region.split())
 
 
 def _replayed_together(recent: Sequence[Change], region: str) -> list[str]:
@@ -104,11 +103,13 @@ def _replayed_together(recent: Sequence[Change], region: str) -> list[str]:
     return [text, *(rename(names, role, region) for role in ROLES)]
 
 
-def _features(region: str, text: str, derivations: Sequence[_Derivation], recent: Sequence[Change]) -> dict[str, float]:
+def features_of(
+    region: str, text: str, derivations: Sequence[Derivation], recent: Sequence[Change]
+) -> dict[str, float]:
     made = changes_between(region, text)
     kinds = {derivation.kind for derivation in derivations}
     sources = {derivation.change for derivation in derivations if derivation.kind != "together"} or set(recent)
-    moved = _moved_words(Change(region, text))
+    moved = moved_words(Change(region, text))
     lost_word_lengths = [len(word) for word in moved if word.startswith("-")]
     retired = {name for change in recent[:_RETIRING_CHANGES] for name in _lost_names(change)}
     return {
@@ -116,24 +117,24 @@ def _features(region: str, text: str, derivations: Sequence[_Derivation], recent
         "derivations": math.log(len(derivations)),
         "age": math.log(1 + min(derivation.age for derivation in derivations)),
         **{kind: float(kind in kinds) for kind in ("template", "analogy", "uses", "together")},
-        "old_alike": fmean(_best_similarity(change.old, [source.old for source in sources]) for change in made),
-        "new_alike": fmean(_best_similarity(change.new, [source.new for source in sources]) for change in made),
+        "old_alike": fmean(best_similarity(change.old, [source.old for source in sources]) for change in made),
+        "new_alike": fmean(best_similarity(change.new, [source.new for source in sources]) for change in made),
         "hunks": math.log(len(made)),
         "words": math.log(1 + len(moved)),
         "longest_lost_word": math.log(max(lost_word_lengths, default=1)),
-        "share_repeated": max(len(moved & words) / max(1, len(words)) for words in map(_moved_words, sources)),
+        "share_repeated": max(len(moved & words) / max(1, len(words)) for words in map(moved_words, sources)),
         "unbalances": float(_open_brackets(text) != _open_brackets(region)),
         "leaves_retired_name": float(not retired.isdisjoint(WORDS.findall(text))),
         "undoes": float(any(change.old.strip() == earlier.new.strip() for change in made for earlier in recent)),
     }
 
 
-def _best_similarity(text: str, others: Sequence[str]) -> float:
+def best_similarity(text: str, others: Sequence[str]) -> float:
     return max(Indel.normalized_similarity(text.strip(), other.strip()) for other in others)
 
 
-@lru_cache(256)
-def _moved_words(change: Change) -> set[str]:
+@private_cache(256)
+def moved_words(change: Change) -> set[str]:
     """Return the words that the change removes and adds, as `-word` and `+word`."""
     old = _count_words(change.old)
     new = _count_words(change.new)

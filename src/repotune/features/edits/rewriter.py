@@ -1,4 +1,4 @@
-"""Rewriting the region of an edit context, which is how the next edit is suggested."""
+"""The next edit from a model that has learned edits, which rewrites the region of an edit context."""
 
 import math
 from collections.abc import Sequence
@@ -16,8 +16,6 @@ from repotune.core.engine.sampler import log_softmax
 from repotune.core.engine.scheduler import run_one
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.families import stop_ids
-from repotune.core.runs.open_model import OpenModel
-from repotune.errors import ModelError
 from repotune.features.edits.changes import EditContext
 from repotune.features.edits.prompt import EditBuilder, EditPrompt
 from repotune.features.edits.replays import replays
@@ -104,10 +102,8 @@ class Rewriter:
         best = yield from self._best_candidate(narrowed, math.log(min_confidence / (1 - min_confidence)))
         if best is None:
             return Completion(context.region)
-        above = context.text[context.start : narrowed.start]
-        below = context.text[narrowed.end : context.end]
         confidence = 1 / (1 + math.exp(-best.log_odds))
-        return Completion(above + best.text + below, confidence, usage=best.usage)
+        return Completion(context.with_part(narrowed, best.text), confidence, usage=best.usage)
 
     def _largest_that_fits(self, context: EditContext) -> EditContext | None:
         is_short = context.region.count("\n") <= 2 * _REGION_LINES[0] + 1
@@ -200,11 +196,3 @@ class Rewriter:
         """Return what the model predicts for each token of `answer` from `start` on: [tokens, vocabulary]."""
         logits = yield from self.engine.logits_steps([*prompt.ids, *answer[:-1]], len(answer) - start)
         return np.stack([log_softmax(row) for row in logits])
-
-
-def rewriter_for(model: OpenModel) -> Rewriter:
-    if model.unserved_edits and not model.knows_edits:
-        raise ModelError(
-            f"{model.name} serves its base, since tuning did not help. For edits, name {model.unserved_edits}."
-        )
-    return Rewriter(model.completer)

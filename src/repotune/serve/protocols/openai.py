@@ -76,13 +76,14 @@ class _Chat(_OpenAIOptions):
 
 @router.get("/models")
 async def models(request: Request) -> dict[str, Any]:
-    model = service_of(request).model
+    service = service_of(request)
+    model = service.model
     listed = {
         "id": model.name,
         "object": "model",
         "created": 0,
         "owned_by": "repotune",
-        "edits": model.knows_edits,
+        "edits": service.offers_edits,
         **vars(model.provenance),
     }
     return {"object": "list", "data": [listed]}
