@@ -104,6 +104,33 @@ def test_the_contract(name, make, tolerance):
     check_contract(make(model), model, tolerance)
 
 
+def grow_tree(decoder, trunk):
+    """Return the logits of each path of a tree that is fed in two steps, the second beside another feed."""
+    tokens = [5, 6, 7, 8, 9, 10, 11, 12, 13]
+    parents = [-1, -1, 0, 1, 0, 3, 2, -1, 5]
+    cache = decoder.new_cache(160)
+    decoder.forward([Feed(cache, trunk, 0)])
+    [first] = decoder.forward([Feed(cache, tokens[:5], 5, parents=parents[:5])])
+    _, second = decoder.forward([Feed(decoder.new_cache(32), IDS[:3], 1), Feed(cache, tokens[5:], 4, parents=parents)])
+    assert cache.ids == trunk
+    paths = {-1: ()}
+    for number, parent in enumerate(parents):
+        paths[number] = (*paths[parent], tokens[number])
+    return {paths[number]: row for number, row in enumerate([*first, *second])}
+
+
+@pytest.mark.parametrize("name", ["llama", "qwen2"])
+@pytest.mark.parametrize(("make", "tolerance"), [decoder for decoder in DECODERS if decoder.id != "hf"])
+def test_each_path_of_a_tree_reads_as_it_would_alone(name, make, tolerance):
+    model = tiny.model(MODELS[name][0], **MODELS[name][1])
+    decoder = make(model)
+    trunk = IDS[:61]  # the tree crosses from one of the kernel's tiles to the next
+    for path, logits in grow_tree(decoder, trunk).items():
+        [[alone]] = decoder.forward([Feed(decoder.new_cache(160), [*trunk, *path], 1)])
+        assert np.linalg.norm(logits - alone) / np.linalg.norm(alone) < tolerance
+        assert np.array_equal(logits, alone) or not isinstance(decoder, KernelDecoder)
+
+
 def check_joining(decoder, model, tolerance):
     """The blocks move both ways, start and end off the kernel's tiles, and are joined in pieces."""
     blocks = [Block((), tuple(IDS[:3])), Block(tuple(IDS[3:43]), tuple(IDS[43:80])), Block((7,), tuple(IDS[80:146]))]

@@ -47,6 +47,7 @@ class _NoDecoder:
     precision = "upstream"
     rolls_back = False
     can_join = False
+    can_branch = False
     cache_bytes_per_token = 1
 
     def __init__(self, limit: int) -> None:

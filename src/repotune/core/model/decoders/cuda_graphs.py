@@ -18,7 +18,7 @@ _SPAN_STEP_TOKENS = 1024
 
 Outputs = tuple[torch.Tensor, torch.Tensor]
 GraphStep = Callable[[torch.Tensor], Outputs]
-"""A captured step takes ids and positions as [2, width], and gives final states and logits."""
+"""A captured step gives final states and logits. Each token's row has its id, its slot, and its mask over the span."""
 
 
 class GraphDecoder:
@@ -29,6 +29,7 @@ class GraphDecoder:
 
     rolls_back = True
     can_join = True
+    can_branch = True
 
     def __init__(self, eager: EagerDecoder) -> None:
         self._eager = eager
@@ -66,29 +67,35 @@ class GraphDecoder:
         """Return a feed's final states, which the next step writes over, and its logits."""
         cache = feed.cache
         count = len(feed.ids)
-        start = len(cache.ids)
+        start = feed.start
         width = next(width for width in _WIDTHS if width >= count)
         span = min(cache.capacity, math.ceil((start + width) / _SPAN_STEP_TOKENS) * _SPAN_STEP_TOKENS)
-        padding = [0] * (width - count)
-        inputs = torch.tensor([[*feed.ids, *padding], range(start, start + width)])
+        rows = np.zeros((width, 2 + span), np.int32)
+        rows[:count, 0] = feed.ids
+        rows[:, 1] = range(start, start + width)
+        rows[:, 2] = 1  # so that padding attends to something
+        rows[:count, 2 : 2 + start + count] = feed.visible()
+        inputs = torch.from_numpy(rows)
         if self._eager.device.type == "cuda":
             steps = self._steps.setdefault(cache, {})
             if (width, span) not in steps:
-                steps[width, span] = self._capture(cache, span, inputs)
+                steps[width, span] = self._capture(cache, inputs)
             states, logits = steps[width, span](inputs)
         else:
-            states, logits = self._run(cache, span, inputs.to(self._eager.device))
-        cache.ids += feed.ids
+            states, logits = self._run(cache, inputs.to(self._eager.device))
+        feed.note_in_cache()
         wanted = slice(count - feed.outputs, count)
         return states[wanted], logits[wanted].clone()
 
-    def _run(self, cache: StaticCache, span: int, inputs: torch.Tensor) -> Outputs:
+    def _run(self, cache: StaticCache, inputs: torch.Tensor) -> Outputs:
         eager = self._eager
-        ids, positions = inputs
-        attend = eager.attention(cache, positions, span)
+        ids = inputs[:, 0].long()
+        visible = inputs[:, 2:].bool()
+        positions = visible.sum(1) - 1
+        attend = eager.attention(cache, inputs[:, 1].long(), visible)
         return eager.output(eager.backbone(eager.embeddings[ids], positions, attend))
 
-    def _capture(self, cache: StaticCache, span: int, example: torch.Tensor) -> GraphStep:
+    def _capture(self, cache: StaticCache, example: torch.Tensor) -> GraphStep:
         device = self._eager.device
         if not any(self._steps.values()):  # the graphs share their memory, and a pool ends with its last graph
             self._pool = torch.cuda.graph_pool_handle()
@@ -98,11 +105,11 @@ class GraphDecoder:
         with torch.cuda.device(device):
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
-                self._run(cache, span, inputs)  # libraries set themselves up on a first call, which a graph cannot hold
+                self._run(cache, inputs)  # libraries set themselves up on a first call, which a graph cannot hold
             torch.cuda.current_stream().wait_stream(side)
             # Any thread may drop the last reference to an old model. By default, freeing it would ruin the capture.
             with torch.cuda.graph(graph, pool=self._pool, stream=side, capture_error_mode="thread_local"):
-                outputs = self._run(cache, span, inputs)
+                outputs = self._run(cache, inputs)
 
         def replay(given: torch.Tensor) -> Outputs:
             inputs.copy_(given)

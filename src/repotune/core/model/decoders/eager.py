@@ -40,6 +40,7 @@ class _Layer:
 class EagerDecoder:
     rolls_back = True
     can_join = True
+    can_branch = True
 
     def __init__(
         self,
@@ -118,11 +119,15 @@ class EagerDecoder:
         output_places: list[int] = []
         attends = []
         for feed in feeds:
-            start = len(feed.cache.ids)
-            end = start + len(feed.ids)
-            positions += range(start, end)
+            slots = torch.arange(feed.start, feed.start + len(feed.ids), device=self.device)
+            if feed.parents:
+                visible = torch.from_numpy(feed.visible())
+                positions += (visible.sum(1) - 1).tolist()
+            else:
+                visible = torch.arange(feed.start + len(feed.ids), device=self.device) <= slots[:, None]
+                positions += range(feed.start, feed.start + len(feed.ids))
             output_places += range(len(positions) - feed.outputs, len(positions))
-            attends.append(self.attention(feed.cache, torch.arange(start, end, device=self.device), end))
+            attends.append(self.attention(feed.cache, slots, visible.to(self.device)))
         attend = attends[0] if len(feeds) == 1 else _side_by_side(attends, [len(feed.ids) for feed in feeds])
         if feeds[0].interrupt:
             attend = _until(feeds[0].interrupt, attend)
@@ -135,20 +140,21 @@ class EagerDecoder:
         else:
             logits = torch.empty(0, len(self.embeddings))
         for feed in feeds:
-            feed.cache.ids += feed.ids
+            feed.note_in_cache()
         counts = [feed.outputs for feed in feeds]
         return list(zip(states.split(counts), logits.split(counts), strict=True))
 
-    def attention(self, cache: StaticCache, positions: torch.Tensor, span: int) -> Attend:
-        """Return attention for tokens at `positions` over the cache's first `span`. No shape depends on a value."""
+    def attention(self, cache: StaticCache, slots: torch.Tensor, visible: torch.Tensor) -> Attend:
+        """Return attention for tokens in `slots`, over the `visible` [tokens, span]. No shape depends on a value."""
+        span = visible.shape[1]
         kv_heads = self.config.kv_heads
         group = self.config.heads // kv_heads
-        later = torch.arange(span, device=self.device) > positions.repeat_interleave(group)[:, None]
-        mask = torch.zeros(later.shape, dtype=self.dtype, device=self.device).masked_fill_(later, -torch.inf)
+        hidden = ~visible.repeat_interleave(group, 0)
+        mask = torch.zeros(hidden.shape, dtype=self.dtype, device=self.device).masked_fill_(hidden, -torch.inf)
 
         def attend(layer: int, query: torch.Tensor, key_value: torch.Tensor) -> torch.Tensor:
             block = cache.block[layer]  # [2, kv_heads, capacity, size]
-            block.index_copy_(2, positions, key_value.unflatten(1, (2, kv_heads)).permute(1, 2, 0, 3))
+            block.index_copy_(2, slots, key_value.unflatten(1, (2, kv_heads)).permute(1, 2, 0, 3))
             # The heads that share a key become rows of one query: [1, kv_heads, tokens * group, size].
             rows = query.unflatten(1, (kv_heads, group)).transpose(0, 1).flatten(1, 2)[None]
             mixed = functional.scaled_dot_product_attention(rows, block[:1, :, :span], block[1:, :, :span], mask)

@@ -40,6 +40,8 @@ class HfCache:
 
 
 class HfDecoder:
+    can_branch = False
+
     def __init__(self, model: Any) -> None:
         self._model = model
         config = model.config.get_text_config()

@@ -35,12 +35,17 @@ class _CModel(ctypes.Structure):
 
 
 class _CFeed(ctypes.Structure):
-    _fields_ = [("cache", c_void_p), *((name, c_int32) for name in ("capacity", "start", "count", "outputs"))]
+    _fields_ = [
+        ("cache", c_void_p),
+        *((name, c_int32) for name in ("capacity", "start", "count", "outputs", "trunk")),
+        ("parents", ctypes.POINTER(c_int32)),
+    ]
 
 
 class KernelDecoder:
     rolls_back = True
     can_join = True
+    can_branch = True
 
     def __init__(self, config: ModelConfig, arrays: Mapping[str, np.ndarray], build: str | None = None) -> None:
         """`arrays` are what `pack_model` gives for this build, in memory or mapped from a file."""
@@ -116,7 +121,7 @@ class KernelDecoder:
         results = []
         start = 0
         for feed in feeds:
-            feed.cache.ids += feed.ids
+            feed.note_in_cache()
             wanted = slice(start, start + feed.outputs)
             results.append(StatesAndLogits(states[wanted].copy(), logits[wanted, : self._model.vocabulary]))
             start = wanted.stop
@@ -153,9 +158,12 @@ class KernelDecoder:
 def _c_feed(feed: Feed) -> _CFeed:
     cache = feed.cache
     count = len(feed.ids)
-    if len(cache.ids) + count > cache.capacity or not 0 <= feed.outputs <= count:
+    if feed.start + count > cache.capacity or not 0 <= feed.outputs <= count:
         raise IndexError("the feed does not fit its cache")  # the kernel itself checks no bounds
-    return _CFeed(cache.block.ctypes.data, cache.capacity, len(cache.ids), count, feed.outputs)
+    if 0 < len(feed.parents) < count or not all(-1 <= parent < number for number, parent in enumerate(feed.parents)):
+        raise IndexError("the feed's parents are no tree")
+    parents = (c_int32 * len(feed.parents))(*feed.parents) if feed.parents else None
+    return _CFeed(cache.block.ctypes.data, cache.capacity, feed.start, count, feed.outputs, len(cache.ids), parents)
 
 
 def _untouched_zeros(shape: tuple[int, ...]) -> np.ndarray:

@@ -45,6 +45,8 @@ class MlxCache:
 
 
 class MlxDecoder:
+    can_branch = False
+
     def __init__(self, folder: Path) -> None:
         require("mlx_lm", "mlx", "A model in MLX")
         from mlx import nn

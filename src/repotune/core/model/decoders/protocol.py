@@ -48,6 +48,32 @@ class Feed:
     """The number of tokens at the end whose logits are wanted."""
     interrupt: Interrupt | None = None
     """The signal for a feed that nobody waits for. Such a feed has its pass to itself."""
+    parents: Sequence[int] = ()
+    """The shape of a tree that grows behind the cache's ids, and whose last tokens are the `ids` of this feed.
+
+    Each token has the number of its parent in the tree, or -1 if it follows the cache's last id. It attends to its
+    ancestors alone. A tree is not added to the cache's ids, and it lasts until the cache is given a plain feed.
+    """
+
+    @property
+    def start(self) -> int:
+        """The slot in the cache that the first token goes to."""
+        return len(self.cache.ids) + max(0, len(self.parents) - len(self.ids))
+
+    def note_in_cache(self) -> None:
+        if not self.parents:
+            self.cache.ids += self.ids
+
+    def visible(self) -> np.ndarray:
+        """Return a mask of the slots that each token attends to: [tokens, slots up to the last token's]."""
+        mask = np.tri(len(self.ids), self.start + len(self.ids), self.start, bool)
+        if self.parents:
+            ancestors = np.eye(len(self.parents), dtype=bool)
+            for number, parent in enumerate(self.parents):
+                if parent >= 0:
+                    ancestors[number] |= ancestors[parent]
+            mask[:, len(self.cache.ids) :] = ancestors[-len(self.ids) :]
+        return mask
 
 
 class Decoder(Protocol):
@@ -55,6 +81,8 @@ class Decoder(Protocol):
     precision: str
     rolls_back: bool
     """False if undoing a token means reading all the others again, so that drafts cannot pay."""
+    can_branch: bool
+    """True if a feed may be a tree."""
     cache_bytes_per_token: int
 
     @property

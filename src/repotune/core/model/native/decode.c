@@ -35,9 +35,9 @@ INLINE void mix_tile(int rows, const float *a, int a_stride, const half *b, int 
 }
 
 /* Finish one token's queries, keys and values, and put the last two in the cache. */
-static void remember(const Model *model, int number, const Feed *feed, int position, float *qkv) {
+static void remember(const Model *model, int number, const Feed *feed, int slot, float *qkv) {
     const Layer *layer = model->layers + number;
-    int size = model->head_size, turned = model->heads + model->kv_heads;
+    int size = model->head_size, turned = model->heads + model->kv_heads, position = position_of(feed, slot);
     const float *cos = model->cos + (size_t)position * size / 2, *sin = model->sin + (size_t)position * size / 2;
     if (layer->qkv_bias)
         for (int i = 0; i < (turned + model->kv_heads) * size; i++) qkv[i] += layer->qkv_bias[i];
@@ -52,13 +52,29 @@ static void remember(const Model *model, int number, const Feed *feed, int posit
         }
     }
     for (int head = 0; head < model->kv_heads; head++) {
-        half *key = keys_of(model, feed, number, head) + (size_t)(position / PANEL) * PANEL * size + position % PANEL;
-        half *value = values_of(model, feed, number, head) + (size_t)position * size;
+        half *key = keys_of(model, feed, number, head) + (size_t)(slot / PANEL) * PANEL * size + slot % PANEL;
+        half *value = values_of(model, feed, number, head) + (size_t)slot * size;
         for (int i = 0; i < size; i++) {
             key[i * PANEL] = narrow(qkv[(model->heads + head) * size + i]);
             value[i] = narrow(qkv[(turned + head) * size + i]);
         }
     }
+}
+
+/* Turns the scores of the token in a slot into weights, and returns their sum. In a tree, those of its ancestors are
+ * summed where they would lie in a plain run, so that the rounding is the same. */
+static float soften_for(const Feed *feed, int slot, float *scores, int span) {
+    if (!feed->parents) return soften(scores, slot + 1, span);
+    int depth = position_of(feed, slot) - feed->trunk + 1, path[depth];
+    for (int d = depth - 1, node = slot - feed->trunk; d >= 0; d--, node = feed->parents[node]) path[d] = node;
+    float *tree = scores + feed->trunk;
+    for (int d = 0; d < depth; d++) tree[d] = tree[path[d]];
+    float total = soften(scores, feed->trunk + depth, span);
+    for (int d = depth - 1; d >= 0 && path[d] > d; d--) {
+        tree[path[d]] = tree[d];
+        tree[d] = 0;
+    }
+    return total;
 }
 
 /* Computes attention for `rows` of one key head's queries, which are numbered token by token, then head by head. */
@@ -76,7 +92,7 @@ static void attend(const Model *model, int layer, const Feed *feed, int kv_head,
     for (int at = 0; at < span; at += PANEL)
         SPECIALIZED(rows, QUERIES, mix_tile, queries, size, keys + (size_t)at * size, PANEL, size, scores + at, span)
     for (int row = 0; row < rows; row++)
-        totals[row] = soften(scores + row * span, feed->start + (first + row) / group + 1, span);
+        totals[row] = soften_for(feed, feed->start + (first + row) / group, scores + row * span, span);
     for (int at = 0; at < size; at += PANEL)
         SPECIALIZED(rows, QUERIES, mix_tile, scores, span, values + at, size, seen, mixed + at, size)
     for (int row = 0; row < rows; row++) {
