@@ -112,7 +112,9 @@ def show(title: str, repositories: list[dict[str, Result]]) -> None:
             exact_match(results, lambda names, hole: holds_a_word(hole)),
             exact_match(results, Names.needs_another_file),
         ]
-        invented = fmean(result.names.invents(answer) for result in results for answer in result.answers)
+        invented = fmean(
+            result.names.invents(answer.hole, answer.text) for result in results for answer in result.answers
+        )
         over_base = gain(all_answers(results), base_answers)
         print(f"{name:16}", *shares, f"made-up names {invented:.1%}", f"over base {over_base}", sep="  ")
     print(f"what training adds: {gain(all_answers(systems['tuned']), all_answers(systems[BASELINE]))}")

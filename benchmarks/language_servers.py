@@ -24,6 +24,7 @@ from repotune.core.corpus.git import Git, Renames, Touched
 from repotune.core.corpus.history import UNCOMMITTED
 from repotune.core.corpus.holes import cursors_in
 from repotune.core.corpus.replay import CommitReplay
+from repotune.core.engine.offered import Offer
 
 MOST_NAMES = 500
 
@@ -156,7 +157,9 @@ async def _running(server: _Server, root: Path) -> AsyncIterator[LanguageClient]
 
 
 def _word_starts(line: Hole) -> list[int]:
-    return [cursor for cursor in cursors_in(line.text, line.start, line.end) if _WORD_START.match(line.text, cursor)]
+    """Return the starts of words at which the server would heed the names."""
+    starts = [cursor for cursor in cursors_in(line.text, line.start, line.end) if _WORD_START.match(line.text, cursor)]
+    return [cursor for cursor in starts if Offer.at(line.text[line_start(line.text, cursor) : cursor], ["any"])]
 
 
 def _position(text: str, offset: int) -> types.Position:

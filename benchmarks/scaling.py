@@ -154,8 +154,9 @@ def lsp_buffer(folder: Path, num_characters: int) -> Work:
     server.workspace.put_text_document(types.TextDocumentItem(uri, "python", 1, text))
 
     async def suggest() -> None:
-        before, _ = await server.suggest(uri, types.Position(text.count("\n") // 2, 0))
-        assert before, server.last_outcome
+        cursor = server.cursor_at(uri, types.Position(text.count("\n") // 2, 0))
+        await server.suggest(uri, cursor)
+        assert cursor, server.last_outcome
 
     yield lambda: asyncio.run(suggest())
     service.close()

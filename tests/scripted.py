@@ -1,5 +1,7 @@
 """A decoder that writes what it is told to, for the cases that no random model would produce."""
 
+from collections import Counter
+
 import numpy as np
 import tiny
 
@@ -30,6 +32,7 @@ class Scripted:
     precision = "float32"
     rolls_back = True
     can_join = False
+    can_branch = False
     cache_bytes_per_token = 1
 
     def __init__(self, size, next_token, certainty=20.0):
@@ -76,6 +79,43 @@ def believing(text, certainty=20.0):
         return rest[0] if rest else 0
 
     engine = Engine(Model(Scripted(tokenizer.size, next_token, certainty), tokenizer, np.zeros((tokenizer.size, 1))))
+    return Completer(engine, PromptBuilder(tokenizer, Layout(PSM, "qwen", 1, 128, 64, 0, 2048)))
+
+
+class Weighing(Scripted):
+    """`chances(ids)` gives the probability of each token that may follow."""
+
+    def __init__(self, size, chances):
+        self.size = size
+        self.chances = chances
+
+    def forward(self, feeds):
+        results = []
+        for feed in feeds:
+            feed.cache.ids = feed.cache.ids + list(feed.ids)
+            logits = np.full((feed.outputs, self.size), -30, np.float32)
+            for row, end in enumerate(range(len(feed.cache.ids) - feed.outputs + 1, len(feed.cache.ids) + 1)):
+                for token, chance in self.chances(feed.cache.ids[:end]).items():
+                    logits[row, token] = np.log(chance)
+            results.append(logits)
+        return results
+
+
+def weighing(texts):
+    """A completer whose model gives each of these texts its chance, from the start of the current line on."""
+    tokenizer = tiny.new_tokenizer(tiny.MARKERS)
+    middle = tokenizer.id_of("<|fim_middle|>")
+
+    def chances(ids):
+        written = ids[ids.index(middle) + 1 :]
+        by_token = Counter()
+        for text, chance in texts.items():
+            tokens = [*tokenizer.encode(text), 0]
+            if tokens[:-1][: len(written)] == written:
+                by_token[tokens[len(written)]] += chance
+        return by_token or {0: 1}
+
+    engine = Engine(Model(Weighing(tokenizer.size, chances), tokenizer, np.zeros((tokenizer.size, 1))))
     return Completer(engine, PromptBuilder(tokenizer, Layout(PSM, "qwen", 1, 128, 64, 0, 2048)))
 
 

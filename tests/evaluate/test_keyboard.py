@@ -5,7 +5,6 @@ from scripted import believing, reciting
 from repotune.core.corpus.document import Document, Hole
 from repotune.core.engine.assembly import make_completer
 from repotune.core.engine.completer import Completer, Options
-from repotune.core.engine.postprocess import Surroundings, sure_part
 from repotune.core.model.loading import load_model
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
@@ -24,15 +23,19 @@ def test_the_replay_counts_saved_characters_and_right_suggestions():
     lines = [typed(believing("  total = 10"), f"  {line}\n", line) for line in ("total = 10", "total = 11")]
     replay = replay_typing(lines, 0.5)
     assert (replay.characters, replay.characters_saved, replay.shown, replay.shown_right) == (20, 9, 2, 1)
+    assert replay.keys_saved == 10 - 2 - 3
 
 
 def test_the_threshold_is_the_most_saving_one_that_is_mostly_right():
-    def line(suggested, chance):
-        return TypedLine("abc", {0: Continuation(suggested, [0], [chance])})
+    right = "total = load(order, limit)"
 
-    lines = [line("abc", 0.9), line("abc", 0.42), line("abc", 0.22), *[line("x", 0.27)] * 3]
+    def line(suggested, chance):
+        return TypedLine(right, {0: Continuation(suggested, [0], [chance])})
+
+    lines = [line(right, 0.9), line(right, 0.42), line(right, 0.22), *[line("other = save(order, limit)", 0.27)] * 3]
     assert choose_threshold(lines) == 0.4
-    assert choose_threshold(lines[:4]) == 0.2
+    assert choose_threshold(lines[:4]) == 0.4  # three in four are too few
+    assert choose_threshold([*lines[:4], lines[0]]) == 0.2
     assert choose_threshold(lines[3:]) == 0.95
 
 
@@ -76,18 +79,3 @@ def test_one_pass_tells_what_the_engine_suggests_at_each_key(base):
                 num_right_parts += 1
     # They differ where a wrong word is unfinished, and where this tiny vocabulary spells a half-typed word otherwise.
     assert sum(compared) >= 0.75 * len(compared) and num_right_parts > 10
-
-
-@pytest.mark.parametrize(
-    ("after", "sure_up_to", "expected"),
-    [
-        ("", 14, "database.fetch"),
-        ("", 12, "database."),
-        ("", 17, "database.fetch("),
-        (")", 17, "database.fetch"),
-        ("", 3, ""),
-    ],
-)
-def test_the_sure_part_ends_with_a_whole_word_and_leaves_the_line_balanced(after, sure_up_to, expected):
-    around = Surroundings("total = ", after, "")
-    assert sure_part("database.fetch(order", around, lambda offset: float(offset < sure_up_to), 0.5) == expected

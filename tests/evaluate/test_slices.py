@@ -1,7 +1,6 @@
 import pytest
 
 from repotune.core.corpus.document import Document, Hole
-from repotune.evaluate.scoring import Answer
 from repotune.evaluate.slices import Names
 
 OWN = "def total(items):\n    return Category.FOOD + items + only_here\n"
@@ -22,4 +21,4 @@ def test_a_line_needs_another_file_for_a_name_that_only_that_one_has(middle, nee
     [("OD + items", False), ("RK", True), ('OD + "unheard of"  # nor this', False), ("OD + nope", True)],
 )
 def test_a_name_is_made_up_if_it_stands_nowhere(written, invents):
-    assert NAMES.invents(Answer(hole("OD + items + only_here"), written, 0, 0, 0, None)) == invents
+    assert NAMES.invents(hole("OD + items + only_here"), written) == invents

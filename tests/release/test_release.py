@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 import repotune
 from repotune.app.serving.loading import open_model
 from repotune.core.config.sections import CorpusSettings
+from repotune.core.engine import blend
 from repotune.core.prompt.context.stored import load_index
 from repotune.core.prompt.reading import EACH_LINE_ANEW
 from repotune.core.prompt.tokenizer import Tokenizer
@@ -52,6 +53,20 @@ def snippets_as_released(monkeypatch):
     """The releases searched at every line and had full attention. Given such prompts, the weights must do the same."""
     monkeypatch.setattr("repotune.core.engine.engine.WHOLE", EACH_LINE_ANEW)
     monkeypatch.setattr("repotune.core.runs.attention.IN_BLOCKS", EACH_LINE_ANEW)
+
+
+@pytest.fixture
+def decoding_as_released(monkeypatch):
+    """The release was greedy, and its blend knew nothing of names or recent edits. So it has no weights for those."""
+    network = dict(np.load(released.RELEASES / SECOND / "blend.npz"))
+    of_model, *by_row = np.split(network["hidden_weight"], [8, 40, 72])
+    weights = np.vstack([of_model, *(np.pad(rows, [(0, 8), (0, 0)]) for rows in by_row)])
+    monkeypatch.setattr(blend, "_network", lambda: network | {"hidden_weight": weights})
+    monkeypatch.setattr(blend, "line_features", lambda *_: {})
+    monkeypatch.setattr(blend, "tokens_to_names", lambda *_: [])
+    for name, value in {"SURE": 0.95, "_MODEL_CANDIDATES": 6, "_CANDIDATE_LOG_RANGE": 8}.items():
+        monkeypatch.setattr(blend, name, value)
+    monkeypatch.setattr("repotune.core.engine.completer._MIN_CHANCE_TO_SEARCH", np.inf)
 
 
 @pytest.fixture
@@ -105,7 +120,7 @@ def test_a_finished_run_opens_from_python_and_keeps_its_reports_numbers(stored, 
 
 
 @pytest.mark.parametrize("release", [SECOND])
-def test_every_generation_suggests_the_same(stored, observed, snippets_as_released):
+def test_every_generation_suggests_the_same(stored, observed, snippets_as_released, decoding_as_released):
     assert_same_suggestions(TUNED, observed["suggestions"])
     assert_same_suggestions("refreshed/generations/2", observed["refreshed"])
     assert_same_suggestions("refreshed/final/generations/1", observed["final"])
@@ -141,7 +156,7 @@ def as_it_ends_today(hole, system):
 
 
 def test_a_finished_run_is_scored_the_same_and_json_keeps_its_keys(
-    release, stored, observed, run, snippets_as_released
+    release, stored, observed, run, snippets_as_released, decoding_as_released
 ):
     before = read(stored / "finished/report.json")
     assert "The next edit" in run(*released.FINISHED_FIT)  # this also tells the run where its base has moved to

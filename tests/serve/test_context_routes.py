@@ -13,6 +13,7 @@ from serving import editor_server, running, service_for
 
 from repotune.features.edits.recent import RecentEdits, uncommitted_changes
 from repotune.serve.protocols import lsp
+from repotune.serve.protocols.lsp_hints import Hints, InlineRequest
 from repotune.serve.remote_suggester import RemoteSuggester
 
 FILES = {"local_settings.py": "hidden = 1\n", "cart.py": "shown = 2\n"}
@@ -83,7 +84,8 @@ def test_open_documents_are_context_under_any_scheme_unless_a_scan_would_skip_th
         if remote:  # what is ignored must not even be sent, so the server's own gate is taken away
             monkeypatch.setattr(service.model.gate, "admits", lambda files: [True] * len(files))
             server = lsp.EditorServer(lambda folders: RemoteSuggester(str(client.base_url), None))
-        assert asyncio.run(with_documents(server, root, documents).suggest(own, END)) == ("total", " = 10")
+        cursor = with_documents(server, root, documents).cursor_at(own, END)
+        assert (cursor.prefix, asyncio.run(server.suggest(own, cursor)).text) == ("total", " = 10")
     assert texts == {"shown = 2\n", "untitled = 3\n", "cell = 4\n"}
 
 
@@ -111,9 +113,8 @@ def test_a_position_past_the_end_gets_a_range_within_the_line(root, position):
     context = types.InlineCompletionContext(types.InlineCompletionTriggerKind.Automatic)
     with closing(service_for(believing("total = 10"))) as service:
         server = with_documents(editor_server(service), root, {document.uri: "# a\ntotal"})
-        [ghost] = asyncio.run(
-            lsp._complete_inline(server, types.InlineCompletionParams(context, document, position))
-        ).items
+        request = InlineRequest(types.InlineCompletionParams(context, document, position), Hints())
+        [ghost] = asyncio.run(lsp._complete_inline(server, request)).items
         [entry] = asyncio.run(lsp._complete_in_menu(server, types.CompletionParams(document, position))).items
     assert ghost.range == types.Range(types.Position(1, 5), types.Position(1, 5))
     assert entry.text_edit.range == types.Range(types.Position(1, 0), types.Position(1, 5))

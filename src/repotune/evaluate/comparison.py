@@ -138,7 +138,7 @@ def _system_scores(own: SystemResults, baseline: SystemResults, is_baseline: boo
         by_kind=all_holes.scores_by(lambda hole: hole.kind),
         by_language=lines.scores_by(lambda hole: hole.language),
         by_slice={name: pairing.scores() for name, pairing in slices.items() if pairing.ours},
-        invented_names=fmean(map(names.invents, own.lines)) if names else None,
+        invented_names=fmean(names.invents(line.hole, line.text) for line in own.lines) if names else None,
         ran_on=fmean(answer.ran_on for answer in own.lines),
         blend=own.blend,
         typing=own.typing,

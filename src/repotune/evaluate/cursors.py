@@ -38,8 +38,7 @@ def right_by_cursor(completer: Completer, line: Hole, options: Options, first: L
                 return False
             still_expected = _still_expected(generation, expected)
             generation.sample(known_logits.after(generation.ids, request.prompt.blocks, still_expected))
-        completion, _ = completer.judge(generation, hole, options)
-        return completion.text.strip() == truth
+        return completer.judge(generation, hole, options).text.strip() == truth
 
     results = {}
     for start in cursors_in(line.text, line.start, line.end):

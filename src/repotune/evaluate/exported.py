@@ -14,8 +14,10 @@ class LlamaServerCompleter(Completer):
         super().__init__(plain.engine, plain.builder)
         self._stops_at_line_end = stops_at_line_end
 
-    def judge(self, generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
+    def is_done(self, generation: Generation, hole: Hole, options: Options) -> bool:
+        return self._stops_at_line_end and "\n" in generation.text
+
+    def judge(self, generation: Generation, hole: Hole, options: Options) -> Completion:
         text = generation.text.partition("\n")[0] if self._stops_at_line_end else generation.text
         confidence = generation.probability(len(text))
-        completion = Completion(text, confidence, generation.reason or "stop", usage=generation.usage)
-        return completion, text != generation.text
+        return Completion(text, confidence, generation.reason or "stop", usage=generation.usage)

@@ -5,16 +5,18 @@ that token counts as wrong, though the engine might yet have cut it back, so the
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from rapidfuzz.distance import Prefix
 
-from repotune.core.engine.postprocess import Surroundings, sure_part
+from repotune.core.engine.meeting import Surroundings
+from repotune.core.engine.showing import ShownPart, WrittenText, best_part, worthwhile_parts
 from repotune.evaluate.passes import LinePass, Prediction
 from repotune.evaluate.report import TypingSection
 
-WANTED_SHARE_RIGHT = 0.75
+WANTED_SHARE_RIGHT = 0.8
 """The share of shown suggestions that should be right. The threshold is chosen to give this on validation."""
 
 _THRESHOLDS = tuple(step / 20 for step in range(1, 20))
@@ -29,11 +31,17 @@ class Continuation:
     """The offset of each token in the text, and of the line's end if that is reached."""
     chances: list[float]
     """The chance that all is right, up to and with the token at each of those offsets."""
+    around: Surroundings = field(default_factory=lambda: Surroundings("", "", ""))
+    has_name: Callable[[str], bool] | None = None
 
     def suggestion(self, threshold: float) -> str:
-        if self.chances[-1] >= threshold:
-            return self.text
-        return sure_part(self.text, Surroundings("", "", ""), self._probability, threshold)
+        part = best_part(self._parts, threshold)
+        return part.text if part else ""
+
+    @cached_property
+    def _parts(self) -> list[ShownPart]:
+        text = self.text.rstrip()
+        return worthwhile_parts(WrittenText(self.around, text, text, self._probability, self.has_name))
 
     def _probability(self, offset: int) -> float:
         return self.chances[bisect_right(self.starts, offset) - 1]
@@ -62,7 +70,14 @@ class TypedLine:
                     num_typed = len(_decode(encoded[indent_bytes:cursor_byte]))
                     keys[num_typed] = _continuation([healed, *predictions[place + 1 :]], typed_bytes)
             piece_start += len(piece)
-        return cls(_decode(encoded[indent_bytes:]), keys)
+        text = _decode(encoded[indent_bytes:])
+        around = Surroundings.of(line.hole.text, line.hole.start, line.hole.end)
+        has_name = line.counter.has_name if line.counter and blend else None
+        for num_typed, key in keys.items():
+            keys[num_typed] = replace(
+                key, around=replace(around, before=around.before + text[:num_typed]), has_name=has_name
+            )
+        return cls(text, keys)
 
 
 def replay_typing(lines: Sequence[TypedLine], threshold: float) -> TypingSection:
@@ -92,11 +107,11 @@ def replay_typing(lines: Sequence[TypedLine], threshold: float) -> TypingSection
 
 
 def choose_threshold(lines: Sequence[TypedLine]) -> float:
-    """Return the threshold that saves most among those that are right often enough, or else the most often right."""
+    """Return the threshold that saves most keys of those that are right often enough, or else the most right."""
 
-    def worth(threshold: float) -> tuple[float, int]:
+    def worth(threshold: float) -> tuple[float, float]:
         replay = replay_typing(lines, threshold)
-        return min(WANTED_SHARE_RIGHT, replay.share_right or 0), replay.characters_saved
+        return min(WANTED_SHARE_RIGHT, replay.share_right or 0), replay.keys_saved
 
     return max(reversed(_THRESHOLDS), key=worth)  # the highest of equals
 

@@ -35,6 +35,7 @@ class LinePass:
     """Under greedy decoding, the rest of a line is right exactly if each of its tokens is the first choice."""
 
     engine: Engine
+    hole: Hole
     prompt: Prompt
     counter: NgramCounter | None
     tokens: list[int]
@@ -50,7 +51,7 @@ class LinePass:
         prompt = completer.prompt(hole, window)
         tokens = prompt.answer_ids(engine.tokenizer, hole.middle.rstrip())[: engine.context - len(prompt.ids)]
         logits = engine.logits([*prompt.ids, *tokens], len(tokens) + 1, prompt.blocks)
-        return cls(engine, prompt, window.counter, tokens, logits)
+        return cls(engine, hole, prompt, window.counter, tokens, logits)
 
     def predict(self, place: int, typed: bytes = b"", blend: bool = True) -> Prediction:
         """Return the prediction for the token at `place`, of which `typed` is there already."""

@@ -7,6 +7,7 @@ from typing import Any, Final, Protocol, Self
 
 from pydantic import TypeAdapter
 
+from repotune.core.engine.showing import net_keys
 from repotune.core.runs.decision import System
 from repotune.core.runs.generation import RunGeneration, TrainingSummary
 from repotune.evaluate.scoring import Scores
@@ -33,6 +34,16 @@ class TypingSection:
     share_right: float | None = None
     threshold_is_default: bool = False
     """True if there were too few validation lines to choose a threshold."""
+
+    @property
+    def keys_saved(self) -> float:
+        """The saving after the cost of reading and accepting the right suggestions, and of reading the wrong ones."""
+        num_wrong = self.shown - self.shown_right
+        return net_keys(self.characters_saved + self.shown_right, self.shown_right, num_wrong)
+
+    @property
+    def share_of_keys_saved(self) -> float | None:
+        return self.keys_saved / self.characters if self.characters else None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from functools import cache, lru_cache
 
 from repotune.core.corpus.document import Document, Hole, line_start
 from repotune.core.corpus.replay import CommitReplay
-from repotune.evaluate.scoring import Answer
 
 _NAME = re.compile(r"\b[^\W\d]\w{2,}")
 _STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*("|$)|'(?:\\.|[^'\\])*'|(?:\s|^)(?:#|//).*""")
@@ -35,10 +34,9 @@ class Names:
         only_in_middle = [name for name, uses in uses_in_middle.items() if uses_in_file[name] == uses]
         return any(self._is_elsewhere(name, hole) for name in only_in_middle)
 
-    def invents(self, answer: Answer) -> bool:
+    def invents(self, hole: Hole, answer: str) -> bool:
         """Return whether an answer uses a name that exists nowhere. A name in the true middle exists."""
-        hole = answer.hole
-        unknown = [name for name in _names_written(hole, answer.text) if name not in self._count_names(hole.text)]
+        unknown = [name for name in _names_written(hole, answer) if name not in self._count_names(hole.text)]
         return not all(self._is_elsewhere(name, hole) for name in unknown)
 
     def _is_elsewhere(self, name: str, hole: Hole) -> bool:

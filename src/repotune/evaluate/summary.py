@@ -45,8 +45,8 @@ def _at_the_keyboard(subject: str, system: SystemScores) -> str:
         return f"{subject} was never sure enough to suggest anything."
     at_default = " at the default threshold" if typing.threshold_is_default else ""
     return (
-        f"{subject} saved {typing.share_saved:.0%} of the typing on held-out lines{at_default}, and "
-        f"{typing.share_right:.0%} of its suggestions were right."
+        f"{subject} saved {typing.share_saved:.0%} of the typing on held-out lines{at_default}, or "
+        f"{typing.share_of_keys_saved:.0%} net of reading, and {typing.share_right:.0%} of its suggestions were right."
     )
 
 

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag
 
 MAX_NAME_CHARACTERS = 4096  # of a path, a URI, a model's name or an id
 MAX_SENT_FILES = 1024
+MAX_OFFERED_NAMES = 4096
 MAX_TOKEN_IDS = 262_144
 MAX_MESSAGES = 4096
 MAX_MESSAGE_PARTS = 1024
@@ -39,5 +40,6 @@ TEXT_OR_LIST = Discriminator(_text_or_list)
 TEXT_TEXTS_OR_LIST = Discriminator(_text_texts_or_list)
 
 Name = Annotated[str, AfterValidator(_checked_name)]
+OfferedNames = Annotated[tuple[Name, ...], at_most(MAX_OFFERED_NAMES)]
 PlainText = Annotated[str, Tag("text")]
 TokenIds = Annotated[list[int], at_most(MAX_TOKEN_IDS), Tag("list")]

@@ -21,6 +21,10 @@ class Cursor:
     """The other files that the editor sent along."""
     completion_id: str = field(default="", compare=False)
     """The id that the answer is sent under, in a protocol whose editors name the suggestion that they accept."""
+    names: tuple[str, ...] = ()
+    """The names that the user's language server offers at the cursor."""
+    is_manual: bool = False
+    """True if the user has asked for a suggestion, and the editor has not just done so by itself."""
 
 
 def take_apart(prompt: str) -> Cursor | None:

@@ -10,7 +10,7 @@ from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
 from repotune.serve.importing import imports_for
 from repotune.serve.service import JobSpec, Limits, Service
-from repotune.serve.suggester import Suggestion
+from repotune.serve.suggester import Progress, Suggestion
 from repotune.serve.worker import AsyncJob, Caller
 
 
@@ -31,10 +31,10 @@ class LocalSuggester:
     async def ready(self) -> str:
         return (await self.loaded()).model.name
 
-    async def suggest(self, cursor: Cursor) -> Suggestion:
+    async def suggest(self, cursor: Cursor, progress: Progress | None = None) -> Suggestion:
         service = await self.loaded()
-        completion = await self.run(service.for_client(self._editor).fill(cursor, Limits()))
-        return Suggestion(completion.text, service.why_silent(completion))
+        completion = await self.run(service.for_client(self._editor).fill(cursor, Limits()), progress=progress)
+        return Suggestion(completion.text, service.why_silent(completion), completion.alternatives)
 
     async def imports(self, cursor: Cursor, suggestion: str) -> list[Insertion]:
         return await imports_for((await self.loaded()).model, cursor, suggestion)
@@ -50,18 +50,21 @@ class LocalSuggester:
 
         self._loading.add_done_callback(read)
 
-    async def run(self, spec: JobSpec, background: bool = False) -> Completion:
+    async def run(self, spec: JobSpec, background: bool = False, progress: Progress | None = None) -> Completion:
         """Return a job's answer. A job in the `background` is cancelled by any other, as suggestions come first."""
         worker = (await self.loaded()).worker
         if not background:
             for older in self._background:
                 worker.scheduler.cancel(older)
         name = f"{self._editor} in the background" if background else self._editor
-        job = worker.submit(spec.work, Caller(name, named_itself=True))
+        job = worker.submit(spec.work, Caller(name, named_itself=True), streaming=progress is not None)
         if background:
             self._background.add(job)
         try:
-            return await job.answer()
+            async for completion, is_last in job.updates():
+                if progress and not is_last:
+                    progress(completion.text)
+            return completion
         finally:
             self._background.discard(job)
             worker.scheduler.cancel(job)  # the editor may have cancelled the request

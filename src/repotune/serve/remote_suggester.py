@@ -14,7 +14,7 @@ from repotune.core.prompt.context.buffers import admitted
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.errors import ConfigError
 from repotune.serve.formatted import Cursor
-from repotune.serve.suggester import Suggestion
+from repotune.serve.suggester import Progress, Suggestion
 
 # Together these stay within the server's limit on a body, at four bytes a character.
 _SIDE_CHARACTERS = 100_000
@@ -49,9 +49,10 @@ class RemoteSuggester:
         await self._ask("GET", "/v1/models")
         return self._address
 
-    async def suggest(self, cursor: Cursor) -> Suggestion:
-        reply = await self._ask("POST", "/infill", await self._body(cursor))
-        return Suggestion(reply.get("content", ""), reply.get("why_silent", ""))
+    async def suggest(self, cursor: Cursor, progress: Progress | None = None) -> Suggestion:
+        asked = {"names": cursor.names, "manual": cursor.is_manual}
+        reply = await self._ask("POST", "/infill", await self._body(cursor) | asked)
+        return Suggestion(reply.get("content", ""), reply.get("why_silent", ""), tuple(reply.get("alternatives", ())))
 
     async def imports(self, cursor: Cursor, suggestion: str) -> list[Insertion]:
         if not await asyncio.to_thread(has_unbound_names, cursor.path, cursor.prefix, suggestion, cursor.suffix):

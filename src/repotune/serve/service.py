@@ -157,7 +157,8 @@ class Service:
         is_greedy = (limits.temperature or 0) < _MIN_SAMPLING_TEMPERATURE
         sampling = GREEDY if is_greedy else _sampling(limits, 0.0)
         max_tokens = MAX_TOKENS if limits.max_tokens is None else limits.max_tokens
-        options = Options(max_tokens, "block", self._threshold_of(model), sampling, limits.stop, self.client)
+        threshold = 0.0 if cursor.is_manual else self._threshold_of(model)
+        options = Options(max_tokens, "block", threshold, sampling, limits.stop, self.client, cursor.is_manual)
         is_warm_up = max_tokens == 0
 
         def work(publish: Publish) -> Steps[Completion]:
@@ -167,12 +168,14 @@ class Service:
             if self._settings.count_usage and not is_warm_up:
                 is_counted = self.acceptance.asked(self.client, cursor)
             completion = yield from completer.complete_steps(
-                cursor.prefix, cursor.suffix, path, options, files, publish, limits.seconds
+                cursor.prefix, cursor.suffix, path, options, files, publish, limits.seconds, cursor.names
             )
             if is_counted:
                 self.acceptance.answered(self.client, cursor, completion, model.provenance.generation or 0)
             if self._settings.read_ahead and completer.engine.can_read_ahead:
-                self.worker.submit_spare(completer.read_next_line_steps(cursor.prefix, cursor.suffix, path, files))
+                self.worker.submit_spare(
+                    completer.read_ahead_steps(cursor.prefix, cursor.suffix, path, files, cursor.names)
+                )
             return completion
 
         return JobSpec(work, cursor, is_warm_up)
@@ -229,7 +232,7 @@ class Service:
                 f"The model gave its best guess a chance of {completion.confidence:.0%}, and the threshold is "
                 f"{self.threshold:.0%}. A lower --threshold shows more."
             )
-        return "The model sees nothing to add here."
+        return "The model sees nothing here that is worth a Tab."
 
     def _threshold_of(self, model: OpenModel) -> float:
         return model.threshold if self._settings.threshold is None else self._settings.threshold

@@ -1,5 +1,6 @@
 """Where the language server gets its suggestions: from a model of its own, or from a running `repotune serve`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,13 +13,19 @@ class Suggestion:
     text: str
     why_silent: str = ""
     """A sentence that tells the user why there is no text."""
+    alternatives: tuple[str, ...] = ()
+
+
+Progress = Callable[[str], object]
+"""A function that is given the lines of a suggestion so far."""
 
 
 class Suggester(Protocol):
     async def ready(self) -> str:
         """Wait until suggestions can be had, and name their source. Raise a `RepotuneError` if there will be none."""
 
-    async def suggest(self, cursor: Cursor) -> Suggestion: ...
+    async def suggest(self, cursor: Cursor, progress: Progress | None = None) -> Suggestion:
+        """Return the suggestion. One that can be had line by line is first given to `progress` in that way."""
 
     async def imports(self, cursor: Cursor, suggestion: str) -> list[Insertion]:
         """Return the insertions that import the names which a suggestion at the cursor uses."""

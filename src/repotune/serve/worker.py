@@ -74,11 +74,6 @@ class AsyncJob(Job[Completion]):
             yield so_far, False
         yield self._answer(), True
 
-    async def answer(self) -> Completion:
-        while await self._updates.get():
-            pass
-        return self._answer()
-
     def _answer(self) -> Completion:
         if self.outcome.cancelled():
             return Completion("", reason="cancelled")

@@ -127,7 +127,7 @@ def test_an_unsure_model_holds_back_only_if_asked_and_gives_up_early():
     silent = completer.complete("total =", "\n", options=Options(threshold=0.5))
     assert answered.text == " database.fetch(user, order, limit)"
     assert 0 < answered.confidence < 0.5
-    assert silent.text == " database." and silent.confidence >= 0.5
+    assert silent.text == " database" and silent.confidence >= 0.5
     assert completer.complete("total =", "\n", options=Options(threshold=0.9)).text == ""
     assert silent.usage.steps < answered.usage.steps
 

@@ -34,7 +34,7 @@ def answer(chances, after_bracket="\n", threshold=0.0, habit=None):
             generation.sample(logits_for(chances))
         else:
             generation.sample(logits_for({after_bracket if generation.text == ")" else "\n": 1}))
-    return completer.judge(generation, hole, options)[0]
+    return completer.judge(generation, hole, options)
 
 
 def logits_for(chances):
@@ -47,8 +47,9 @@ def logits_for(chances):
 
 @pytest.mark.parametrize(("bare", "joined"), [(0.5, 0.45), (0.45, 0.5)])
 def test_both_spellings_count_before_the_threshold(bare, joined):
-    completion = answer({")": bare, ")\n": joined, ",": 0.05}, threshold=0.6)
-    assert (completion.text, completion.confidence) == (")", pytest.approx(0.95))
+    chances = {")": bare, ")\n": joined, ",": 0.05}
+    assert answer(chances).text == ")"
+    assert answer(chances).confidence == answer(chances, threshold=0.6).confidence == pytest.approx(0.95)
 
 
 def test_a_spelling_with_a_break_does_not_count_for_a_line_that_goes_on():

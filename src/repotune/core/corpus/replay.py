@@ -53,11 +53,13 @@ class CommitReplay:
 
     def changed_before(self, commit: str, path: str) -> list[Document]:
         """Return the files that had changed since the cut-off when a commit came to `path`, as they then stood."""
-        changed: dict[str, Document] = {}
-        for file in self.files:
+        return list({file.change.path: file.after for file in self.typed_before(commit, path)}.values())
+
+    def typed_before(self, commit: str, path: str) -> list[TypedFile]:
+        """Return the changes that had been made since the cut-off when a commit came to `path`."""
+        for number, file in enumerate(self.files):
             if (file.commit.name, file.change.path) == (commit, path):
-                return list(changed.values())
-            changed[file.change.path] = file.after
+                return self.files[:number]
         raise KeyError(f"no replayed commit {commit} has changed {path}")
 
     def _typed_files(self) -> Iterator[TypedFile]:

@@ -1,7 +1,8 @@
 """The blend: the repository's n-gram counts have a vote on each next token, beside the model.
 
-A few candidates are described by the model's opinion of them and by their counts. A very small network turns that
-into a correction of each one's logit. `benchmarks/blend.py` trains the network, and `blend.npz` holds it.
+A few candidates are described by the model's opinion of them, by their counts, and by the names that they lead to. A
+very small network turns that into a correction of each one's logit. `benchmarks/blend.py` trains the network, and
+`blend.npz` holds it.
 """
 
 import math
@@ -14,16 +15,18 @@ from pathlib import Path
 import numpy as np
 
 from repotune.core.engine.endings import Endings
+from repotune.core.engine.line_features import LineSoFar, line_features, tokens_to_names
 from repotune.core.engine.processors import TokenHealing, constrained
 from repotune.core.engine.sampler import log_sum_exp, log_total
 from repotune.core.prompt.context.counts import ORDERS, ROWS, SOURCES, NgramCounter
 from repotune.core.prompt.tokenizer import Tokenizer
 
-_MODEL_CANDIDATES = 6
+_MODEL_CANDIDATES = 12
 _COUNTED_CANDIDATES = 4
 _MIN_LOG_FEATURE = -20.0
-_CANDIDATE_LOG_RANGE = 8  # below the likeliest token; leaving out the rest leaves far fewer to sort
-_SURE = 0.95  # the counts all but never overturn a likelier token, and two tokens in three are, so they are not asked
+_CANDIDATE_LOG_RANGE = 9  # below the likeliest token; leaving out the rest leaves far fewer to sort
+SURE = 0.98
+"""The counts all but never overturn a likelier token, and half of all tokens are, so they are not asked there."""
 _NAME_PIECE = re.compile(rb"\w+")
 # How much a row's favourite token deserves to be a candidate: more for a longer match.
 _NOMINATION = np.tile(np.sqrt([*ORDERS, 3]), len(SOURCES))
@@ -40,6 +43,10 @@ class Candidates:
     line_end: int | None
     """The token that stands for all ways to end the line, where those are one choice."""
 
+    def corrected_logs(self) -> np.ndarray:
+        corrected: np.ndarray = self.logs + correction(self.features, _network())
+        return corrected
+
 
 class Blend:
     """A `LogitsProcessor` for one request. It must follow healing, which narrows the counts too."""
@@ -52,7 +59,7 @@ class Blend:
 
     def __call__(self, logits: np.ndarray, ids: Sequence[int]) -> np.ndarray:
         logs = logits - log_sum_exp(logits)
-        if logs.max() > math.log(_SURE):
+        if logs.max() > math.log(SURE):
             return logits
         if not self._pools_spellings(ids):
             return self._vote(logs, self.candidates(logs, ids))
@@ -65,7 +72,7 @@ class Blend:
         winner = int(blended.argmax())
         shares = self._endings.log_shares(logs, pooled)
         spellings = self._endings.spellings(winner)
-        if len(spellings) > 1 and shares[spellings].max() < math.log(_SURE):
+        if len(spellings) > 1 and shares[spellings].max() < math.log(SURE):
             shares[spellings] = self._vote_on_break(constrained(shares, spellings.tolist()), ids, winner)[spellings]
         spelled: np.ndarray = blended[self._endings.stems] + shares
         return spelled
@@ -80,7 +87,7 @@ class Blend:
         return b"\n" not in self._healing.pending(ids)
 
     def _vote(self, logs: np.ndarray, candidates: Candidates) -> np.ndarray:
-        corrected = candidates.logs + correction(candidates.features, _network())
+        corrected = candidates.corrected_logs()
         blended = logs + np.float32(corrected[-1] - candidates.logs[-1])
         if candidates.line_end is not None:
             blended[self._endings.line_array] = -np.inf
@@ -92,7 +99,7 @@ class Blend:
         with_break = self._endings.closing(stem)
         candidates = self._candidates(shares, ids, with_break, pools_spellings=False)
         voted = np.full_like(shares, -np.inf)
-        voted[candidates.tokens] = (candidates.logs + correction(candidates.features, _network()))[:-1]
+        voted[candidates.tokens] = candidates.corrected_logs()[:-1]
         return voted - log_sum_exp(voted)
 
     def _candidates(
@@ -112,12 +119,17 @@ class Blend:
             logs, line_end = _with_one_line_end(logs, line_ends)
             following = np.where(np.isin(following, line_ends, kind="table"), line_end, following)
 
-        tokens, counts = _nominate(logs, followers.rows[is_possible], following, followers.weights[is_possible])
+        line = LineSoFar.of(ids, self._tokenizer)
+        to_names = tokens_to_names(line, self._healing.pending(ids), self._counter.names, self._tokenizer)
+        tokens, counts = _nominate(
+            logs, to_names, followers.rows[is_possible], following, followers.weights[is_possible]
+        )
+        pieces = [self._tokenizer.to_bytes([token]) for token in tokens.tolist()]
         totals = counts.sum(axis=0)
         chances = np.exp(logs[tokens].astype(float))
         chances = np.append(chances, max(1 - chances.sum(), 1e-6))
         own_logs = np.log(np.maximum(chances, 1e-30))
-        in_name = [_NAME_PIECE.match(self._tokenizer.to_bytes([token])) is not None for token in tokens.tolist()]
+        in_name = [_NAME_PIECE.match(piece) is not None for piece in pieces]
         features = {  # the network knows them by their order, so any change here needs it trained again
             "log-probability": np.maximum(own_logs, _MIN_LOG_FEATURE) / 4,
             "probability": chances,
@@ -128,6 +140,7 @@ class Blend:
             "share of each row": counts / (totals + 0.5),
             "count in each row": np.log1p(counts) / 3,
             "total of each row": np.tile(np.log1p(totals) / 4, (len(chances), 1)),
+            **line_features(line, pieces, self._counter.names),
         }
         return Candidates(tokens, own_logs, np.column_stack([*features.values()]).astype(np.float32), line_end)
 
@@ -164,9 +177,9 @@ def _with_one_line_end(logs: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _nominate(
-    logs: np.ndarray, rows: np.ndarray, following: np.ndarray, weights: np.ndarray
+    logs: np.ndarray, to_names: list[int], rows: np.ndarray, following: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the favourites of the model and of the counts, and their counts: [favourites + 1, rows].
+    """Return the favourites of the model, the names and the counts, and their counts: [favourites + 1, rows].
 
     The last entry of the counts is for all other tokens together.
     """
@@ -174,7 +187,8 @@ def _nominate(
     counted, ballots = np.unique(following, return_inverse=True)
     support = np.bincount(ballots, weights / (totals[rows] + 1) * _NOMINATION[rows])
     most_supported = counted[np.argsort(-support, kind="stable")[:_COUNTED_CANDIDATES]]
-    tokens = np.union1d(_likeliest(logs), most_supported)
+    named = np.array([token for token in to_names if np.isfinite(logs[token])], int)
+    tokens = np.unique(np.concatenate([_likeliest(logs), named, most_supported]))
     entries = tokens.searchsorted(following)
     entries[tokens.take(entries, mode="clip") != following] = len(tokens)
     counts = np.bincount(entries * ROWS + rows, weights, (len(tokens) + 1) * ROWS)

@@ -8,22 +8,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from repotune.core.config.sections import GREEDY, Sampling
-from repotune.core.corpus.conflicts import first_marker
-from repotune.core.corpus.document import Hole
-from repotune.core.corpus.secrets.masking import MASK
+from repotune.core.corpus.document import Hole, line_start
 from repotune.core.corpus.text import normalize
 from repotune.core.engine.caches import capacity_for_block
 from repotune.core.engine.engine import Engine
 from repotune.core.engine.generation import Generation, Reason, Request, TextGenerator, Usage, never
 from repotune.core.engine.jobs import Steps
-from repotune.core.engine.postprocess import Scope, Surroundings, cut_short, first_stop, postprocess, sure_part
+from repotune.core.engine.line_memory import LineMemory
+from repotune.core.engine.offered import Offer
+from repotune.core.engine.postprocess import Scope, Surroundings
 from repotune.core.engine.scheduler import run_one
+from repotune.core.engine.search import LineSearch
+from repotune.core.engine.showing import best_part, worthwhile_parts
+from repotune.core.engine.trimming import Trimmed, trim
 from repotune.core.prompt.builder import Prompt, PromptBuilder
 from repotune.core.prompt.context.snippets import Snippet
+from repotune.core.prompt.ownership import private_cache
 from repotune.core.prompt.window import Window
 
 MAX_TOKENS = 128
 
+_MIN_CHANCE_TO_SEARCH = 0.02  # that a branch is right so far
+_MIN_CHANCE_TO_SEARCH_AHEAD = 0.1
+_REMEMBERED_LINES = 3
 _REMEMBERED_SUGGESTIONS = 64
 _MIN_CHANCE_TO_READ_AHEAD = 0.2  # that a guess at the rest of a line is right
 _CACHE_SHARE_OF_A_FILE = 0.25
@@ -37,11 +44,13 @@ _COMPARED_CHARACTERS = 2000  # on each side, which must be unchanged for a sugge
 class Completion:
     text: str
     confidence: float = 0.0
-    """The model's own chance that the first line is right."""
+    """The model's own chance that the first line is right. Under a threshold, it is that of all the text."""
     reason: Reason = "stop"
     typed_through: bool = False
     """True if this is the rest of an earlier suggestion, which took no work."""
     usage: Usage = field(default_factory=Usage)
+    alternatives: tuple[str, ...] = ()
+    """Other ways to finish the line, the likeliest first. There are none under a threshold."""
 
 
 Publish = Callable[[Completion], object]
@@ -53,11 +62,13 @@ class Options:
     max_tokens: int = MAX_TOKENS
     scope: Scope = "block"
     threshold: float = 0.0
-    """Lines are dropped from where the confidence falls below this. The first line is cut to its sure part."""
+    """The least chance of being right that a suggestion must have. With 0, the likeliest answer is given whole."""
     sampling: Sampling = GREEDY
     stop: tuple[str, ...] = ()
     client: str = ""
     """A suggestion may come from its client's unsaved text, so no other client types through it."""
+    is_manual: bool = False
+    """True if the user has asked for a suggestion, so that even an unlikely one is better than none."""
 
 
 class BatchCompleter:
@@ -73,7 +84,7 @@ class BatchCompleter:
         """Complete the holes in batches. Their middles are not read."""
         generations = self.generator.generate_batch([self.request(hole, options) for hole, options in holes])
         answered = zip(generations, holes, strict=True)
-        return [self.judge(generation, hole, options)[0] for generation, (hole, options) in answered]
+        return [self.judge(generation, hole, options) for generation, (hole, options) in answered]
 
     @property
     def _answer_tokens(self) -> int:
@@ -86,32 +97,20 @@ class BatchCompleter:
     def prompt(self, hole: Hole, window: Window | None = None) -> Prompt:
         return self.builder.prompt(hole, self._answer_tokens, window or self.window(hole), self.heals)
 
-    def judge(self, generation: Generation, hole: Hole, options: Options) -> tuple[Completion, bool]:
-        """Return the suggestion so far, and whether it is complete."""
-        around = Surroundings.of(hole.text, hole.start, hole.end)
-        written = generation.text.replace("\r", "")
-        writes_mask = MASK in written and not _user_has_mask_word(generation, hole)
-        stop = first_stop(written, (*options.stop, MASK) if writes_mask else options.stop)
-        written = written[:stop]
-        conflict_marker = first_marker(written, around.before, hole.text)
-        if conflict_marker is not None:
-            stop = conflict_marker
-            written = written[:stop]
-        first_line = written.partition("\n")[0]
-        text, is_done = postprocess(written, around, options.scope, stop is not None or generation.ended_itself)
-        if generation.reason == "length" and not is_done:
-            text = cut_short(written, around, options.scope)
-        is_complete = is_done or generation.probability(len(written)) < options.threshold
-        confidence = generation.probability(len(text.partition("\n")[0] if text else first_line))
+    def is_done(self, generation: Generation, hole: Hole, options: Options) -> bool:
+        is_too_doubtful = generation.probability(len(generation.text)) < options.threshold
+        return is_too_doubtful or _trim(generation, hole, options).is_done
 
-        while text and generation.probability(len(text)) < options.threshold:
-            text = text.rpartition("\n")[0].rstrip()
-        if not text and is_complete and confidence < options.threshold:
-            part = sure_part(first_line, around, generation.probability, options.threshold)
-            text = postprocess(part, around, "line", finished=True)[0]  # a part too must not repeat what is there
-            if text:
-                confidence = generation.probability(len(text) - 1)
-        return Completion(text, confidence, generation.reason or "stop", usage=generation.usage), is_complete
+    def judge(self, generation: Generation, hole: Hole, options: Options) -> Completion:
+        """Return the suggestion so far. A later call only adds to it."""
+        trimmed = _trim(generation, hole, options)
+        text = trimmed.text
+        confidence = generation.probability(len((text or generation.text).partition("\n")[0]))
+        if options.threshold and (text or generation.reason):
+            part = best_part(worthwhile_parts(trimmed.written), options.threshold)
+            text = part.text if part else ""
+            confidence = part.chance if part else confidence
+        return Completion(text, confidence, generation.reason or "stop", usage=generation.usage)
 
     def request(self, hole: Hole, options: Options, window: Window | None = None) -> Request:
         around = Surroundings.of(hole.text, hole.start, hole.end)
@@ -120,7 +119,7 @@ class BatchCompleter:
             self.prompt(hole, window),
             options.max_tokens,
             options.sampling,
-            is_done=lambda generation: self.judge(generation, hole, options)[1],
+            is_done=lambda generation: self.is_done(generation, hole, options),
             path=hole.path,
             one_line=options.scope == "line" or bool(around.after.strip()),
             counter=window.counter,
@@ -146,6 +145,7 @@ class Completer(BatchCompleter):
         self.engine = engine
         self._last_asked_path: str | None = None
         self._recent: deque[_Remembered] = deque(maxlen=_REMEMBERED_SUGGESTIONS)
+        self._memory_of = _new_memories()
 
     def complete(self, prefix: str, suffix: str, path: str = "", options: Options | None = None) -> Completion:
         return run_one(self.complete_steps(prefix, suffix, path, options or Options()))
@@ -159,10 +159,12 @@ class Completer(BatchCompleter):
         editor_files: Sequence[Snippet] = (),
         publish: Publish = never,
         max_seconds: float = math.inf,
+        names: Sequence[str] = (),
     ) -> Steps[Completion]:
         """Write a suggestion, which grows a line at a time. `editor_files` are context for this request alone.
 
-        After `max_seconds` of writing, the suggestion ends as soon as it has any text.
+        After `max_seconds` of writing, the suggestion ends as soon as it has any text. `names` are those that the
+        user's language server offers at the cursor.
         """
         started = time.monotonic()
         line_end = "\r\n" if "\r\n" in prefix or "\r\n" in suffix else "\n"
@@ -170,32 +172,68 @@ class Completer(BatchCompleter):
         suffix = normalize(suffix)
         self._last_asked_path = path
         scene = (path, suffix[:_COMPARED_CHARACTERS], options)
-        if rest := self._typed_through(scene, prefix):
+        if not options.is_manual and (rest := self._typed_through(scene, prefix)):
             return _with_line_end(rest, line_end)
 
         hole = Hole.at_cursor(prefix, suffix, path)
-        generation = self.engine.open(self.request(hole, options, self.window(hole, editor_files)))
+        generation = self._open(hole, options, editor_files, names)
+        search = None
+        if self.engine.can_search and options.sampling == GREEDY and options.max_tokens:
+            # What passes a threshold is all but always the greedy answer, so no other branch is then waited for.
+            search = self._search(generation, hole, options, math.inf if options.threshold else _MIN_CHANCE_TO_SEARCH)
+        num_published_lines = 0
 
         def after_step(generation: Generation) -> bool:
+            nonlocal num_published_lines
             if generation.reason:  # the whole answer is returned at once, so it need not be published
                 return True
-            so_far = self.judge(generation, hole, options)[0]
+            is_late = time.monotonic() - started - generation.usage.prompt_seconds > max_seconds
+            if not is_late and generation.text.count("\n") == num_published_lines:
+                return False
+            num_published_lines = generation.text.count("\n")
+            so_far = self.judge(generation, hole, options)
             publish(_with_line_end(so_far, line_end))
-            return bool(so_far.text) and time.monotonic() - started - generation.usage.prompt_seconds > max_seconds
+            return bool(so_far.text) and is_late
 
         try:
-            yield from self.engine.generate_steps(generation, after_step)
+            if search:
+                yield from self.engine.search_steps(search, after_step)
+            else:
+                yield from self.engine.generate_steps(generation, after_step)
         finally:  # the key that cancels a request during its last step can still type through the suggestion
-            completion = self.judge(generation, hole, options)[0]
-            if generation.reason and completion.text and options.sampling == GREEDY:
+            best, *others = search.result() if search else [generation]
+            completion = self.judge(best, hole, options)
+            if best.reason and completion.text and options.sampling == GREEDY:
                 self._recent.append(_Remembered(scene, prefix[-_COMPARED_CHARACTERS:], completion))
-        return _with_line_end(completion, line_end)
+        alternatives = [self.judge(other, hole, options).text for other in others if not options.threshold]
+        return _with_line_end(replace(completion, alternatives=tuple(filter(None, alternatives))), line_end)
 
-    def read_next_line_steps(self, prefix: str, suffix: str, path: str, editor_files: Sequence[Snippet]) -> Steps[None]:
-        """Guess how the cursor's line will end, and read the prompt of the line after it, which has other snippets."""
-        options = Options(scope="line", threshold=_MIN_CHANCE_TO_READ_AHEAD)
-        guess = yield from self.complete_steps(prefix, suffix, path, options, editor_files)
-        if guess.confidence < options.threshold:
+    def _open(self, hole: Hole, options: Options, editor_files: Sequence[Snippet], names: Sequence[str]) -> Generation:
+        request = self.request(hole, options, self.window(hole, editor_files))
+        offer = Offer.at(hole.text[line_start(hole.text, hole.start) : hole.start], names) if names else None
+        return self.engine.open(replace(request, offer=offer))
+
+    def _search(self, start: Generation, hole: Hole, options: Options, min_chance: float) -> LineSearch:
+        memory = self._memory_of(start.request.counter, start.request.prompt.blocks)
+
+        def suggestion_of(branch: Generation) -> str:
+            return _trim(branch, hole, options).text
+
+        return LineSearch(start, memory, suggestion_of, min_chance, needs_text=options.is_manual)
+
+    def read_ahead_steps(
+        self, prefix: str, suffix: str, path: str, editor_files: Sequence[Snippet], names: Sequence[str] = ()
+    ) -> Steps[None]:
+        """Search the likely ways to end the cursor's line, and read the prompt of the line after the likeliest.
+
+        The search is remembered, so a key that leads to any of those ways is answered at once.
+        """
+        hole = Hole.at_cursor(_normalize_prefix(prefix), normalize(suffix), path)
+        options = Options(scope="line", threshold=_MIN_CHANCE_TO_SEARCH_AHEAD)
+        search = self._search(self._open(hole, options, editor_files, names), hole, options, options.threshold)
+        yield from self.engine.search_steps(search)
+        guess = self.judge(search.result()[0], hole, Options(scope="line"))
+        if guess.confidence < _MIN_CHANCE_TO_READ_AHEAD:
             return
         rest_of_line, line_break, below = normalize(suffix).partition("\n")
         above = _normalize_prefix(prefix) + guess.text + rest_of_line + "\n"
@@ -222,6 +260,7 @@ class Completer(BatchCompleter):
 
     def forget(self) -> None:
         self._recent.clear()
+        self._memory_of = _new_memories()
         self.engine.caches.clear()
 
     def _typed_through(self, scene: tuple[str, str, Options], prefix: str) -> Completion | None:
@@ -238,12 +277,14 @@ class Completer(BatchCompleter):
         return None
 
 
-def _user_has_mask_word(generation: Generation, hole: Hole) -> bool:
-    """Return whether the user's own code has the word that masks are spelled with. An index has gaps for masks."""
-    request = generation.request
-    if MASK in hole.prefix or MASK in hole.suffix or MASK in generation.tokenizer.decode(request.prompt.ids):
-        return True
-    return request.index is not None and bool(request.index.paths_with(MASK, generation.tokenizer))
+def _new_memories() -> Callable[..., LineMemory]:
+    """A line is known by its counts and its blocks, which are all that the choices depend on beside the tokens."""
+    return private_cache(_REMEMBERED_LINES)(lambda counter, blocks: LineMemory())
+
+
+def _trim(generation: Generation, hole: Hole, options: Options) -> Trimmed:
+    scope = "onward" if options.threshold and options.scope == "block" else options.scope
+    return trim(generation, hole, scope, options.stop)
 
 
 def _normalize_prefix(prefix: str) -> str:
@@ -251,4 +292,5 @@ def _normalize_prefix(prefix: str) -> str:
 
 
 def _with_line_end(completion: Completion, line_end: str) -> Completion:
-    return replace(completion, text=completion.text.replace("\n", line_end))
+    alternatives = tuple(text.replace("\n", line_end) for text in completion.alternatives)
+    return replace(completion, text=completion.text.replace("\n", line_end), alternatives=alternatives)

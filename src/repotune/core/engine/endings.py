@@ -83,6 +83,13 @@ class Endings:
         closing = self.closing(token)
         return closing if token in closing else np.array([token])
 
+    def log_odds_of_closing(self, logs: np.ndarray, token: int) -> float:
+        """Return how likely the text of `token` is with a line break in the same token, against `token` itself."""
+        closing = self.closing(token)
+        if len(closing) == 0 or token in closing:
+            return -math.inf
+        return log_total(logs, closing) - log_total(logs, token)
+
     def line_end_log_probability(self, logs: np.ndarray | None, previous: TokenChoice | None = None) -> float:
         """Return the log-probability that the line ends here, however the end is spelled.
 
@@ -93,11 +100,7 @@ class Endings:
         by_next_token = 0.0 if logs is None else log_total(logs, self.line_array)
         if previous is None:
             return by_next_token
-        closing = self.closing(previous.token)
-        if len(closing) == 0 or previous.token in closing:
-            return by_next_token
-        by_previous_token = log_total(previous.logs, closing) - log_total(previous.logs, previous.token)
-        return float(np.logaddexp(by_next_token, by_previous_token))
+        return float(np.logaddexp(by_next_token, self.log_odds_of_closing(previous.logs, previous.token)))
 
 
 def _spellings_by_stem(tokenizer: Tokenizer) -> dict[int, np.ndarray]:

@@ -3,12 +3,13 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
 
 from repotune.core.config.sections import CACHE_MEGABYTES
+from repotune.core.engine.branches import FedBranch
 from repotune.core.engine.caches import CachePool
 from repotune.core.engine.drafting import LONGEST_DRAFT, Drafter, DraftPlanner, DraftRequest, DraftToken
 from repotune.core.engine.endings import Endings, TokenChoice
@@ -17,6 +18,7 @@ from repotune.core.engine.jobs import Job, StepBatch, Steps, TokenSequence
 from repotune.core.engine.processors import TokenHealing, constrained
 from repotune.core.engine.sampler import log_softmax, log_total
 from repotune.core.engine.scheduler import MAX_CHUNK_TOKENS, MIN_CHUNK_TOKENS, Scheduler, run_all, run_one
+from repotune.core.engine.search import LineSearch
 from repotune.core.engine.states import StateDrafter, StateTrace
 from repotune.core.model.decoders.protocol import Cache, Feed, Interrupt
 from repotune.core.model.decoders.states import StateDecoder, with_states
@@ -31,6 +33,20 @@ DEFAULT_CONTEXT = 4096
 
 _CHUNK_SECONDS = 0.06  # about how long a cancelled request may go on reading its prompt
 _FIRST_CHUNK_TOKENS = 2 * MIN_CHUNK_TOKENS
+_MAX_BRANCHES = 6  # in one step
+
+
+@dataclass(frozen=True)
+class _Asked:
+    """A branch that a step writes, with its draft, of which the first `num_guesses` are fed."""
+
+    generation: Generation
+    draft: list[DraftToken]
+    num_guesses: int
+
+    @property
+    def branch(self) -> FedBranch:
+        return FedBranch(self.generation.ids, [drafted.token for drafted in self.draft[: self.num_guesses]])
 
 
 class Engine:
@@ -67,6 +83,10 @@ class Engine:
         return self.caches.size
 
     @property
+    def can_search(self) -> bool:
+        return self.model.decoder.rolls_back
+
+    @property
     def can_read_ahead(self) -> bool:
         return self.model.decoder.rolls_back and self.caches.size > 1
 
@@ -80,7 +100,9 @@ class Engine:
                 f"The prompt has {len(request.prompt.ids)} tokens, and the context holds {self.context} with the "
                 "answer. Shorten it."
             )
-        return Generation(replace(request, max_tokens=min(request.max_tokens, room)), self.tokenizer, self.endings)
+        needs_states = self._has_states and isinstance(request.drafter or self.drafter, StateDrafter)
+        request = replace(request, max_tokens=min(request.max_tokens, room))
+        return Generation(request, self.tokenizer, self.endings, trace=StateTrace() if needs_states else None)
 
     def generate(self, request: Request) -> Generation:
         return self.generate_batch([request])[0]
@@ -135,14 +157,22 @@ class Engine:
         trace: StateTrace | None = None,
     ) -> Steps[None]:
         """Write a generation to its end, or until `after_step` returns True. A `trace` is given the model's states."""
-        drafter = generation.request.drafter or self.drafter
-        if trace is None and self._has_states and isinstance(drafter, StateDrafter):
-            trace = StateTrace()
-        sequence = TokenSequence(self, generation.ids, 1, generation, trace, generation.request.prompt.blocks)
+        generation.trace = trace or generation.trace
+        sequence = TokenSequence(self, generation.ids, 1, generation, blocks=generation.request.prompt.blocks)
         while generation.reason is None:
             yield sequence
             if after_step(generation):
                 return
+
+    def search_steps(self, search: LineSearch, after_step: Callable[[Generation], bool | None] = never) -> Steps[None]:
+        """Search to the end. Once the best line is known, `after_step` is given its branch, and may end the work."""
+        start = search.start
+        start.usage.cached_tokens = len(start.ids) - 1  # as for a cached prompt, if memory has all of the answer
+        sequence = TokenSequence(self, start.ids, 1, start, search, start.request.prompt.blocks)
+        while search.needs_model():
+            if search.ranked and after_step(search.ranked[0]):
+                return
+            yield sequence
 
     def logits_steps(self, ids: Sequence[int], last: int, blocks: Sequence[Block] = ()) -> Steps[np.ndarray]:
         sequence = TokenSequence(self, ids, last, blocks=blocks)
@@ -173,7 +203,7 @@ class Engine:
             if sequence.generation and not sequence.generation.usage.steps:
                 sequence.generation.usage.cached_tokens = max(0, sequence.num_cached_tokens - sequence.num_read_tokens)
             if sequence.generation and sequence.max_new_tokens:
-                writing.append((sequence, sequence.generation))
+                writing.append(sequence)
             elif sequence.generation:  # a warm-up, which ends once its prompt is read
                 sequence.generation.reason = "length"
                 sequence.generation.usage.prompt_seconds = time.perf_counter() - sequence.created
@@ -219,24 +249,26 @@ class Engine:
             self.chunk_tokens = _chunk_tokens_at(len(chunk) / (time.perf_counter() - started))
         return logits
 
-    def _decode(self, writing: list[tuple[TokenSequence, Generation]], batch: StepBatch) -> None:
-        """Feed what each cache lacks, with a draft behind it. A token is kept only if the model itself chose it."""
-        drafts = [self._draft(sequence, generation) if batch.use_drafts else [] for sequence, generation in writing]
+    def _decode(self, writing: list[TokenSequence], batch: StepBatch) -> None:
+        """Feed what each cache lacks, with drafts behind it. A token is kept only if the model itself chose it."""
+        fed = [self._feed(sequence, batch) for sequence in writing]
+        feeds = [feed for feed, _ in fed]
         started = time.perf_counter()
-        feeds = [
-            self._feed(sequence, draft, batch.interrupt) for (sequence, _), draft in zip(writing, drafts, strict=True)
-        ]
-        outputs = self._forward(feeds, needs_states=any(sequence.trace for sequence, _ in writing))
+        outputs = self._forward(feeds, any(asked.generation.trace for _, branches in fed for asked in branches))
         if len(feeds) == 1 and len(feeds[0].ids) <= LONGEST_DRAFT + 1:
-            self._planner_of(writing[0][0]).saw_step(len(feeds[0].ids), time.perf_counter() - started)
+            self._planner_of(writing[0]).saw_step(len(feeds[0].ids), time.perf_counter() - started)
 
-        for (sequence, generation), draft, feed, (rows, states) in zip(writing, drafts, feeds, outputs, strict=True):
-            num_sampled = self._verify(generation, draft, rows, self._planner_of(sequence))
-            if sequence.trace and states is not None:
-                for position in range(num_sampled):
-                    sequence.trace.add(states[position], rows[position])
-            usage = generation.usage
-            feed.cache.truncate(usage.prompt_tokens + usage.written_tokens - 1)
+        for sequence, (feed, branches), (rows, states) in zip(writing, fed, outputs, strict=True):
+            sequence.tree.note(feed)
+            start = 0
+            for asked in branches:
+                own = slice(start, start + asked.num_guesses + 1)
+                num_written = self._verify(sequence, asked, rows[own], None if states is None else states[own])
+                start = own.stop
+            if not feed.parents:
+                feed.cache.truncate(len(feed.cache.ids) - (feed.outputs - num_written))
+            usage = branches[0].generation.usage
+            usage.steps += 1
             elapsed = time.perf_counter() - sequence.created
             if usage.steps == 1:
                 usage.prompt_seconds = elapsed
@@ -246,10 +278,21 @@ class Engine:
         """A planner learns from the answers, and its cuts show in a reply's counts. So each owner has one."""
         return self._planner if sequence.owner is None else self._planners_by_owner[sequence.owner]
 
-    def _feed(self, sequence: TokenSequence, draft: list[DraftToken], interrupt: Interrupt | None) -> Feed:
-        unread = sequence.ids[sequence.num_cached_tokens :]
-        guesses = [drafted.token for drafted in self._planner_of(sequence).cut(draft, len(unread))]
-        return Feed(sequence.cache, [*unread, *guesses], len(guesses) + 1, interrupt)
+    def _feed(self, sequence: TokenSequence, batch: StepBatch) -> tuple[Feed, list[_Asked]]:
+        """Return the feed of a sequence's likeliest branches, and those branches. They share the room for guesses."""
+        assert sequence.cache is not None
+        waiting = sequence.waiting()[: _MAX_BRANCHES if self.model.decoder.can_branch else 1]
+        num_fed = len(waiting) + max(0, sequence.num_unread_tokens)
+        room = LONGEST_DRAFT + 1 - len(waiting)
+        branches = []
+        for generation in waiting:
+            draft = self._draft(sequence, generation) if batch.use_drafts and room else []
+            num_guesses = min(room, len(self._planner_of(sequence).cut(draft, num_fed)))
+            room -= num_guesses
+            branches.append(_Asked(generation, draft, num_guesses))
+        wanted = [asked.branch for asked in branches]
+        feed, num_branches = sequence.tree.feed(sequence.cache, wanted, sequence.max_length, batch.interrupt)
+        return feed, branches[:num_branches]
 
     def _forward(self, feeds: list[Feed], needs_states: bool) -> list[tuple[np.ndarray, np.ndarray | None]]:
         """Return each feed's logits, with its final states if they are needed."""
@@ -258,26 +301,30 @@ class Engine:
             return [(output.logits, output.states) for output in outputs]
         return [(logits, None) for logits in self.model.decoder.forward(feeds)]
 
-    def _verify(self, generation: Generation, draft: list[DraftToken], rows: np.ndarray, planner: DraftPlanner) -> int:
-        """Sample from each row of logits for as long as the draft is right. Return the number of tokens sampled."""
+    def _verify(self, sequence: TokenSequence, asked: _Asked, rows: np.ndarray, states: np.ndarray | None) -> int:
+        """Write from each row of logits for as long as the draft is right. Return the number of rows that were used."""
+        generation = asked.generation
         usage = generation.usage
-        num_fed_guesses = len(rows) - 1
-        usage.steps += 1
-        usage.drafted += num_fed_guesses
+        usage.drafted += asked.num_guesses
         for position, logits in enumerate(rows):
-            token = generation.sample(logits)
-            if position == len(draft):
+            if generation.trace and states is not None:
+                generation.trace.add(states[position], logits)
+            children = sequence.advance(generation, logits)
+            if position == len(asked.draft):
                 break
             # The guess just past the cut is checked for free, so that a cut can grow again.
-            planner.saw_token(draft[position], token)
+            drafted = asked.draft[position]
+            self._planner_of(sequence).saw_token(drafted, next(iter(children)))
             usage.checked_at[position + 1] += 1
-            if draft[position].token != token:
+            if drafted.token not in children:
                 break
             usage.right_at[position + 1] += 1
-            if position < num_fed_guesses:
+            if position < asked.num_guesses:
                 usage.accepted += 1
-            if generation.reason:
+            child = children[drafted.token]
+            if child is None:
                 break
+            generation = child
         return position + 1
 
     def _draft(self, sequence: TokenSequence, generation: Generation) -> list[DraftToken]:
@@ -295,8 +342,8 @@ class Engine:
             planner=self._planner_of(sequence),
             index=request.index,
         )
-        if sequence.trace and isinstance(drafter, StateDrafter):
-            draft = drafter.draft_from_states(asked, sequence.trace.states)
+        if generation.trace and isinstance(drafter, StateDrafter):
+            draft = drafter.draft_from_states(asked, generation.trace.states)
         else:
             draft = drafter.draft(asked)
         num_healed = 0 if asked.first is None else 1  # a healed line break is behind the cursor

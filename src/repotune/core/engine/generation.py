@@ -3,7 +3,8 @@
 import codecs
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -12,9 +13,11 @@ import numpy as np
 from repotune.core.config.sections import GREEDY, Sampling
 from repotune.core.engine.blend import Blend
 from repotune.core.engine.drafting import Drafter
-from repotune.core.engine.endings import Endings, TokenChoice
+from repotune.core.engine.endings import Endings
+from repotune.core.engine.offered import Offer, OfferedNames
 from repotune.core.engine.processors import LogitsProcessor, TokenHealing, process
-from repotune.core.engine.sampler import Sampler, log_softmax, log_total
+from repotune.core.engine.sampler import Sampler, log_softmax, log_sum_exp, log_total
+from repotune.core.engine.states import StateTrace
 from repotune.core.prompt.builder import Prompt
 from repotune.core.prompt.context.counts import NgramCounter
 from repotune.core.prompt.context.index import RepoIndex
@@ -22,6 +25,9 @@ from repotune.core.prompt.reading import Reading
 from repotune.core.prompt.tokenizer import Tokenizer
 
 Reason = Literal["stop", "length", "cancelled"]
+
+_MAX_CHOICES = 4
+_LOG_MIN_RIVAL_CHANCE = math.log(0.01)
 
 
 def never(*_: object) -> bool:
@@ -44,6 +50,26 @@ class Request:
     """The source of the counts that are blended into each prediction."""
     index: RepoIndex | None = None
     """The snapshot of the repository that drafts are looked up in."""
+    offer: Offer | None = None
+
+
+@dataclass(frozen=True)
+class NextToken:
+    """A token that could come next."""
+
+    token: int
+    log_chance: float
+    log_surplus: float = 0.0
+    """How much likelier its text is, with all its spellings."""
+    ends_line: bool = False
+    log_odds_of_closing: float = -math.inf
+    """How likely its text is with a line break in the same token, which counts if the line ends next."""
+    log_indent_share: float = 0.0
+    """The share of this line end among all, which differ in the blank lines and the indent that follow."""
+
+    @property
+    def chance(self) -> float:
+        return math.exp(self.log_chance + self.log_surplus)
 
 
 @dataclass
@@ -62,7 +88,7 @@ class Usage:
     writing_seconds: float = 0.0
 
 
-@dataclass
+@dataclass(eq=False)
 class Generation:
     request: Request
     tokenizer: Tokenizer
@@ -74,15 +100,19 @@ class Generation:
     reason: Reason | None = None
     end_token: int | None = None
     usage: Usage = field(default_factory=Usage)
+    trace: StateTrace | None = None
+    """This is given the model's state for each token, if a draft head or its training data needs them."""
 
     def __post_init__(self) -> None:
         self.ids = list(self.request.prompt.ids)
         self.usage.prompt_tokens = len(self.ids)
         self._healing = TokenHealing(self.tokenizer, self.request.prompt)
         self._processors = processors_for(self.request.prompt, self.request.counter, self.tokenizer, self.endings)
+        offer = self.request.offer
+        self._offered = OfferedNames(offer, self.tokenizer, self.request.prompt) if offer else None
         self._sampler = Sampler(self.request.sampling)
         self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
-        self._previous: TokenChoice | None = None
+        self._previous = NextToken(0, 0.0)
         self._log_totals: list[tuple[int, float]] = []  # each token's offset, and its text's log-probability
         self._log_total = 0.0
 
@@ -92,31 +122,87 @@ class Generation:
         return self._healing.allowed(self.ids)
 
     @property
+    def constraints(self) -> Hashable:
+        """All that the next token's choices depend on, beside the ids and the counts."""
+        offer = self.request.offer if self._offered and self._offered.applies(self.ids) else None
+        return self._healing.pending(self.ids), offer
+
+    @property
+    def last_token(self) -> int:
+        return self._previous.token
+
+    @property
     def ended_itself(self) -> bool:
         """True if the model wrote an end token."""
         return self.end_token is not None
 
+    def fork(self) -> "Generation":
+        """Return a copy that can go another way. Both count their work in one `usage`."""
+        other = copy(self)
+        other.ids = list(self.ids)
+        other.tokens = list(self.tokens)
+        other._log_totals = list(self._log_totals)
+        other._utf8 = copy(self._utf8)
+        other.forget_states()
+        return other
+
+    def forget_states(self) -> None:
+        """Start the trace again, since it must hold the states of the latest tokens without a gap."""
+        self.trace = self.trace and StateTrace()
+
     def sample(self, logits: np.ndarray) -> int:
         """Choose the next token and append it. Its probability is taken before the sampler's penalties."""
-        logits = process(self._processors, logits[: self.tokenizer.size], self.ids)
-        logs = log_softmax(logits)
-        if self.request.counter and self.request.sampling == GREEDY:  # the blend votes on texts, not on spellings
-            token = self.endings.likeliest(logs)
-        else:
-            token = self._sampler.choose(logits, self.ids)
-        if token in self.endings.line and self.allowed is None:
-            log_chance = self.endings.line_end_log_probability(logs, self._previous)
-            self._previous = None
-        else:
-            log_chance = log_total(logs, self.endings.equivalent_tokens(token))
-            self._previous = TokenChoice(token, logs)
-        self.append(token, log_chance, self.endings.log_surplus(logs, token))
+        processed = self._processed(logits)
+        logs = log_softmax(processed)
+        token = self._likeliest(logs) if self.request.sampling == GREEDY else self._sampler.choose(processed, self.ids)
+        self.take(self._choice(token, logs, logits))
         return token
+
+    def choices(self, logits: np.ndarray) -> tuple[NextToken, ...]:
+        """Return the greedy choice, and then the likeliest that write this line in other ways."""
+        logs = log_softmax(self._processed(logits))
+        first = self._likeliest(logs)
+        likely = np.flatnonzero(logs > _LOG_MIN_RIVAL_CHANCE)
+        is_healing = self.allowed is not None
+        by_text: dict[tuple[bytes, bytes], int] = {}
+        for token in [first, *likely[np.argsort(-logs[likely], kind="stable")].tolist()]:
+            piece = self.tokenizer.to_bytes([token])
+            on_line, line_break, _ = (b"", b"\n", b"") if token in self.endings.line else piece.partition(b"\n")
+            by_text.setdefault((piece, b"") if is_healing else (on_line, line_break), token)
+        return tuple(self._choice(token, logs, logits) for token in list(by_text.values())[:_MAX_CHOICES])
+
+    def take(self, choice: NextToken) -> None:
+        log_chance = choice.log_chance
+        if choice.ends_line:
+            log_chance = float(np.logaddexp(log_chance, self._previous.log_odds_of_closing))
+        log_chance += self._previous.log_indent_share
+        self._previous = choice
+        self.append(choice.token, log_chance, choice.log_surplus)
+
+    def _processed(self, logits: np.ndarray) -> np.ndarray:
+        processed = process(self._processors, logits[: self.tokenizer.size], self.ids)
+        return self._offered(processed, self.ids) if self._offered else processed
+
+    def _likeliest(self, logs: np.ndarray) -> int:
+        """The blend votes on texts, not on spellings."""
+        return self.endings.likeliest(logs) if self.request.counter else int(logs.argmax())
+
+    def _choice(self, token: int, logs: np.ndarray, logits: np.ndarray) -> NextToken:
+        """`logits` are the model's own, since the blend gives all of a line end's probability to one spelling."""
+        endings = self.endings
+        log_surplus = endings.log_surplus(logs, token)
+        if token in endings.line and self.allowed is None:
+            log_share = float(logits[token]) - log_sum_exp(logits[endings.line_array])
+            return NextToken(
+                token, endings.line_end_log_probability(logs), log_surplus, True, log_indent_share=log_share
+            )
+        log_chance = log_total(logs, endings.equivalent_tokens(token))
+        return NextToken(token, log_chance, log_surplus, log_odds_of_closing=endings.log_odds_of_closing(logs, token))
 
     def append(self, token: int, log_chance: float, log_surplus: float = 0.0) -> None:
         self._log_total += log_chance
         self._log_totals.append((len(self.text), self._log_total + log_surplus))
-        self.usage.written_tokens += 1
+        self.usage.written_tokens = len(self._log_totals)
         if token in self.endings.answer:
             self.reason = "stop"
             self.end_token = token

@@ -13,9 +13,10 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
+from repotune.core.engine.branches import FedTree
 from repotune.core.engine.caches import CachePool
 from repotune.core.engine.generation import Generation
-from repotune.core.engine.states import StateTrace
+from repotune.core.engine.search import LineSearch
 from repotune.core.model.decoders.protocol import Cache, Interrupt
 from repotune.core.prompt.blocks import Block, num_tokens_in
 from repotune.core.prompt.ownership import Owner, current_owner
@@ -42,7 +43,8 @@ class TokenSequence:
     num_outputs: int
     """The number of tokens at the end whose logits are needed, so that no cache can stand in for them."""
     generation: Generation | None = None
-    trace: StateTrace | None = None
+    search: LineSearch | None = None
+    """The search that writes the generation's branches, which leaves the generation itself at its start."""
     blocks: Sequence[Block] = ()
     """The runs at the start of `ids` that are read apart."""
     is_guess: bool = False
@@ -51,6 +53,7 @@ class TokenSequence:
     """True for a block that is read ahead, in case a later prompt has it."""
     cache: Cache | None = None
     """The cache that the scheduler has given the sequence. It is None until there is room for one."""
+    tree: FedTree = field(default_factory=FedTree)
     block_cache: Cache | None = None
     """The cache of a block that is half read. No other sequence may take it, or two could undo each other for ever."""
     logits: list[np.ndarray] = field(default_factory=list)
@@ -79,6 +82,23 @@ class TokenSequence:
         end = self.num_reusable_tokens if self.generation else len(self.ids)
         return end - self.num_cached_tokens
 
+    def waiting(self) -> list[Generation]:
+        """Return the branches whose next token is wanted, the likeliest first."""
+        if self.search:
+            return self.search.waiting
+        return [self.generation] if self.generation and self.generation.reason is None else []
+
+    def advance(self, branch: Generation, logits: np.ndarray) -> dict[int, Generation | None]:
+        """Write a branch's next token. Return what it has become by each token, the greedy one first.
+
+        A token that leads to no waiting branch has None.
+        """
+        if self.search:
+            children = self.search.advance(branch, logits)
+            return {child.last_token: child if self.search.is_waiting(child) else None for child in children}
+        token = branch.sample(logits)
+        return {token: None if branch.reason else branch}
+
     @property
     def has_blocks_to_join(self) -> bool:
         return self.num_cached_tokens < num_tokens_in(self.blocks)
@@ -105,6 +125,7 @@ class TokenSequence:
         self.cache = None
         self.block_cache = None
         self.logits.clear()
+        self.tree.clear()
 
 
 @dataclass(frozen=True)

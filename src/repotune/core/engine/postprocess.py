@@ -4,19 +4,21 @@ A line is judged once it is whole, and is never taken back, so that a suggestion
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from repotune.core.engine.meeting import Surroundings as Surroundings
 from repotune.core.engine.meeting import before_later_closer, within_line
-from repotune.core.engine.nesting import indent_of, unmatched
+from repotune.core.engine.nesting import CLOSER_OF, indent_of, unmatched
 
-Scope = Literal["line", "block"]
+Scope = Literal["line", "block", "onward"]
+"""A `block` is what a line opens, or the run of lines that it starts.
+
+`onward` also has the siblings of any line, and the brackets that close them. It needs a threshold to end it.
+"""
 
 _OPENS_BLOCK = re.compile(r"(?::|\bdo|\bthen|=>|\\)\s*$")
 _CLOSES_BLOCK = re.compile(r"(?:[)\]}]|(?:end|fi|done)\b)")
-_WORD_OR_SIGN = re.compile(r"\w+|[^\w\s]")
-_BRACKET_OR_QUOTE = re.compile(r"""[()\[\]{}"'`]""")
 _LOOP = re.compile(r"(?=.{48})(?=.{0,40}?\w)(.{2,40}?)\1{5,}$")  # a text that ends in six or more of the same piece
 
 _LOOP_CHARACTERS = 400  # at a line's end, which are searched for a loop
@@ -45,10 +47,11 @@ def postprocess(text: str, around: Surroundings, scope: Scope, finished: bool) -
     if starts_line and line == around.below and not _CLOSES_BLOCK.match(line.lstrip()):
         return "", True
     # A block is written only if it has no body yet, and a run of plain lines only from the start of a line.
-    goes_on = indent_of(around.below) <= indent_of(line) if _opens_block(line) else starts_line
+    takes_siblings = starts_line or scope == "onward"
+    goes_on = indent_of(around.below) <= indent_of(line) if opens_block(line) else takes_siblings
     if scope == "line" or not line or not goes_on:
         return first.rstrip(), True
-    return _within_block(first, later, around, finished)
+    return _within_block(first, later, around, scope, finished)
 
 
 def first_stop(text: str, stops: Sequence[str]) -> int | None:
@@ -61,35 +64,24 @@ def cut_short(text: str, around: Surroundings, scope: Scope) -> str:
     return postprocess(text, around, scope, finished="\n" not in text)[0]
 
 
-def sure_part(line: str, around: Surroundings, probability: Callable[[int], float], threshold: float) -> str:
-    """Return the longest start of a doubtful line that is likely enough, ends with a whole word, and saves typing.
-
-    `probability` gives the chance that the text is right up to and with the character at an offset.
-    """
-    for word in reversed([*_WORD_OR_SIGN.finditer(line)]):
-        part = line[: word.end()]
-        may_be_unfinished = part == line and part[-1].isalnum()
-        may_unbalance_rest = around.after.strip() and _BRACKET_OR_QUOTE.search(part)
-        if len(part) > 1 and not (may_be_unfinished or may_unbalance_rest) and probability(len(part) - 1) >= threshold:
-            return part
-    return ""
-
-
-def _within_block(first: str, later: list[str], around: Surroundings, finished: bool) -> tuple[str, bool]:
+def _within_block(first: str, later: list[str], around: Surroundings, scope: Scope, finished: bool) -> tuple[str, bool]:
     """Keep the `first` line and the `later` ones that belong with it. Return the same pair as `postprocess`."""
     kept = first.rstrip()
     blank_tail = first[len(kept) :]  # whitespace, which is kept only if another line follows it
     kept_lines = [(around.before + first).rstrip()]
     indent = indent_of(kept_lines[0])
-    starts_line = not around.before.strip()
-    is_closed_below = indent_of(around.below) == indent and _CLOSES_BLOCK.match(around.below.lstrip())
+    takes_siblings = scope == "onward" or not around.before.strip()
+    is_closed_below = indent_of(around.below) == indent and bool(_CLOSES_BLOCK.match(around.below.lstrip()))
     for number, line in enumerate(later, 1):
         stripped = line.strip()
         if not stripped:
             blank_tail += "\n" + line
             continue
         if indent_of(line) < indent:
-            return kept, True
+            if not (scope == "onward" and _closes_what_is_open(line, around)):
+                return kept, True
+            indent = indent_of(line)
+            is_closed_below = False
         is_whole = finished or number < len(later)
         is_sibling = indent_of(line) == indent
         closes = is_sibling and _CLOSES_BLOCK.match(stripped)
@@ -98,7 +90,7 @@ def _within_block(first: str, later: list[str], around: Surroundings, finished: 
         if is_sibling and not closes and (is_whole or len(stripped) > _MAX_CLOSER_CHARACTERS):
             in_docstring = (around.before + kept).count('"""') % 2 == 1
             follows_gap = "\n" in blank_tail and not in_docstring
-            if follows_gap or not starts_line:
+            if follows_gap or not takes_siblings:
                 return kept, True
         if not is_whole:
             return kept, _LOOP.search(line[-_LOOP_CHARACTERS:]) is not None
@@ -111,9 +103,16 @@ def _within_block(first: str, later: list[str], around: Surroundings, finished: 
             return trimmed, True
         blank_tail = ""
         kept_lines.append(line)
-        if closes and not starts_line and not _opens_block(line):
+        if closes and not takes_siblings and not opens_block(line):
             return kept, True
     return kept, finished
+
+
+def _closes_what_is_open(line: str, around: Surroundings) -> bool:
+    """Return whether a line closes a bracket around the cursor, of which the text below has neither body nor end."""
+    is_closed_below = _CLOSES_BLOCK.match(around.below.lstrip()) is not None
+    is_open = (indent_of(around.below), is_closed_below) <= (indent_of(line), False)
+    return is_open and line.lstrip()[0] in CLOSER_OF.values()
 
 
 def _is_third_time(line: str, earlier: list[str]) -> bool:
@@ -122,5 +121,5 @@ def _is_third_time(line: str, earlier: list[str]) -> bool:
     return len(line.strip()) > _MAX_STOCK_LINE_CHARACTERS and earlier.count(line) > 1
 
 
-def _opens_block(line: str) -> bool:
+def opens_block(line: str) -> bool:
     return bool(unmatched(line).openers or _OPENS_BLOCK.search(line))

@@ -11,7 +11,16 @@ from repotune.core.engine.writer import Written
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.serve.accepting import for_continue
 from repotune.serve.exchange import SSE, Body, Tunable, answer, event, read_body, service_of, stream
-from repotune.serve.fields import MAX_RESPONSE_FIELDS, MAX_SENT_FILES, TEXT_OR_LIST, Name, PlainText, TokenIds, at_most
+from repotune.serve.fields import (
+    MAX_RESPONSE_FIELDS,
+    MAX_SENT_FILES,
+    TEXT_OR_LIST,
+    Name,
+    OfferedNames,
+    PlainText,
+    TokenIds,
+    at_most,
+)
 from repotune.serve.formatted import Cursor
 from repotune.serve.importing import imports_for
 from repotune.serve.service import JobSpec, Limits
@@ -62,6 +71,10 @@ class _Accepted(_AtCursor):
 
 class _Infill(_AtCursor, _LlamaOptions):
     n_cmpl: int | None = None
+    names: OfferedNames = ()
+    """The names that the user's language server offers at the cursor. llama-server has no such field."""
+    manual: bool = False
+    """True if the user has asked for this suggestion. llama-server has no such field."""
 
     @property
     def is_from_vscode(self) -> bool:
@@ -81,7 +94,7 @@ async def health() -> dict[str, str]:
 @router.post("/infill")
 async def infill(request: Request) -> Response:
     body = await read_body(request, _Infill)
-    cursor = body.cursor()
+    cursor = replace(body.cursor(), names=body.names, is_manual=body.manual)
     spec = service_of(request).fill(cursor, body.requested_limits())
     if body.n_predict == 0 and not cursor.prefix:  # a warm-up without a cursor would only push a useful cache out
         spec = JobSpec.empty_warm_up()
@@ -124,6 +137,8 @@ async def _reply(request: Request, body: _LlamaOptions, spec: JobSpec) -> Respon
         result = _result(completion, service.model.name)
         if isinstance(body, _Infill) and not body.stream and not completion.text:
             result["why_silent"] = service.why_silent(completion)
+        if completion.alternatives:
+            result["alternatives"] = list(completion.alternatives)
         return _select_fields(result, body.response_fields)
 
     def text_event(text: str) -> str:

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, cast
 from urllib.parse import unquote
 
 from lsprotocol import types
+from pydantic import ValidationError
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import JsonRPCRequestMessage, LanguageServerProtocol
@@ -24,10 +25,11 @@ from repotune.core.corpus.gate import MAX_JUDGED_FILES
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
+from repotune.serve.protocols.lsp_hints import Hints, InlineRequest
 from repotune.serve.protocols.lsp_imports import ImportEdits
 from repotune.serve.protocols.lsp_input import MAX_DOCUMENT_CHARACTERS, BoundedInput
 from repotune.serve.protocols.lsp_positions import LINE_BREAK, num_units, offset_of, position_of
-from repotune.serve.suggester import Suggester
+from repotune.serve.suggester import Progress, Suggester, Suggestion
 from repotune.serve.workspace import why_left_alone
 
 LABEL_CHARACTERS = 80
@@ -47,8 +49,13 @@ class _AnsweringProtocol(LanguageServerProtocol):
 
     def structure_message(self, data: dict[str, Any]) -> Any:
         try:
-            return super().structure_message(data)
-        except JsonRpcException:
+            message = super().structure_message(data)
+            if isinstance(message, types.InlineCompletionRequest):  # pygls drops the keys that LSP does not know
+                hints = Hints.model_validate(data["params"].get("repotune") or {})
+                request = InlineRequest(message.params, hints)
+                return JsonRPCRequestMessage(message.id, message.method, self.VERSION, request)
+            return message
+        except (JsonRpcException, ValidationError):
             if "id" not in data or "method" not in data:
                 raise
             return JsonRPCRequestMessage(data["id"], _MALFORMED_REQUEST, self.VERSION, data["method"])
@@ -102,19 +109,17 @@ class EditorServer(LanguageServer):
             folders += self._repositories
         return why_left_alone(uri, folders)
 
-    async def suggest(self, uri: str, position: types.Position) -> tuple[str, str]:
-        """Return the text before the cursor, and the suggestion."""
-        cursor = self.cursor_at(uri, position)
+    async def suggest(self, uri: str, cursor: Cursor | None, progress: Progress | None = None) -> Suggestion:
+        """Return the suggestion at what `cursor_at` has found in a document."""
         if cursor is None:
             self.last_outcome = self.why_left_alone(uri) or "The editor has not sent this file's text."
-            return "", ""
+            return Suggestion("")
         try:
-            suggestion = await self.suggester.suggest(cursor)
+            suggestion = await self.suggester.suggest(cursor, progress)
         except RepotuneError as error:  # if it were sent as an error, an editor would show it at every key
-            self.last_outcome = str(error)
-            return "", ""
+            suggestion = Suggestion("", str(error))
         self.last_outcome = suggestion.why_silent or "The last request got a suggestion."
-        return cursor.prefix, suggestion.text
+        return suggestion
 
     def cursor_at(self, uri: str, position: types.Position) -> Cursor | None:
         documents = self.workspace.text_documents
@@ -204,25 +209,38 @@ async def _read_ahead(server: EditorServer, params: Any) -> None:
         await server.suggester.warm(cursor)
 
 
-async def _complete_inline(server: EditorServer, params: types.InlineCompletionParams) -> types.InlineCompletionList:
-    prefix, text = await server.suggest(params.text_document.uri, params.position)
-    if not text:
-        return types.InlineCompletionList([])
-    position = position_of(prefix, len(prefix), server.encoding)  # the request's own may lie past the line's end
-    command = server.imports.command(params.text_document.uri, position, text)
-    item = types.InlineCompletionItem(text, range=types.Range(position, position), command=command)
-    return types.InlineCompletionList([item])
+async def _complete_inline(server: EditorServer, request: InlineRequest) -> types.InlineCompletionList:
+    uri = request.params.text_document.uri
+    cursor = server.cursor_at(uri, request.params.position)
+    prefix = cursor.prefix if cursor else ""
+    token = request.hints.progress
+
+    def as_list(*texts: str) -> types.InlineCompletionList:
+        position = position_of(prefix, len(prefix), server.encoding)  # the request's own may lie past the line's end
+        place = types.Range(position, position)
+        commands = {text: server.imports.command(uri, position, text) for text in texts if text}
+        items = [types.InlineCompletionItem(text, range=place, command=command) for text, command in commands.items()]
+        return types.InlineCompletionList(items)
+
+    def send_lines(text: str) -> None:
+        assert token is not None
+        server.protocol.notify(types.PROGRESS, types.ProgressParams(token, as_list(text)))
+
+    suggestion = await server.suggest(uri, cursor and request.applied_to(cursor), None if token is None else send_lines)
+    return as_list(suggestion.text, *suggestion.alternatives)
 
 
 async def _complete_in_menu(server: EditorServer, params: types.CompletionParams) -> types.CompletionList:
     capabilities = server.client_capabilities.text_document
     if capabilities and capabilities.inline_completion:
         return types.CompletionList(is_incomplete=False, items=[])
-    prefix, text = await server.suggest(params.text_document.uri, params.position)
-    if not text:
+    uri = params.text_document.uri
+    cursor = server.cursor_at(uri, params.position)
+    text = (await server.suggest(uri, cursor)).text
+    if not (cursor and text):
         return types.CompletionList(is_incomplete=True, items=[])
-    item = _menu_item(prefix, text, server.encoding)
-    await server.imports.add_to(item, params.text_document.uri, prefix, text)
+    item = _menu_item(cursor.prefix, text, server.encoding)
+    await server.imports.add_to(item, uri, cursor.prefix, text)
     return types.CompletionList(is_incomplete=True, items=[item])
 
 

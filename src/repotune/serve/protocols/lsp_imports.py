@@ -9,10 +9,10 @@ from urllib.parse import unquote
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
+from rapidfuzz.distance import Prefix
 
 from repotune.core.corpus.text import normalize
 from repotune.core.imports.missing import may_need_imports
-from repotune.core.prompt.sharing import shared_length
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
 from repotune.serve.protocols.lsp_positions import LINE_BREAK, num_units, position_of
@@ -90,6 +90,6 @@ class ImportEdits:
 
 def _accepted_part(suggestion: str, text: str) -> str:
     """Return as much of a suggestion as the text starts with, in whole words. An editor may have taken only some."""
-    common = suggestion[: shared_length(list(map(ord, suggestion)), list(map(ord, text[: len(suggestion)])))]
+    common = suggestion[: Prefix.similarity(suggestion, text)]
     ends_in_word = re.match(r"\w", suggestion[len(common) :]) or re.match(r"\w", text[len(common) :])
     return re.sub(r"\b\w+\Z", "", common) if ends_in_word else common

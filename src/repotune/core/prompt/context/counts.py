@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
+from repotune.core.prompt.context.index import is_in
+from repotune.core.prompt.context.names import NearbyNames
 from repotune.core.prompt.context.part import Part, thinned
 from repotune.core.prompt.context.reach import Reach
 from repotune.core.prompt.context.segment import GAP, Segment
 from repotune.core.prompt.context.similar import SimilarPlace
+from repotune.core.prompt.ownership import private_cache
 from repotune.core.prompt.tokenizer import Tokenizer
 
 ORDERS = (1, 2, 3, 4, 6, 10, 16)
-SOURCES = ("above", "below", "other files", "similar places")
+SOURCES = ("above", "below", "other files", "similar places", "recent edits")
 ROWS = len(SOURCES) * (len(ORDERS) + 1)
 """Each source is counted at each order, and once more at the length of the name that is being written."""
 
+_COUNTED_EDITS = 4
 _MAX_SAMPLED_PLACES = 48  # of one n-gram in one segment
 
 
@@ -32,7 +37,18 @@ class NgramCounter:
     def __init__(self, tokenizer: Tokenizer, reach: Reach, places: Sequence[SimilarPlace]) -> None:
         lines = [np.append(GAP, place.tokens).astype(np.int32) for place in places]
         similar = Segment.build(tokenizer, [""] * len(lines), lines)
-        self._sources = ([Part(reach.above)], [Part(reach.below)], reach.others, [Part(similar)])
+        edits = [edit.text for edit in reversed(reach.edited_elsewhere)]
+        edited = _segment_of(tokenizer, tuple(edits[:_COUNTED_EDITS]))
+        self._sources = ([Part(reach.above)], [Part(reach.below)], reach.others, [Part(similar)], [Part(edited)])
+        self._is_in_other_files = cache(partial(is_in, reach.others, tokenizer))
+        above, below = (
+            tokenizer.to_bytes(side.tokens[side.tokens != GAP].tolist()) for side in (reach.above, reach.below)
+        )
+        self.names = NearbyNames(above, below, reach.edited_here.encode(), [text.encode() for text in edits])
+
+    def has_name(self, name: str) -> bool:
+        """Return whether a name stands anywhere within reach."""
+        return name.encode() in self.names or self._is_in_other_files(name)
 
     def followers(self, ids: Sequence[int], name_tokens: int) -> Followers:
         """Return what has followed the end of `ids`, whose last `name_tokens` spell the name that is being written."""
@@ -49,6 +65,11 @@ class NgramCounter:
                     tokens.append(found.tokens)
                     weights.append(found.weights)
         return Followers(np.concatenate(rows), np.concatenate(tokens), np.concatenate(weights))
+
+
+@private_cache(8)
+def _segment_of(tokenizer: Tokenizer, texts: tuple[str, ...]) -> Segment:
+    return Segment.of(tokenizer, [""] * len(texts), texts)
 
 
 def _followers_in(part: Part, recent: Sequence[int], orders: Sequence[int], first_row: int) -> Followers | None:

@@ -11,9 +11,11 @@ from functools import partial
 import numpy as np
 
 from repotune.core.corpus.document import Hole, line_end, line_start
+from repotune.core.corpus.secrets.masking import GAP_MARK
 from repotune.core.prompt.context.buffers import readable
-from repotune.core.prompt.context.index import RepoIndex
+from repotune.core.prompt.context.index import RepoIndex, as_text
 from repotune.core.prompt.context.part import Part, thinned
+from repotune.core.prompt.context.recent import MAX_EDITS, RecentLines, lines_not_in, stripped_lines
 from repotune.core.prompt.context.segment import Segment, encode_files
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.ownership import private_cache
@@ -22,6 +24,7 @@ from repotune.core.prompt.tokenizer import Tokenizer
 REMEMBERED_LINES = 32  # the present one, the next and that of the last search, for each of a team's typists
 
 _OWN_FILE_CHARACTERS = 24_000  # on each side of the cursor
+_EDITED_CHARACTERS = 100_000  # on each side, which are searched for new lines
 _PERHAPS_CUT_CHARACTERS = 8000  # some editors send only so many, so their first line shortens with each key
 _PROBE_TOKENS = 32
 _MAX_PROBES = 12  # on each side of the cursor
@@ -34,6 +37,10 @@ class Reach:
     above: Segment
     below: Segment
     others: tuple[Part, ...]
+    edited_here: str = ""
+    """The lines that have lately been added to the cursor's file, however far from the cursor."""
+    edited_elsewhere: tuple[RecentLines, ...] = ()
+    """What has lately been added to other files, saved or not, the newest last."""
 
 
 class ReachFinder:
@@ -43,19 +50,29 @@ class ReachFinder:
         self._own_part = private_cache(REMEMBERED_LINES)(partial(Segment.of_own_file, tokenizer))
         self._editor_part = private_cache(8)(self._index_editor_files)
         self._encode_editor_file = private_cache(128)(lambda text: next(encode_files(tokenizer, [text])))
+        self._edited_here = private_cache(8)(self._find_edited_here)
+        self._edits_in_buffer = private_cache(128)(self._find_edits_in_buffer)
+        self._old_lines = private_cache(8)(self._find_old_lines)
 
     def find(self, hole: Hole, index: RepoIndex, editor_files: Sequence[Snippet] = ()) -> Reach:
         """Return the hole's reach. Nothing from the start of its first line to the end of its last is read."""
         start = line_start(hole.text, hole.start)
-        above = hole.text[max(0, start - _OWN_FILE_CHARACTERS) : start]
-        if len(above) > _PERHAPS_CUT_CHARACTERS:
-            above = above.partition("\n")[2]
+        above = _whole_lines_above(hole.text, start, _OWN_FILE_CHARACTERS)
         end = line_end(hole.text, hole.end) + 1
         below = hole.text[end : end + _OWN_FILE_CHARACTERS]
-        return self._reach(hole.path, above, below, index, tuple(readable(editor_files)))
+        far_above = _whole_lines_above(hole.text, start, _EDITED_CHARACTERS)
+        far_below = hole.text[end : end + _EDITED_CHARACTERS].rpartition("\n")[0]
+        edited = self._edited_here(hole.path, far_above, far_below, index)
+        return self._reach(hole.path, above, below, edited, index, tuple(readable(editor_files)))
 
     def _build(
-        self, path: str, text_above: str, text_below: str, index: RepoIndex, editor_files: tuple[Snippet, ...]
+        self,
+        path: str,
+        text_above: str,
+        text_below: str,
+        edited_here: str,
+        index: RepoIndex,
+        editor_files: tuple[Snippet, ...],
     ) -> Reach:
         above = Segment.of_own_file(self._tokenizer, path, text_above)
         below = self._own_part(path, text_below)  # this stays the same while a hunk is typed
@@ -67,11 +84,34 @@ class ReachFinder:
         others = list(index.apart_from(path, replaced))
         if editor_files:
             others.append(self._editor_part(editor_files))
-        return Reach(path, above, below, tuple(others))
+        saved_edits = [edit for edit in index.edits if edit.path not in (path, *replaced)]
+        buffer_edits = [self._edits_in_buffer(file, index) for file in reversed(editor_files) if file.whole]
+        edits = [edit for edit in (*saved_edits, *buffer_edits) if edit.lines]
+        return Reach(path, above, below, tuple(others), edited_here, tuple(edits[-MAX_EDITS:]))
+
+    def _find_edited_here(self, path: str, above: str, below: str, index: RepoIndex) -> str:
+        if not path:
+            return ""
+        lines = lines_not_in(self._old_lines(path, index), f"{below}\n{above}".split("\n"))
+        return RecentLines(path, lines).text
+
+    def _find_edits_in_buffer(self, file: Snippet, index: RepoIndex) -> RecentLines:
+        text = as_text(self._encode_editor_file(file.text), self._tokenizer, GAP_MARK)
+        return RecentLines(file.path, lines_not_in(self._old_lines(file.path, index), text.split("\n")))
+
+    def _find_old_lines(self, path: str, index: RepoIndex) -> frozenset[str]:
+        """Return the lines of a saved file, less those that a recent edit has added."""
+        recent = "".join(edit.text for edit in index.edits if edit.path == path)
+        return stripped_lines(index.text_of(path, self._tokenizer, GAP_MARK) or "") - stripped_lines(recent)
 
     def _index_editor_files(self, files: tuple[Snippet, ...]) -> Part:
         encoded = [self._encode_editor_file(file.text) for file in files]
         return Part(Segment.build(self._tokenizer, [file.path for file in files], encoded))
+
+
+def _whole_lines_above(text: str, end: int, max_characters: int) -> str:
+    above = text[max(0, end - max_characters) : end]
+    return above.partition("\n")[2] if len(above) > _PERHAPS_CUT_CHARACTERS else above
 
 
 def _recognise_file(sides: Sequence[Segment], index: RepoIndex) -> str:
