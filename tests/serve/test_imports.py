@@ -102,6 +102,12 @@ def test_a_thin_client_imports_as_much_as_was_accepted_and_only_once(root):
         accepted = [(2, "x = other"), (3, "x = json.dumps(Carton"), (4, LINE), (4, LINE)]
         for version, line in accepted:
             await run_command(client, document, inline.items[0].command, version, line)
+        await run_command(client, document, inline.items[0].command, 4, "x = ")
+        # This editor has not yet reported the last import, which will move the cursor's line down.
+        outdated = await client.text_document_inline_completion_async(types.InlineCompletionParams(context, *place))
+        assert not outdated.items
+        await run_command(client, document, inline.items[0].command, 5, "x = ")
+        assert (await client.text_document_inline_completion_async(types.InlineCompletionParams(context, *place))).items
         return described(menu.items[0].additional_text_edits)
 
     with running(service_over(root, LINE)) as server:

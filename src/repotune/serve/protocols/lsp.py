@@ -214,6 +214,7 @@ async def _complete_inline(server: EditorServer, request: InlineRequest) -> type
     cursor = server.cursor_at(uri, request.params.position)
     prefix = cursor.prefix if cursor else ""
     token = request.hints.progress
+    version = server.workspace.text_documents[unquote(uri)].version if cursor else None
 
     def as_list(*texts: str) -> types.InlineCompletionList:
         position = position_of(prefix, len(prefix), server.encoding)  # the request's own may lie past the line's end
@@ -227,6 +228,8 @@ async def _complete_inline(server: EditorServer, request: InlineRequest) -> type
         server.protocol.notify(types.PROGRESS, types.ProgressParams(token, as_list(text)))
 
     suggestion = await server.suggest(uri, cursor and request.applied_to(cursor), None if token is None else send_lines)
+    if await server.imports.moves_text_of(uri, version):  # the editor asks again once it has made that edit
+        return as_list()
     return as_list(suggestion.text, *suggestion.alternatives)
 
 

@@ -46,6 +46,11 @@ class ImportEdits:
         place = {"line": position.line, "character": position.character}
         return types.Command("Add the imports", _ADD_IMPORTS, arguments=[uri, place, suggestion])
 
+    async def moves_text_of(self, uri: str, version: int | None) -> bool:
+        """Return whether an import goes into this version of a document, which outdates a suggestion's position."""
+        async with self._applying:
+            return self._edited_version == (uri, version)
+
     async def add_to(self, item: types.CompletionItem, uri: str, prefix: str, suggestion: str) -> None:
         """Give a menu's item the imports of its suggestion, which was made after `prefix`."""
         cursor = self._server.cursor_at(uri, position_of(prefix, len(prefix), self._server.encoding))
@@ -67,7 +72,7 @@ class ImportEdits:
         if not edits or present is None or present.prefix != cursor.prefix:
             return
         self._edited_version = self._version(uri)
-        params = types.ApplyWorkspaceEditParams(types.WorkspaceEdit({uri: edits}), "Add the imports")
+        params = types.ApplyWorkspaceEditParams(types.WorkspaceEdit({uri: edits}))  # Neovim would print a label
         with suppress(JsonRpcException, TimeoutError):
             await asyncio.wait_for(asyncio.shield(self._server.workspace_apply_edit_async(params)), _EDITOR_SECONDS)
 
