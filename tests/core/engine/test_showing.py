@@ -33,6 +33,7 @@ def shown(buffer, written, has_name=None, doubt=0.0):
         ("x = ▮\n", 'name + " and |so', "name +"),
         ("x = ▮\n", "data|base", ""),
         ("x = ▮\n", "database", ""),
+        ("x = ▮\n", "data + load_", "data +"),
         ('x = "all ▮\n', 'done" + |more', 'done" +'),
         ("log(▮)\n", "str(order)) |or", "str(order)"),
         ("x = f(a▮\n", "b)\n", ""),

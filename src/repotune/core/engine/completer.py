@@ -172,7 +172,7 @@ class Completer(BatchCompleter):
         suffix = normalize(suffix)
         self._last_asked_path = path
         scene = (path, suffix[:_COMPARED_CHARACTERS], options)
-        if not options.is_manual and (rest := self._typed_through(scene, prefix)):
+        if rest := self._typed_through(scene, prefix):
             return _with_line_end(rest, line_end)
 
         hole = Hole.at_cursor(prefix, suffix, path)
@@ -203,7 +203,8 @@ class Completer(BatchCompleter):
         finally:  # the key that cancels a request during its last step can still type through the suggestion
             best, *others = search.result() if search else [generation]
             completion = self.judge(best, hole, options)
-            if best.reason and completion.text and options.sampling == GREEDY:
+            is_settled = best.reason and (search is None or search.ranked)
+            if is_settled and completion.text and options.sampling == GREEDY and not options.is_manual:
                 self._recent.append(_Remembered(scene, prefix[-_COMPARED_CHARACTERS:], completion))
         alternatives = [self.judge(other, hole, options).text for other in others if not options.threshold]
         return _with_line_end(replace(completion, alternatives=tuple(filter(None, alternatives))), line_end)

@@ -230,6 +230,7 @@ class Engine:
 
     def _prefill(self, sequence: TokenSequence, batch: StepBatch) -> None:
         """Read the next chunk of a sequence. Either all of a chunk's logits are needed or none is."""
+        sequence.tree.clear()  # it may hold the prompt's end, if that rode along with a step
         start = sequence.num_cached_tokens
         needs_logits = start >= sequence.num_reusable_tokens
         end = len(sequence.ids) if needs_logits else sequence.num_reusable_tokens

@@ -17,6 +17,7 @@ _KEYS_TO_DISMISS = 3  # the reading of a wrong suggestion
 _DOUBT_EXPONENT = 3
 _MIN_CHANCE_OF_UNKNOWN_NAME = 0.9
 _WORD_OR_SIGNS = re.compile(r"\w+|[)\]}\"'`]|[^\w\s()\[\]{}\"'`]+")
+_WORD = re.compile(r"\w")
 _NAME = re.compile(r"\b[^\W\d]\w{2,}")
 
 
@@ -80,7 +81,7 @@ def _parts_of_line(answer: WrittenText) -> Iterator[str]:
     line = answer.lines.partition("\n")[0] or answer.first_line
     for word in _WORD_OR_SIGNS.finditer(line):
         part = line[: word.end()]
-        if part == line and (answer.lines or part[-1].isalnum()):  # the line is whole, or its last word may not be
+        if part == line and (answer.lines or _WORD.match(part[-1])):  # the line is whole, or its last word may not be
             continue
         signs = unmatched(around.before + part)
         leaves_open = any(offset >= len(around.before) for offset in (*signs.openers, *signs.quotes))

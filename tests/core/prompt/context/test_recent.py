@@ -57,6 +57,17 @@ def test_no_secret_comes_back_through_an_edit():
         assert "connect(" in edit.text and "hunter2" not in edit.text
 
 
+def test_an_old_line_with_a_secret_is_no_edit():
+    text = OLD + 'connect(password="hunter2-Xk9q-77Lm")\n'
+    index = RepoIndex.of([Document("c.py", "python", text)], TOKENIZER)
+    assert reach(index, text + "x = 3\n").edited_here == "x = 3\n"
+
+
+def test_files_that_are_only_open_push_out_no_edit():
+    opened = [Snippet(f"/lib/m{number}.py", OLD, whole=True) for number in range(MAX_EDITS)]
+    assert reach(saved(start(), a=OLD + NEW), files=opened).edited_elsewhere[-1].text == NEW
+
+
 def test_a_name_exists_only_whole():
     counter = CursorContext(TOKENIZER, reach(start(), "near_by = 1\n")).counter
     asked = ["near_by", "old_habit", "near", "old", "old_habits"]

@@ -56,12 +56,13 @@ class RepoIndex:
     ) -> "RepoIndex":
         """Return an index with these files' new tokens, and without the files that have None.
 
-        The work follows the size of the change. Only an index that `lasts` is ever merged, to keep later updates small.
+        The work follows the size of the change. Only an index that `lasts` keeps the change as an edit, and is ever
+        merged, to keep later updates small.
         """
         main = self.main.hiding(changed)
         recent_files = self.recent.hiding(changed).files()
         recent_files |= {path: tokens for path, tokens in changed.items() if tokens is not None}
-        edits = self._edits_after(tokenizer, changed)
+        edits = self._edits_after(tokenizer, changed) if lasts else ()
         if lasts and sum(map(len, recent_files.values())) > _MAX_RECENT_TOKENS:
             merged = RepoIndex.over(tokenizer, _segment_of(tokenizer, main.files() | recent_files), self.groups)
             return replace(merged, edits=edits)

@@ -51,8 +51,8 @@ class ReachFinder:
         self._editor_part = private_cache(8)(self._index_editor_files)
         self._encode_editor_file = private_cache(128)(lambda text: next(encode_files(tokenizer, [text])))
         self._edited_here = private_cache(8)(self._find_edited_here)
-        self._edits_in_buffer = private_cache(128)(self._find_edits_in_buffer)
-        self._old_lines = private_cache(8)(self._find_old_lines)
+        self._edits_in_buffers = private_cache(2)(self._find_edits_in_buffers)
+        self._old_lines_here = private_cache(2)(self._old_lines)
 
     def find(self, hole: Hole, index: RepoIndex, editor_files: Sequence[Snippet] = ()) -> Reach:
         """Return the hole's reach. Nothing from the start of its first line to the end of its last is read."""
@@ -84,22 +84,29 @@ class ReachFinder:
         others = list(index.apart_from(path, replaced))
         if editor_files:
             others.append(self._editor_part(editor_files))
-        saved_edits = [edit for edit in index.edits if edit.path not in (path, *replaced)]
-        buffer_edits = [self._edits_in_buffer(file, index) for file in reversed(editor_files) if file.whole]
-        edits = [edit for edit in (*saved_edits, *buffer_edits) if edit.lines]
-        return Reach(path, above, below, tuple(others), edited_here, tuple(edits[-MAX_EDITS:]))
+        saved = [edit for edit in index.edits if edit.path not in (path, *replaced)]
+        unsaved = self._edits_in_buffers(editor_files, index)
+        # All of a file that the index lacks looks new, though it may only have been opened. So it ranks as the oldest.
+        of_unknown_age = [edit for edit in unsaved if edit.path not in index.paths]
+        newest = [edit for edit in unsaved if edit.path in index.paths]
+        edits = (*of_unknown_age, *saved, *newest)[-MAX_EDITS:]
+        return Reach(path, above, below, tuple(others), edited_here, edits)
 
     def _find_edited_here(self, path: str, above: str, below: str, index: RepoIndex) -> str:
         if not path:
             return ""
-        lines = lines_not_in(self._old_lines(path, index), f"{below}\n{above}".split("\n"))
+        lines = lines_not_in(self._old_lines_here(path, index), f"{below}\n{above}".split("\n"))
         return RecentLines(path, lines).text
 
-    def _find_edits_in_buffer(self, file: Snippet, index: RepoIndex) -> RecentLines:
-        text = as_text(self._encode_editor_file(file.text), self._tokenizer, GAP_MARK)
-        return RecentLines(file.path, lines_not_in(self._old_lines(file.path, index), text.split("\n")))
+    def _find_edits_in_buffers(self, files: tuple[Snippet, ...], index: RepoIndex) -> list[RecentLines]:
+        """Return the edits, the newest last. `files` has the newest first."""
+        edits = []
+        for file in [file for file in files if file.whole][:MAX_EDITS]:
+            text = as_text(self._encode_editor_file(file.text), self._tokenizer, GAP_MARK)
+            edits.append(RecentLines(file.path, lines_not_in(self._old_lines(file.path, index), text.split("\n"))))
+        return [edit for edit in reversed(edits) if edit.lines]
 
-    def _find_old_lines(self, path: str, index: RepoIndex) -> frozenset[str]:
+    def _old_lines(self, path: str, index: RepoIndex) -> frozenset[str]:
         """Return the lines of a saved file, less those that a recent edit has added."""
         recent = "".join(edit.text for edit in index.edits if edit.path == path)
         return stripped_lines(index.text_of(path, self._tokenizer, GAP_MARK) or "") - stripped_lines(recent)

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from repotune.core.corpus.secrets.masking import GAP_MARK
+
 MAX_EDITS = 12
 MAX_EDIT_LINES = 200
 
@@ -21,7 +23,10 @@ class RecentLines:
 
 def lines_not_in(old_lines: Collection[str], lines: Iterable[str]) -> tuple[str, ...]:
     """Return the last of the lines that are new. `old_lines` are stripped, since a new indent makes no line new."""
-    new_lines = [line for line in lines if line.strip() and line.strip() not in old_lines]
+    # Of an old line with a secret, only the start is known.
+    starts = tuple(filter(None, (line.partition(GAP_MARK)[0] for line in old_lines if GAP_MARK in line)))
+    stripped = ((line, line.strip()) for line in lines)
+    new_lines = [line for line, code in stripped if code and code not in old_lines and not code.startswith(starts)]
     return tuple(new_lines[-MAX_EDIT_LINES:])
 
 
