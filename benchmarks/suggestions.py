@@ -78,9 +78,9 @@ class Scores:
         self.add("characters saved", hole, tally.accepted_keys - tally.right, tally.keys)
         self.add("keys saved, net", hole, net_keys(tally.accepted_keys, tally.right, num_wrong), tally.keys)
         self.add("right when shown", hole, tally.right, len(tally.shown))
-        self.add("its expected value", hole, tally.expected_right, len(tally.shown))
+        self.add("its mean confidence", hole, tally.expected_right, len(tally.shown))
         self.add("accepted in several lines", hole, tally.accepted_keys_in_blocks, tally.accepted_keys)
-        self.add("shown for each 100 keys", hole, len(tally.shown), tally.keys)
+        self.add("shown, of all keys", hole, len(tally.shown), tally.keys)
         for cursor, text in tally.shown:
             self.add("with a name that exists nowhere", hole, names.invents(replace(hole, start=cursor), text))
         self.seconds += tally.seconds
