@@ -40,6 +40,6 @@ TEXT_OR_LIST = Discriminator(_text_or_list)
 TEXT_TEXTS_OR_LIST = Discriminator(_text_texts_or_list)
 
 Name = Annotated[str, AfterValidator(_checked_name)]
-OfferedNames = Annotated[tuple[Name, ...], at_most(MAX_OFFERED_NAMES)]
+NameList = Annotated[tuple[Name, ...], at_most(MAX_OFFERED_NAMES)]
 PlainText = Annotated[str, Tag("text")]
 TokenIds = Annotated[list[int], at_most(MAX_TOKEN_IDS), Tag("list")]

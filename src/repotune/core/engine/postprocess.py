@@ -71,7 +71,7 @@ def _within_block(first: str, later: list[str], around: Surroundings, scope: Sco
     kept_lines = [(around.before + first).rstrip()]
     indent = indent_of(kept_lines[0])
     takes_siblings = scope == "onward" or not around.before.strip()
-    is_closed_below = indent_of(around.below) == indent and bool(_CLOSES_BLOCK.match(around.below.lstrip()))
+    is_closed_below = _is_closed_below(indent, around)
     for number, line in enumerate(later, 1):
         stripped = line.strip()
         if not stripped:
@@ -110,9 +110,13 @@ def _within_block(first: str, later: list[str], around: Surroundings, scope: Sco
 
 def _closes_what_is_open(line: str, around: Surroundings) -> bool:
     """Return whether a line closes a bracket around the cursor, of which the text below has neither body nor end."""
-    is_closed_below = _CLOSES_BLOCK.match(around.below.lstrip()) is not None
-    is_open = (indent_of(around.below), is_closed_below) <= (indent_of(line), False)
-    return is_open and line.lstrip()[0] in CLOSER_OF.values()
+    has_body_below = indent_of(around.below) > indent_of(line)
+    has_end_below = _is_closed_below(indent_of(line), around)
+    return line.lstrip()[0] in CLOSER_OF.values() and not (has_body_below or has_end_below)
+
+
+def _is_closed_below(indent: int, around: Surroundings) -> bool:
+    return indent_of(around.below) == indent and _CLOSES_BLOCK.match(around.below.lstrip()) is not None
 
 
 def _is_third_time(line: str, earlier: list[str]) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
+from rapidfuzz.distance import Postfix, Prefix
 from tree_sitter import Node, Tree
 
 from repotune.core.corpus.languages import Languages
@@ -80,21 +80,13 @@ def reparse(path: str, text: str) -> ParsedFile | None:
 
 
 def _edited_tree(old: ParsedFile, data: bytes) -> Tree:
-    before = np.frombuffer(old.data, np.uint8)
-    after = np.frombuffer(data, np.uint8)
-    start = _common_length(before, after)
-    same_end = _common_length(before[start:][::-1], after[start:][::-1])
-    old_end = len(before) - same_end
-    new_end = len(after) - same_end
+    start = Prefix.similarity(old.data, data)
+    same_end = Postfix.similarity(old.data[start:], data[start:])
+    old_end = len(old.data) - same_end
+    new_end = len(data) - same_end
     tree = old.tree.copy()
     tree.edit(start, old_end, new_end, _point(data, start), _point(old.data, old_end), _point(data, new_end))
     return tree
-
-
-def _common_length(first: np.ndarray, second: np.ndarray) -> int:
-    length = min(len(first), len(second))
-    differs = first[:length] != second[:length]
-    return int(differs.argmax()) if differs.any() else length
 
 
 def _point(data: bytes, offset: int) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice
 
 from repotune.features.edits.changes import Change, EditContext
+from repotune.features.edits.judge import MAX_REGION_CHARACTERS
 from repotune.features.edits.parameters import changed_functions, with_new_arguments
 from repotune.features.edits.proposals import recent_changes
 from repotune.features.edits.renames import IN_CODE, rename, renamed_by
@@ -14,7 +15,6 @@ from repotune.features.edits.siblings import siblings_of, with_new_members
 
 _MAX_REGIONS = 3
 _MAX_MENTIONS = 50  # of one name, which are looked at
-_MAX_REGION_CHARACTERS = 4000
 
 _Rule = Callable[[str], Iterator[str]]
 
@@ -27,7 +27,7 @@ def regions_elsewhere(context: EditContext) -> list[EditContext]:
             if any(other.start <= offset < other.end for other in found[1:]):
                 continue
             there = context.moved_to(offset)
-            if len(there.region) > _MAX_REGION_CHARACTERS or (there.start, there.end) == (context.start, context.end):
+            if len(there.region) > MAX_REGION_CHARACTERS or (there.start, there.end) == (context.start, context.end):
                 continue
             if any(_differs_at(there, text) for text in rule(there.region)):
                 found.append(there)

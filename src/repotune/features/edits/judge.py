@@ -12,8 +12,9 @@ from repotune.features.edits.proposals import Proposal, chances, proposals, weig
 from repotune.features.edits.scopes import within_scope
 from repotune.features.edits.weights import JUDGE_WEIGHTS
 
+MAX_REGION_CHARACTERS = 4000
+
 _REGION_LINES = 12  # on each side of the cursor
-_MAX_REGION_CHARACTERS = 4000
 _MAX_JUDGED = 3
 _MIN_JUDGED_CHANCE = 0.05  # by the rules alone; the model would hardly lift a less likely proposal to the threshold
 
@@ -46,7 +47,7 @@ def judged_part(context: EditContext) -> EditContext | None:
     """Return the context with its region cut to what may be rewritten, or None if that is empty or too long."""
     if context.region.count("\n") > 2 * _REGION_LINES + 1:
         context = context.narrowed(_REGION_LINES, _REGION_LINES)
-    return within_scope(context) if 0 < len(context.region) <= _MAX_REGION_CHARACTERS else None
+    return within_scope(context) if 0 < len(context.region) <= MAX_REGION_CHARACTERS else None
 
 
 def shortlist(ranked: Sequence[Proposal]) -> list[Proposal]:

@@ -16,7 +16,7 @@ from repotune.serve.fields import (
     MAX_SENT_FILES,
     TEXT_OR_LIST,
     Name,
-    OfferedNames,
+    NameList,
     PlainText,
     TokenIds,
     at_most,
@@ -71,7 +71,7 @@ class _Accepted(_AtCursor):
 
 class _Infill(_AtCursor, _LlamaOptions):
     n_cmpl: int | None = None
-    names: OfferedNames = ()
+    names: NameList = ()
     """The names that the user's language server offers at the cursor. llama-server has no such field."""
     manual: bool = False
     """True if the user has asked for this suggestion. llama-server has no such field."""

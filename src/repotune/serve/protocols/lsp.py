@@ -228,8 +228,9 @@ async def _complete_inline(server: EditorServer, request: InlineRequest) -> type
         server.protocol.notify(types.PROGRESS, types.ProgressParams(token, as_list(text)))
 
     suggestion = await server.suggest(uri, cursor and request.applied_to(cursor), None if token is None else send_lines)
-    if await server.imports.moves_text_of(uri, version):  # the editor asks again once it has made that edit
-        return as_list()
+    is_outdated = await server.imports.moves_text_of(uri, version)  # the editor asks again after that edit
+    if is_outdated or not (suggestion.text or suggestion.alternatives):
+        return types.InlineCompletionList([])
     return as_list(suggestion.text, *suggestion.alternatives)
 
 

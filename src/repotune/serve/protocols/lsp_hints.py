@@ -7,7 +7,7 @@ from lsprotocol import types
 from pydantic import BaseModel
 
 from repotune.core.prompt.context.snippets import Snippet
-from repotune.serve.fields import Name, OfferedNames, at_most
+from repotune.serve.fields import Name, NameList, at_most
 from repotune.serve.formatted import Cursor
 
 _MAX_DEFINITIONS = 16
@@ -19,7 +19,7 @@ class _SentDefinition(BaseModel):
 
 
 class Hints(BaseModel):
-    names: OfferedNames = ()
+    names: NameList = ()
     """The names that the user's other language servers offer at the cursor."""
     definitions: Annotated[tuple[_SentDefinition, ...], at_most(_MAX_DEFINITIONS)] = ()
     """The code that defines what stands around the cursor."""
