@@ -6,58 +6,29 @@ python benchmarks/attention.py smolagents go-sdk ripgrep
 """
 
 import argparse
-from dataclasses import dataclass
-from statistics import fmean
 
 from commits import add_repositories, open_completer, replayed, with_reading
 from common import BASE
-from headline import in_nats, in_points
+from line_scores import LineScore, describe, difference, score_line
 
-from repotune.core.corpus.document import Hole
 from repotune.core.corpus.languages import Languages
-from repotune.core.engine.completer import Completer, Options
+from repotune.core.engine.completer import Completer
 from repotune.core.progress import bar, show_notes
 from repotune.core.prompt.reading import EACH_LINE_ANEW, IN_BLOCKS, WHOLE, Reading
-from repotune.evaluate.cursors import right_by_cursor
 from repotune.evaluate.eval_set import EvalSet
 from repotune.evaluate.holes import headline_holes, whole_line
-from repotune.evaluate.passes import LinePass
-from repotune.evaluate.scoring import MAX_TOKENS
-from repotune.evaluate.verdict import bootstrap
 
 REFERENCE = "each line anew"
 READINGS = {"blocks": IN_BLOCKS, "whole": WHOLE}
 
 
-@dataclass(frozen=True)
-class LineScore:
-    commit: str
-    nats: float
-    tokens: int
-    share_exact: float
-
-
-def score_line(completer: Completer, line: Hole) -> LineScore:
-    line_pass = LinePass.over(completer, line)
-    cursors = right_by_cursor(completer, line, Options(MAX_TOKENS, "line"), line_pass)
-    return LineScore(line.commit, line_pass.loss(), len(line_pass.tokens) + 1, fmean(cursors.values()))
-
-
 def show(title: str, scores: dict[str, list[LineScore]]) -> None:
     """The first system is the one that the others are compared with."""
     reference = next(iter(scores.values()))
-    commits = [score.commit for score in reference]
-    tokens_per_line = fmean(score.tokens for score in reference)
-    print(f"{title}: {len(reference)} lines of {len(set(commits))} commits")
+    print(f"{title}: {len(reference)} lines of {len({score.commit for score in reference})} commits")
     for name, own in scores.items():
-        loss = fmean(score.nats for score in own) / tokens_per_line
-        text = f"  {name}: loss {loss:.3f}, exact match {fmean(score.share_exact for score in own):.1%}"
-        if own is not reference:
-            pairs = list(zip(own, reference, strict=True))
-            losses = bootstrap([(ours.nats - theirs.nats) / tokens_per_line for ours, theirs in pairs], commits)
-            matches = bootstrap([ours.share_exact - theirs.share_exact for ours, theirs in pairs], commits)
-            text += f"; {in_nats(losses)} nats, {in_points(matches)} points"
-        print(text, flush=True)
+        change = "" if own is reference else f"; {difference(own, reference)}"
+        print(f"  {name}: {describe(own)}{change}", flush=True)
 
 
 def compare(systems: dict[str, tuple[Completer, Reading]], arguments: argparse.Namespace) -> None:

@@ -1,7 +1,7 @@
 """Does the exported file keep its gain in the real llama-server, and end its answers by itself?
 
 The base has no FIM training, so it is sent the prefix alone, and is stopped at the line's end. The tuned export is sent
-what llama.vim sends, and is run by the command that `fit` prints for it.
+what llama.vim sends, with its ring of chunks from recent edits, and is run by the command that `fit` prints for it.
 
 python benchmarks/export.py runs/smolagents-342a8ea0 --llama-server path/to/llama-server
 """
@@ -20,9 +20,12 @@ import replay
 from headline import fit_of, in_points
 
 from repotune.core.config.sections import Runtime
+from repotune.core.corpus.diffs import lines_of
 from repotune.core.corpus.document import Hole, line_start
 from repotune.core.corpus.holes import cursors_in
 from repotune.core.corpus.languages import Languages
+from repotune.core.corpus.new_lines import new_starts
+from repotune.core.corpus.replay import CommitReplay
 from repotune.core.engine.completer import Options
 from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.snapshot import load_corpus
@@ -41,6 +44,9 @@ CURSORS_PER_LINE = 4
 # llama.vim sends this many whole lines.
 SENT_LINES_ABOVE = 256
 SENT_LINES_BELOW = 64
+RING_CHUNKS = 16
+RING_SCOPE_LINES = 1024
+CHUNK_LINES = 32
 # Ollama cuts nothing to size, so it gets only the text near the cursor.
 OLLAMA_PREFIX_CHARACTERS = 1200
 OLLAMA_SUFFIX_CHARACTERS = 400
@@ -75,10 +81,10 @@ def ask_base(program: str, systems: LocalSystems, holes: list[Hole]) -> list[str
     return texts
 
 
-def ask_export(program: str, generation: RunGeneration, holes: list[Hole]) -> list[Reply]:
+def ask_export(program: str, generation: RunGeneration, bodies: list[dict[str, Any]]) -> list[Reply]:
     flags = shlex.split(llama_server_command(generation.gguf, generation.plan.layout))[1:]
     with replay.started([program, *flags]) as client:
-        return [client.post("/infill", json=GREEDY | infill_body(hole)).raise_for_status().json() for hole in holes]
+        return [client.post("/infill", json=GREEDY | body).raise_for_status().json() for body in bodies]
 
 
 def infill_body(hole: Hole) -> dict[str, str]:
@@ -87,6 +93,29 @@ def infill_body(hole: Hole) -> dict[str, str]:
     above = hole.text[:start].split("\n")[-SENT_LINES_ABOVE - 1 :]
     below = hole.suffix.split("\n")[: SENT_LINES_BELOW + 1]
     return {"input_prefix": "\n".join(above), "prompt": hole.text[start : hole.start], "input_suffix": "\n".join(below)}
+
+
+def ring_of(hole: Hole, commits: CommitReplay) -> list[dict[str, str]]:
+    """Return the chunks that llama.vim's ring would hold, the newest last.
+
+    It takes one from around the cursor when a file is saved or left, and two from beyond the text that it sends when
+    the cursor has jumped. The cursor is taken to have been at each hunk of the earlier changes.
+    """
+    random = Random(hole.commit + hole.path)
+
+    def chunk(path: str, lines: list[str]) -> dict[str, str]:
+        start = random.randint(0, max(0, len(lines) - CHUNK_LINES))
+        return {"filename": path, "text": "".join(lines[start : start + CHUNK_LINES + 1])}
+
+    ring = []
+    for file in commits.typed_before(hole.commit, hole.path)[-RING_CHUNKS:]:
+        lines = lines_of(file.after.text)
+        *_, (start, hunk) = new_starts(file.change.hunks)
+        cursor = start + len(hunk.new)
+        ring.append(chunk(file.after.path, lines[max(0, cursor - CHUNK_LINES) : cursor + CHUNK_LINES]))
+    ring.append(chunk(hole.path, lines_of(hole.prefix)[-RING_SCOPE_LINES:-SENT_LINES_ABOVE]))
+    ring.append(chunk(hole.path, lines_of(hole.suffix)[SENT_LINES_BELOW : SENT_LINES_BELOW + 2 * CHUNK_LINES]))
+    return [own for own in ring if own["text"]][-RING_CHUNKS:]
 
 
 def ask_ollama(program: str, generation: RunGeneration, holes: list[Hole]) -> list[Reply]:
@@ -116,7 +145,7 @@ def exact_matches(texts: list[str], holes: list[Hole]) -> list[float]:
 def print_gain(name: str, texts: list[str], base_texts: list[str], holes: list[Hole]) -> None:
     matches = exact_matches(texts, holes)
     gains = [ours - theirs for ours, theirs in zip(matches, exact_matches(base_texts, holes), strict=True)]
-    gain = bootstrap(gains, [hole.path for hole in holes])
+    gain = bootstrap(gains, [hole.commit or hole.path for hole in holes])
     print(f"{name}: {fmean(matches):.1%}, which is {in_points(gain)}")
 
 
@@ -124,6 +153,7 @@ def main() -> None:
     parser = replay.parser(__doc__)
     parser.add_argument("--lines", type=int, default=40)
     parser.add_argument("--ollama", help="the program, to count the answers that end there too")
+    parser.add_argument("--no-ring", action="store_true", help="send no chunks of other code")
     arguments = parser.parse_args()
     generation = fit_of(arguments.run)
     eval_set = EvalSet.draw(load_corpus(generation.corpus), Languages(), LINES_PER_RUN * arguments.lines, seed=1)
@@ -131,7 +161,12 @@ def main() -> None:
     systems = LocalSystems.of(generation, Runtime())
     served_texts = ask_repotune(systems, eval_set, holes)
     base_texts = ask_base(arguments.llama_server, systems, holes)
-    replies = ask_export(arguments.llama_server, generation, holes)
+    bodies: list[dict[str, Any]] = list(map(infill_body, holes))
+    if eval_set.replay and not arguments.no_ring:
+        bodies = [
+            body | {"input_extra": ring_of(hole, eval_set.replay)} for body, hole in zip(bodies, holes, strict=True)
+        ]
+    replies = ask_export(arguments.llama_server, generation, bodies)
 
     print(f"the base in llama-server: {fmean(exact_matches(base_texts, holes)):.1%} of {len(holes)}")
     print_gain("the export in llama-server", [reply["content"] for reply in replies], base_texts, holes)

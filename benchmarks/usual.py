@@ -40,7 +40,9 @@ _ENDLESS_STEPS = 10**9
 
 
 def usual_layout(generation: RunGeneration) -> Layout:
-    return replace(generation.plan.layout, format=PSM, lead_lines=0, suffix_tokens=128, retrieved_tokens=0, blend=False)
+    return replace(
+        generation.plan.layout.filling(), format=PSM, lead_lines=0, suffix_tokens=128, retrieved_tokens=0, blend=False
+    )
 
 
 def functions_in(document: Document, languages: Languages) -> Iterator[Document]:

@@ -93,6 +93,8 @@ def test_doctor_estimates_speed_and_its_check_passes(repo, cli):
     assert checks == [("training", True), ("decoding", True), ("export", True)]
     small, *_, large = found["bases"].values()
     assert small["cold_seconds"] < large["cold_seconds"] and 0 < large["share_in_ten_minutes"] <= 1
+    *_, an_hour = found["expected_gains"]
+    assert 0 < an_hour["tokens"] <= 8 * sum(file.stat().st_size for file in repo.rglob("*.py"))
 
 
 @pytest.mark.skipif(not usable_builds(), reason="needs the kernel")

@@ -80,16 +80,19 @@ def test_the_report_shows_in_a_browser_offline_and_code_stays_text(fitted, page,
     report = json.loads((fitted.folder / "report.json").read_text())
     attack = '</pre><img src="http://127.0.0.1:1/x"><b id="injected">'
     hole = next(hole for hole in report["holes"] if hole["kind"] == "rest_of_line")
-    hole |= {"before": attack, "path": attack}
+    hole |= {"before": attack, "path": attack, "middle": "the longest" * 50}
     hole["answers"]["tuned"]["exact_match"] = True
     hole["answers"]["base_retrieval"]["exact_match"] = False
     (tmp_path / "report.html").write_text(render_page(RunReport.from_json(report)), encoding="utf-8")
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
-    assert page.inner_text(".verdict") == fitted.summary
+    assert page.inner_text(".verdict").startswith("This run serves the ")
+    assert fitted.summary not in page.inner_text("body")
+    page.click("summary")
+    assert fitted.summary in page.inner_text("body")
     assert attack in page.inner_text(".sides")
-    assert (page.locator("#injected").count(), page.locator("polyline").count(), len(requests)) == (0, 2, 1)
+    assert (page.locator("#injected").count(), page.locator("polyline").count(), len(requests)) == (0, 1, 1)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])

@@ -1,5 +1,6 @@
 """This module finds out what this machine has, and which bases it can train."""
 
+import math
 import shutil
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 
 from repotune.app.serving.machine import examine_for_serving
-from repotune.app.speed_estimates import estimate_speed, memory_bandwidth
+from repotune.app.speed_estimates import estimate_speed, memory_bandwidth, training_rate
 from repotune.core.config.sections import ExampleSettings, PromptSettings
 from repotune.core.corpus.document import Corpus
 from repotune.core.extras import MODULES
@@ -24,6 +25,8 @@ from repotune.core.model.device import (
 from repotune.core.model.placement import takes_cpu_lengths
 from repotune.core.prompt.layout import Layout, choose_layout
 from repotune.core.train.int8 import int8_pays
+from repotune.evaluate.curve import MEASURED_BASE, expected_points
+from repotune.finetune.budget import MOST_PASSES
 from repotune.finetune.holes import HoleSource
 from repotune.finetune.lora.memory import Frozen, Size, training_bytes
 
@@ -37,6 +40,7 @@ _BASES = {
 }
 _PACKAGES = ("torch", "transformers", "peft")
 _OPTIONAL_PROGRAMS = ("llama-server", "llama-quantize", "ollama")
+_BUDGET_MINUTES = (2, 10, 60)
 _BASE_CONTEXT_TOKENS = 32768
 _HOLES_PER_WINDOW = 16
 _TYPICAL_MIDDLE_TOKENS = 32
@@ -53,6 +57,10 @@ class _Machine:
     free_bytes: int
     flops: float
     bytes_per_second: float
+
+    @property
+    def weight_bytes(self) -> int:
+        return 1 if self.frozen == "int8" else self.dtype.itemsize
 
 
 def examine(device_name: str, corpus: Corpus | None = None, choose_base: bool = False) -> dict[str, Any]:
@@ -79,7 +87,19 @@ def examine(device_name: str, corpus: Corpus | None = None, choose_base: bool = 
         "free_bytes": machine.free_bytes,
         "extras": _extras(),
         "bases": bases,
+        "expected_gains": _expected_gains(machine, corpus_tokens),
     }
+
+
+def _expected_gains(machine: _Machine, corpus_tokens: float | None) -> list[dict[str, float]]:
+    """Return where some budgets lie on the measured curve, at this machine's speed with the base that it is of."""
+    rate = training_rate(_BASES[MEASURED_BASE].parameters, machine.flops, machine.weight_bytes)
+    most_tokens = MOST_PASSES * corpus_tokens if corpus_tokens else math.inf
+    gains = []
+    for minutes in _BUDGET_MINUTES:
+        tokens = round(min(most_tokens, minutes * 60 * rate))
+        gains.append({"minutes": minutes, "tokens": tokens, "points": round(expected_points(tokens), 1)})
+    return gains
 
 
 def _measure(device: torch.device) -> _Machine:
@@ -118,9 +138,9 @@ def _tokens_in_memory(layout: Layout, dtype: torch.dtype) -> int:
 
 
 def _speed_estimates(size: Size, layout: Layout, machine: _Machine, corpus_tokens: float | None) -> dict[str, Any]:
-    weight_bytes = 1 if machine.frozen == "int8" else machine.dtype.itemsize
-    prompt_tokens = layout.context_tokens
-    speed = estimate_speed(size.parameters, prompt_tokens, machine.flops, machine.bytes_per_second, weight_bytes)
+    speed = estimate_speed(
+        size.parameters, layout.context_tokens, machine.flops, machine.bytes_per_second, machine.weight_bytes
+    )
     estimates = dict(vars(speed))
     if corpus_tokens:
         estimates["share_in_ten_minutes"] = min(1, speed.tokens_in_ten_minutes / corpus_tokens)

@@ -38,9 +38,14 @@ def estimate_speed(parameters: float, prompt_tokens: int, flops: float, bandwidt
     prompt_operations = prompt_tokens * _PROMPT_FLOPS_PER_PARAMETER * parameters
     prompt_seconds = prompt_operations / (_PROMPT_EFFICIENCY[precision] * flops)
 
-    training_operations = _TRAINING_SECONDS * _TRAINING_EFFICIENCY[precision] * flops
-    trained_tokens = training_operations / (_TRAINING_FLOPS_PER_PARAMETER * parameters)
+    trained_tokens = _TRAINING_SECONDS * training_rate(parameters, flops, weight_bytes)
     return Speed(suggestion_seconds, suggestion_seconds + prompt_seconds, int(trained_tokens * _NEW_CODE_SHARE))
+
+
+def training_rate(parameters: float, flops: float, weight_bytes: int) -> float:
+    """Estimate the number of tokens that training reads in a second."""
+    efficiency = _TRAINING_EFFICIENCY["int8" if weight_bytes == 1 else "float"]
+    return efficiency * flops / (_TRAINING_FLOPS_PER_PARAMETER * parameters)
 
 
 def memory_bandwidth(device: torch.device) -> float:

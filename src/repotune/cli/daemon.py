@@ -39,6 +39,8 @@ def _status_text(described: dict[str, Any]) -> str:
         header = ("folders", "model", "weights", "state", "files", "editors")
         lines += ["", table([header, *map(_project_row, projects)], text_columns=4)]
     lines += [safe(project["error"]) for project in projects if project.get("error")]
+    if refresh := described.get("refresh"):
+        lines += ["", f"A refresh of {safe(refresh['run'])} is {refresh['state']}."]
     return "\n".join(lines)
 
 

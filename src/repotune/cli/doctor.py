@@ -44,7 +44,8 @@ def doctor(
     corpus = scan(paths, settings.corpus) if paths else None
     findings = examine(settings.device, corpus, choose_base)
     if not as_json:
-        print(_facts_table(findings), _memory_table(findings), _speed_table(findings), sep="\n\n", flush=True)
+        tables = (_facts_table, _memory_table, _speed_table, _gains_table)
+        print(*(make(findings) for make in tables), sep="\n\n", flush=True)
     checks = []
     if check:
         from repotune.app.training.self_test import self_test
@@ -113,6 +114,17 @@ def _speed_table(findings: dict[str, Any]) -> str:
     for name, base in findings["bases"].items():
         rows.append([name, f"{base['suggestion_seconds']:.2f} s", f"{base['cold_seconds']:.1f} s", _learned_text(base)])
     return table(rows)
+
+
+def _gains_table(findings: dict[str, Any]) -> str:
+    from repotune.evaluate.curve import MEASURED_BASE, MOST_MEASURED_TOKENS
+
+    rows = [[f"training {MEASURED_BASE}", "reads about", "which has added to exact match"]]
+    for gain in findings["expected_gains"]:
+        beyond = ", as far as measured" if gain["tokens"] > MOST_MEASURED_TOKENS else ""
+        tokens = f"{round(gain['tokens'], -3):,} tokens"
+        rows.append([f"for {gain['minutes']} minutes", tokens, f"{gain['points']:+.1f} points{beyond}"])
+    return table(rows, text_columns=3)
 
 
 def _learned_text(base: dict[str, Any]) -> str:

@@ -87,7 +87,6 @@ def fit(
 
     from repotune.app.training import fitting
     from repotune.cli.report_text import report_text, samples_text
-    from repotune.evaluate.next_step import advice
     from repotune.evaluate.report import RunReport
 
     fitted = fitting.fit(paths, settings, fresh, partial(_ask, yes))
@@ -95,7 +94,7 @@ def fit(
         return
     report = RunReport.from_json(fitted.report)
     samples = None if report.reply_loss else samples_text(report)
-    parts = [report_text(report), samples, _next_steps(fitted, report), advice(report)]
+    parts = [report_text(report), samples, _next_steps(fitted, report)]
     print("\n\n".join(part for part in parts if part))
 
 

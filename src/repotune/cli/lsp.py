@@ -26,17 +26,21 @@ def lsp(
     device: options.Device = None,
     dtype: options.Dtype = None,
     config: options.Config = None,
+    refresh_when_idle: Annotated[
+        bool, typer.Option("--refresh-when-idle", help="Learn new commits while you are away, on mains power.")
+    ] = False,
     no_daemon: Annotated[bool, typer.Option("--no-daemon", help="Load the model in this process alone.")] = False,
     stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = False,  # some clients always pass it
 ) -> None:
     """Answer an editor as a language server, with the run for its workspace unless a MODEL is named."""
     if server:
-        model_options = (model, repo or None, base, threshold, draft, device, dtype, config)
+        model_options = (model, repo or None, base, threshold, draft, device, dtype, config, refresh_when_idle or None)
         if any(value is not None for value in model_options):
             raise ConfigError("With --server, that server's own model and settings count. Give only --api-key too.")
         _relay_to_server(server, api_key)
         return
 
+    from repotune.core.extras import has_torch, how_to_add_training
     from repotune.serve.daemon.messages import EditorOptions
 
     flags = {
@@ -45,7 +49,12 @@ def lsp(
         "dtype": dtype,
         "draft.head": str(draft) if draft else None,
         "serve.threshold": threshold,
+        "serve.refresh_when_idle": refresh_when_idle or None,
     }
+    if refresh_when_idle and no_daemon:
+        raise ConfigError("It is the daemon that refreshes a run. Leave out --no-daemon or --refresh-when-idle.")
+    if refresh_when_idle and not has_torch():
+        raise ConfigError(f"--refresh-when-idle trains, and this install only serves. {how_to_add_training()}")
     repositories = [str(path) for path in repo or []]
     editor_options = EditorOptions(str(Path.cwd()), model, repositories, str(config) if config else None, flags)
     if no_daemon or not _relay_to_daemon(editor_options):

@@ -18,6 +18,7 @@ _VALIDATIONS = 2
 def refresh(
     run: options.RunFolder,
     minutes: Annotated[float | None, typer.Option(help="Train for at most about this long: 2.")] = None,
+    passes: Annotated[float | None, typer.Option(help="Train for this many passes over the new code.")] = None,
     steps: Annotated[int | None, typer.Option(help="Train for this many steps.")] = None,
     rollback: Annotated[bool, typer.Option("--rollback", help="Serve the generation before this one again.")] = False,
     holes: Annotated[int | None, typer.Option(help="Validate and test on this many passages and lines: 24.")] = None,
@@ -33,10 +34,11 @@ def refresh(
     if rollback:
         outcome = refreshing.rollback(run)
     else:
-        if minutes is None and steps is None:
+        if minutes is None and passes is None and steps is None:
             minutes = refreshing.MINUTES
         flags = {
             "train.minutes": minutes,
+            "train.passes": passes,
             "train.steps": steps,
             "eval.holes": holes,
             "corpus.until": until,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from repotune.cli.printing import safe, table
 from repotune.evaluate.holes import HEADLINE
+from repotune.evaluate.next_step import advice, opening_sentence
 from repotune.evaluate.report import EditSection, Report, RunReport, ScoredHole, SystemScores, TypingSection
 
 _WIDTH = 110
@@ -21,6 +22,8 @@ def report_text(report: Report) -> str:
     lines = []
     if report.verdict:
         lines.append(f"Verdict: {report.verdict}")
+    if isinstance(report, RunReport):
+        lines += [textwrap.fill(opening_sentence(report), _WIDTH), *advice(report), ""]
     lines += [textwrap.fill(report.summary, _WIDTH), "", table([*_SYSTEM_TITLES, *rows]), ""]
     if isinstance(report, RunReport) and report.unrelated_code:
         lines.append(f"The loss on unrelated code changed by {report.unrelated_code.change:+.3f}.")

@@ -11,6 +11,7 @@ from contextlib import suppress
 import psutil
 
 _POLL_SECONDS = 0.2
+_NICEST = 19
 
 
 def cores() -> int:
@@ -31,6 +32,12 @@ def follow(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=watch, daemon=True).start()
+
+
+def lower_priority(process: psutil.Process) -> None:
+    """Let a process that has just started have only the time that no other wants."""
+    with suppress(psutil.Error):
+        process.nice(psutil.IDLE_PRIORITY_CLASS if sys.platform == "win32" else _NICEST)
 
 
 def give_back_memory() -> None:

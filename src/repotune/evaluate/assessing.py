@@ -46,6 +46,7 @@ def with_choice(report: RunReport, choice: Choice, generation: RunGeneration) ->
         report,
         folder=str(generation.run_folder),
         serves=choice.system,
+        serves_another=choice.system == "tuned" and choice.generation != generation.record.number,
         why_served=why_served,
         summary=f"{report.summary.removesuffix(report.why_served).rstrip()} {why_served}",
         typing=report.systems[choice.system].typing or report.typing,

@@ -1,12 +1,43 @@
-"""What to do after reading a report."""
+"""What a report comes to: what is served, and what to do next."""
 
 import math
 from pathlib import Path
 
 from repotune.core.shell import command_line
-from repotune.evaluate.report import RunReport
+from repotune.evaluate.curve import MEASURED_BASE, expected_points
+from repotune.evaluate.report import BASELINE, RunReport, SystemScores
 
 _MANY_LINES = 400
+_LONGER = 5  # the factor on the minutes that a longer fit is worked out for
+_WORTHWHILE_POINTS = 0.5
+
+
+def opening_sentence(report: RunReport) -> str:
+    """Return what the run serves, and how much typing that saves over the untuned base."""
+    if report.reply_loss:
+        served = "the tuned model" if report.serves == "tuned" else "the base"
+        direction = "lowered" if report.reply_loss.difference < 0 else "raised"
+        change = abs(report.reply_loss.difference)
+        return f"This run serves {served}; training {direction} the loss on held-out replies by {change:.2f}."
+
+    verb, what = "saves", "the typing"
+    ours, theirs = _share_saved(report.systems["tuned"]), _share_saved(report.systems[BASELINE])
+    if ours is None or theirs is None:  # a hosted sampler is not replayed at the keyboard
+        verb, what = "finishes", "the held-out lines"
+        ours, theirs = report.systems["tuned"].exact_match, report.systems[BASELINE].exact_match
+    if report.serves_another:
+        return f"This run serves another generation; this one {verb} {ours:.1%} of {what}, and the base {theirs:.1%}."
+    if report.serves != "tuned":
+        return f"This run serves the untuned base, which {verb} {theirs:.0%} of {what}, since training did not beat it."
+    doubt = ", a difference that may be chance" if report.verdict == "inconclusive" else ""
+    return (
+        f"This run serves the tuned model, which {verb} {ours:.1%} of {what}, against {theirs:.1%} for the untuned "
+        f"base{doubt}."
+    )
+
+
+def _share_saved(system: SystemScores) -> float | None:
+    return system.typing.share_saved if system.typing else None
 
 
 def serve_command(report: RunReport) -> str:
@@ -14,23 +45,34 @@ def serve_command(report: RunReport) -> str:
     return command_line("repotune", "serve", report.folder, *repositories)
 
 
-def advice(report: RunReport) -> str | None:
-    return "\n".join(filter(None, [_train_longer(report), _score_more(report)])) or None
+def advice(report: RunReport) -> list[str]:
+    """Return what more training would buy, and then what more scoring would."""
+    return [sentence for sentence in (_more_training(report), _more_scoring(report)) if sentence]
 
 
-def _score_more(report: RunReport) -> str | None:
+def _more_scoring(report: RunReport) -> str | None:
     if report.verdict != "inconclusive" or report.reply_loss or report.systems["tuned"].n >= _MANY_LINES:
         return None
     return f"To settle the verdict, score more lines: repotune eval {command_line(report.folder)} --holes {_MANY_LINES}"
 
 
-def _train_longer(report: RunReport) -> str | None:
-    """Advise this only if training stopped before it had seen all the code, while validation was still improving."""
+def _more_training(report: RunReport) -> str | None:
     training = report.training
-    if not 0 < training.passes < 1 or training.best_step < len(training.losses):
+    if training.ended_by == "passes":
+        return f"Training ended early, after {training.passes:.0f} passes over the code, since more would overfit."
+    if training.ended_by == "no_gain":
+        return "Training ended early, since validation had stopped improving. More minutes would not help."
+    if not training.passes or training.best_step < len(training.losses):
         return None
-    minutes = math.ceil(training.seconds / 60 / training.passes)
-    return (
-        f"Training saw {training.passes:.0%} of the code, and its loss was still falling. To see whether more "
-        f"helps, fit again with --minutes {minutes} and another --out."
-    )
+
+    minutes = math.ceil(_LONGER * training.seconds / 60)
+    again = f"fit again with --minutes {minutes} and another --out"
+    points = expected_points(_LONGER * training.tokens) - expected_points(training.tokens)
+    if training.tokens and not report.reply_loss and points >= _WORTHWHILE_POINTS:
+        return (
+            f"Training was still gaining. With {MEASURED_BASE}, {_LONGER} times as long has added about {points:.1f} "
+            f"points of exact match; to try that, {again}."
+        )
+    if training.passes < 1:
+        return f"Training saw {training.passes:.0%} of the code, and was still gaining. To try more, {again}."
+    return None

@@ -172,6 +172,8 @@ class RunReport(Report):
     commit: str | None
     date: str
     serves: System = "tuned"
+    serves_another: bool = False
+    """True if the tuned model that the run serves is not the one that this report is on."""
     why_served: str = ""
     """The last sentences of the summary, which say what the run serves and why."""
     typing: TypingSection = TypingSection()

@@ -134,7 +134,7 @@ def _merge(generation: RunGeneration, target: Path) -> None:
     log.info("Merging the checkpoint of step %d into the base.", best_step)
     base = base_of(generation)
     plan = generation.plan
-    markers = MarkerKind.FIM if plan.layout.family else MarkerKind.NONE
+    markers = MarkerKind.FIM if plan.layout.filling().family else MarkerKind.NONE
     if generation.learned_edits:
         markers |= MarkerKind.EDIT
     prepared = prepare_base(base, merging_dtype(base), generation.record.base, plan.taught, markers)

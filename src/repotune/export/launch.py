@@ -28,12 +28,14 @@ def stops_at_line_end(layout: Layout, stands_in_for: Layout | None = None) -> bo
     A base that was taught its markers for minutes writes on past its answer. So does a base without markers, where it
     `stands_in_for` a model that completes code.
     """
+    layout = layout.filling()
     if layout.family is None:
-        return stands_in_for is not None and stands_in_for.family is not None
+        return stands_in_for is not None and stands_in_for.filling().family is not None
     return layout.format.whole_lead
 
 
 def llama_server_command(file: Path, layout: Layout, stands_in_for: Layout | None = None) -> str:
+    layout = layout.filling()
     # llama-server gives the prefix 3/4 of a batch and the suffix 1/4. Snippets get what is left of the context.
     batch = _round_up(max(layout.prefix_tokens * 4 // 3, (layout.suffix_tokens + 32) * 4))
     batch = min(batch, layout.limit * 3 // 4)

@@ -58,4 +58,4 @@ class Exportable:
         storage.write_text(folder / MODELFILE, modelfile(folder / GGUF, builder, self.stands_in_for))
 
     def _builder(self) -> PromptBuilder:
-        return PromptBuilder(Tokenizer.load(self.model), self.layout)
+        return PromptBuilder(Tokenizer.load(self.model), self.layout.filling())

@@ -29,6 +29,7 @@ _OVERHEAD = 1.04  # for making batches and checkpoints, which the calibration do
 _MIN_VALIDATION_BATCHES = 2
 _MAX_VALIDATION_BATCHES = 32
 _ENDLESS_STEPS = 10**9
+_LEAST_PATIENCE = 100  # steps; over fewer, validation's own noise would decide
 
 Timer = Callable[[Iterable[Sequence[Pack]], float], list[float]]
 """A timer is `time_steps` with its trainer given."""
@@ -39,6 +40,8 @@ class StepBudget(NamedTuple):
     """The number of steps that the smallest budget allows."""
     most: int
     """The number of steps that the budgets other than the minutes allow."""
+    patience: int | None
+    """The steps without a better validation after which training stops. Only a budget of minutes alone has that."""
 
 
 def choose_batch_tokens(corpus_tokens: float, on_cpu: bool, devices: int) -> int:
@@ -76,14 +79,17 @@ def count_steps(stream: Stream, batch_tokens: int, settings: TrainSettings, time
         max_steps = min(max_steps, settings.passes * steps_per_pass)
 
     steps_in_time = math.inf
+    patience = None
     if settings.minutes:
         steps_in_time = _steps_in_time(batches, tokens_per_step, settings.minutes, settings.validations, timer)
         if not (settings.passes or settings.steps or settings.tokens):
             max_steps = min(max_steps, MOST_PASSES * steps_per_pass)
+            if math.isfinite(steps_per_pass):
+                patience = max(_LEAST_PATIENCE, round(steps_per_pass))
             if max_steps < steps_in_time:
                 message = "Training ends early, after %d passes, since more would overfit. --passes sets how many."
                 log.info(message, MOST_PASSES)
-    return StepBudget(planned=max(1, round(min(steps_in_time, max_steps))), most=max(1, round(max_steps)))
+    return StepBudget(max(1, round(min(steps_in_time, max_steps))), max(1, round(max_steps)), patience)
 
 
 def _steps_in_time(

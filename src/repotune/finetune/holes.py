@@ -11,7 +11,7 @@ from repotune.core.corpus.document import Corpus, Document, Hole, line_end, line
 from repotune.core.corpus.holes import HoleFinder
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.secrets.documents import for_learning, masks_in
-from repotune.core.corpus.tiles import CHARACTERS_PER_TOKEN, Tile, one_pass, tiles_of
+from repotune.core.corpus.tiles import CHARACTERS_PER_TOKEN, Tile, TilePasses, one_pass, tiles_of
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.core.prompt.families import MarkerKind
@@ -19,9 +19,10 @@ from repotune.core.prompt.window import Window, reach_back
 from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.snapshot import corpus_fingerprint, save_corpus
 from repotune.finetune.packing import Example
-from repotune.finetune.replayed import ReplayStream
+from repotune.finetune.passages import TRAINING_BOOST, PassageStream
+from repotune.finetune.replayed import ReplayStream, typed_files
 from repotune.finetune.source import Streams, StreamSetup
-from repotune.finetune.stream import Stream, weigh, without_masks
+from repotune.finetune.stream import MixedStream, Stream, weigh, without_masks
 
 _HOLES_SHARING_A_SUFFIX = 2
 _NEARBY_HOLES = 6
@@ -30,13 +31,14 @@ _ATTEMPTS_PER_HOLE = 2
 _ATTEMPTS_PER_DISTINCT_HOLE = 20
 _BARE_SHARE = 0.15  # of the windows with a lead that `retrieval_share` leaves without snippets
 _EARLIER_CURSORS = 5
+_EXPORT_CURSORS = 16  # the same, in a window that teaches nothing else
+_MOST_EXPORT_WINDOWS = 0.35  # their share among passages, if `no_lead_share` is 1
 _WITHIN_A_LINE: dict[Kind, float] = {"rest_of_line": 0.8, "mid_word": 0.2}
 _TILE_SHARE_OF_PREFIX = 0.6
 _SMALLEST_TILE_CHARACTERS = 64
 _DISTINCT_TILE_CHARACTERS = 1000
 _LEAST_WINDOW_SCALE = 0.4  # before it is squared
 _CACHED_FINDERS = 256
-_CACHED_PASSES = 2
 _MOST_NAMED_FILES = 10
 
 
@@ -81,22 +83,30 @@ class HoleSource:
     def add_to(self, streams: Streams | None, setup: StreamSetup) -> Streams:
         """Return the repository's own streams. A repository is always the first source, so nothing is mixed."""
         train = self.stream(self.corpus.part("train"), setup)
-        if self.corpus.history:
-            return Streams(train, ReplayStream(self.corpus, setup), train.holes_per_window)
-        return Streams(train, self.stream(self.corpus.part("validation"), setup), train.holes_per_window)
+        return Streams(train, self._validation(setup), train.holes_per_window if isinstance(train, HoleStream) else 1)
 
-    def stream(self, documents: Sequence[Document], setup: StreamSetup) -> "HoleStream":
-        return HoleStream(documents, setup.languages, setup.builder, self.settings, setup.context_weight, setup.seed)
+    def stream(self, documents: Sequence[Document], setup: StreamSetup) -> Stream:
+        """A model that suggests from the prefix alone learns passages, and holes only for the sake of its export."""
+        builder = setup.builder
+        if builder.layout.taught is None:
+            return HoleStream(documents, setup.languages, builder, self.settings, setup.context_weight, setup.seed)
+        as_exported = PromptBuilder(builder.tokenizer, builder.layout.as_in_llama_server(), builder.codebase)
+        settings = self.settings.model_copy(update={"no_lead_share": 1.0})
+        holes = HoleStream(documents, setup.languages, as_exported, settings, 0.0, setup.seed, _EXPORT_CURSORS)
+        passages = PassageStream(documents, setup, TRAINING_BOOST)
+        return MixedStream(passages, holes, self.settings.no_lead_share * _MOST_EXPORT_WINDOWS)
+
+    def _validation(self, setup: StreamSetup) -> Stream:
+        corpus = self.corpus
+        if setup.builder.layout.taught:
+            return PassageStream(typed_files(corpus) if corpus.history else corpus.part("validation"), setup, boost=1)
+        return ReplayStream(corpus, setup) if corpus.history else self.stream(corpus.part("validation"), setup)
 
 
 class HoleStream(Stream):
     """A position of this stream is a window: a few holes of one file, whose examples share most of their tokens."""
 
     windows_per_pass: int
-    empty_message = (
-        "The files hold nothing to learn from: they are comments, or too short. Add more source code, and see "
-        "`repotune scan` for what was skipped."
-    )
 
     def __init__(
         self,
@@ -106,6 +116,7 @@ class HoleStream(Stream):
         settings: ExampleSettings,
         context_weight: float,
         seed: int,
+        earlier_cursors: int = _EARLIER_CURSORS,
     ) -> None:
         layout = builder.layout
         self._builder = builder
@@ -113,8 +124,9 @@ class HoleStream(Stream):
         self._settings = settings
         self._context_weight = context_weight
         self._seed = seed
+        self._earlier_cursors = earlier_cursors
 
-        nearby_holes_share_tokens = layout.format.continuous or layout.format.order == "prefix_first"
+        nearby_holes_share_tokens = layout.format.whole_lead or layout.format.order == "prefix_first"
         default_holes = _NEARBY_HOLES if nearby_holes_share_tokens else _HOLES_SHARING_A_SUFFIX
         self.holes_per_window = settings.holes_per_window or default_holes
         self._middle_tokens = min(settings.middle_tokens, layout.limit // 4)
@@ -122,18 +134,12 @@ class HoleStream(Stream):
 
         tile_characters = int(layout.prefix_tokens * _TILE_SHARE_OF_PREFIX * CHARACTERS_PER_TOKEN)
         tiles = tiles_of(list(map(for_learning, documents)), max(_SMALLEST_TILE_CHARACTERS, tile_characters))
-
-        @lru_cache(_CACHED_PASSES)
-        def tiles_of_pass(number: int) -> Sequence[Tile]:
-            return one_pass(tiles, Random(f"{seed}/pass/{number}"))
-
-        self._tiles_of_pass = tiles_of_pass
-        self.windows_per_pass = len(tiles_of_pass(0))
+        self._tiles = TilePasses(tiles, seed)
+        self.windows_per_pass = self._tiles.per_pass
 
     def examples(self, position: int) -> list[Example]:
         """Return one window's examples. A resumed run gets the same ones only if the draws keep this order."""
-        pass_number, tile_number = divmod(position, self.windows_per_pass)
-        tile = self._tiles_of_pass(pass_number)[tile_number]
+        tile = self._tiles.at(position)
         random = Random(f"{self._seed}/window/{position}")
         holes = self._draw_holes(tile, random)
         if not holes:
@@ -148,7 +154,7 @@ class HoleStream(Stream):
         window = self._window_around(holes, scale, retrieves)
 
         without_lead = holes[num_with_lead:]
-        one_line = self._builder.layout.format.continuous  # as the export of such a base is run
+        one_line = self._builder.layout.format.whole_lead  # as the export of such a base is run
         if one_line:
             without_lead += self._draw_earlier_cursors(tile.document, holes[0], window.start, random)
         laid_out = [self._builder.fim_example(hole, window) for hole in holes[:num_with_lead]]
@@ -211,7 +217,7 @@ class HoleStream(Stream):
         finder = self._finder_of(document)
         own_line_start = line_start(hole.text, hole.start)
         cursors = []
-        for _ in range(_EARLIER_CURSORS):
+        for _ in range(self._earlier_cursors):
             earlier = finder.draw(_WITHIN_A_LINE, window_start, own_line_start, random)
             if earlier:
                 cursors.append(replace(hole, start=earlier.start))

@@ -12,6 +12,8 @@ class Example:
     ids: tuple[int, ...]
     weights: tuple[float, ...]
     """The weight of the loss on predicting each token. Masking is by position, never by id."""
+    boost: float = 1.0
+    """The factor on the adapter's update while this is learned. The examples of one window have the same."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Pack:
     """The token that each prediction should give."""
     weights: tuple[float, ...]
     """The weight of each prediction's loss."""
+    boost: float
 
     @property
     def weight(self) -> float:
@@ -76,6 +79,7 @@ def pack(examples: Sequence[Example]) -> Pack:
         sources=tuple(source for source, _ in loss_weights),
         targets=tuple(target for _, target in loss_weights),
         weights=tuple(loss_weights.values()),
+        boost=examples[0].boost,
     )
 
 
@@ -83,7 +87,8 @@ def joined(packs: Sequence[Pack], max_tokens: int) -> list[Pack]:
     """Join neighbouring packs up to `max_tokens`, so that short windows share a pass over the weights."""
     result: list[Pack] = []
     for following in packs:
-        if result and len(result[-1].ids) + len(following.ids) <= max_tokens:
+        is_alike = bool(result) and result[-1].boost == following.boost
+        if is_alike and len(result[-1].ids) + len(following.ids) <= max_tokens:
             result[-1] = _concatenated(result[-1], following)
         else:
             result.append(following)
@@ -116,4 +121,5 @@ def _concatenated(first: Pack, second: Pack) -> Pack:
         sources=first.sources + tuple(source + shift for source in second.sources),
         targets=first.targets + second.targets,
         weights=first.weights + second.weights,
+        boost=first.boost,
     )

@@ -1,13 +1,18 @@
 """This module settles the layout, the learning rate and the validation examples before the first step."""
 
+from pathlib import Path
+
 import torch
 
-from repotune.core.config.sections import PromptSettings, TrainSettings
+from repotune.core.config.sections import PromptSettings
+from repotune.core.config.settings import Settings
 from repotune.core.engine.assembly import ROOM
+from repotune.core.model.folders import context_limit, read_hf_config
 from repotune.core.model.placement import takes_cpu_lengths
 from repotune.core.progress import log
 from repotune.core.prompt.layout import choose_layout
 from repotune.core.runs.generation import Plan
+from repotune.core.runs.layouts import has_seen_paths, trained_layout
 from repotune.errors import CorpusError
 from repotune.finetune.backend import TrainingSession
 from repotune.finetune.budget import choose_batch_tokens, validation_batches
@@ -16,6 +21,7 @@ from repotune.finetune.source import Streams
 
 _GENTLE_LEARNING_RATE = 2e-4
 _TEACHING_LEARNING_RATE = 6e-4
+_PASSAGE_LEARNING_RATE = 1e-3
 _MOST_VALIDATION_PASSES = 2  # over a stream that draws other holes in each pass
 
 
@@ -28,21 +34,28 @@ def longest_example(prompt: PromptSettings, asked: int | None, context: int, dev
 
 
 def first_plan(
-    session: TrainingSession, prompt: PromptSettings, train: TrainSettings, context: int, corpus_tokens: float
+    session: TrainingSession, settings: Settings, base_folder: Path, corpus_tokens: float, has_dataset: bool
 ) -> Plan:
     """Return a plan that lacks only the number of steps. A base that need not be taught FIM is trained gently."""
     base = session.base
+    train = settings.train
     devices = session.trainer.devices
     on_cpu = devices.device.type == "cpu"
-    if base.native or base.family is None:
+    trained = trained_layout(base_folder)
+    native = base.native and not (trained and trained.taught)
+    context = context_limit(read_hf_config(base_folder))
+    layout = choose_layout(settings.prompt, base.family, native, context, takes_cpu_lengths(devices.device))
+    default_learning_rate = _TEACHING_LEARNING_RATE
+    default_context_weight = 1.0
+    if native or base.family is None:
         default_learning_rate = _GENTLE_LEARNING_RATE
         default_context_weight = 0.0
-    else:
-        default_learning_rate = _TEACHING_LEARNING_RATE
-        default_context_weight = 1.0
+    elif not (has_dataset or settings.prompt.asks_for_holes):  # learning to read a suffix costs more than it gives
+        layout = layout.served_from_the_prefix()
+        default_learning_rate = _PASSAGE_LEARNING_RATE
     return Plan(
-        layout=choose_layout(prompt, base.family, base.native, context, takes_cpu_lengths(devices.device)),
-        native=base.native,
+        layout=layout.with_path() if native and has_seen_paths(base_folder) else layout,
+        native=native,
         taught=base.taught,
         steps=0,
         batch_tokens=train.batch_tokens or choose_batch_tokens(corpus_tokens, on_cpu, devices.count),

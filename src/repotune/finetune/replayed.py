@@ -1,9 +1,10 @@
 """Validation examples from the held-out commits, each as it was typed."""
 
 from dataclasses import replace
-from itertools import islice
+from itertools import accumulate, islice
 
-from repotune.core.corpus.document import Corpus, Hole
+from repotune.core.corpus.diffs import lines_of
+from repotune.core.corpus.document import Corpus, Document, Hole
 from repotune.core.corpus.replay import CommitReplay
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.replayed import ReplayedCodebase
@@ -16,6 +17,18 @@ from repotune.finetune.stream import Stream, weigh
 _MAX_PASSAGES = 64
 _WINDOW_SHARE = 0.4  # of the usual prefix and suffix, so that more passages fit in the time for validation
 _MIDDLE_SHARE = 0.25  # of the layout's limit
+
+
+def typed_files(corpus: Corpus) -> list[Document]:
+    """Return each file as a validation commit left it, with all but that commit's new lines marked as boilerplate."""
+    documents = []
+    for file in CommitReplay(corpus).files:
+        if file.commit.split == "validation" and file.change.new_lines:
+            starts = [0, *accumulate(map(len, lines_of(file.after.text)))]
+            new_spans = [(starts[number], starts[number + 1]) for number in file.change.new_lines]
+            just_written = tuple((number, 0) for number in file.change.new_lines)
+            documents.append(replace(file.after.with_only(new_spans), recent_lines=just_written))
+    return documents
 
 
 class ReplayStream(Stream):

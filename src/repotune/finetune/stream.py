@@ -6,6 +6,7 @@ Window number n is a function of n and the seed alone, so resuming needs no stat
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
+from dataclasses import replace
 
 from repotune.core.prompt.builder import FimExample
 from repotune.core.prompt.masks import unmasked_weights, weights_without_withheld
@@ -23,7 +24,10 @@ class Stream(ABC):
 
     windows_per_pass: int | None
     """The length of a pass. It is None for a large hub dataset, whose length is unknown."""
-    empty_message: str
+    empty_message = (
+        "The files hold nothing to learn from: they are comments, or too short. Add more source code, and see "
+        "`repotune scan` for what was skipped."
+    )
     """The error message for a stream that turns out to hold no example."""
     redraws = True
     """True if a second pass gives other examples than the first."""
@@ -99,8 +103,8 @@ def weigh(fim_example: FimExample, earlier: list[FimExample], context_weight: fl
 
 def without_withheld(example: Example, tokenizer: Tokenizer) -> Example:
     """Return an example that teaches no literal that looks like a credential. No hole may have cut one."""
-    return Example(example.ids, tuple(weights_without_withheld(tokenizer, example.ids, example.weights)))
+    return replace(example, weights=tuple(weights_without_withheld(tokenizer, example.ids, example.weights)))
 
 
 def without_masks(example: Example, tokenizer: Tokenizer) -> Example:
-    return Example(example.ids, tuple(unmasked_weights(tokenizer, example.ids, example.weights)))
+    return replace(example, weights=tuple(unmasked_weights(tokenizer, example.ids, example.weights)))

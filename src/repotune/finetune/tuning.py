@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from repotune.core import storage
 from repotune.core.config.sections import TrainSettings
 from repotune.core.progress import log
-from repotune.core.runs.generation import Plan, RunGeneration, TrainingSummary
-from repotune.core.train.checkpoints import Checkpoints
+from repotune.core.runs.generation import Ending, Plan, RunGeneration, TrainingSummary
+from repotune.core.train.checkpoints import Checkpoints, TrainingProgress
 from repotune.core.train.loop import Clock, Schedule, train
 from repotune.finetune.backend import TrainingSession
 from repotune.finetune.batches import PackBatches
 from repotune.finetune.packing import Pack
 from repotune.finetune.stream import Stream
+
+_VALIDATIONS_IN_PATIENCE = 2
 
 
 def follow_plan(
@@ -54,15 +56,29 @@ def follow_plan(
         losses=progress.losses,
         validations=progress.validations,
         rows=dict(rows),
+        tokens=progress.step * plan.batch_tokens,
+        ended_by=_ending(plan, schedule, progress),
     )
+    if summary.ended_by == "no_gain":
+        log.info("Training stops here, since validation has not improved since step %d, which is kept.", kept_step)
     generation.update(training=summary)
+
+
+def _ending(plan: Plan, schedule: Schedule, progress: TrainingProgress) -> Ending:
+    if schedule.has_stalled(progress) and progress.step < (progress.last_step or plan.steps):
+        return "no_gain"
+    return "passes" if plan.patience and progress.step == plan.most_steps else "budget"
 
 
 def _schedule(plan: Plan, settings: TrainSettings, seed: int) -> Schedule:
     clock = Clock(settings.minutes * 60, plan.most_steps) if settings.minutes and plan.most_steps else None
     warmup_steps = int(plan.steps * settings.warmup_share)
     validate_every = math.ceil(plan.steps / settings.validations)
-    return Schedule(plan.steps, warmup_steps, validate_every, plan.learning_rate, seed, clock=clock)
+    if plan.patience:
+        validate_every = min(validate_every, math.ceil(plan.patience / _VALIDATIONS_IN_PATIENCE))
+    return Schedule(
+        plan.steps, warmup_steps, validate_every, plan.learning_rate, seed, clock=clock, patience=plan.patience
+    )
 
 
 def _announce(plan: Plan, schedule: Schedule, where: str) -> None:

@@ -16,6 +16,7 @@ from typing import Any
 import psutil
 
 from repotune.app.serving.editing import editor_server
+from repotune.app.serving.idle_refresh import IdleRefresher
 from repotune.app.serving.projects import Projects
 from repotune.core.progress import log, show_notes
 from repotune.errors import RepotuneError
@@ -26,11 +27,13 @@ from repotune.serve.daemon.session import converse
 
 @dataclass(frozen=True)
 class Patience:
-    """The seconds for which the daemon keeps what is not in use."""
+    """The seconds for which the daemon keeps what is not in use, and waits before it does anything unasked."""
 
     idle_editor: float = 30 * 60
     project_without_editor: float = 5 * 60
     between_looks: float = 10
+    quiet_before_refresh: float = 5 * 60
+    between_refreshes: float = 6 * 60 * 60
 
 
 class Daemon:
@@ -41,6 +44,7 @@ class Daemon:
         self._surroundings = surroundings()
         self._version = version("repotune")
         self._projects = Projects()
+        self._refresher = IdleRefresher(patience.quiet_before_refresh, patience.between_refreshes)
         self._connections: set[Connection] = set()
         self._leaving = threading.Event()
 
@@ -50,11 +54,14 @@ class Daemon:
         try:
             while not self._leaving.wait(self._patience.between_looks):
                 self._projects.free_unused(self._patience.project_without_editor)
-                if not self._door.can_be_found or not (self._connections or self._projects):
+                self._refresher.look(self._projects.runs_to_refresh())
+                is_in_use = self._connections or self._projects or self._refresher.is_running
+                if not (self._door.can_be_found and is_in_use):
                     break
         finally:
             self._leaving.set()
             self._door.close()
+            self._refresher.close()
             self._projects.close()
 
     def _accept(self) -> None:
@@ -107,7 +114,7 @@ class Daemon:
             send(connection, error=str(error))
             return
         send(connection)
-        converse(server, connection, self._patience.idle_editor)
+        converse(server, connection, self._patience.idle_editor, self._refresher.note_key)
 
     def _describe(self) -> dict[str, Any]:
         process = psutil.Process()
@@ -118,6 +125,7 @@ class Daemon:
             "memory_bytes": process.memory_info().rss,
             "log": str(log_file()),
             "projects": self._projects.describe(),
+            "refresh": self._refresher.describe(),
         }
 
 

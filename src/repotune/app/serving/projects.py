@@ -6,6 +6,7 @@ import time
 from collections.abc import Hashable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from repotune.app.serving.services import Host, Served, load_in_background
@@ -14,6 +15,7 @@ from repotune.core.engine.caches import MAX_RUNNING
 from repotune.core.model.placement import release_torch_memory
 from repotune.core.processes import give_back_memory
 from repotune.core.progress import log
+from repotune.core.runs.run import Run
 from repotune.errors import RepotuneError
 from repotune.serve.service import Service
 from repotune.serve.worker import Worker
@@ -25,6 +27,7 @@ _MAX_WAITING = 64  # an editor's request replaces its last, so this is about as 
 class _Project:
     served: Served
     service: Future[Service]
+    wants_refresh: bool
     editors: set[Hashable] = field(default_factory=set)
     last_left: float = 0.0
 
@@ -80,7 +83,7 @@ class Projects:
             old = self._projects.get(key)
             if old is None or old.has_failed or (old.service.done() and not old.editors):
                 loading = load_in_background(served, settings, self._host)
-                self._projects[key] = _Project(served, loading)
+                self._projects[key] = _Project(served, loading, settings.serve.refresh_when_idle)
                 if old:
                     _close_after(loading, old)
                     self._has_just_freed = True
@@ -111,6 +114,12 @@ class Projects:
             gc.collect()
             self.between_steps(release_torch_memory)
             give_back_memory()
+
+    def runs_to_refresh(self) -> list[Path]:
+        """Return the runs whose editors have asked for refreshes. A named generation never changes, so it has none."""
+        with self._lock:
+            named = [Path(project.served.name) for project in self._projects.values() if project.wants_refresh]
+        return [folder for folder in named if Run.exists(folder)]
 
     def describe(self) -> list[dict[str, Any]]:
         with self._lock:

@@ -14,7 +14,6 @@ from repotune.core.runs.adapters import keep_adapter_whole
 from repotune.core.runs.bases import base_of
 from repotune.core.runs.damage import damage_in_model, say_remade
 from repotune.core.runs.generation import Plan, RunGeneration
-from repotune.core.runs.layouts import has_seen_paths
 from repotune.core.train.checkpoints import Checkpoints
 from repotune.core.train.devices import Devices, open_devices
 from repotune.core.train.launching import run_on_devices
@@ -98,20 +97,22 @@ def _job(generation: RunGeneration, lesson: Lesson, plan: Plan | None, devices: 
 
 
 def _first_plan(generation: RunGeneration, lesson: Lesson, session: TrainingSession) -> Plan:
-    settings = generation.record.settings
+    record = generation.record
     corpus_tokens = sum(source.tokens for source in lesson.sources)
-    plan = first_plan(session, settings.prompt, settings.train, _context(generation), corpus_tokens)
-    if plan.native and has_seen_paths(base_of(generation)):
-        plan = plan.model_copy(update={"layout": plan.layout.with_path()})
-    if session.base.family and not plan.native:
-        log.info("%s has no FIM training, so it is taught the markers.", generation.record.base)
+    has_dataset = bool(record.fingerprints.get("dataset"))
+    plan = first_plan(session, record.settings, base_of(generation), corpus_tokens, has_dataset)
+    if session.base.family and not session.base.native:
+        purpose = " for its export, and suggests from the code above the cursor" if plan.layout.taught else ""
+        log.info("%s has no FIM training, so it is taught the markers%s.", record.base, purpose)
     return session.trainer.devices.from_main(plan)
 
 
 def _with_steps(plan: Plan, lesson: Lesson, session: TrainingSession, stream: Stream) -> Plan:
     steps = count_steps(stream, plan.batch_tokens, lesson.budget, session.time_steps)
     by_the_clock = lesson.budget.minutes and not session.bills_by_token
-    return plan.model_copy(update={"steps": steps.planned, "most_steps": steps.most if by_the_clock else None})
+    most_steps = steps.most if by_the_clock else None
+    patience = steps.patience if lesson.validates else None
+    return plan.model_copy(update={"steps": steps.planned, "most_steps": most_steps, "patience": patience})
 
 
 def _has_checkpoint(generation: RunGeneration, devices: Devices) -> bool:

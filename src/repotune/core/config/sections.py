@@ -114,6 +114,11 @@ class PromptSettings(Section):
     blend: bool | None = None
     """If True, n-gram counts vote on each token. They do with retrieval, unless validation finds that it hurts."""
 
+    @property
+    def asks_for_holes(self) -> bool:
+        """True if a setting is given that only a prompt with FIM markers has."""
+        return (self.order, self.lead_lines, self.whole_lead) != (None, None, None)
+
 
 class ExampleSettings(Section):
     mix: dict[Kind, Annotated[float, Field(ge=0)]] = {
@@ -313,6 +318,8 @@ class ServeSettings(Section):
     """The number of requests that may wait. Any more are refused at once."""
     read_ahead: bool = True
     """If True, the server uses the time between keys to read the prompt that the next line will probably have."""
+    refresh_when_idle: bool = False
+    """If True, the daemon refreshes an editor's run after new commits, on mains power and while nobody types."""
     count_usage: bool = True
     """If True, the server counts the suggestions that are shown and accepted."""
 

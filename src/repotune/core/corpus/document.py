@@ -1,7 +1,7 @@
 """The values that the corpus hands on."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -9,6 +9,8 @@ from repotune.core.corpus.diffs import Hunk
 
 Split = Literal["train", "validation", "test"]
 Span = tuple[int, int]
+RecentLine = tuple[int, int]
+"""A line's number, from 0, and the number of commits that have been made since it was written."""
 
 UNKNOWN_ENCODING = "unknown encoding"
 
@@ -34,10 +36,17 @@ class Document:
     """The stretches that many files share, in order. They get no holes."""
     own_words: tuple[int, ...] = field(default=(), compare=False)
     """The offsets at which the file's author wrote the word that masks are spelled with. Anywhere else it is a mask."""
+    recent_lines: tuple[RecentLine, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def sha256(self) -> str:
         return hashlib.sha256(self.text.encode()).hexdigest()
+
+    def with_only(self, spans: Sequence[Span]) -> "Document":
+        """Return the file with all but these stretches, which must be in order, marked as boilerplate."""
+        bounds = [0, *(offset for span in spans for offset in span), len(self.text)]
+        others = tuple((low, high) for low, high in zip(bounds[::2], bounds[1::2], strict=True) if low < high)
+        return replace(self, boilerplate=others) if others else self
 
     def part(self, split: Split) -> "Document | None":
         """Return what `split` may see of this file. Text that belongs to a later split is cut off."""
@@ -119,6 +128,8 @@ class History:
     """Each file that has changed since the cut-off, as it stood then and under today's path. A newer one is empty."""
     commits: tuple[LaterCommit, ...]
     """The commits in the order in which they were made. Those of validation come first."""
+    recent_lines: Mapping[str, tuple[RecentLine, ...]] = field(default_factory=dict, compare=False, repr=False)
+    """The lines that were recent at the cut-off, by path."""
 
     def commits_of(self, split: Split) -> list[LaterCommit]:
         return [commit for commit in self.commits if commit.split == split and commit.has_new_lines]
@@ -150,7 +161,12 @@ class Corpus:
         if self.history is None:
             return [document for document in self.documents if document.split == "train"]
         files = {document.path: document for document in (*self.documents, *self.history.old_files)}
-        return [replace(file, split="train", cuts=None) for file in files.values() if file.text]
+        recent = self.history.recent_lines
+        return [
+            replace(file, split="train", cuts=None, recent_lines=recent.get(file.path, ()))
+            for file in files.values()
+            if file.text
+        ]
 
     def part(self, split: Split) -> list[Document]:
         if self.history:

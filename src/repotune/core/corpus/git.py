@@ -25,6 +25,9 @@ _OVERRULING_VARIABLES = {
     "GIT_ICASE_PATHSPECS",
 }
 
+MAX_FILES_TYPED = 30
+"""A commit that touches more files was made by a tool."""
+
 
 @dataclass(frozen=True)
 class Touched:

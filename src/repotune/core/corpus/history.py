@@ -10,9 +10,10 @@ from pathlib import PurePosixPath
 from repotune.core.config.sections import CorpusSettings
 from repotune.core.corpus.boilerplate import mark_boilerplate
 from repotune.core.corpus.document import Document, History, LaterCommit
-from repotune.core.corpus.git import Git, Renames, Touched, name_of
+from repotune.core.corpus.git import MAX_FILES_TYPED, Git, Renames, Touched, name_of
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.new_lines import Revised, changes_of, unseen_lines
+from repotune.core.corpus.recency import recent_lines
 from repotune.core.corpus.secrets.documents import Retractions
 from repotune.core.corpus.source_files import decode_document, mask_secrets, max_bytes
 from repotune.core.progress import log
@@ -28,7 +29,6 @@ _VALIDATION_SHARE = 0.2  # of the held-out commits
 _MAX_HELD_OUT_SHARE = 0.3  # of today's code
 _MAX_COMMITS = 1000
 _MAX_READ_CHARACTERS = 100_000_000  # of file versions, which are all in memory while their secrets are looked for
-_MAX_FILES_TYPED = 30  # a commit with more was made by a tool
 _COMMITS_AT_ONCE = 32
 
 
@@ -38,6 +38,8 @@ class _LoggedCommit:
     parent: str
     files: list[Touched]
     is_typed: bool
+    touched: list[Touched]
+    """All that it has touched, by the paths of its own time."""
 
 
 class HistoryReader:
@@ -65,7 +67,7 @@ class HistoryReader:
         retractions = Retractions(list(self._today.values()))  # these versions are stored and learned
         versions = {blob: retractions.masked(own) for blob, own in self._masked(commits, at_last).items()}
         history = self._history(commits[-1].parent, commits, at_last, versions)
-        return history if has_enough_commits(history) else None
+        return self._with_recent_lines(history, commits) if has_enough_commits(history) else None
 
     def since(self, reference: str) -> History:
         """Return all that has been written after a commit, with what is not committed yet as one last commit."""
@@ -81,6 +83,14 @@ class HistoryReader:
         edited = [self._revised(path, _text(versions, blob), self._today[path].text) for path, blob in at_last.items()]
         uncommitted = LaterCommit(UNCOMMITTED, "test", changes_of(edited, self._languages, is_typed=True))
         return with_sides(replace(history, commits=(*history.commits, uncommitted)))
+
+    def _with_recent_lines(self, history: History, held_out: list[_LoggedCommit]) -> History:
+        renames = Renames({path: path for path in self._today})
+        for commit in held_out:
+            renames.follow(commit.touched)
+        texts = {file.path: file.text for file in (*self._today.values(), *history.old_files)}
+        lines = recent_lines(self._git, history.cut_off, renames, texts, self._settings.max_file_bytes)
+        return replace(history, recent_lines=lines)
 
     def _differences_at(self, last: str) -> dict[str, str | None]:
         """Return the blob at `last` of each file that has changed since, or None for one that git did not have.
@@ -111,7 +121,7 @@ class HistoryReader:
         """Yield the commits, the newest first. Their files' versions are read as they are needed."""
         renames = Renames({path: path for path in self._today})
         commits = [
-            _LoggedCommit(name, parent, renames.follow(touched), len(touched) <= _MAX_FILES_TYPED)
+            _LoggedCommit(name, parent, renames.follow(touched), len(touched) <= MAX_FILES_TYPED, touched)
             for name, parent, touched in self._git.first_parents(span, _MAX_COMMITS)
         ]
         for start in range(0, len(commits), _COMMITS_AT_ONCE):

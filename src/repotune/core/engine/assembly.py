@@ -13,7 +13,7 @@ from repotune.core.model.untrained import trained_family
 from repotune.core.prompt.builder import PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.families import Family
-from repotune.core.prompt.formats import fim_format
+from repotune.core.prompt.formats import SPM_CONTINUOUS, fim_format
 from repotune.core.prompt.layout import Layout, choose_layout
 
 ROOM = 768  # tokens beyond a layout's lengths, for the cursor's own lines and the answer
@@ -55,9 +55,13 @@ def base_layout(like: Layout, family: Family | None, trained: Layout | None) -> 
     The base uses the layout that an earlier run `trained` it in, or else its own `family` of markers, or else the
     prefix alone.
     """
+    like = like.filling()
+    if trained and trained.taught and like.family:
+        as_taught = replace(like, format=SPM_CONTINUOUS, family=trained.taught.family, lead_lines=1)
+        return as_taught.served_from_the_prefix()
     if trained and trained.family:
         return replace(like, format=trained.format, family=trained.family, lead_lines=trained.lead_lines)
-    if family is None:
+    if family is None or (trained and trained.taught):
         return like.prefix_only()
     own_format = fim_format(family.order, with_path=like.format.always_names_file)
     return replace(like, format=own_format, family=family.name, lead_lines=min(1, like.lead_lines))

@@ -87,6 +87,10 @@ class PromptBuilder:
     def without_lead(self) -> "PromptBuilder":
         return PromptBuilder(self.tokenizer, replace(self.layout, lead_lines=0), self.codebase)
 
+    def filling(self) -> "PromptBuilder":
+        """Return a builder that has the model's markers, even if suggestions do without them."""
+        return PromptBuilder(self.tokenizer, self.layout.filling(), self.codebase) if self.layout.taught else self
+
     def snapshot(self) -> RepoIndex | None:
         return self.codebase.snapshot(self.tokenizer) if self.codebase else None
 

@@ -29,6 +29,14 @@ StoredByName = Annotated[PromptFormat, PlainValidator(format_named), PlainSerial
 
 
 @dataclass(frozen=True)
+class TaughtMarkers:
+    """Markers that a model has learned for its export and its edits, although it suggests from the prefix alone."""
+
+    family: str
+    suffix_tokens: int
+
+
+@dataclass(frozen=True)
 class Layout:
     format: StoredByName
     family: str | None
@@ -42,6 +50,7 @@ class Layout:
     """The most tokens that the model takes, its answer included."""
     blend: bool = False
     """True if the repository's n-gram counts have a vote on each token."""
+    taught: TaughtMarkers | None = None
 
     @property
     def context_tokens(self) -> int:
@@ -49,7 +58,27 @@ class Layout:
 
     def as_in_llama_server(self) -> "Layout":
         """Return the layout in which llama-server asks the same weights. It has no lead and no blend."""
-        return replace(self, format=llama_server_format(self.format), lead_lines=0, blend=False)
+        filling = self.filling()
+        return replace(filling, format=llama_server_format(filling.format), lead_lines=0, blend=False)
+
+    def filling(self) -> "Layout":
+        """Return the layout in which the same weights fill a hole. Without `taught` markers, that is this one."""
+        if self.taught is None:
+            return self
+        suffix_tokens = self.taught.suffix_tokens
+        return replace(
+            self,
+            format=SPM_CONTINUOUS,
+            family=self.taught.family,
+            prefix_tokens=self.prefix_tokens - suffix_tokens,
+            suffix_tokens=suffix_tokens,
+            taught=None,
+        )
+
+    def served_from_the_prefix(self) -> "Layout":
+        """Return the layout whose `filling` is this one."""
+        assert self.family and self.format == SPM_CONTINUOUS
+        return replace(self.prefix_only(), taught=TaughtMarkers(self.family, self.suffix_tokens))
 
     def with_path(self) -> "Layout":
         """Return the layout for weights that have always seen a file under its real path."""
@@ -60,7 +89,7 @@ class Layout:
     def prefix_only(self) -> "Layout":
         """Return the layout for a model without markers. The suffix's share of the tokens goes to the prefix."""
         prefix_tokens = self.prefix_tokens + self.suffix_tokens
-        return replace(self, format=PREFIX_ONLY, family=None, prefix_tokens=prefix_tokens, suffix_tokens=0)
+        return replace(self, format=PREFIX_ONLY, family=None, prefix_tokens=prefix_tokens, suffix_tokens=0, taught=None)
 
 
 def choose_layout(settings: PromptSettings, family: Family | None, native: bool, limit: int, on_cpu: bool) -> Layout:

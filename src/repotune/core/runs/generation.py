@@ -34,6 +34,8 @@ _ASSESSMENT = "assessment.json"
 _ROLLED_BACK = "rolled-back"
 
 GenerationKind = Literal["fit", "refresh", "final"]
+Ending = Literal["budget", "passes", "no_gain"]
+"""Training ends with its budget, or sooner where more passes would overfit or validation has stopped improving."""
 
 
 class Plan(BaseModel):
@@ -53,6 +55,8 @@ class Plan(BaseModel):
     """The most tokens in an example."""
     most_steps: int | None = None
     """If this is set, the clock ends the training at this step or sooner, and `steps` was the first estimate."""
+    patience: int | None = None
+    """If this is set, training stops once validation has not improved for so many steps."""
 
 
 class TrainingSummary(BaseModel):
@@ -64,6 +68,9 @@ class TrainingSummary(BaseModel):
     validations: list[tuple[int, float]]
     rows: dict[str, int] = {}
     """How many rows of a dataset were `read`, `cut` and `left_out`."""
+    tokens: int = 0
+    """About how many tokens were read."""
+    ended_by: Ending = "budget"
 
 
 class GenerationRecord(BaseModel):

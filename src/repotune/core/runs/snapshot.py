@@ -47,7 +47,8 @@ def _document(stored: storage.Json) -> Document:
     """JSON has only lists, and a document must be hashable."""
     cuts = tuple(stored["cuts"]) if stored["cuts"] else None
     boilerplate = tuple(map(tuple, stored["boilerplate"]))
-    return replace(Document(**stored), cuts=cuts, boilerplate=boilerplate, own_words=tuple(stored.get("own_words", ())))
+    own_words = tuple(stored.get("own_words", ()))
+    return replace(Document(**stored), cuts=cuts, boilerplate=boilerplate, own_words=own_words, recent_lines=())
 
 
 def _history(stored: storage.Json) -> History:
@@ -55,7 +56,8 @@ def _history(stored: storage.Json) -> History:
         LaterCommit(commit["name"], commit["split"], tuple(map(_change, commit["changes"])))
         for commit in stored["commits"]
     ]
-    return History(stored["cut_off"], tuple(map(_document, stored["old_files"])), tuple(commits))
+    recent_lines = {path: tuple(map(tuple, lines)) for path, lines in stored.get("recent_lines", {}).items()}
+    return History(stored["cut_off"], tuple(map(_document, stored["old_files"])), tuple(commits), recent_lines)
 
 
 def _change(stored: storage.Json) -> FileChange:

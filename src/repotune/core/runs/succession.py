@@ -46,11 +46,8 @@ def changed_parts(today: Corpus, before: Corpus) -> list[Document]:
         if document.text in learned_texts:
             continue
         new_spans = _new_spans(learned.get(document.path, ""), document.text)
-        if not new_spans:
-            continue
-        bounds = [0, *(offset for span in new_spans for offset in span), len(document.text)]
-        old_spans = [(low, high) for low, high in zip(bounds[::2], bounds[1::2], strict=True) if low < high]
-        changed.append(replace(document, boilerplate=tuple(old_spans)) if old_spans else document)
+        if new_spans:
+            changed.append(document.with_only(new_spans))
     return changed
 
 

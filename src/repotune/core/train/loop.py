@@ -94,6 +94,12 @@ class Schedule:
     decay_steps: int | None = None
     """The length of the cosine decay. By default it takes all the steps after the warm-up."""
     clock: Clock | None = None
+    patience: int | None = None
+    """If this is set, training stops once validation has not improved for so many steps."""
+
+    def has_stalled(self, progress: TrainingProgress) -> bool:
+        last_validated_step, _ = progress.validations[-1]
+        return self.patience is not None and last_validated_step - progress.best_step >= self.patience
 
     def ending_at(self, step: int) -> "Schedule":
         """Return the schedule stretched or shrunk to end at `step`, with the same number of validations."""
@@ -124,7 +130,7 @@ def train(
     checkpoints: Checkpoints,
     after_step: Callable[[TrainingProgress, Step], None] = lambda progress, step: None,
 ) -> TrainingProgress:
-    """Train from the last whole checkpoint to the end of the schedule. `checkpoints` then holds the best step too."""
+    """Train from the last whole checkpoint until the schedule ends or stalls. `checkpoints` then holds the best too."""
     devices = trainer.devices
     planned = schedule
     fetch_batch = lru_cache(1)(batches.batch)  # a trainer that waits fetches the next batch early
@@ -141,7 +147,7 @@ def train(
         next_save_time = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
 
     with bar("Training", schedule.steps, progress.step) as advance:
-        while progress.step < schedule.steps:
+        while progress.step < schedule.steps and not schedule.has_stalled(progress):
             started = time.monotonic()
             step = _take_step(trainer, fetch_batch, schedule, progress)
             last_validated_step, _ = progress.validations[-1]

@@ -40,6 +40,7 @@ class EditPrompt:
 
 class EditBuilder:
     def __init__(self, builder: PromptBuilder) -> None:
+        builder = builder.filling()
         self.tokenizer = builder.tokenizer
         self.layout = builder.layout
         edit_ids = edit_markers(self.tokenizer)

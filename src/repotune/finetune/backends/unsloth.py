@@ -91,6 +91,7 @@ class UnslothAdapter(Adapter):
     def loss(self, piece: Pack) -> torch.Tensor:
         """Compute the loss of the examples as one batch, padded on the right, where causal attention hides padding."""
         device = self.model.device
+        self.set_boost(piece.boost)
         head, marker_rows = self.head()
         ids = pad_sequence([torch.tensor(example.ids, device=device) for example in piece.examples], batch_first=True)
         weights = pad_sequence(

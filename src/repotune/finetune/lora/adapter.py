@@ -58,6 +58,7 @@ class Adapter:
         with warnings.catch_warnings(action="ignore"):
             self.module = self.wrap(model, options, seed)
 
+        self._lora_layers = [layer for layer in self.module.modules() if hasattr(layer, "lora_A")]
         self._int8_head = None
         if int8:
             frozen.quantize_layers(model.model.layers)
@@ -95,7 +96,13 @@ class Adapter:
         if self.config is None:
             self.model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
 
+    def set_boost(self, boost: float) -> None:
+        """Multiply the adapter's update until the next call, and so in the backward pass too. It is never saved."""
+        for layer in self._lora_layers:
+            layer.set_scale("default", boost)
+
     def loss(self, piece: Pack) -> torch.Tensor:
+        self.set_boost(piece.boost)
         if self.config is None:
             return torch.stack([self.plain_loss(example) for example in piece.examples]).sum()
         forward = partial(self._forward, self.config)

@@ -71,6 +71,7 @@ def _stage(pack: Pack, past_tokens: list[int], branches: list[Branch]) -> Pack:
         sources=tuple(new_index[pack.sources[number]] for number in predictions),
         targets=tuple(pack.targets[number] for number in predictions),
         weights=tuple(pack.weights[number] for number in predictions),
+        boost=pack.boost,
     )
 
 

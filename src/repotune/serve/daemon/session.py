@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
@@ -23,8 +24,8 @@ class _BodyWriter:
         """The connection is closed by whoever accepted it."""
 
 
-def converse(server: EditorServer, connection: Connection, idle_seconds: float) -> None:
-    """Answer an editor until it goes, or has said nothing for so long."""
+def converse(server: EditorServer, connection: Connection, idle_seconds: float, heard: Callable[[], None]) -> None:
+    """Answer an editor until it goes, or has said nothing for so long. `heard` is called before each message."""
 
     def next_body() -> bytes | None:
         with suppress(EOFError, OSError):
@@ -34,6 +35,7 @@ def converse(server: EditorServer, connection: Connection, idle_seconds: float) 
 
     async def answer_all() -> None:
         while (body := await asyncio.to_thread(next_body)) is not None:
+            heard()
             try:
                 server.protocol.handle_message(json.loads(body, object_hook=server.protocol.structure_message))
             except Exception as error:
