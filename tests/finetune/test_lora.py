@@ -1,3 +1,6 @@
+import json
+from dataclasses import replace
+
 import pytest
 import tiny
 import torch
@@ -234,3 +237,22 @@ def test_bfloat16_points_the_same_way(tmp_path):
     for adapter in (exact, rough):
         adapter.loss(pack(BUSHY)).backward()
     assert torch.cosine_similarity(gradient(exact), gradient(rough), 0) > 0.99
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+def test_a_boost_trains_a_stronger_adapter_than_is_saved(tmp_path, architecture):
+    plain = adapter_for(tmp_path, architecture, alpha=32)
+    stronger = adapter_for(tmp_path, architecture, alpha=96)
+    for adapter in (plain, stronger):
+        adapter.module.eval()
+        adapter.use_checkpointing()
+    boosted = pack([replace(example, boost=3) for example in BUSHY])
+    assert joined([boosted, pack(FORKS)], 10_000) == [boosted, pack(FORKS)]
+    before = plain.loss(pack(FORKS)).item()
+    plain.loss(boosted).backward()
+    stronger.loss(pack(BUSHY)).backward()
+    assert_same(gradient(plain), gradient(stronger))
+
+    plain.save(trainable(plain), tmp_path / "adapter", "base")
+    assert json.loads((tmp_path / "adapter/adapter_config.json").read_text())["lora_alpha"] == 32
+    assert plain.loss(pack(FORKS)).item() == before

@@ -232,3 +232,13 @@ def test_the_smallest_budget_sets_the_steps(base, tmp_path, unbroken):
         position = task.batch(position)[1]
     assert position / task.stream.windows_per_pass == pytest.approx(5, rel=0.15)
     assert train(task, SCHEDULE, tmp_path).losses == unbroken[1].losses  # the calibration has left no trace
+
+
+def test_training_stops_once_validation_has_stalled_and_stays_stopped(base, tmp_path):
+    task = Watched(base)
+    losses = iter([3.0, 2.0, 2.5, 1.9, 2.0, 1.95])
+    task.trainer.evaluate = lambda pieces: next(losses)
+    schedule = replace(SCHEDULE, steps=100, validate_every=2, patience=4)
+    for _ in range(2):
+        progress = train(task, schedule, tmp_path)
+        assert (progress.step, progress.best_step) == (10, 6)
