@@ -37,7 +37,10 @@ def follow(parent: int) -> None:
 def lower_priority(process: psutil.Process) -> None:
     """Let a process that has just started have only the time that no other wants."""
     with suppress(psutil.Error):
-        process.nice(psutil.IDLE_PRIORITY_CLASS if sys.platform == "win32" else _NICEST)
+        if sys.platform == "win32":
+            process.nice(psutil.IDLE_PRIORITY_CLASS)
+        else:
+            process.nice(_NICEST)
 
 
 def give_back_memory() -> None:

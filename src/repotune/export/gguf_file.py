@@ -114,7 +114,7 @@ def _write(
     writer = gguf.GGUFWriter(file, config.architecture)
     writer.add_name(name)
     if layout:
-        writer.add_string(LAYOUT_KEY, json.dumps(layout_as_json(layout) | {"order": layout.filling().format.order}))
+        writer.add_string(LAYOUT_KEY, json.dumps(layout_as_json(layout) | {"order": layout.format.order}))
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     vocabulary_size = len(weights[EMBEDDINGS])

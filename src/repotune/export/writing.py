@@ -39,7 +39,7 @@ class Exportable:
     def write(self, folder: Path, quantization: Quantization) -> None:
         builder = self._builder()
         log.info("Writing %s as a GGUF file (%s).", "the base" if self.stands_in_for else self.name, quantization)
-        write_gguf(self.model, folder / GGUF, quantization, builder.markers, self.name, self.layout)
+        write_gguf(self.model, folder / GGUF, quantization, builder.markers, self.name, builder.layout)
         self._write_modelfile(folder, builder)
 
     def write_missing(self, folder: Path, quantization: Quantization) -> None:

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import torch
 
-from repotune.core.config.sections import PromptSettings
-from repotune.core.config.settings import Settings
+from repotune.core.config.sections import PromptSettings, TrainSettings
 from repotune.core.engine.assembly import ROOM
 from repotune.core.model.folders import context_limit, read_hf_config
 from repotune.core.model.placement import takes_cpu_lengths
@@ -34,23 +33,27 @@ def longest_example(prompt: PromptSettings, asked: int | None, context: int, dev
 
 
 def first_plan(
-    session: TrainingSession, settings: Settings, base_folder: Path, corpus_tokens: float, has_dataset: bool
+    session: TrainingSession,
+    prompt: PromptSettings,
+    train: TrainSettings,
+    base_folder: Path,
+    corpus_tokens: float,
+    has_dataset: bool,
 ) -> Plan:
     """Return a plan that lacks only the number of steps. A base that need not be taught FIM is trained gently."""
     base = session.base
-    train = settings.train
     devices = session.trainer.devices
     on_cpu = devices.device.type == "cpu"
     trained = trained_layout(base_folder)
     native = base.native and not (trained and trained.taught)
     context = context_limit(read_hf_config(base_folder))
-    layout = choose_layout(settings.prompt, base.family, native, context, takes_cpu_lengths(devices.device))
+    layout = choose_layout(prompt, base.family, native, context, takes_cpu_lengths(devices.device))
     default_learning_rate = _TEACHING_LEARNING_RATE
     default_context_weight = 1.0
     if native or base.family is None:
         default_learning_rate = _GENTLE_LEARNING_RATE
         default_context_weight = 0.0
-    elif not (has_dataset or settings.prompt.asks_for_holes):  # learning to read a suffix costs more than it gives
+    elif not (has_dataset or prompt.asks_for_holes):  # learning to read a suffix costs more than it gives
         layout = layout.served_from_the_prefix()
         default_learning_rate = _PASSAGE_LEARNING_RATE
     return Plan(

@@ -27,7 +27,8 @@ def test_the_gguf_file_and_its_command_have_the_trained_layout(fitted, tmp_path,
     assert "--spm-infill" in cli("export", fitted.folder / "model", "--out", tmp_path / "out")[1]
     for folder in (fitted.folder, tmp_path / "out"):
         stored = gguf.GGUFReader(folder / "model.gguf").get_field(LAYOUT_KEY).contents()
-        assert json.loads(stored) == layout_as_json(Run.open(fitted.folder).fit.plan.layout) | {"order": "suffix_first"}
+        filling = Run.open(fitted.folder).fit.plan.layout.filling()
+        assert json.loads(stored) == layout_as_json(filling) | {"order": "suffix_first"}
 
 
 def test_a_run_on_a_tuned_base_trains_and_scores_it_in_that_layout(fitted, repo, quick, tmp_path):

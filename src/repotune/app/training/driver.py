@@ -100,7 +100,9 @@ def _first_plan(generation: RunGeneration, lesson: Lesson, session: TrainingSess
     record = generation.record
     corpus_tokens = sum(source.tokens for source in lesson.sources)
     has_dataset = bool(record.fingerprints.get("dataset"))
-    plan = first_plan(session, record.settings, base_of(generation), corpus_tokens, has_dataset)
+    plan = first_plan(
+        session, record.settings.prompt, record.settings.train, base_of(generation), corpus_tokens, has_dataset
+    )
     if session.base.family and not session.base.native:
         purpose = " for its export, and suggests from the code above the cursor" if plan.layout.taught else ""
         log.info("%s has no FIM training, so it is taught the markers%s.", record.base, purpose)
