@@ -61,6 +61,7 @@ class Round:
         return chosen
 
 
+# A `whole_lead` makes the base learn holes, which is what these rounds vary.
 # These hold unless a round varies them. `budget` and `average_markers` are no settings of the product.
 START = {"budget": 1, "average_markers": False, "examples.mix": {}, "prompt.whole_lead": False}
 WIDE: dict[str, Factor] = {

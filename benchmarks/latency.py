@@ -30,6 +30,7 @@ QUANTILES = {"median": 0.5, "95th percentile": 0.95}
 
 def in_order(layout: Layout, order: FimOrder) -> Layout:
     """Return the layout in this order, with the order's default suffix. Only its speed means anything."""
+    layout = layout.filling()
     defaults = choose_layout(PromptSettings(order=order), None, False, layout.limit, on_cpu=True)
     prompt_format = layout.format if layout.format.order == order else fim_format(order)
     return replace(layout, format=prompt_format, suffix_tokens=defaults.suffix_tokens)

@@ -157,7 +157,8 @@ def undecided(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def fitted(repo, base, quick, tmp_path_factory):
-    chosen = quick(dtype="auto", train={"steps": 80}, eval={"holes": 40})
+    """The base knows this code already, so the run is taught to read the suffix, which leaves it much to learn."""
+    chosen = quick(dtype="auto", prompt={"order": "suffix_first"}, train={"steps": 80}, eval={"holes": 40})
     made = repotune.fit(repo, chosen, base=base, out=tmp_path_factory.mktemp("runs") / "run")
     let_tuning_win(made.folder)
     return made

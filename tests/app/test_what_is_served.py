@@ -44,7 +44,7 @@ def fit_habits(base, quick, tmp_path_factory):
         folder = tmp_path_factory.mktemp("habits")
         files = habits.files("app", SIDES["app"]) | habits.files("check", SIDES["check"]) | test_files
         settings = quick(
-            prompt={"retrieved_tokens": 0},
+            prompt={"retrieved_tokens": 0, "order": "suffix_first"},
             corpus={"validation": ["check"], "test": ["exam"]},
             train={"steps": steps, "learning_rate": 5e-3},
             examples={"no_lead_share": 0.7},  # so that the export learns its own layout in so few steps

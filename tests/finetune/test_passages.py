@@ -17,7 +17,7 @@ from repotune.core.prompt.formats import SPM_CONTINUOUS
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.snapshot import load_corpus, save_corpus
 from repotune.finetune.holes import HoleSource
-from repotune.finetune.passages import TRAINING_BOOST, PassageStream
+from repotune.finetune.passages import PassageStream
 from repotune.finetune.source import StreamSetup
 
 TOKENIZER = tiny.new_tokenizer(tiny.MARKERS)
@@ -27,7 +27,7 @@ LAYOUT = FILLING.served_from_the_prefix()
 
 
 def setup_for(documents, layout=LAYOUT):
-    return StreamSetup(None, PromptBuilder(TOKENIZER, layout, Codebase(documents)), Languages(), 1.0, 0)
+    return StreamSetup(None, PromptBuilder(TOKENIZER, layout, Codebase(documents)), Languages(), 1.0, 0, boost=3)
 
 
 def one_pass(stream):
@@ -57,7 +57,7 @@ def test_the_layout_reads_as_the_base_does_and_fills_as_it_was_taught():
 
 
 def test_a_pass_learns_every_line_of_code_and_no_comment():
-    text = "".join(f"# remark {number}\n{numbered([number])}" for number in range(100, 160))
+    text = "".join(f"# remark\n{numbered(range(first, first + 3))}" for first in range(100, 160, 3))
     examples = passages(Document("a.py", "python", text))
     assert len(examples) > 5
     assert all(line in learned(examples) for line in numbered(range(100, 160)).splitlines())
@@ -89,7 +89,7 @@ def test_only_the_exports_holes_have_markers_and_those_are_learned_as_served(sha
     source = HoleSource(Corpus(tuple(documents)), ExampleSettings(no_lead_share=share))
     examples = one_pass(source.stream(documents, setup_for(documents)))
     kinds = {(MIDDLE in example.ids, example.boost) for example in examples}
-    assert kinds == ({(False, TRAINING_BOOST), (True, 1)} if share else {(False, TRAINING_BOOST)})
+    assert kinds == ({(False, 3), (True, 1)} if share else {(False, 3)})
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,12 @@ from repotune.app.serving.idle_refresh import IdleRefresher
 from repotune.core.runs.run import Run
 from repotune.serve.daemon import client
 
-EAGER_DAEMON = "from repotune.app.serving.daemon import *; main(Patience(600, 600, 0.1, 1, 0))"
+# Its refresh has the usual priority, or the other tests would starve it.
+EAGER_DAEMON = """
+from repotune.app.serving import daemon, idle_refresh
+idle_refresh.lower_priority = lambda process: None
+daemon.main(daemon.Patience(600, 600, 0.1, 1, 0))
+"""
 SLEEPER = (sys.executable, "-c", "import time; time.sleep(600)")
 
 

@@ -19,7 +19,7 @@ from repotune.core.prompt.window import Window, reach_back
 from repotune.core.runs.generation import RunGeneration
 from repotune.core.runs.snapshot import corpus_fingerprint, save_corpus
 from repotune.finetune.packing import Example
-from repotune.finetune.passages import TRAINING_BOOST, PassageStream
+from repotune.finetune.passages import PassageStream
 from repotune.finetune.replayed import ReplayStream, typed_files
 from repotune.finetune.source import Streams, StreamSetup
 from repotune.finetune.stream import MixedStream, Stream, weigh, without_masks
@@ -93,7 +93,7 @@ class HoleSource:
         as_exported = PromptBuilder(builder.tokenizer, builder.layout.as_in_llama_server(), builder.codebase)
         settings = self.settings.model_copy(update={"no_lead_share": 1.0})
         holes = HoleStream(documents, setup.languages, as_exported, settings, 0.0, setup.seed, _EXPORT_CURSORS)
-        passages = PassageStream(documents, setup, TRAINING_BOOST)
+        passages = PassageStream(documents, setup, setup.boost)
         return MixedStream(passages, holes, self.settings.no_lead_share * _MOST_EXPORT_WINDOWS)
 
     def _validation(self, setup: StreamSetup) -> Stream:
@@ -126,7 +126,9 @@ class HoleStream(Stream):
         self._seed = seed
         self._earlier_cursors = earlier_cursors
 
-        nearby_holes_share_tokens = layout.format.whole_lead or layout.format.order == "prefix_first"
+        # The export of a base that was taught its markers is stopped at the line's end.
+        self._exports_one_line = layout.format.continuous or (layout.format.whole_lead and not layout.lead_lines)
+        nearby_holes_share_tokens = self._exports_one_line or layout.format.order == "prefix_first"
         default_holes = _NEARBY_HOLES if nearby_holes_share_tokens else _HOLES_SHARING_A_SUFFIX
         self.holes_per_window = settings.holes_per_window or default_holes
         self._middle_tokens = min(settings.middle_tokens, layout.limit // 4)
@@ -154,7 +156,7 @@ class HoleStream(Stream):
         window = self._window_around(holes, scale, retrieves)
 
         without_lead = holes[num_with_lead:]
-        one_line = self._builder.layout.format.whole_lead  # as the export of such a base is run
+        one_line = self._exports_one_line
         if one_line:
             without_lead += self._draw_earlier_cursors(tile.document, holes[0], window.start, random)
         laid_out = [self._builder.fim_example(hole, window) for hole in holes[:num_with_lead]]

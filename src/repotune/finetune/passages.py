@@ -10,13 +10,6 @@ from repotune.finetune.packing import Example
 from repotune.finetune.source import StreamSetup
 from repotune.finetune.stream import Stream, without_masks
 
-TRAINING_BOOST = 3.0
-"""Passages are learned with the adapter so many times as strong as it is served.
-
-That is interpolation between the tuned weights and the base's, which keeps the gain and undoes most forgetting. Markers
-and edits are learned at the served strength, since half a lesson would be of no use there.
-"""
-
 _SHARE_OF_PREFIX = 0.55
 _SMALLEST_CHARACTERS = 64
 _LEAST_COUNTED_SHARE = 0.1  # of a passage's tokens; a passage with less is not worth reading

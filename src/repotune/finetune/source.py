@@ -21,6 +21,8 @@ class StreamSetup:
     languages: Languages
     context_weight: float
     seed: int
+    boost: float = 1.0
+    """The adapter's strength while passages are learned. Holes and edits are learned at the strength that is served."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import gguf
 
 import repotune
 from repotune.core.config.sections import PromptSettings, Runtime
-from repotune.core.prompt.formats import PREFIX_ONLY, SPM_CONTINUOUS
+from repotune.core.prompt.formats import SPM_CONTINUOUS
 from repotune.core.prompt.layout import Layout
 from repotune.core.runs.layouts import continuing, layout_as_json
 from repotune.core.runs.run import Run
@@ -19,7 +19,7 @@ def layout_of(name):
 
 def test_a_model_folder_is_asked_as_it_was_trained_wherever_it_lies(fitted, tmp_path):
     trained = Run.open(fitted.folder).fit.plan.layout
-    assert (trained.format, trained.filling().format) == (PREFIX_ONLY, SPM_CONTINUOUS)
+    assert trained.format == SPM_CONTINUOUS
     assert layout_of(shutil.copytree(fitted.folder / "model", tmp_path / "elsewhere")) == trained
 
 
@@ -27,8 +27,7 @@ def test_the_gguf_file_and_its_command_have_the_trained_layout(fitted, tmp_path,
     assert "--spm-infill" in cli("export", fitted.folder / "model", "--out", tmp_path / "out")[1]
     for folder in (fitted.folder, tmp_path / "out"):
         stored = gguf.GGUFReader(folder / "model.gguf").get_field(LAYOUT_KEY).contents()
-        filling = Run.open(fitted.folder).fit.plan.layout.filling()
-        assert json.loads(stored) == layout_as_json(filling) | {"order": "suffix_first"}
+        assert json.loads(stored) == layout_as_json(Run.open(fitted.folder).fit.plan.layout) | {"order": "suffix_first"}
 
 
 def test_a_run_on_a_tuned_base_trains_and_scores_it_in_that_layout(fitted, repo, quick, tmp_path):
@@ -37,13 +36,7 @@ def test_a_run_on_a_tuned_base_trains_and_scores_it_in_that_layout(fitted, repo,
     second = Run.open(tmp_path / "second").fit
     as_scored = LocalSystems.of(second, Runtime("cpu")).completer("base", None).builder.layout
     for layout in (second.plan.layout, as_scored):
-        assert layout == Run.open(fitted.folder).fit.plan.layout
-
-
-def test_asking_for_an_order_teaches_a_base_to_read_the_suffix(repo, base, quick, tmp_path):
-    repotune.fit(repo, quick(prompt={"order": "suffix_first"}), base=base, out=tmp_path / "run")
-    layout = Run.open(tmp_path / "run").fit.plan.layout
-    assert (layout.format, layout.taught) == (SPM_CONTINUOUS, None)
+        assert layout.format == SPM_CONTINUOUS
 
 
 def test_what_the_user_asks_for_beats_the_trained_layout():

@@ -113,7 +113,8 @@ def _setup(
     session: TrainingSession, plan: Plan, retrievable: Sequence[Document], settings: Settings, seed: int
 ) -> StreamSetup:
     builder = PromptBuilder(session.base.tokenizer, replace(plan.layout, limit=session.longest), Codebase(retrievable))
-    return StreamSetup(session.base, builder, Languages(settings.corpus.languages), plan.context_weight, seed)
+    languages = Languages(settings.corpus.languages)
+    return StreamSetup(session.base, builder, languages, plan.context_weight, seed, settings.train.boost)
 
 
 def _with_review(new: Stream, review: Streams) -> Streams:

@@ -207,6 +207,8 @@ class TrainSettings(Section):
     """The rank of the LoRA adapter."""
     alpha: Amount = 32
     """LoRA's alpha. The adapter's update is scaled by `alpha / rank`."""
+    boost: Annotated[float, Field(ge=1, le=100)] = 3.0
+    """Passages are learned with the adapter so many times as strong as it is served. That undoes most forgetting."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     train_head: bool = False
     """If True, the output matrix gets an adapter too, which unties it from the embeddings."""
