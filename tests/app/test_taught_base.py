@@ -43,9 +43,10 @@ def test_a_copy_of_its_model_is_asked_as_the_base_is(taught, tmp_path):
     assert builder.filling().layout.format == SPM_CONTINUOUS
 
 
-def test_a_run_on_it_as_the_base_is_judged_against_it_in_the_same_layout(taught, repo, quick, tmp_path):
-    repotune.fit(repo, quick(prompt={"retrieved_tokens": 0}), base=taught.folder, out=tmp_path)
-    second = Run.open(tmp_path).fit
+def test_a_run_on_it_as_the_base_is_judged_against_it_in_the_same_layout(taught, quick, tmp_path):
+    repo = tiny.write_files(tmp_path / "code", {f"other/plain_{seed}.py": tiny.source(seed) for seed in range(12)})
+    repotune.fit(repo, quick(prompt={"retrieved_tokens": 0}), base=taught.folder, out=tmp_path / "run")
+    second = Run.open(tmp_path / "run").fit
     as_scored = LocalSystems.of(second, Runtime("cpu")).completer("base", None).builder.layout
     assert second.plan.layout == Run.open(taught.folder).fit.plan.layout
     assert (as_scored.format, as_scored.taught) == (PREFIX_ONLY, second.plan.layout.taught)

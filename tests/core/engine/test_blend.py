@@ -1,13 +1,16 @@
+import numpy as np
 import pytest
 import tiny
 
 from repotune.core.config.sections import GREEDY, Sampling
-from repotune.core.corpus.document import Document
+from repotune.core.corpus.document import Document, Hole
 from repotune.core.engine.completer import Completer, Options
 from repotune.core.engine.engine import Engine
+from repotune.core.engine.generation import processors_for
 from repotune.core.engine.lookup import LookupDrafter
+from repotune.core.engine.processors import process
 from repotune.core.model.loading import load_model
-from repotune.core.prompt.builder import PromptBuilder
+from repotune.core.prompt.builder import Prompt, PromptBuilder
 from repotune.core.prompt.context.codebase import Codebase
 from repotune.core.prompt.formats import PREFIX_ONLY
 from repotune.core.prompt.layout import Layout
@@ -44,3 +47,16 @@ def test_drafts_change_nothing_that_is_blended(model, steady_steps, sampling):
     drafted = completer(model, drafter=drafter).complete(*asked)
     assert drafted.usage.accepted and "\n" in plain.text
     assert (drafted.text, drafted.confidence) == (plain.text, pytest.approx(plain.confidence, rel=1e-3))
+
+
+def test_a_line_end_that_nobody_favours_keeps_a_chance(model):
+    blending = completer(model)
+    engine = blending.engine
+    hole = Hole.at_cursor(ABOVE + "    zq_cou", "\n", "new.py")
+    window = blending.window(hole)
+    prompt = Prompt(blending.prompt(hole, window).ids)
+    logits = np.zeros(engine.tokenizer.size, np.float32)
+    logits[engine.endings.line_array] = -5
+    processors = processors_for(prompt, window.counter, engine.tokenizer, engine.endings)
+    blended = process(processors, logits, prompt.ids)
+    assert np.isfinite(blended[engine.endings.line_array]).all()

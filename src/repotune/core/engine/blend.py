@@ -89,7 +89,7 @@ class Blend:
     def _vote(self, logs: np.ndarray, candidates: Candidates) -> np.ndarray:
         corrected = candidates.corrected_logs()
         blended = logs + np.float32(corrected[-1] - candidates.logs[-1])
-        if candidates.line_end is not None:
+        if candidates.line_end in candidates.tokens.tolist():  # if it is no candidate, it is among all other tokens
             blended[self._endings.line_array] = -np.inf
         blended[candidates.tokens] = corrected[:-1]
         return blended
