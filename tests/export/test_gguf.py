@@ -108,6 +108,15 @@ def test_both_end_tokens_stop_here_and_after_export(tmp_path, program):
             assert (reply["tokens"], reply["stop_type"]) == ([end], "eos")
 
 
+def test_llama_server_answers_however_many_chunks_an_editor_sends(tmp_path, program):
+    program("llama-server")
+    folder = tiny.model_folder(tmp_path, tokenizer=tiny.new_tokenizer(tiny.MARKERS))
+    code = tiny.source(0, 40)
+    request = {"input_prefix": code, "input_suffix": code, "input_extra": [{"filename": "a.py", "text": code}] * 4}
+    with llama_server(llama_server_command(export(folder), replace(LAYOUT, limit=512))) as client:
+        assert client.post("/infill", json=request | GREEDY).status_code == 200
+
+
 @pytest.mark.parametrize(("quantization", "error"), [("F16", 1e-3), ("Q8_0", 0.01), ("Q4_0", 0.12), ("Q4_K_M", 0.12)])
 def test_the_weights_read_back_within_their_precision(tmp_path, program, quantization, error):
     if "K" in quantization:
