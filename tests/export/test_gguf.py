@@ -114,7 +114,9 @@ def test_llama_server_answers_however_many_chunks_an_editor_sends(tmp_path, prog
     code = tiny.source(0, 40)
     request = {"input_prefix": code, "input_suffix": code, "input_extra": [{"filename": "a.py", "text": code}] * 4}
     with llama_server(llama_server_command(export(folder), replace(LAYOUT, limit=512))) as client:
-        assert client.post("/infill", json=request | GREEDY).status_code == 200
+        # Left to itself, the random model writes bytes that are no text.
+        reply = client.post("/infill", json=request | GREEDY | {"grammar": 'root ::= "a"'})
+    assert reply.status_code == 200, reply.text
 
 
 @pytest.mark.parametrize(("quantization", "error"), [("F16", 1e-3), ("Q8_0", 0.01), ("Q4_0", 0.12), ("Q4_K_M", 0.12)])
