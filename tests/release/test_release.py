@@ -67,6 +67,16 @@ def decoding_as_released(monkeypatch):
     for name, value in {"SURE": 0.95, "_MODEL_CANDIDATES": 6, "_CANDIDATE_LOG_RANGE": 8}.items():
         monkeypatch.setattr(blend, name, value)
     monkeypatch.setattr("repotune.core.engine.completer._MIN_CHANCE_TO_SEARCH", np.inf)
+    vote = blend.Blend._vote
+
+    def vote_as_released(self, logs, candidates):
+        """A line end that was no candidate had no chance at all."""
+        blended = vote(self, logs, candidates)
+        if candidates.line_end is not None and candidates.line_end not in candidates.tokens:
+            blended[self._endings.line_array] = -np.inf
+        return blended
+
+    monkeypatch.setattr(blend.Blend, "_vote", vote_as_released)
 
 
 @pytest.fixture

@@ -40,10 +40,11 @@ def llama_server_command(file: Path, layout: Layout, stands_in_for: Layout | Non
     # llama-server gives the prefix 3/4 of a batch and the suffix 1/4. Snippets get what is left of the context.
     batch = _round_up(max(layout.prefix_tokens * 4 // 3, (layout.suffix_tokens + 32) * 4))
     batch = min(batch, layout.limit * 3 // 4)
-    answer = min(_MOST_ANSWER_TOKENS, layout.limit // 8)
-    context = min(layout.limit, _round_up(batch + max(_RING_TOKENS, layout.retrieved_tokens) + 2 * answer))
+    chunk_tokens = max(_RING_TOKENS, layout.retrieved_tokens)
+    context = min(layout.limit, _round_up(batch + chunk_tokens + 2 * _MOST_ANSWER_TOKENS))
+    answer = min(_MOST_ANSWER_TOKENS, (context - batch) // 4)
     command = ["llama-server", "-m", str(file), "--port", str(_PORT), "-c", str(context), "-b", str(batch)]
-    # It keeps twice this free of snippets. Without a limit, they fill the context and the request is refused.
+    # It keeps twice this much free of chunks. Without a limit, they fill the context and the request is refused.
     command += ["-n", str(answer)]
     # llama-server cuts a long prefix at its start, so each key shifts it. This lets the shifted tokens stay cached.
     command += ["--cache-reuse", str(_SHORTEST_REUSED_TOKENS)]
