@@ -119,7 +119,7 @@ def _speed_table(findings: dict[str, Any]) -> str:
 def _gains_table(findings: dict[str, Any]) -> str:
     from repotune.evaluate.curve import MEASURED_BASE, MOST_MEASURED_TOKENS
 
-    rows = [[f"training {MEASURED_BASE}", "reads about", "which has added to exact match"]]
+    rows = [[f"training {MEASURED_BASE}", "reads about", "estimated gain in exact match"]]
     for gain in findings["expected_gains"]:
         beyond = ", as far as measured" if gain["tokens"] > MOST_MEASURED_TOKENS else ""
         tokens = f"{round(gain['tokens'], -3):,} tokens"

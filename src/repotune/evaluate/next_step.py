@@ -70,7 +70,7 @@ def _more_training(report: RunReport) -> str | None:
     points = expected_points(_LONGER * training.tokens) - expected_points(training.tokens)
     if training.tokens and not report.reply_loss and points >= _WORTHWHILE_POINTS:
         return (
-            f"Training was still gaining. With {MEASURED_BASE}, {_LONGER} times as long has added about {points:.1f} "
+            f"Training was still gaining. With {MEASURED_BASE}, {_LONGER} times as long may add about {points:.1f} "
             f"points of exact match; to try that, {again}."
         )
     if training.passes < 1:
