@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, groupby, zip_longest
+from itertools import groupby, zip_longest
 from random import Random
 
 from repotune.core.config.sections import Kind
-from repotune.core.corpus.diffs import lines_of
+from repotune.core.corpus.diffs import line_starts
 from repotune.core.corpus.document import Hole, Split
 from repotune.core.corpus.holes import HoleFinder
 from repotune.core.corpus.languages import Languages
@@ -44,7 +44,7 @@ class _FileHoles:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *accumulate(map(len, lines_of(self.file.after.text)))]
+        return line_starts(self.file.after.text)
 
 
 @dataclass(frozen=True)

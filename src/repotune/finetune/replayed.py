@@ -1,9 +1,9 @@
 """Validation examples from the held-out commits, each as it was typed."""
 
 from dataclasses import replace
-from itertools import accumulate, islice
+from itertools import islice
 
-from repotune.core.corpus.diffs import lines_of
+from repotune.core.corpus.diffs import line_starts
 from repotune.core.corpus.document import Corpus, Document, Hole
 from repotune.core.corpus.replay import CommitReplay
 from repotune.core.prompt.builder import PromptBuilder
@@ -24,7 +24,7 @@ def typed_files(corpus: Corpus) -> list[Document]:
     documents = []
     for file in CommitReplay(corpus).files:
         if file.commit.split == "validation" and file.change.new_lines:
-            starts = [0, *accumulate(map(len, lines_of(file.after.text)))]
+            starts = line_starts(file.after.text)
             new_spans = [(starts[number], starts[number + 1]) for number in file.change.new_lines]
             just_written = tuple((number, 0) for number in file.change.new_lines)
             documents.append(replace(file.after.with_only(new_spans), recent_lines=just_written))

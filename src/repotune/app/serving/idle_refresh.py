@@ -4,7 +4,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,8 +51,10 @@ class IdleRefresher:
             self._last_key = time.monotonic()
             self._pause()
 
-    def look(self, runs: Iterable[Path]) -> None:
+    def look(self, runs: Sequence[Path]) -> None:
         """Pause, resume or start a refresh, as the keys and the power now allow. `runs` are those that want one."""
+        if self._process is None and not runs:  # most daemons have no need to ask about the battery
+            return
         due = self._first_due(runs) if self._process is None and self._may_work() else None
         with self._lock:
             if self._process and self._process.poll() is not None:

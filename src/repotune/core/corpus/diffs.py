@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import accumulate
 from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
@@ -26,6 +27,11 @@ class Hunk(NamedTuple):
 def lines_of(text: str) -> list[str]:
     """Return the lines, each ending in a line feed, the last too. Unlike in `str.splitlines`, nothing else ends one."""
     return [line + "\n" for line in text.removesuffix("\n").split("\n")] if text else []
+
+
+def line_starts(text: str) -> list[int]:
+    """Return the offset of each of `lines_of(text)`, followed by the text's length."""
+    return [0, *accumulate(map(len, lines_of(text)))]
 
 
 def outer_hunk(old: Sequence[str], new: Sequence[str]) -> Hunk | None:

@@ -7,9 +7,8 @@ files of its own commit that are done.
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 
-from repotune.core.corpus.diffs import applied, lines_of
+from repotune.core.corpus.diffs import applied, line_starts, lines_of
 from repotune.core.corpus.document import Corpus, Document, FileChange, Hole, LaterCommit, Split, line_end
 from repotune.core.corpus.history import with_sides
 from repotune.core.corpus.new_lines import new_starts
@@ -35,7 +34,7 @@ class TypedFile:
 
     @cached_property
     def _old_line_starts(self) -> list[int]:
-        return [0, *accumulate(map(len, lines_of(self.before)))]
+        return line_starts(self.before)
 
 
 class CommitReplay:

@@ -1,9 +1,8 @@
 """Today's files as the corpus of a run's next generation, and what in them is new."""
 
 from dataclasses import replace
-from itertools import accumulate
 
-from repotune.core.corpus.diffs import earlier_paths, hunks_between, lines_of
+from repotune.core.corpus.diffs import earlier_paths, hunks_between, line_starts, lines_of
 from repotune.core.corpus.document import Corpus, Document, Span
 from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.new_lines import new_starts
@@ -67,7 +66,7 @@ def _on_the_side_of(earlier: Document | None, document: Document) -> Document:
 
 def _new_spans(old: str, new: str) -> list[Span]:
     lines = lines_of(new)
-    starts = [0, *accumulate(map(len, lines))]
+    starts = line_starts(new)
     spans = []
     for first, hunk in new_starts(list(hunks_between(lines_of(old), lines))):
         stop = first + len(hunk.new)
