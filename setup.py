@@ -1,6 +1,7 @@
-"""Compiles the CPU kernel once for each instruction set. Where that fails, the package installs without it."""
+"""Compiles the CPU kernel once for each instruction set, and the editors' plugins. Each may fail without harm."""
 
 import os
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -13,9 +14,12 @@ from typing import Any
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 from setuptools.errors import CompileError
 
-NATIVE = Path(__file__).resolve().parent / "src/repotune/core/model/native"
+ROOT = Path(__file__).resolve().parent
+NATIVE = ROOT / "src/repotune/core/model/native"
+BUNDLING = runpy.run_path(str(ROOT / "editors/bundle.py"))
 BUILDS = tomllib.loads((NATIVE / "builds.toml").read_text("utf-8"))
 PROBE = "probe"
 ZIG = [sys.executable, "-m", "ziglang", "cc"]
@@ -89,7 +93,20 @@ class BuildKernels(build_ext):
             raise CompileError(f"The {build} kernel did not compile: {error}") from error
 
 
-def kernel_options(is_optional: bool) -> dict[str, Any]:
+class BuildWithPlugins(build_py):
+    def run(self) -> None:
+        super().run()
+        packages = ROOT / "src" if self.editable_mode else Path(self.build_lib)
+        BUNDLING["bundle"](packages / "repotune/bundled")
+
+
+def build_tools() -> list[str]:
+    """Return what pip must fetch for the build, since this machine lacks it."""
+    compiler = ["ziglang>=0.15"] if needs_zig() else []
+    return compiler if BUNDLING["has_node"]() else [*compiler, BUNDLING["NODE_FROM_PYPI"]]
+
+
+def build_options(is_optional: bool) -> dict[str, Any]:
     """An old compiler may lack the newest instructions, so only the plainest build is ever required."""
     builds = [name for name, build in BUILDS.items() if build["machine"] == own_machine()]
     extensions = [
@@ -103,11 +120,11 @@ def kernel_options(is_optional: bool) -> dict[str, Any]:
     ]
     return {
         "ext_modules": extensions,
-        "cmdclass": {"build_ext": BuildKernels},
-        "setup_requires": ["ziglang>=0.15"] if needs_zig() else [],
+        "cmdclass": {"build_ext": BuildKernels, "build_py": BuildWithPlugins},
+        "setup_requires": build_tools(),
         "options": {"bdist_wheel": {"py_limited_api": "cp311"}},
     }
 
 
 if __name__ == "__main__":
-    setup(**kernel_options(is_optional=True))
+    setup(**build_options(is_optional=True))

@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 stated = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 project = stated["project"]
 left_out = stated["tool"]["repotune"]["not-for-serving"]
-options = runpy.run_path(str(ROOT / "setup.py"))["kernel_options"](is_optional=False)
+options = runpy.run_path(str(ROOT / "setup.py"))["build_options"](is_optional=False)
 options["options"]["egg_info"] = {"egg_base": "."}
 
 setup(

@@ -26,7 +26,7 @@ def running(service, api_key=None, loading=None, **options):
 
     If `loading` is given, the test sets its result to the service.
     """
-    settings = ServeSettings(port=0, **options)
+    settings = ServeSettings(**{"port": 0} | options)
     keys = [AccessKey("", api_key)] if isinstance(api_key, str) else api_key or []
     if isinstance(keys, dict):
         keys = [AccessKey(user, secret) for user, secret in keys.items()]
@@ -68,7 +68,7 @@ def listening(server):
     with socket.create_server(("127.0.0.1", 0)) as listener:
 
         def serve():
-            with listener.accept()[0] as connection:
+            with listener.accept()[0] as connection, suppress(ConnectionError):
                 server.start_io(connection.makefile("rb"), connection.makefile("wb"))
                 with suppress(OSError):  # the editor may have gone
                     connection.shutdown(socket.SHUT_RDWR)
@@ -93,8 +93,8 @@ def logged():
             logger.removeHandler(handler)
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.005)

@@ -127,7 +127,8 @@ def test_a_wheel_built_from_a_git_url_fits_outside_the_checkout(repo, base, tmp_
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
     where = subprocess.check_output([sys.executable, "-c", "import repotune; print(repotune.__file__)"], **outside)
     assert where.decode().startswith(str(tmp_path))
-    assert (tmp_path / "site/repotune/serve/playground.js").is_file()
+    for name in ("playground.js", "vscode/extension.js", "neovim/doc/tags"):
+        assert (tmp_path / "site/repotune/bundled" / name).is_file()
     assert bool(list(tmp_path.glob("site/repotune/core/model/native/_kernel_*"))) == bool(usable_builds())
     done = tiny.run_command("fit", repo, "--base", base, "--steps", "2", "--holes", "1", **outside)
     assert done.returncode == 0, done.stderr

@@ -1,19 +1,25 @@
 """Real editors are set up with what `repotune setup` prints, and run against a server whose model is scripted."""
 
 import os
-from contextlib import ExitStack
+import shutil
+import sys
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+import pynvim
 import pytest
 from importing import service_over
 from scripted import believing
-from serving import running, service_for
+from serving import editor_server, listening, running, service_for
+
+from repotune.serve.daemon import client
 
 KEY = "made-up-key"
+OF_OTHER_TESTS = shutil.ignore_patterns("daemon-*", "usage.sqlite*", "runs")
 
 
 @pytest.fixture
-def configure(cli):
+def configure(cli, home):
     """Yield a function that starts a server which believes in `line`, and returns the editor's configuration."""
     with ExitStack() as held:
 
@@ -28,6 +34,38 @@ def configure(cli):
 
 
 @pytest.fixture
+def language_server(home):
+    """Yield a function that awaits one editor for a service, and returns the command that stands in for repotune."""
+    with ExitStack() as held:
+
+        def start(service):
+            held.enter_context(closing(service))
+            port = held.enter_context(listening(editor_server(service)))
+            return [sys.executable, "-I", "-S", str(Path(__file__).with_name("bridge.py")), str(port)]
+
+        yield start
+
+
+@pytest.fixture
+def neovim(program, home):
+    """Yield a function that starts Neovim on a file. Without a configuration, it reads only the home folder."""
+    with ExitStack() as held:
+
+        def start(configuration, file, name="init.lua", plugin=None):
+            (home / name).write_text(configuration or "")
+            loading = ["--cmd", f"set runtimepath+={plugin}"] if plugin else []
+            command = [program("nvim"), "--embed", "--headless", "-n", "-i", "NONE", "-u", str(home / name), *loading]
+            editor = pynvim.attach("child", argv=command)
+            held.callback(editor.close)
+            held.enter_context(suppress(EOFError, OSError))
+            held.callback(editor.command, "qall!")
+            editor.command(f"edit {editor.funcs.fnameescape(str(file))}")
+            return editor
+
+        yield start
+
+
+@pytest.fixture
 def home(tmp_path, monkeypatch):
     """Return an empty home folder, so that no editor reads or writes the user's."""
     folder = tmp_path / "home"
@@ -35,7 +73,11 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME"):
         monkeypatch.delenv(name, raising=False)
-    return folder
+    monkeypatch.setenv(
+        "XDG_STATE_HOME", str(shutil.copytree(os.environ["XDG_STATE_HOME"], folder / "state", ignore=OF_OTHER_TESTS))
+    )
+    yield folder
+    client.stop()
 
 
 @pytest.fixture

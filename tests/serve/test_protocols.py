@@ -124,22 +124,6 @@ def test_ollama(server):
         client.generate("any", "x", options={"top_p": 7})
 
 
-def test_the_playground_shows_ghost_text_and_tab_accepts_it(server, page):
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(str(server.base_url))
-    start = "# <b>not markup</b>\n" + ABOVE + LINE[:-1]
-    page.fill("#editor", start + SUFFIX)
-    page.locator("#editor").evaluate("(editor, at) => editor.setSelectionRange(at, at)", len(start))
-    page.keyboard.type("o")
-    page.wait_for_selector(f"#ghost:text-is('{EXPECTED}')")
-    assert " ms" in page.inner_text("#status")
-    page.keyboard.press("Tab")
-    assert page.input_value("#editor") == start + "o" + EXPECTED + SUFFIX
-    assert (page.inner_text("#model"), page.locator("b").count()) == ("run", 0)
-    assert all(url.startswith(str(server.base_url)) for url in requests)
-
-
 def test_llama_vscode_is_left_with_the_closing_bracket_that_it_would_trim():
     body = {"input_prefix": "", "prompt": "print(", "input_suffix": ")\n"}
     with running(service_for(believing("print(len(x))"))) as client:

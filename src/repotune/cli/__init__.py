@@ -104,7 +104,7 @@ def main() -> None:
 def _flush_output() -> None:
     """Flush standard output now, while a failure can still be explained."""
     try:
-        if sys.stdout:
+        if sys.stdout and not sys.stdout.closed:  # a language server closes it at its end
             sys.stdout.flush()
     except OSError:
         # What cannot be written is dropped, or Python would try again at exit.

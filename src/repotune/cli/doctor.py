@@ -23,12 +23,19 @@ def doctor(
     choose_base: Annotated[
         bool, typer.Option("--choose-base", help="Time this machine again, and choose the default base anew.")
     ] = False,
+    editor: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Find out why an editor gets nothing in this file or folder.")
+    ] = None,
     as_json: options.Json = False,
     device: options.Device = None,
     dtype: options.Dtype = None,
     config: options.Config = None,
 ) -> None:
     """Show the device, optional tools, and which bases would be usable on it."""
+    if editor:
+        _diagnose_editor(editor, as_json)
+        return
+
     from repotune.core.config.reading import read_settings
     from repotune.core.config.settings import Settings
     from repotune.core.corpus.scan import scan
@@ -61,6 +68,15 @@ def doctor(
         raise typer.Exit(1)
 
 
+def _diagnose_editor(path: Path, as_json: bool) -> None:
+    from repotune.app.editors.diagnosis import diagnose
+
+    links = [vars(link) for link in diagnose(path)]
+    print(json.dumps({"checks": links}, indent=1) if as_json else _checks_table(links))
+    if not all(link["passed"] for link in links):
+        raise typer.Exit(1)
+
+
 def _examine_light_install(device: str, choose_base: bool, as_json: bool) -> None:
     from repotune.app.serving.machine import examine_for_serving
     from repotune.core.extras import how_to_add_training
@@ -82,6 +98,7 @@ def _facts_table(findings: dict[str, Any]) -> str:
     rows.append(("int8 kernel", _kernel_text(findings)))
     rows += [(name, path or "not installed (optional)") for name, path in findings.get("extras", {}).items()]
     rows += [("default base", findings["default_base"]), ("", findings["why_default_base"])]
+    rows.append(("editors", "if one gets no suggestions, run `repotune doctor --editor FILE`"))
     return table(rows, text_columns=2)
 
 

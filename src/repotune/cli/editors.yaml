@@ -1,47 +1,7 @@
 # What `repotune setup` prints. $names are filled with quoted strings, and a line with $key is left out if there is none.
-neovim:
+neovim:  # app/editors/neovim.py has its text, which loads our plugin
   protocol: lsp
-  where: init.lua, from Neovim 0.12. Tab accepts, and :RepotuneWhy says why nothing was offered
-  text: |
-    vim.lsp.config("repotune", {
-      cmd = { $command },
-      cmd_env = { REPOTUNE_API_KEY = $key },
-      -- A file outside any repository goes to the working folder's server, so that no second model loads.
-      root_dir = function(buffer, use)
-        use(vim.fs.root(buffer, ".git") or vim.fs.root(vim.fn.getcwd(), ".git") or vim.fn.getcwd())
-      end,
-    })
-    vim.lsp.enable("repotune")
-    vim.lsp.inline_completion.enable()
-
-    -- Neovim keeps a suggestion while you type on, so what you have typed is taken off it first.
-    local function accept(item)
-      local row, column = unpack(vim.api.nvim_win_get_cursor(0))
-      local first_row, first_column = item.range:to_extmark()
-      local typed = vim.api.nvim_get_current_line():sub(first_column + 1, column)
-      if first_row == row - 1 and first_column <= column and vim.startswith(item.insert_text, typed) then
-        local lines = vim.split(item.insert_text:sub(#typed + 1), "\r?\n")
-        vim.api.nvim_buf_set_text(0, row - 1, column, row - 1, column, lines)
-        vim.api.nvim_win_set_cursor(0, { row + #lines - 1, (#lines == 1 and column or 0) + #lines[#lines] })
-        if item.command then -- it adds the imports
-          vim.lsp.get_client_by_id(item.client_id):exec_cmd(item.command, { bufnr = 0 })
-        end
-      end
-    end
-    vim.keymap.set("i", "<Tab>", function()
-      return vim.lsp.inline_completion.get({ on_accept = accept }) and "" or "<Tab>"
-    end, { expr = true })
-
-    local function clients() return ipairs(vim.lsp.get_clients({ name = "repotune", bufnr = 0 })) end
-    vim.api.nvim_create_user_command("RepotuneWhy", function()
-      for _, client in clients() do client:exec_cmd({ title = "Why", command = "repotune.why" }) end
-    end, {})
-    -- This has the prompt read before you start to type.
-    vim.api.nvim_create_autocmd({ "LspAttach", "BufEnter", "CursorHold", "InsertEnter" }, { callback = function()
-      for _, client in clients() do
-        client:notify("repotune/cursorMoved", vim.lsp.util.make_position_params(0, client.offset_encoding))
-      end
-    end })
+  where: init.lua, from Neovim 0.12, or run this again with --install
 helix:
   protocol: lsp
   where: languages.toml, with one [[language]] for each that you write. Suggestions are in the completion menu
@@ -95,7 +55,7 @@ minuet:
     })
 vscode:
   protocol: http
-  where: settings.json, with the extension ggml-org.llama-vscode
+  where: settings.json, with the extension ggml-org.llama-vscode. With --install you get our own extension instead
   text: |
     {
       "llama-vscode.endpoint": $url,

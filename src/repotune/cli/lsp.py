@@ -21,6 +21,7 @@ def lsp(
     base: options.Base = None,
     server: options.Server = None,
     api_key: options.ServersKey = None,
+    api_key_file: Annotated[Path | None, typer.Option(help="A file that holds that key.")] = None,
     threshold: options.Threshold = None,
     draft: options.Draft = None,
     device: options.Device = None,
@@ -37,7 +38,7 @@ def lsp(
         model_options = (model, repo or None, base, threshold, draft, device, dtype, config, refresh_when_idle or None)
         if any(value is not None for value in model_options):
             raise ConfigError("With --server, that server's own model and settings count. Give only --api-key too.")
-        _relay_to_server(server, api_key)
+        _relay_to_server(server, api_key_file.read_text("utf-8-sig") if api_key_file else api_key)
         return
 
     from repotune.core.extras import has_torch, how_to_add_training
@@ -85,4 +86,7 @@ def _relay_to_server(address: str, api_key: str | None) -> None:
     from repotune.serve.remote_suggester import RemoteSuggester
 
     suggester = RemoteSuggester(address, api_key)
-    EditorServer(lambda folders: suggester).start_io()
+    try:
+        EditorServer(lambda folders: suggester).start_io()
+    finally:
+        suggester.usage.write()

@@ -1,4 +1,4 @@
-"""`repotune setup` fills in an editor's configuration from the templates in `editors.yaml`."""
+"""`repotune setup` installs a plugin, or fills in an editor's configuration from `editors.yaml`."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from repotune.cli import options
-from repotune.core.shell import command_line
+from repotune.core.shell import REPOTUNE, command_line
 from repotune.errors import ConfigError
 
 _EDITORS = "neovim, helix, emacs, vim, minuet, vscode, jetbrains, tabby, zed, continue or continue-jetbrains"
@@ -24,29 +24,72 @@ def setup(
     server: options.Server = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Of a server on this machine: 8012.")] = None,
     api_key: options.ServersKey = None,
+    base: Annotated[str | None, typer.Option(help="Serve this model where a project has no run.")] = None,
+    install: Annotated[bool, typer.Option("--install", help="Install in vscode, neovim or jetbrains.")] = False,
+    uninstall: Annotated[bool, typer.Option("--uninstall", help="Undo --install.")] = False,
+    program: Annotated[str | None, typer.Option(help="The editor's command, such as codium.")] = None,
 ) -> None:
-    """Print an editor's configuration. No file is written."""
-    import yaml
-
+    """Install our plugin in an editor, or else print an editor's configuration and write no file."""
+    from repotune.app.editors.installing import uninstall_plugin
     from repotune.core.config.sections import ServeSettings
     from repotune.serve.remote_suggester import server_address
 
-    entries = yaml.safe_load(files(__package__).joinpath("editors.yaml").read_bytes())
-    entry = entries.get(editor.strip().lower())
-    if entry is None:
-        raise ConfigError(f"There is no setup for {editor!r}. Choose {_EDITORS}.")
+    editor = editor.strip().lower()
+    recipe = _recipe_of(editor)
+    if install and uninstall:
+        raise ConfigError("Give either --install or --uninstall.")
+    if uninstall:
+        print(uninstall_plugin(editor, program))
+        return
     if server and port:
         raise ConfigError("--server has its port in it. Leave --port out.")
+    if base and (run or server):
+        raise ConfigError("A run or a server has its own model. Leave --base out.")
     url = server_address(server or f"127.0.0.1:{port or ServeSettings().port}")
-    run_arguments = _run_arguments(run)
-    needs_server = bool(entry["protocol"] == "http" or server or port)
-    lsp_arguments = ["--server", url] if needs_server else run_arguments
-    lsp_command = [sys.executable, "-P", "-m", "repotune", "lsp", *lsp_arguments]
-    print(_filled(entry["text"], lsp_command, url, api_key if needs_server else None), end="")
-    print(f"\nPut this in {entry['where']}.", file=sys.stderr)
+    if base and Path(base).expanduser().exists():
+        base = str(Path(base).expanduser().resolve())
+    model_arguments = ["--base", base] if base else _run_arguments(run)
+    needs_server = bool(server or port or (recipe["protocol"] == "http" and not install))
+    lsp_arguments = ["--server", url] if needs_server else model_arguments
+    key = api_key if needs_server else None
+    if install:
+        _install(editor, program, lsp_arguments, key, base, needs_base=not (needs_server or run))
+    else:
+        print(_configuration(editor, recipe, lsp_arguments, url, key), end="")
+        print(f"\nPut this in {recipe['where']}.", file=sys.stderr)
     if needs_server and not server:
         key_note = ", with the same key" if api_key else ""
-        print(f"Start the server first{key_note}: {_serve_command(run_arguments, port)}", file=sys.stderr)
+        print(f"Start the server first{key_note}: {_serve_command(model_arguments, port)}", file=sys.stderr)
+
+
+def _recipe_of(editor: str) -> dict[str, str]:
+    import yaml
+
+    recipes: dict[str, dict[str, str]] = yaml.safe_load(files(__package__).joinpath("editors.yaml").read_bytes())
+    if editor not in recipes:
+        raise ConfigError(f"There is no setup for {editor!r}. Choose {_EDITORS}.")
+    return recipes[editor]
+
+
+def _install(
+    editor: str, program: str | None, lsp_arguments: list[str], key: str | None, base: str | None, needs_base: bool
+) -> None:
+    from repotune.app.editors.installing import install_plugin, plan_install, prepare_base
+    from repotune.app.editors.installs import PluginInstall
+
+    planned = plan_install(editor, program, PluginInstall(command=list(REPOTUNE), arguments=lsp_arguments), key)
+    if needs_base:
+        prepare_base(base)
+    print(install_plugin(editor, planned, key))
+
+
+def _configuration(editor: str, recipe: dict[str, str], lsp_arguments: list[str], url: str, key: str | None) -> str:
+    from repotune.app.editors.installs import PluginInstall
+    from repotune.app.editors.neovim import loader
+
+    if editor == "neovim":
+        return loader(PluginInstall(command=list(REPOTUNE), arguments=lsp_arguments), key)
+    return _filled(recipe["text"], [*REPOTUNE, "lsp", *lsp_arguments], url, key)
 
 
 def _run_arguments(folder: Path | None) -> list[str]:
@@ -64,8 +107,8 @@ def _run_arguments(folder: Path | None) -> list[str]:
     return arguments
 
 
-def _serve_command(run_arguments: list[str], port: int | None) -> str:
-    arguments = run_arguments or ["--repo", "."]
+def _serve_command(model_arguments: list[str], port: int | None) -> str:
+    arguments = model_arguments if "--repo" in model_arguments else [*model_arguments, "--repo", "."]
     port_arguments = ["--port", str(port)] if port else []
     return command_line("repotune", "serve", *arguments, *port_arguments)
 

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Protocol
 
 log = logging.getLogger("repotune")
@@ -17,6 +18,26 @@ _BAR_COLUMNS = 24
 class Advance(Protocol):
     def __call__(self, done: int, status: str, /, total: int | None = ...) -> object:
         """Report the amount done so far, a short status, and the total if that has changed."""
+
+
+@dataclass(eq=False)
+class Wait:
+    """Work that has a progress bar, as an editor's status item shows it."""
+
+    title: str
+    done: int = 0
+    total: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.title} {min(1, self.done / self.total):.0%}" if self.total else self.title
+
+
+_waits: list[Wait] = []
+
+
+def latest_wait() -> Wait | None:
+    """Return the newest work of this process that is still under way."""
+    return next(iter(_waits[-1:]), None)
 
 
 class _Notes(logging.Handler):
@@ -33,6 +54,23 @@ def show_notes(level: int = logging.INFO) -> None:
 @contextmanager
 def bar(title: str, total: int | None, done: int = 0) -> Iterator[Advance]:
     """Show a live bar on a terminal, and a line now and then in a log file."""
+    wait = Wait(title, done, total)
+    _waits.append(wait)
+    try:
+        with _drawn(title, total, done) as draw:
+
+            def advance(done: int, status: str, total: int | None = None) -> None:
+                wait.done = done
+                wait.total = wait.total if total is None else total
+                draw(done, status, total=wait.total)
+
+            yield advance
+    finally:
+        _waits.remove(wait)
+
+
+@contextmanager
+def _drawn(title: str, total: int | None, done: int) -> Iterator[Advance]:
     if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
         yield _logged(title, total, done)
         return

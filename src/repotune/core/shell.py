@@ -4,6 +4,9 @@ import re
 import shlex
 import sys
 
+REPOTUNE = (sys.executable, "-P", "-m", "repotune")
+"""The command that runs this install, whatever the PATH and the working folder hold."""
+
 _PLAIN_ON_WINDOWS = re.compile(r"[\w+:./\\-]+")
 _BACKSLASHES_BEFORE_QUOTE = re.compile(r'(\\*)("|\Z)')
 

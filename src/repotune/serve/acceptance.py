@@ -4,24 +4,17 @@ A suggestion counts at most once, only for the client that it was sent to, and o
 """
 
 import threading
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
-from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.text import normalize
-from repotune.core.engine.completer import Completion
-from repotune.core.progress import log
-from repotune.core.runs.usage import STEPS, UsageCount, UsageLog
-from repotune.errors import StorageError
+from repotune.serve.counting import Tally
 from repotune.serve.formatted import Cursor
-from repotune.serve.metrics import Metrics
 from repotune.serve.place import CursorPlace
 
 _MAX_CLIENTS = 1000
 _MAX_COMPLETION_IDS = 4000
-_SECONDS_BETWEEN_WRITES = 10
 _QUICKEST_ACCEPTANCE = 0.25  # seconds; no one reads a suggestion sooner
 
 
@@ -31,8 +24,7 @@ class _ShownSuggestion:
 
     place: CursorPlace
     text: str
-    row: UsageCount
-    """The day, language, generation and confidence that the suggestion is counted under."""
+    tally: Tally
     sent_at: float
     is_accepted: bool = False
 
@@ -41,15 +33,11 @@ class _ShownSuggestion:
 
 
 class AcceptanceCounter:
-    def __init__(self, usage: UsageLog, metrics: Metrics) -> None:
-        self._usage = usage
-        self._metrics = metrics
-        self._languages = Languages()
+    def __init__(self) -> None:
         self._latest: dict[str, _ShownSuggestion] = {}  # by client
         self._by_id: dict[tuple[str, str], _ShownSuggestion] = {}  # by client and completion id
-        self._unwritten: list[UsageCount] = []
-        self._lock = threading.RLock()
-        self._has_warned = False
+        self._reported: dict[tuple[str, str], Tally] = {}  # likewise
+        self._lock = threading.Lock()
 
     def asked(self, client: str, cursor: Cursor) -> bool:
         """Count the client's last suggestion as accepted if all that was left of it has been inserted at its place.
@@ -76,19 +64,17 @@ class AcceptanceCounter:
                 del self._latest[client]
             return True
 
-    def answered(self, client: str, cursor: Cursor, completion: Completion, generation: int) -> None:
+    def answered(self, client: str, cursor: Cursor, text: str, tally: Tally) -> None:
         """Count a completion as shown, unless it is empty or is the rest of the suggestion that the client shows."""
-        text = normalize(completion.text)
+        text = normalize(text)
         if not text:
             return
         with self._lock:
             suggestion = self._latest.get(client)
             if suggestion is None or not suggestion.is_still_shown(cursor, text):
-                row = self._row_for(cursor, completion, generation)
-                suggestion = _ShownSuggestion(CursorPlace.of(cursor), text, row, monotonic())
+                suggestion = _ShownSuggestion(CursorPlace.of(cursor), text, tally, monotonic())
                 self._latest[client] = suggestion
-                self._metrics.shown.inc()
-                self._count(replace(row, shown=1))
+                tally.shown()
             if cursor.completion_id:
                 self._by_id[client, cursor.completion_id] = suggestion
             _drop_oldest(self._latest, _MAX_CLIENTS)
@@ -108,43 +94,22 @@ class AcceptanceCounter:
             # The next request will hold the accepted text, which must not count for the latest suggestion as well.
             self._latest.pop(client, None)
 
-    def read(self) -> list[UsageCount]:
-        self.write()
-        return self._usage.read()
-
-    def write(self) -> None:
+    def expect_reports(self, client: str, completion_id: str, tally: Tally) -> None:
+        """Keep a suggestion uncounted until its client says what became of it."""
         with self._lock:
-            counts = self._unwritten
-            self._unwritten = []
-        if not counts:
-            return
-        try:
-            self._usage.add(counts)
-        except StorageError as error:
-            if not self._has_warned:
-                log.warning("Suggestions are not being counted. %s", error)
-            self._has_warned = True
+            self._reported[client, completion_id] = tally
+            _drop_oldest(self._reported, _MAX_COMPLETION_IDS)
 
-    def _row_for(self, cursor: Cursor, completion: Completion, generation: int) -> UsageCount:
-        language = self._languages.of(cursor.path) if cursor.path else "unknown"
-        confidence_step = int(completion.confidence * STEPS)
-        return UsageCount(date.today().isoformat(), language, generation, confidence_step)
+    def reported(self, client: str, completion_id: str) -> Tally | None:
+        with self._lock:
+            return self._reported.get((client, completion_id))
 
     def _accept(self, suggestion: _ShownSuggestion) -> None:
         suggestion.is_accepted = True
-        characters_saved = len(suggestion.text) - 1  # accepting takes a key too
-        if characters_saved > 0:  # a last character may as well have been typed
-            self._metrics.accepted.inc()
-            self._count(replace(suggestion.row, accepted=1, characters=characters_saved))
-
-    def _count(self, count: UsageCount) -> None:
-        if not self._unwritten:
-            timer = threading.Timer(_SECONDS_BETWEEN_WRITES, self.write)
-            timer.daemon = True
-            timer.start()
-        self._unwritten.append(count)
+        if len(suggestion.text) > 1:  # a last character may as well have been typed
+            suggestion.tally.accepted(len(suggestion.text))
 
 
-def _drop_oldest(entries: dict[Any, _ShownSuggestion], max_entries: int) -> None:
+def _drop_oldest(entries: dict[Any, Any], max_entries: int) -> None:
     while len(entries) > max_entries:
         del entries[next(iter(entries))]

@@ -25,6 +25,8 @@ class Cursor:
     """The names that the user's language server offers at the cursor."""
     is_manual: bool = False
     """True if the user has asked for a suggestion, and the editor has not just done so by itself."""
+    is_reported: bool = False
+    """True if the editor will say what became of the suggestion, so that nothing is inferred from its next request."""
 
 
 def take_apart(prompt: str) -> Cursor | None:

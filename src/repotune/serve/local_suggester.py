@@ -4,19 +4,20 @@ import asyncio
 from concurrent.futures import Future
 from contextlib import suppress
 
-from repotune.core.engine.completer import Completion
+from repotune.core.engine.completer import Completion, Publish
 from repotune.core.imports.missing import Insertion
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
 from repotune.serve.importing import imports_for
 from repotune.serve.service import JobSpec, Limits, Service
-from repotune.serve.suggester import Progress, Suggestion
+from repotune.serve.suggester import Condition, ModelChoice, Progress, Suggestion
 from repotune.serve.worker import AsyncJob, Caller
 
 
 class LocalSuggester:
-    def __init__(self, loading: Future[Service], editor: str = "editor") -> None:
+    def __init__(self, loading: Future[Service], editor: str = "editor", choice: ModelChoice | None = None) -> None:
         """Editors that share a worker need names of their own, or one's requests would replace another's."""
+        self.choice = choice
         self._loading = loading
         self._editor = editor
         self._background: set[AsyncJob] = set()
@@ -28,13 +29,27 @@ class LocalSuggester:
             return None
         return self._loading.result()
 
+    def condition(self) -> Condition:
+        if service := self.service:
+            return Condition("indexing" if service.is_indexing else "ready", service.model.name)
+        if not self._loading.done():
+            return Condition("loading")
+        error = self._loading.exception()  # the message of any other error may quote code
+        cause = str(error) if isinstance(error, RepotuneError) else f"The model failed with {type(error).__name__}."
+        return Condition("failed", failure=cause)
+
     async def ready(self) -> str:
         return (await self.loaded()).model.name
 
     async def suggest(self, cursor: Cursor, progress: Progress | None = None) -> Suggestion:
         service = await self.loaded()
-        completion = await self.run(service.for_client(self._editor).fill(cursor, Limits()), progress=progress)
-        return Suggestion(completion.text, service.why_silent(completion), completion.alternatives)
+
+        def as_suggestion(completion: Completion) -> Suggestion:
+            tally = service.tally_for(cursor, completion) if cursor.is_reported else None
+            return Suggestion(completion.text, service.why_silent(completion), completion.alternatives, tally)
+
+        spec = service.for_client(self._editor).fill(cursor, Limits())
+        return as_suggestion(await self.run(spec, progress=progress and (lambda done: progress(as_suggestion(done)))))
 
     async def imports(self, cursor: Cursor, suggestion: str) -> list[Insertion]:
         return await imports_for((await self.loaded()).model, cursor, suggestion)
@@ -50,7 +65,7 @@ class LocalSuggester:
 
         self._loading.add_done_callback(read)
 
-    async def run(self, spec: JobSpec, background: bool = False, progress: Progress | None = None) -> Completion:
+    async def run(self, spec: JobSpec, background: bool = False, progress: Publish | None = None) -> Completion:
         """Return a job's answer. A job in the `background` is cancelled by any other, as suggestions come first."""
         worker = (await self.loaded()).worker
         if not background:
@@ -63,7 +78,7 @@ class LocalSuggester:
         try:
             async for completion, is_last in job.updates():
                 if progress and not is_last:
-                    progress(completion.text)
+                    progress(completion)
             return completion
         finally:
             self._background.discard(job)

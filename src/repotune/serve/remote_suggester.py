@@ -12,9 +12,11 @@ from repotune.core.corpus.gate import ContextGate
 from repotune.core.imports.missing import Insertion, has_unbound_names
 from repotune.core.prompt.context.buffers import admitted
 from repotune.core.prompt.context.snippets import Snippet
+from repotune.core.runs.usage import REMOTE, UsageLog
 from repotune.errors import ConfigError
+from repotune.serve.counting import UsageWriter
 from repotune.serve.formatted import Cursor
-from repotune.serve.suggester import Progress, Suggestion
+from repotune.serve.suggester import Condition, ModelChoice, Progress, Suggestion
 
 # Together these stay within the server's limit on a body, at four bytes a character.
 _SIDE_CHARACTERS = 100_000
@@ -36,6 +38,9 @@ def server_address(text: str, flag: str = "--server") -> str:
 
 class RemoteSuggester:
     def __init__(self, address: str, api_key: str | None) -> None:
+        self.choice: ModelChoice | None = None
+        self.usage = UsageWriter(UsageLog.without_a_run())  # what an editor reports stays on this machine
+        self._condition = Condition("loading")
         # The server has a gate too, but only this machine knows its own ignore files, and what they name stays here.
         self._gate = ContextGate()
         self._address = server_address(address)
@@ -45,6 +50,9 @@ class RemoteSuggester:
         # Code goes to the named server, and never through a proxy that the environment has set for the web.
         self._client = httpx.AsyncClient(base_url=self._address, headers=headers, timeout=_TIMEOUT, trust_env=False)
 
+    def condition(self) -> Condition:
+        return self._condition
+
     async def ready(self) -> str:
         await self._ask("GET", "/v1/models")
         return self._address
@@ -52,13 +60,15 @@ class RemoteSuggester:
     async def suggest(self, cursor: Cursor, progress: Progress | None = None) -> Suggestion:
         asked = {"names": cursor.names, "manual": cursor.is_manual}
         reply = await self._ask("POST", "/infill", await self._body(cursor) | asked)
-        return Suggestion(reply.get("content", ""), reply.get("why_silent", ""), tuple(reply.get("alternatives", ())))
+        tally = self.usage.tally_for(cursor.path, reply.get("confidence", 0), REMOTE) if cursor.is_reported else None
+        alternatives = tuple(reply.get("alternatives", ()))
+        return Suggestion(reply.get("content", ""), reply.get("why_silent", ""), alternatives, tally)
 
     async def imports(self, cursor: Cursor, suggestion: str) -> list[Insertion]:
         if not await asyncio.to_thread(has_unbound_names, cursor.path, cursor.prefix, suggestion, cursor.suffix):
             return []  # the usual case costs no request
         whole_file = {"input_prefix": cursor.prefix, "input_suffix": cursor.suffix, "content": suggestion}
-        reply = await self._ask("POST", "/imports", await self._body(cursor) | whole_file)
+        reply = await self._exchange("POST", "/imports", await self._body(cursor) | whole_file)
         return [Insertion(edit["line"], edit["column"], edit["text"]) for edit in reply.get("insertions", ())]
 
     async def warm(self, cursor: Cursor) -> None:
@@ -78,6 +88,16 @@ class RemoteSuggester:
         }
 
     async def _ask(self, method: str, route: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+        """Return the server's reply, and note whether there was one."""
+        try:
+            reply = await self._exchange(method, route, body)
+        except ConfigError as error:
+            self._condition = Condition("failed", failure=str(error))
+            raise
+        self._condition = Condition("ready", self._client.base_url.netloc.decode())
+        return reply
+
+    async def _exchange(self, method: str, route: str, body: dict[str, Any] | None) -> dict[str, Any]:
         try:
             response = await self._client.request(method, route, json=body)
             reply: dict[str, Any] = response.json()

@@ -22,6 +22,7 @@ from repotune.core.prompt.chat import ChatFormat, Message, text_prompt
 from repotune.core.runs.open_model import OpenModel
 from repotune.errors import ModelError
 from repotune.serve.acceptance import AcceptanceCounter
+from repotune.serve.counting import Tally, UsageWriter
 from repotune.serve.formatted import Cursor, take_apart
 from repotune.serve.metrics import Metrics
 from repotune.serve.watcher import Watcher
@@ -101,7 +102,8 @@ class Service:
         self.worker = worker or Worker(settings.queue, max(MAX_RUNNING, model.completer.engine.batch_size))
         self.switch_to(model)
         self.metrics = Metrics()
-        self.acceptance = AcceptanceCounter(model.usage, self.metrics)
+        self.usage = UsageWriter(model.usage, self.metrics)
+        self.acceptance = AcceptanceCounter()
         self.projects: dict[str, Service] = {}
         """The services of further repositories, by the name that their routes start with."""
         self.closed = threading.Event()
@@ -124,6 +126,10 @@ class Service:
         return bool(self._prompt_handlers) and self.engine.model.decoder.precision != "upstream"
 
     @property
+    def is_indexing(self) -> bool:
+        return self.watcher is not None and not self.watcher.ready.is_set()
+
+    @property
     def threshold(self) -> float:
         return self._threshold_of(self.model)
 
@@ -144,7 +150,7 @@ class Service:
         self.closed.set()
         if self._owns_worker:
             self.worker.close()
-        self.acceptance.write()
+        self.usage.write()
         if self.watcher:
             self.watcher.stop()
         for project in self.projects.values():
@@ -165,13 +171,13 @@ class Service:
             path = model.corpus_path(normalize(cursor.path))
             files = model.context_files(cursor.files)
             is_counted = False
-            if self._settings.count_usage and not is_warm_up:
+            if self._settings.count_usage and not is_warm_up and not cursor.is_reported:
                 is_counted = self.acceptance.asked(self.client, cursor)
             completion = yield from completer.complete_steps(
                 cursor.prefix, cursor.suffix, path, options, files, publish, limits.seconds, cursor.names
             )
-            if is_counted:
-                self.acceptance.answered(self.client, cursor, completion, model.provenance.generation or 0)
+            if is_counted and (tally := self.tally_for(cursor, completion)):
+                self.acceptance.answered(self.client, cursor, completion.text, tally)
             if self._settings.read_ahead and completer.engine.can_read_ahead:
                 self.worker.submit_spare(
                     completer.read_ahead_steps(cursor.prefix, cursor.suffix, path, files, cursor.names)
@@ -179,6 +185,12 @@ class Service:
             return completion
 
         return JobSpec(work, cursor, is_warm_up)
+
+    def tally_for(self, cursor: Cursor, completion: Completion) -> Tally | None:
+        """Return what counts a suggestion's fate, unless counting is turned off."""
+        if not self._settings.count_usage:
+            return None
+        return self.usage.tally_for(cursor.path, completion.confidence, self.model.provenance.generation or 0)
 
     def warm(self, cursor: Cursor) -> None:
         """Read a cursor's prompt in spare time, before anything is typed there."""
@@ -230,7 +242,7 @@ class Service:
         if completion.confidence < self.threshold:
             return (
                 f"The model gave its best guess a chance of {completion.confidence:.0%}, and the threshold is "
-                f"{self.threshold:.0%}. A lower --threshold shows more."
+                f"{self.threshold:.0%}. Ask by hand to see it, or lower --threshold."
             )
         return "The model sees nothing here that is worth a Tab."
 

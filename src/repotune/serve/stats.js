@@ -18,17 +18,18 @@ function addRow(table, tag, texts) {
 
 function tableOf(name, rows) {
   const table = document.createElement("table");
-  addRow(table, "th", [name, "shown", "accepted", "share", "characters saved"]);
+  addRow(table, "th", [name, "shown", "accepted", "share", "partly accepted", "still there", "characters saved"]);
   for (const row of rows) {
     const label = GENERATION_NAMES.get(row[name]) ?? row[name];
     const percent = Math.round((100 * row.accepted) / (row.shown || 1));
-    addRow(table, "td", [label, row.shown, row.accepted, `${percent}%`, row.characters]);
+    const kept = row.checked ? `${row.kept} of ${row.checked}` : "";
+    addRow(table, "td", [label, row.shown, row.accepted, `${percent}%`, row.partly_accepted ?? "", kept, row.characters]);
   }
   return table;
 }
 
 async function load() {
-  const response = await fetch("usage", { headers: { Authorization: `Bearer ${keyField.value}` } });
+  const response = await fetch("usage", { headers: { Authorization: `Bearer ${sessionStorage.getItem("key")}` } });
   const reply = await response.json();
   if (response.status === 401) keyField.hidden = false;
   tables.replaceChildren();
@@ -42,5 +43,8 @@ async function load() {
   }
 }
 
-keyField.addEventListener("change", load);
+keyField.addEventListener("change", () => {
+  sessionStorage.setItem("key", keyField.value.trim());
+  load();
+});
 load();

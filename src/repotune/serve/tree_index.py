@@ -1,9 +1,10 @@
 """This module indexes a working tree. Only changed files are read again, and a large index is kept between starts."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -27,6 +28,8 @@ from repotune.serve.known_secrets import KnownSecrets
 
 _WORTH_KEEPING = 100_000  # tokens; a smaller index is built in a fraction of a second
 _HAS_SECRETS = " secrets"  # this follows the stamp in the note that is stored for a file
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -115,12 +118,11 @@ class TreeIndex:
         """Index those of the `found` files that have changed, and drop the `gone`. Return whether the index changed."""
         readings = {}
         values: dict[str, str] = {}
-        for path, file in found.items():
-            if file.is_ignored_by_git:
-                self.tracked_only.add(file.file)
-            if file.file in written or self._stamps.get(path) != self._stamp(file):
-                readings[path] = self._read(file)
-                values |= readings[path].secret_values
+        self.tracked_only |= {file.file for file in found.values() if file.is_ignored_by_git}
+        changed = [file for path, file in found.items() if file.file in written or self._is_outdated(path, file)]
+        for file in _counted("Reading", changed, len(changed), show_progress):
+            readings[file.path] = self._read(file)
+            values |= readings[file.path].secret_values
         known_secrets = self._known_secrets.with_values(values)
         if len(known_secrets) > len(self._known_secrets) and self.index.paths:
             # A new secret may stand bare in any other file.
@@ -136,6 +138,9 @@ class TreeIndex:
         self._known_secrets = known_secrets
         self._note(readings.values(), gone)
         return bool(changes)
+
+    def _is_outdated(self, path: str, file: Found) -> bool:
+        return self._stamps.get(path) != self._stamp(file)
 
     def _unchanged_files_with(
         self, known_secrets: KnownSecrets, except_paths: Collection[str]
@@ -178,14 +183,7 @@ class TreeIndex:
 
     def _encode(self, texts: Mapping[str, str], show_progress: bool) -> dict[str, np.ndarray]:
         paths_and_tokens = zip(texts, encode_files(self._tokenizer, list(texts.values())), strict=True)
-        if not show_progress or not texts:
-            return dict(paths_and_tokens)
-        encoded = {}
-        with bar("Indexing", len(texts)) as advance:
-            for path, tokens in paths_and_tokens:
-                encoded[path] = tokens
-                advance(len(encoded), "files")
-        return encoded
+        return dict(_counted("Indexing", paths_and_tokens, len(texts), show_progress))
 
     def _load(self) -> None:
         self.index, notes = load_index(self._cache_file, self._tokenizer)
@@ -205,6 +203,16 @@ class TreeIndex:
             save_index(self.index, self._tokenizer, self._cache_file, notes)
         except (OSError, StorageError) as error:
             log.warning("The index could not be kept, so the next start will build it again (%s).", error)
+
+
+def _counted(title: str, files: Iterable[Item], total: int, show_progress: bool) -> Iterator[Item]:
+    if not (show_progress and total):
+        yield from files
+        return
+    with bar(title, total) as advance:
+        for number, file in enumerate(files, 1):
+            yield file
+            advance(number, "files")
 
 
 def _masked_texts(readings: Iterable[_FileReading], known_secrets: KnownSecrets) -> dict[str, str]:

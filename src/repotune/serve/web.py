@@ -1,4 +1,4 @@
-"""This module sets up the HTTP server: its socket, its routes and the playground."""
+"""This module sets up the HTTP server: its socket and its routes."""
 
 import errno
 import os
@@ -7,7 +7,6 @@ import socket
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from importlib.resources import files
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -16,6 +15,7 @@ from starlette.requests import ClientDisconnect
 from repotune.core.config.sections import ServeSettings
 from repotune.core.progress import log
 from repotune.errors import ConfigError
+from repotune.serve import pages
 from repotune.serve.connections import Farewell, GracefulServer, TimedConnection
 from repotune.serve.exchange import EXPLAINED_ERRORS, error_response, refusal_for
 from repotune.serve.guard import MAX_HEADER_BYTES, guarded, is_loopback
@@ -28,10 +28,6 @@ PROTOCOLS = (llama.router, openai.router, ollama.router, tabby.router)
 """The HTTP protocols that editors speak. Each is one module in `protocols/`."""
 
 _MAX_CONNECTIONS = 900  # below the usual limit of 1,024 open files
-_PAGE_POLICY = (
-    "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:; "
-    "frame-ancestors 'none'"
-)
 
 
 def serve_http(
@@ -86,14 +82,10 @@ def build_server(
     service: Future[Service], settings: ServeSettings, keys: Sequence[AccessKey], more: Sequence[APIRouter] = ()
 ) -> uvicorn.Server:
     app = FastAPI(openapi_url=None)
-    for router in (*PROTOCOLS, operation.router, *more):
+    for router in (*PROTOCOLS, operation.router, pages.router, *more):
         app.include_router(router)
     for error_type in (*EXPLAINED_ERRORS, ClientDisconnect):
         app.add_exception_handler(error_type, _explain)
-    app.get("/")(lambda: _asset("playground.html", "text/html"))
-    app.get("/playground.js")(lambda: _asset("playground.js", "text/javascript"))
-    app.get("/stats")(lambda: _asset("stats.html", "text/html"))
-    app.get("/stats.js")(lambda: _asset("stats.js", "text/javascript"))
     config = uvicorn.Config(
         guarded(Farewell(LoadingGate(app, service)), settings, keys),
         http=TimedConnection,
@@ -106,12 +98,6 @@ def build_server(
         h11_max_incomplete_event_size=2 * MAX_HEADER_BYTES,  # so that the guard can explain a small excess
     )
     return GracefulServer(config)
-
-
-def _asset(name: str, media_type: str) -> Response:
-    headers = {"Content-Security-Policy": _PAGE_POLICY}
-    content = files(__package__).joinpath(name).read_bytes()
-    return Response(content, headers=headers, media_type=media_type)
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -152,17 +152,17 @@ def test_the_playground_shows_the_edit_as_a_diff_and_tab_accepts_it(page):
     with running(renaming()) as client:
         page.goto(str(client.base_url))
         page.wait_for_selector("#model:text-is('scripted')")
-        page.fill("#editor", "n = 1\nprint(n)  # <b>\nstop()\n")
-        page.locator("#editor").evaluate("editor => editor.setSelectionRange(0, 1)")
+        page.keyboard.insert_text("n = 1\nprint(n)  # <b>\nstop()\n")
+        page.keyboard.press("Control+Home")
+        page.keyboard.press("Delete")
         page.keyboard.type("count")
-        page.wait_for_selector("#diff:visible")
-        assert (page.inner_text("#removed"), page.inner_text("#added")) == (
-            "print(n)  # <b>\n",
-            "print(count)  # <b>\n",
-        )
+        page.wait_for_selector(".added:text-is('print(count) # <b>')")
+        assert page.inner_text(".removed") == "print(n)  # <b>"
         page.keyboard.press("Tab")
-        assert page.input_value("#editor") == "count = 1\nprint(count)  # <b>\nstop()\n"
-        assert page.locator("#diff").is_hidden()
+        assert page.locator(".cm-line").all_text_contents() == ["count = 1", "print(count)  # <b>", "stop()", ""]
+        assert page.locator(".added").count() == 0
+        page.keyboard.press("Control+z")
+        assert page.locator(".cm-line").all_text_contents() == ["count = 1", "print(n)  # <b>", "stop()", ""]
 
 
 def test_the_language_server_tracks_edits_and_offers_the_rewrite():

@@ -23,6 +23,7 @@ from repotune.errors import RepotuneError
 from repotune.serve.daemon.listening import Door, only_door
 from repotune.serve.daemon.messages import EditorOptions, installed_at, log_file, receive, send, surroundings
 from repotune.serve.daemon.session import converse
+from repotune.serve.protocols.lsp import EditorServer
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Daemon:
         self._projects = Projects()
         self._refresher = IdleRefresher(patience.quiet_before_refresh, patience.between_refreshes)
         self._connections: set[Connection] = set()
+        self._editors: dict[Connection, EditorServer] = {}
         self._leaving = threading.Event()
 
     def run(self) -> None:
@@ -81,6 +83,7 @@ class Daemon:
                 self._answer(receive(connection), connection)
         finally:
             self._projects.leave(connection)
+            self._editors.pop(connection, None)
             self._connections.remove(connection)
 
     def _answer(self, greeting: dict[str, Any], connection: Connection) -> None:
@@ -114,6 +117,7 @@ class Daemon:
             send(connection, error=str(error))
             return
         send(connection)
+        self._editors[connection] = server
         converse(server, connection, self._patience.idle_editor, self._refresher.note_key)
 
     def _describe(self) -> dict[str, Any]:
@@ -125,6 +129,7 @@ class Daemon:
             "memory_bytes": process.memory_info().rss,
             "log": str(log_file()),
             "projects": self._projects.describe(),
+            "editors": [server.describe() for server in list(self._editors.values()) if server.editor_name],
             "refresh": self._refresher.describe(),
         }
 

@@ -18,8 +18,10 @@ from repotune.serve.daemon.messages import EditorOptions
 from repotune.serve.local_suggester import LocalSuggester
 from repotune.serve.protocols.lsp import EditorServer
 from repotune.serve.service import Service
+from repotune.serve.suggester import ModelChoice
 
 OpenProject = Callable[[Served, Settings], Future[Service]]
+"""A function that opens a project for an editor, in place of any that it had."""
 Undisturbed = Callable[[Callable[[], Any]], Any]
 """A way to call a function while no model computes. Choosing the default base times the machine."""
 
@@ -29,17 +31,24 @@ def editor_server(options: EditorOptions, open_project: OpenProject, undisturbed
     settings = _settings_of(options)
     name = _from_folder(options.model, options.folder)
     repositories = [Path(options.folder, path) for path in options.repositories]
-    service: Future[Service] | None = None
+    editor = uuid4().hex
+    named: Served | None = None
+    opened: tuple[Served, LocalSuggester] | None = None
+
+    def open_suggester(folders: Sequence[Path]) -> LocalSuggester:
+        nonlocal opened
+        served = named or undisturbed(partial(for_workspace, folders, settings))
+        if opened is None or opened[0] != served:
+            choice = ModelChoice(served.name, served.repositories)
+            opened = served, LocalSuggester(open_project(served, settings), editor, choice)
+        return opened[1]
+
     if name:  # a mistake in the name ends the command, which is not possible once an editor has been answered
         model_folder(name)
     if name or repositories:
         chosen = undisturbed(partial(model_name, name, repositories, settings))
-        served = Served(chosen, repositories, is_personal=True)
-        service = open_project(served, settings)
-
-    def open_suggester(folders: Sequence[Path]) -> LocalSuggester:
-        loading = service or open_project(undisturbed(partial(for_workspace, folders, settings)), settings)
-        return LocalSuggester(loading, uuid4().hex)
+        named = Served(chosen, repositories, is_personal=True)
+        open_suggester(())
 
     server = EditorServer(open_suggester, repositories)
     for extension in wiring.server_extensions():
@@ -48,16 +57,21 @@ def editor_server(options: EditorOptions, open_project: OpenProject, undisturbed
 
 
 def serve_alone(options: EditorOptions) -> None:
-    services = []
+    services: list[Future[Service]] = []
+
+    def close_project() -> None:
+        while services:
+            service = services.pop()
+            if service.done() and not service.exception():
+                service.result().close()
 
     def open_project(served: Served, settings: Settings) -> Future[Service]:
+        close_project()
         services.append(load_in_background(served, settings))
         return services[-1]
 
     editor_server(options, open_project).start_io()
-    for service in services:
-        if service.done():
-            service.result().close()
+    close_project()
 
 
 def _settings_of(options: EditorOptions) -> Settings:

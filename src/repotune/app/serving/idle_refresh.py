@@ -1,7 +1,6 @@
 """`refresh` while nobody types. It is a process of its own, so the daemon stays small and can halt it at once."""
 
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -15,10 +14,11 @@ from repotune.core.corpus.git import Git
 from repotune.core.processes import lower_priority
 from repotune.core.progress import log
 from repotune.core.runs.run import Run
+from repotune.core.shell import REPOTUNE
 from repotune.errors import RepotuneError
 
 # A budget of passes, unlike one of minutes, is not used up while the process is paused.
-_REFRESH = (sys.executable, "-P", "-m", "repotune", "refresh", "--passes", "1")
+_REFRESH = (*REPOTUNE, "refresh", "--passes", "1")
 _SECONDS_TO_END = 5
 
 

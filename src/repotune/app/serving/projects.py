@@ -54,7 +54,7 @@ class _Project:
         service = self.service.result()
         index = service.model.index
         return description | {
-            "state": "indexing" if service.watcher and not service.watcher.ready.is_set() else "ready",
+            "state": "indexing" if service.is_indexing else "ready",
             "precision": service.engine.model.decoder.precision,
             "files": len(index.paths) if index else 0,
         }
@@ -77,6 +77,7 @@ class Projects:
 
         One that no editor has open is loaded anew, so that restarting an editor takes up whatever has changed.
         """
+        self.leave(editor)
         folders = tuple(folder.resolve() for folder in served.repositories)
         key = (served.name, folders, settings.model_dump_json(exclude_unset=True))
         with self._lock:

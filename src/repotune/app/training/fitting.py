@@ -27,6 +27,7 @@ from repotune.core.corpus.document import Corpus
 from repotune.core.migrations import formats
 from repotune.core.model.shapes import SHAPES
 from repotune.core.progress import log
+from repotune.core.runs.activity import announced
 from repotune.core.runs.assessment import Assessment
 from repotune.core.runs.bases import base_name
 from repotune.core.runs.damage import needs_making
@@ -74,6 +75,7 @@ def fit(paths: Sequence[Path], settings: Settings, fresh: bool = False, consent:
             if devices and not devices.is_main:
                 _train_under_torchrun(devices, None)
                 return None
+            held.enter_context(announced(paths))
             run, generation = _open_fit(folder, paths, settings, backend, fresh, held)
             untrained = needs_training(generation)
             if untrained:

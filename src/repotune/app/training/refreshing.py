@@ -16,6 +16,7 @@ from repotune.core.corpus.languages import Languages
 from repotune.core.corpus.scan import scan
 from repotune.core.engine.completer import Completer
 from repotune.core.progress import bar, log
+from repotune.core.runs.activity import announced
 from repotune.core.runs.adapters import keep_adapter_whole
 from repotune.core.runs.assessment import Assessment, Contest, ServingOptions
 from repotune.core.runs.decision import Choice, decide, objection
@@ -72,9 +73,10 @@ def refresh(folder: Path, settings: Settings) -> Refreshed:
         log.info("Training files with new code: %d.", len(changed))
         eval_set = draw_eval_set(today, settings, _test_lines(present, choice, settings))
         try:
-            new = _begin(run, present, today, settings)
-            launch_training(new, refuse)
-            return _judge(run, choice, build_trained(new), eval_set)
+            with announced(present.repositories):
+                new = _begin(run, present, today, settings)
+                launch_training(new, refuse)
+                return _judge(run, choice, build_trained(new), eval_set)
         finally:
             run.discard_pending()
 

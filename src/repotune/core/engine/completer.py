@@ -51,6 +51,8 @@ class Completion:
     usage: Usage = field(default_factory=Usage)
     alternatives: tuple[str, ...] = ()
     """Other ways to finish the line, the likeliest first. There are none under a threshold."""
+    snippets: tuple[Snippet, ...] = field(default=(), repr=False, compare=False)
+    """The code from elsewhere that the model was shown, the best first."""
 
 
 Publish = Callable[[Completion], object]
@@ -110,7 +112,8 @@ class BatchCompleter:
             part = best_part(worthwhile_parts(trimmed.written), options.threshold)
             text = part.text if part else ""
             confidence = part.chance if part else confidence
-        return Completion(text, confidence, generation.reason or "stop", usage=generation.usage)
+        snippets = generation.request.prompt.snippets
+        return Completion(text, confidence, generation.reason or "stop", usage=generation.usage, snippets=snippets)
 
     def request(self, hole: Hole, options: Options, window: Window | None = None) -> Request:
         around = Surroundings.of(hole.text, hole.start, hole.end)
@@ -274,7 +277,7 @@ class Completer(BatchCompleter):
                 expected = earlier.prefix + suggested.text[:num_typed]
                 if prefix[-_COMPARED_CHARACTERS:] == expected[-_COMPARED_CHARACTERS:]:
                     rest = suggested.text[num_typed:]
-                    return Completion(rest, suggested.confidence, suggested.reason, typed_through=True)
+                    return replace(suggested, text=rest, typed_through=True, usage=Usage())
         return None
 
 

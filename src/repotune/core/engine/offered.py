@@ -17,6 +17,14 @@ _LOG_RANGE = 7.0  # below the likeliest token, beyond the penalty; a less likely
 _MAX_JUDGED_TOKENS = 256
 
 
+def takes_offered_names(before: bytes) -> bool:
+    """Return whether the name after this start of a line must exist already, as a member or an imported name must.
+
+    Elsewhere, a keyword or a new name is as likely.
+    """
+    return before.endswith(MEMBER_SIGNS) or _IMPORT.match(before) is not None
+
+
 @dataclass(frozen=True)
 class Offer:
     """The names that fit a cursor."""
@@ -28,12 +36,9 @@ class Offer:
 
     @classmethod
     def at(cls, line: str, names: Sequence[str]) -> "Offer | None":
-        """Return the offer at the end of `line`, or None if it would say nothing.
-
-        Only a member or an imported name must exist already. Elsewhere, a keyword or a new name is as likely.
-        """
+        """Return the offer at the end of `line`, or None if it would say nothing."""
         before, begun = split_last_name(line.encode(errors="replace"))
-        if not (before.endswith(MEMBER_SIGNS) or _IMPORT.match(before)):
+        if not takes_offered_names(before):
             return None
         found = (NAME.match(name.encode(errors="replace")) for name in names)
         fitting = sorted({name[0] for name in found if name and name[0].startswith(begun)})

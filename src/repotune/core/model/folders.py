@@ -68,14 +68,14 @@ def _download(name: str, fix_hint: str, weights: bool = True) -> Path:
     with suppress(ModelError):
         if cached and _is_complete(cached, weights):
             return cached
-    from huggingface_hub import snapshot_download
+    from repotune.core.model.downloading import download
 
     patterns = ["*.json", "*.jinja"]
     if weights:
         patterns.append("model*.safetensors")
     log.info("Downloading %s", name)
     try:
-        return Path(snapshot_download(name, allow_patterns=patterns))
+        return download(name, patterns)
     except Exception as error:  # the hub client passes on whatever its HTTP library raises
         lines = str(error).strip().splitlines() or [type(error).__name__]
         cause = lines[0][:_MAX_CAUSE_CHARACTERS]

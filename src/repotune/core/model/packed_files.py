@@ -21,7 +21,7 @@ from repotune.core import storage
 from repotune.core.model.digests import digests_still_on_disk, noted_digest_of, weights_cache
 from repotune.core.model.folders import weight_files
 from repotune.core.privacy import make_private_folder
-from repotune.core.progress import log
+from repotune.core.progress import bar, log
 from repotune.errors import StorageError
 
 VERSION = 1
@@ -72,7 +72,16 @@ def _make(file: Path, pack: Callable[[], Arrays]) -> Mapping[str, np.ndarray] | 
         if arrays := _map(file):  # another process has just made it
             return arrays
         log.info("Packing the weights for this processor, which is done once.")
-        return written_and_mapped(file, pack())
+        return written_and_mapped(file, _with_progress(pack()))
+
+
+def _with_progress(arrays: Arrays) -> Arrays:
+    num_bytes = 0
+    with bar("Packing", None) as advance:
+        for name, array in arrays:
+            yield name, array
+            num_bytes += array.nbytes
+            advance(num_bytes // 1_000_000, "MB")
 
 
 def written_and_mapped(file: Path, arrays: Arrays) -> Mapping[str, np.ndarray] | None:

@@ -5,7 +5,7 @@ Laid out `as_in_llama_server`, the ids are exactly those that llama-server build
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from repotune.core.corpus.document import Hole, line_end, line_start
@@ -47,6 +47,8 @@ class Prompt:
     suffix: tuple[int, ...] = ()
     blocks: tuple[Block, ...] = ()
     """The first of the `ids`, in runs that are read apart. All later tokens attend to everything before them."""
+    snippets: tuple[Snippet, ...] = field(default=(), compare=False)
+    """The snippets that there was room for, the best first."""
 
     def answer_ids(self, tokenizer: Tokenizer, text: str) -> list[int]:
         """Return the tokens that the model must write after `ids` for the editor to get `text`."""
@@ -162,7 +164,8 @@ class PromptBuilder:
         if not ids:  # a model needs one token to go on from
             ids = list(self.tokenizer.end_ids[:1] or self._encode("\n"))
         blocks = () if window.search_line is None else self._arranger.blocks(pieces)
-        return Prompt(tuple(ids), typed, tuple(pieces.suffix), blocks)
+        snippets = tuple(snippet.source for snippet in reversed(pieces.snippets))
+        return Prompt(tuple(ids), typed, tuple(pieces.suffix), blocks, snippets)
 
     def prefix_block(self, hole: Hole, reserve: int, reading: Reading) -> Block | None:
         """Return the block that will hold the text above a cursor, if there will be one. No search is needed for it."""
@@ -265,7 +268,7 @@ class PromptBuilder:
         return kept[::-1]
 
     def _encode_snippet(self, snippet: Snippet) -> EncodedSnippet:
-        return EncodedSnippet(self._header(snippet.path, _SNIPPET_RULE), list(self._encode(snippet.text)))
+        return EncodedSnippet(self._header(snippet.path, _SNIPPET_RULE), list(self._encode(snippet.text)), snippet)
 
     def _header(self, path: str, fallback: str = "") -> list[int]:
         """Encode the line that names a file. A family that has no file marker gets the text `fallback` instead."""

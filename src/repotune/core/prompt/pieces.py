@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from repotune.core.prompt.context.snippets import Snippet
+
 
 class EncodedSnippet(NamedTuple):
     header: list[int]
     text: list[int]
+    source: Snippet
 
     @property
     def num_tokens(self) -> int:

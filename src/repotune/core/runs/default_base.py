@@ -12,7 +12,7 @@ from repotune.core.model.line_timing import seconds_for_a_line
 from repotune.core.model.native.library import can_run, processor_name
 from repotune.core.model.placement import is_cpu, release_torch_memory
 from repotune.core.model.shapes import SHAPES, SMOLLM, Shape
-from repotune.core.progress import log
+from repotune.core.progress import bar, log
 from repotune.core.runs.remembered import recall, remember
 
 MAX_WAIT_SECONDS = 0.6
@@ -37,7 +37,8 @@ def default_base(device: str, choose_again: bool = False) -> BaseChoice:
     choice = None if choose_again else recall(formats.DEFAULT_BASE, BaseChoice, key)
     if choice is None:
         log.info("Timing this machine, to choose a base.")
-        choice = _choose(device)
+        with bar("Timing", None):
+            choice = _choose(device)
         release_torch_memory()
         remember(formats.DEFAULT_BASE, key, choice)
         log.info(

@@ -22,12 +22,13 @@ def add_edit_actions(documents: OpenDocuments) -> None:
     @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([_ACTION]))
     async def actions(params: types.CodeActionParams) -> list[types.CodeAction]:
         uri = params.text_document.uri
-        if uri not in texts or not _is_wanted(params.context.only):
+        if uri not in texts or server.why_off(uri) or not _is_wanted(params.context.only):
             return []
         source = texts[uri]
         service = await documents.suggester.loaded()
         found = []
-        if hunk := await documents.next_edit(uri, params.range.end):
+        is_shown_unasked = server.plugin is not None
+        if not is_shown_unasked and (hunk := await documents.next_edit(uri, params.range.end)):
             edit = types.WorkspaceEdit({uri: [_text_edit(source, hunk)]})
             found.append(types.CodeAction(_title(hunk), _ACTION, edit=edit))
         if uri in texts:  # the document may have been closed or changed during any wait

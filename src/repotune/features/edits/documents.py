@@ -38,6 +38,8 @@ class OpenDocuments:
     async def next_edit(self, uri: str, position: types.Position, anywhere: bool = False) -> Hunk | None:
         """Return the next edit near a position, or else `anywhere` in its file, unless the file changes meanwhile."""
         source = self.texts.get(uri)
+        if self.server.why_off(uri):
+            return None
         service = await self.suggester.loaded()
         if source is None or self.texts.get(uri) != source:
             return None

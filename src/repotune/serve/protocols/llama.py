@@ -23,7 +23,7 @@ from repotune.serve.fields import (
 )
 from repotune.serve.formatted import Cursor
 from repotune.serve.importing import imports_for
-from repotune.serve.service import JobSpec, Limits
+from repotune.serve.service import JobSpec, Limits, Service
 
 router = APIRouter()
 
@@ -75,6 +75,10 @@ class _Infill(_AtCursor, _LlamaOptions):
     """The names that the user's language server offers at the cursor. llama-server has no such field."""
     manual: bool = False
     """True if the user has asked for this suggestion. llama-server has no such field."""
+    report_id: Name = ""
+    """The id under which the client will report on this suggestion to `/usage`. llama-server has no such field."""
+    show_snippets: bool = False
+    """True if the reply is to hold the prompt's snippets. llama-server has no such field."""
 
     @property
     def is_from_vscode(self) -> bool:
@@ -94,7 +98,7 @@ async def health() -> dict[str, str]:
 @router.post("/infill")
 async def infill(request: Request) -> Response:
     body = await read_body(request, _Infill)
-    cursor = replace(body.cursor(), names=body.names, is_manual=body.manual)
+    cursor = replace(body.cursor(), names=body.names, is_manual=body.manual, is_reported=bool(body.report_id))
     spec = service_of(request).fill(cursor, body.requested_limits())
     if body.n_predict == 0 and not cursor.prefix:  # a warm-up without a cursor would only push a useful cache out
         spec = JobSpec.empty_warm_up()
@@ -135,8 +139,10 @@ async def _reply(request: Request, body: _LlamaOptions, spec: JobSpec) -> Respon
     def whole_reply(completion: Completion) -> dict[str, Any]:
         service = service_of(request)
         result = _result(completion, service.model.name)
-        if isinstance(body, _Infill) and not body.stream and not completion.text:
-            result["why_silent"] = service.why_silent(completion)
+        if isinstance(body, _Infill) and not body.stream:
+            result |= _own_fields(service, body, completion)
+        if isinstance(body, _Infill) and body.report_id and (tally := service.tally_for(body.cursor(), completion)):
+            service.acceptance.expect_reports(service.client, body.report_id, tally)
         if completion.alternatives:
             result["alternatives"] = list(completion.alternatives)
         return _select_fields(result, body.response_fields)
@@ -150,6 +156,16 @@ async def _reply(request: Request, body: _LlamaOptions, spec: JobSpec) -> Respon
     if body.stream:
         return await stream(request, spec, SSE, text_event, last_events)
     return await answer(request, spec, whole_reply)
+
+
+def _own_fields(service: Service, body: _Infill, completion: Completion) -> dict[str, Any]:
+    """Return what `/infill` says beyond llama-server's fields."""
+    fields: dict[str, Any] = {}
+    if not completion.text:
+        fields["why_silent"] = service.why_silent(completion)
+    if body.show_snippets:
+        fields["snippets"] = [{"path": snippet.path, "text": snippet.text} for snippet in completion.snippets]
+    return fields
 
 
 def _result(completion: Completion, model_name: str) -> dict[str, Any]:

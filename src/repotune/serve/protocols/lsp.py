@@ -9,14 +9,14 @@ from functools import cached_property
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, ClassVar, cast
 from urllib.parse import unquote
 
 from lsprotocol import types
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import JsonRPCRequestMessage, LanguageServerProtocol
+from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage, LanguageServerProtocol
 from pygls.uris import to_fs_path
 from pygls.workspace import TextDocument
 
@@ -25,11 +25,14 @@ from repotune.core.corpus.gate import MAX_JUDGED_FILES
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
+from repotune.serve.plugins.support import PluginSupport
 from repotune.serve.protocols.lsp_hints import Hints, InlineRequest
 from repotune.serve.protocols.lsp_imports import ImportEdits
 from repotune.serve.protocols.lsp_input import MAX_DOCUMENT_CHARACTERS, BoundedInput
+from repotune.serve.protocols.lsp_params import AtPosition
 from repotune.serve.protocols.lsp_positions import LINE_BREAK, num_units, offset_of, position_of
 from repotune.serve.suggester import Progress, Suggester, Suggestion
+from repotune.serve.switches import SwitchFile
 from repotune.serve.workspace import why_left_alone
 
 LABEL_CHARACTERS = 80
@@ -47,8 +50,16 @@ Opener = Callable[[Sequence[Path]], Suggester]
 class _AnsweringProtocol(LanguageServerProtocol):
     """pygls drops a request that it cannot parse, and the editor would wait for ever. This hands it to `_refuse`."""
 
+    schemas: ClassVar[dict[str, type[BaseModel]]] = {}
+    """The params of our own methods, by the method's name."""
+
     def structure_message(self, data: dict[str, Any]) -> Any:
         try:
+            if "jsonrpc" in data and (schema := self.schemas.get(str(data.get("method")))):
+                params = schema.model_validate(data.get("params") or {})
+                if "id" in data:
+                    return JsonRPCRequestMessage(data["id"], data["method"], self.VERSION, params)
+                return JsonRPCNotification(data["method"], self.VERSION, params)
             message = super().structure_message(data)
             if isinstance(message, types.InlineCompletionRequest):  # pygls drops the keys that LSP does not know
                 hints = Hints.model_validate(data["params"].get("repotune") or {})
@@ -69,19 +80,25 @@ class EditorServer(LanguageServer):
         super().__init__("repotune", version("repotune"), sync_kind, protocol_cls=_AnsweringProtocol)
         self._open_suggester = open_suggester
         self._repositories = repositories
+        self.editor_name = ""
+        """This is empty until the editor has introduced itself."""
         self.readiness = "The model is still loading."
         self.last_outcome: str | None = None
         """A sentence that says what became of the last request."""
         self.open_listeners: list[Callable[[str, str], None]] = []
         """The functions that are given the URI and the text of each opened document that is not left alone."""
         self.imports = ImportEdits(self)
+        self.switches = SwitchFile()
+        self.plugin: PluginSupport | None = None
+        """This is None unless the editor has said that it runs one of our own plugins."""
 
-        menu_options = types.CompletionOptions(trigger_characters=[".", "(", " "])
+        self.feature(types.INITIALIZE)(_meet)
         self.feature(_MALFORMED_REQUEST)(_refuse)
         self.feature(types.INITIALIZED)(_load)
         self.feature(types.TEXT_DOCUMENT_DID_OPEN)(_opened)
-        self.feature(_CURSOR_MOVED)(_read_ahead)
+        self.add_method(_CURSOR_MOVED, AtPosition, _read_ahead)
         self.feature(types.TEXT_DOCUMENT_INLINE_COMPLETION, types.InlineCompletionOptions())(_complete_inline)
+        menu_options = types.CompletionOptions(trigger_characters=[".", "(", " "])
         self.feature(types.TEXT_DOCUMENT_COMPLETION, menu_options)(_complete_in_menu)
         self.command(_WHY_COMMAND)(_say_why)
 
@@ -89,9 +106,25 @@ class EditorServer(LanguageServer):
         bounded = BoundedInput(stdin or sys.stdin.buffer, MAX_DOCUMENT_CHARACTERS)
         super().start_io(cast("BinaryIO", bounded), stdout)
 
+    def add_method(self, name: str, schema: type[BaseModel], handler: Callable[..., Any]) -> None:
+        """Answer a request or a notification that LSP does not have."""
+        _AnsweringProtocol.schemas[name] = schema
+        self.feature(name)(handler)
+
     @cached_property
     def suggester(self) -> Suggester:
-        return self._open_suggester(self._workspace_folders())
+        return self._open_suggester(self.folders)
+
+    def choose_suggester_again(self) -> None:
+        """Take up a run that has been made since the workspace was opened."""
+        self.suggester = self._open_suggester(self.folders)
+
+    @property
+    def folders(self) -> list[Path]:
+        uris = [folder.uri for folder in self.workspace.folders.values()]
+        if not uris:
+            uris = [self.workspace.root_uri or ""]
+        return [Path(path) for path in map(to_fs_path, uris) if path]
 
     @property
     def encoding(self) -> str:
@@ -99,20 +132,45 @@ class EditorServer(LanguageServer):
         agreed = self.workspace.position_encoding or "utf-16"
         return str(getattr(agreed, "value", agreed))
 
+    def describe(self) -> dict[str, Any]:
+        """Return what `status` and `doctor` say of this editor."""
+        folders = [str(folder) for folder in self.folders]
+        return {"name": self.editor_name, "folders": folders, "last_outcome": self.last_outcome}
+
     def why_left_alone(self, uri: str) -> str | None:
         """Return why this document gets no suggestions, or None if it gets them. A buffer without a file does."""
         document = self.workspace.text_documents.get(unquote(uri))
         if document and len(document.source) > MAX_DOCUMENT_CHARACTERS:
             return f"This file has over {MAX_DOCUMENT_CHARACTERS:,} characters, so it is left alone."
-        folders = self._workspace_folders()
+        folders = self.folders
         if folders:
             folders += self._repositories
         return why_left_alone(uri, folders)
 
+    def why_off(self, uri: str | None) -> str | None:
+        """Return which of the user's switches silences a document, or without one the whole workspace."""
+        try:
+            switches = self.switches.read()
+        except RepotuneError as error:
+            return str(error)
+        if uri is not None:
+            return switches.why_off(*self.file_and_language(uri))
+        reasons = [switches.why_off(folder, None) for folder in self.folders]
+        return reasons[0] if reasons and all(reasons) else None
+
+    def why_silent(self, uri: str) -> str | None:
+        return self.why_left_alone(uri) or self.why_off(uri)
+
+    def file_and_language(self, uri: str) -> tuple[Path | None, str | None]:
+        """A buffer without a file is taken to lie in the workspace's first folder."""
+        document = self.workspace.text_documents.get(unquote(uri))
+        path = _path_of(uri)
+        return Path(path) if path else next(iter(self.folders), None), document and document.language_id
+
     async def suggest(self, uri: str, cursor: Cursor | None, progress: Progress | None = None) -> Suggestion:
         """Return the suggestion at what `cursor_at` has found in a document."""
         if cursor is None:
-            self.last_outcome = self.why_left_alone(uri) or "The editor has not sent this file's text."
+            self.last_outcome = self.why_silent(uri) or "The editor has not sent this file's text."
             return Suggestion("")
         try:
             suggestion = await self.suggester.suggest(cursor, progress)
@@ -124,19 +182,13 @@ class EditorServer(LanguageServer):
     def cursor_at(self, uri: str, position: types.Position) -> Cursor | None:
         documents = self.workspace.text_documents
         key = unquote(uri)  # pygls files documents under the unquoted URI
-        if key not in documents or self.why_left_alone(uri):
+        if key not in documents or self.why_silent(uri):
             return None
         document = documents.pop(key)
         documents[key] = document  # the documents that were worked on last come last, and so are preferred as context
         text = document.source
         offset = offset_of(text, position, self.encoding)
         return Cursor(text[:offset], text[offset:], _path_of(uri), self._other_buffers(document))
-
-    def _workspace_folders(self) -> list[Path]:
-        uris = [folder.uri for folder in self.workspace.folders.values()]
-        if not uris:
-            uris = [self.workspace.root_uri or ""]
-        return [Path(path) for path in map(to_fs_path, uris) if path]
 
     def _other_buffers(self, current: TextDocument) -> tuple[Snippet, ...]:
         """Return the other open documents, which may hold unsaved code. They have yet to pass the gate."""
@@ -145,7 +197,7 @@ class EditorServer(LanguageServer):
         return tuple(reversed(newest_first))
 
     def _is_looked_at(self, document: TextDocument) -> bool:
-        return self.why_left_alone(document.uri) is None
+        return self.why_silent(document.uri) is None
 
 
 def _path_of(uri: str) -> str:
@@ -163,11 +215,27 @@ def _as_snippet(document: TextDocument) -> Snippet:
     return Snippet(document.uri if path is None else path, document.source, is_whole_file)
 
 
+def _meet(server: EditorServer, params: types.InitializeParams) -> None:
+    """An editor that shows suggestions inline is offered no menu, which would take the place of its own."""
+    server.editor_name = params.client_info.name if params.client_info else "An editor"
+    capabilities = params.capabilities.text_document
+    if capabilities and capabilities.inline_completion:
+        server.protocol.fm.feature_options[types.TEXT_DOCUMENT_COMPLETION] = None
+    options_given = params.initialization_options
+    if isinstance(options_given, dict) and options_given.get("plugin"):
+        server.plugin = PluginSupport(server)
+
+
 async def _load(server: EditorServer, params: types.InitializedParams) -> None:
+    if server.plugin:
+        server.plugin.status.start()
+    if why_off := server.why_off(None):  # the model is loaded once it is wanted
+        server.readiness = why_off
+        return
     suggester = server.suggester
     progress = server.work_done_progress
     window = server.client_capabilities.window
-    shows_progress = bool(window and window.work_done_progress)
+    shows_progress = bool(window and window.work_done_progress) and not server.plugin
     if shows_progress:
         with suppress(JsonRpcException):
             await progress.create_async(_LOADING_TOKEN)
@@ -183,7 +251,7 @@ async def _load(server: EditorServer, params: types.InitializedParams) -> None:
 
 
 def _say_why(server: EditorServer, *arguments: object) -> str:
-    why = server.last_outcome or server.readiness
+    why = server.plugin.status.now().detail if server.plugin else server.last_outcome or server.readiness
     server.window_show_message(types.ShowMessageParams(types.MessageType.Info, f"repotune: {why}"))
     return why
 
@@ -198,13 +266,15 @@ def _opened(server: EditorServer, params: types.DidOpenTextDocumentParams) -> No
     if server.why_left_alone(document.uri) is None:
         for listener in server.open_listeners:
             listener(document.uri, document.text)
-        server.suggester.opened(_path_of(document.uri), document.text)
+        if server.why_off(document.uri) is None:
+            server.suggester.opened(_path_of(document.uri), document.text)
 
 
-async def _read_ahead(server: EditorServer, params: Any) -> None:
-    """Have the prompt at a cursor read. `params` has a `textDocument` and a `position`, like a completion request."""
-    position = types.Position(params.position.line, params.position.character)
-    cursor = server.cursor_at(params.textDocument.uri, position)
+async def _read_ahead(server: EditorServer, params: AtPosition) -> None:
+    """Have the prompt at a cursor read."""
+    if server.plugin:
+        server.plugin.status.focus(params.uri)
+    cursor = server.cursor_at(params.uri, params.lsp_position)
     if cursor:
         await server.suggester.warm(cursor)
 
@@ -214,24 +284,34 @@ async def _complete_inline(server: EditorServer, request: InlineRequest) -> type
     cursor = server.cursor_at(uri, request.params.position)
     prefix = cursor.prefix if cursor else ""
     token = request.hints.progress
+    plugin = server.plugin
     version = server.workspace.text_documents[unquote(uri)].version if cursor else None
 
-    def as_list(*texts: str) -> types.InlineCompletionList:
+    def as_list(suggestion: Suggestion) -> types.InlineCompletionList:
         position = position_of(prefix, len(prefix), server.encoding)  # the request's own may lie past the line's end
         place = types.Range(position, position)
-        commands = {text: server.imports.command(uri, position, text) for text in texts if text}
-        items = [types.InlineCompletionItem(text, range=place, command=command) for text, command in commands.items()]
+        texts = [text for text in dict.fromkeys([suggestion.text, *suggestion.alternatives]) if text]
+        items = [types.InlineCompletionItem(text, range=place) for text in texts]
+        if plugin and items:
+            plugin.reports.offered(suggestion)
+        elif not plugin:  # a plugin gets its imports by reporting what was accepted
+            for item, text in zip(items, texts, strict=True):
+                item.command = server.imports.command(uri, position, text)
         return types.InlineCompletionList(items)
 
-    def send_lines(text: str) -> None:
+    def send_lines(so_far: Suggestion) -> None:
         assert token is not None
-        server.protocol.notify(types.PROGRESS, types.ProgressParams(token, as_list(text)))
+        server.protocol.notify(types.PROGRESS, types.ProgressParams(token, as_list(so_far)))
 
-    suggestion = await server.suggest(uri, cursor and request.applied_to(cursor), None if token is None else send_lines)
+    if cursor:
+        cursor = request.applied_to(cursor)
+    if cursor and plugin:
+        cursor = await plugin.completed(uri, cursor)
+    suggestion = await server.suggest(uri, cursor, None if token is None else send_lines)
+    if plugin:
+        plugin.status.focus(uri)
     is_outdated = await server.imports.moves_text_of(uri, version)  # the editor asks again after that edit
-    if is_outdated or not (suggestion.text or suggestion.alternatives):
-        return types.InlineCompletionList([])
-    return as_list(suggestion.text, *suggestion.alternatives)
+    return types.InlineCompletionList([]) if is_outdated else as_list(suggestion)
 
 
 async def _complete_in_menu(server: EditorServer, params: types.CompletionParams) -> types.CompletionList:

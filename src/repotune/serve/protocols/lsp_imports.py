@@ -32,8 +32,12 @@ class ImportEdits:
 
         @server.command(_ADD_IMPORTS)
         async def add_imports(uri: str, position: types.Position, suggestion: str) -> None:
-            async with self._applying:
-                await self._apply(uri, position, suggestion)
+            await self.add_for(uri, position, suggestion)
+
+    async def add_for(self, uri: str, position: types.Position, suggestion: str) -> None:
+        """Have the editor add the imports of a suggestion that it has inserted at a position."""
+        async with self._applying:
+            await self._apply(uri, position, suggestion)
 
     def command(self, uri: str, position: types.Position, suggestion: str) -> types.Command | None:
         """Return the command that an editor runs once it has inserted a suggestion. Until then nothing is searched."""
