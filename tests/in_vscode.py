@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -63,7 +64,7 @@ def code_server(program, page, folder, *flags):
             return httpx.get(f"http://{address}/healthz", trust_env=False).is_success
 
     environment = os.environ | {"PATH": own_node(program), "EXTENSIONS_GALLERY": "{}"}
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as server:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment, start_new_session=True) as server:
         try:
             wait_until(is_up, 60)
             page.set_viewport_size({"width": 1280, "height": 900})
@@ -72,7 +73,7 @@ def code_server(program, page, folder, *flags):
             yield
         finally:
             page.close()
-            server.terminate()
+            os.killpg(server.pid, signal.SIGKILL)  # its extension host would wait hours for the page to return
 
 
 class Window:

@@ -73,9 +73,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv(
-        "XDG_STATE_HOME", str(shutil.copytree(os.environ["XDG_STATE_HOME"], folder / "state", ignore=OF_OTHER_TESTS))
-    )
+    state = shutil.copytree(os.environ["XDG_STATE_HOME"], folder / "state", ignore=OF_OTHER_TESTS)
+    monkeypatch.setenv("XDG_STATE_HOME", str(state))
     yield folder
     client.stop()
 

@@ -2,7 +2,6 @@
 
 import pytest
 import tiny
-from editor import TYPED
 from importing import service_over
 from scripted import believing, weighing
 from serving import running, service_for, wait_until
@@ -139,15 +138,16 @@ def test_the_files_need_the_key(tmp_path):
 
 
 @pytest.mark.parametrize("width", [1280, 360])
-def test_it_names_the_model_and_shows_its_snippets_in_any_window(page, base, repo, quick, width):
+def test_it_names_the_model_and_shows_its_snippets_in_any_window(page, base, quick, tmp_path, width):
     page.set_viewport_size({"width": width, "height": 700})
-    service = open_service(str(base), [repo], quick(prompt={"retrieved_tokens": 280}))
+    tiny.commit(tmp_path, {"dock.py": "def ship(crate):\n    return crate.weight  # <b>\n", "other.py": "import os\n"})
+    service = open_service(str(base), [tmp_path], quick())
     service.watcher.ready.wait()
     with running(service) as client:
         visit(page, client)
-        page.keyboard.insert_text(TYPED[: TYPED.index(" is No")])
-        path = page.locator("#snippets h3").first.inner_text()
-        assert page.locator("#snippets pre").first.text_content() in (repo / path).read_text()
+        page.keyboard.insert_text("heavy = ship(crate)\n" * 7 + "light = ")
+        assert page.locator("#snippets h3").first.inner_text() == "dock.py"
+        assert "crate.weight  # <b>" in page.locator("#snippets pre").first.text_content()
         assert page.inner_text("#model") == base.name
         assert page.evaluate("document.documentElement.scrollWidth") == width
         assert page.locator(".cm-editor").bounding_box()["height"] > 250

@@ -13,6 +13,7 @@ import type { Extension } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { classHighlighter } from "@lezer/highlight";
 
+const ROOM_FOR_GHOST_TEXT_PX = 84;
 const LANGUAGES: [RegExp, () => Extension][] = [
   [/\.pyi?$/, python],
   [/\.[cm]?jsx?$/, () => javascript({ jsx: true })],
@@ -41,6 +42,7 @@ export function editing(path: string, text: string): Extension {
     LANGUAGES.find(([pattern]) => pattern.test(path))?.[1]() ?? [],
     indentUnit.of(indentationOf(path, text)),
     EditorView.contentAttributes.of({ "aria-label": "Code" }),
+    EditorView.scrollMargins.of(() => ({ bottom: ROOM_FOR_GHOST_TEXT_PX })),
     placeholder("Type some code, or open a file above."),
     syntaxHighlighting(classHighlighter),
     lineNumbers(),

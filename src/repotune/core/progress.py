@@ -75,12 +75,17 @@ def _drawn(title: str, total: int | None, done: int) -> Iterator[Advance]:
         yield _logged(title, total, done)
         return
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, Task, TextColumn, TimeRemainingColumn
+    from rich.text import Text
+
+    class Count(MofNCompleteColumn):
+        def render(self, task: Task) -> Text:
+            return Text(f"{task.completed or ''}") if task.total is None else super().render(task)
 
     progress = Progress(
         title,
         BarColumn(_BAR_COLUMNS),
-        MofNCompleteColumn(),
+        Count(),
         TextColumn("{task.description}", markup=False),
         TimeRemainingColumn(elapsed_when_finished=True),
         console=Console(stderr=True),

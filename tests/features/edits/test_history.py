@@ -134,3 +134,11 @@ def test_uncommitted_changes_end_with_those_nearest_the_cursor(tmp_path):
         tmp_path, {"src/a.py": body.format(4, 5).replace("\n", "\r\n"), "b.py": "z = 6\n", ".env": "A=2\n"}
     )
     assert [change.new for change in uncommitted_changes(tmp_path / "src/a.py", 1)] == ["z = 6\n", "y = 5\n", "x = 4\n"]
+
+
+def test_going_back_into_lines_that_were_just_written_is_an_edit_of_its_own():
+    recent = RecentEdits()
+    texts = ["", "n = 0\n", "n = 0\nn += 1\n", "n = 0\nn += 1\nprint(n)\n", "size = 0\nn += 1\nprint(n)\n"]
+    for before, after in pairwise(texts):
+        recent.note("a.py", before, after)
+    assert [(change.old, change.new) for change in recent.history()] == [("", texts[3]), ("n = 0\n", "size = 0\n")]

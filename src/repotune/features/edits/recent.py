@@ -51,6 +51,7 @@ class RecentEdits:
         self._first_text = ""
         self._latest_text = ""
         self._lines = range(0)
+        self._last_line = 0
 
     def note(self, file: str, before: str, after: str) -> None:
         old_lines = lines_of(before)
@@ -64,6 +65,7 @@ class RecentEdits:
             self._first_text = before
             self._lines = range(hunk.start, hunk.end)
         self._latest_text = after
+        self._last_line = hunk.start + max(0, len(hunk.new) - 1)
         num_added_lines = len(new_lines) - len(old_lines)
         self._lines = range(min(hunk.start, self._lines.start), max(hunk.end, self._lines.stop) + num_added_lines)
 
@@ -79,7 +81,8 @@ class RecentEdits:
     def _touches_edit(self, hunk: Hunk) -> bool:
         if hunk.start == hunk.end:  # an insertion at either edge counts
             return self._lines.start <= hunk.start <= self._lines.stop
-        return hunk.start < self._lines.stop and hunk.end > self._lines.start
+        goes_back = hunk.end <= self._last_line  # as to rename something in the lines that were just written
+        return hunk.start < self._lines.stop and hunk.end > self._lines.start and not goes_back
 
 
 def uncommitted_changes(file: Path, line: int, gate: ContextGate | None = None) -> list[Change]:
