@@ -47,6 +47,18 @@ def language_server(home):
 
 
 @pytest.fixture
+def trainable(monkeypatch, tmp_path):
+    """Have a test's server answer with a brief command in place of `fit`. Return the report that this writes."""
+    report = tmp_path / "the report's; $HOME.html"
+    writing = "import pathlib, sys; pathlib.Path(sys.argv[1]).write_text('<h1>It helped</h1>')"
+    commands = "repotune.serve.plugins.commands"
+    monkeypatch.setattr(f"{commands}._own_choice", lambda server: None)
+    monkeypatch.setattr(f"{commands}.training_command", lambda choice: [sys.executable, "-c", writing, str(report)])
+    monkeypatch.setattr(f"{commands}.report_page", lambda choice: report)
+    return report
+
+
+@pytest.fixture
 def neovim(program, home):
     """Yield a function that starts Neovim on a file. Without a configuration, it reads only the home folder."""
     with ExitStack() as held:

@@ -104,6 +104,26 @@ def test_a_block_goes_in_as_it_was_shown_and_is_part_of_the_insertion(editing):
     wait_for_lines(editor, ["x = 1"])
 
 
+def test_dot_repeats_what_was_accepted_after_a_cursor_key(editing):
+    editor = editing(believer("print(value)"), ["print()", "ab"])
+    editor.input("A<Left>")
+    wait_for_ghost(editor, "value")
+    editor.input("<Tab><Esc>j0.")
+    wait_for_lines(editor, ["print(value)", "valueab"])
+
+
+def test_going_on_to_the_alternatives_shows_the_second_and_counts_one_offer(editing):
+    service = service_for(weighing({"db.fetch()": 0.8, "db.close()": 0.2}), threshold=0.6)
+    editor = editing(service, ["db."])
+    editor.input("A")
+    wait_for_ghost(editor, "fetch()")
+    editor.input("<M-]>")
+    wait_for_ghost(editor, "close() (2/2)")
+    assert line_after(editor, "<Tab><Esc>", 0) == "db.close()"
+    wait_until(lambda: counts(service).get("accepted"))
+    assert counts(service)["shown"] == 1
+
+
 def test_a_word_and_a_line_are_accepted_alone(editing):
     editor = editing(believer(BLOCK))
     editor.input("iif ")
@@ -126,9 +146,11 @@ def test_an_unsure_model_is_asked_by_hand_and_its_alternatives_go_round(editing)
     assert line_after(editor, "<Tab>", 0) == "db.close()"
 
 
-def test_another_server_gives_names_and_a_definition(editing, project, monkeypatch):
+@pytest.mark.parametrize("folder", [".", ".."], ids=["in the workspace", "outside it"])
+def test_another_server_gives_names_and_a_definition(editing, project, monkeypatch, folder):
+    file = (project / folder / "db.py").resolve()
     monkeypatch.setattr("repotune.serve.plugins.other_servers.DEADLINE_SECONDS", 30)
-    (project / "db.py").write_text("import os\nclass Db:\n    def find(self): ...\n")
+    file.write_text("import os\nclass Db:\n    def find(self): ...\n")
     service = service_for(weighing({"雪 = " + text: chance for text, chance in UNSURE.items()}), threshold=0.7)
     cursors = []
     fill = service.fill
@@ -137,14 +159,15 @@ def test_another_server_gives_names_and_a_definition(editing, project, monkeypat
     start = {"line": 1, "character": 0}
     answers = {
         "textDocument/completion": {"items": [{"label": "find", "kind": 2}, {"label": "fetch", "kind": 1}]},
-        "textDocument/typeDefinition": {"uri": (project / "db.py").as_uri(), "range": {"start": start, "end": start}},
+        "textDocument/typeDefinition": {"uri": file.as_uri(), "range": {"start": start, "end": start}},
     }
     editor.exec_lua(OTHER_SERVER, answers)
     wait_until(lambda: editor.exec_lua("return #vim.lsp.get_clients({ bufnr = 0 })") == 2)
     editor.input("A")
     wait_for_ghost(editor, "find()")
     assert sorted(editor.vars["asked"]) == [7, 9]  # in that server's own units
-    assert [file.text for file in cursors[-1].files] == ["class Db:\n    def find(self): ...\n"]
+    expected = ["class Db:\n    def find(self): ...\n"] if folder == "." else []
+    assert [sent.text for sent in cursors[-1].files] == expected
 
 
 def test_a_server_that_never_answers_does_not_hold_the_suggestion_back(editing, monkeypatch):
@@ -205,6 +228,22 @@ def test_escape_dismisses_the_next_edit_and_gives_tab_back_to_the_jump_list(edit
     editor.input("<Esc><Tab>")
     wait_until(lambda: editor.current.window.cursor[0] == 10)
     assert drawn(editor) == ""
+
+
+@pytest.mark.parametrize(("first_keys", "then"), [("Vj", ">"), ("jI", "<Tab>")])
+def test_selecting_or_indenting_dismisses_the_next_edit(editing, first_keys, then):
+    editor = editing(editor_of_edits(), FAR_CALL)
+    editor.input("f)i, dock<Esc>")
+    wait_until(lambda: "to the edit" in drawn(editor))
+    editor.input(first_keys)
+    wait_until(lambda: drawn(editor) == "")
+    assert line_after(editor, then, 1) == "        pass"
+
+
+def test_it_outlasts_a_plugin_manager_that_sets_the_runtime_path_anew(editing):
+    editor = editing(believer("total = 10"), ["total"], "vim.o.runtimepath = vim.env.VIMRUNTIME")
+    editor.input("A")
+    wait_for_ghost(editor, " = 10")
 
 
 @pytest.mark.parametrize("scope", ["{}", "{ buffer = 0 }"])
@@ -298,6 +337,14 @@ def test_it_is_turned_off_and_on(editing, scope, said):
     said_after(editor, "RepotuneOn")
     editor.input("A")
     wait_for_ghost(editor, " = 10")
+
+
+def test_training_runs_in_a_terminal_and_the_cursor_stays_in_the_file(editing, trainable):
+    editor = editing(believer("x"))
+    editor.command("RepotuneTrain")
+    wait_until(trainable.exists)
+    assert [window.buffer.options["buftype"] for window in editor.windows] == ["", "terminal"]
+    assert editor.current.buffer.name.endswith("a.py")
 
 
 def test_it_says_why_it_leaves_a_file_alone(editing, project):

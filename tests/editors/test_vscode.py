@@ -265,3 +265,11 @@ def test_the_status_item_turns_a_language_off_and_on(editing):
     window.wait_for_status("repotune: model")
     window.type("l")
     window.wait_for_ghost(" = 10")
+
+
+def test_training_runs_as_a_task_and_the_report_opens_in_the_editor(editing, trainable):
+    window = editing(believer("x"))
+    window.run("repotune: Train on This Repository")
+    window.wait_until(trainable.exists)
+    window.run("repotune: Open the Report")
+    window.page.frame_locator("iframe.webview").frame_locator("#active-frame").get_by_text("It helped").wait_for()

@@ -37,7 +37,9 @@ def test_more_minutes_are_advised_only_while_training_still_gains(report):
     assert "--minutes 10 " in longer
     assert advice(trained(report, best_step=20)) == []
     assert advice(trained(report, passes=3, tokens=MOST_MEASURED_TOKENS)) == []
-    assert "would overfit" in advice(trained(report, ended_by="passes"))[0]
+    assert "would overfit" in advice(trained(report, ended_by="passes", best_step=20))[0]
+    assert "--passes" in advice(trained(report, ended_by="passes"))[0]
+    assert advice(trained(report, is_validated=False)) == advice(trained(report, passes=7.5)) == []
     assert "stopped improving" in advice(trained(report, ended_by="no_gain", best_step=20))[0]
 
 

@@ -128,3 +128,16 @@ def test_validation_counts_only_the_new_lines_of_its_own_commits(with_history):
     assert {example.boost for example in examples} == {1}
     assert "later_" in learned(examples) and "other_" not in learned(examples)
     assert "later_10" not in read(examples)
+
+
+def test_one_new_line_in_a_long_passage_is_learned():
+    text = numbered(range(60))
+    start = text.index("value_30 ")
+    document = Document("a.py", "python", text).with_only([(start, text.index("value_31 "))])
+    assert "fetch(30)" in learned(passages(document, replace(LAYOUT, prefix_tokens=1000, limit=2048)))
+
+
+@pytest.mark.parametrize("padding", range(12))
+def test_a_mask_that_a_passage_ends_in_is_not_learned(padding):
+    document = Document("a.py", "python", "x" * padding + " = ['REDACTED', 'REDACTED', 'REDACTED', 'REDACTED']\n" * 20)
+    assert "R" not in learned(passages(document))

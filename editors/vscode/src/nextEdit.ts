@@ -86,7 +86,7 @@ export class NextEdit {
   private followCursor(editor: vscode.TextEditor): void {
     if (this.offer?.editor !== editor) return;
     const distance = linesFromCursor(editor, this.offer.span);
-    const wouldIndent = distance > 0 && isInIndentation(editor);
+    const wouldIndent = isInIndentation(editor) && !editor.selection.active.isEqual(this.offer.span.start);
     if (distance > this.offer.distance || wouldIndent || !hasOnePlainCursor(editor)) this.dismiss();
     else this.draw({ ...this.offer, distance });
   }

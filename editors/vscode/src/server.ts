@@ -48,7 +48,10 @@ export class Server {
   }
 
   restart(): Promise<void> {
-    this.restarting = this.restarting.then(() => this.stop()).then(() => this.start());
+    this.restarting = this.restarting
+      .then(() => this.stop())
+      .then(() => this.start())
+      .catch((error) => this.fail(error));
     return this.restarting;
   }
 
@@ -63,7 +66,6 @@ export class Server {
       this.status.show({ state: "off", text: "Restricted", detail: UNTRUSTED });
       return;
     }
-    const fail = () => this.status.show({ state: "failed", text: "Failed", detail: ENDED });
     const client = new LanguageClient("repotune", await serverProcess(this.context), {
       documentSelector: DOCUMENTS,
       initializationOptions: { plugin: true },
@@ -74,7 +76,7 @@ export class Server {
         error: () => ({ action: ErrorAction.Continue, handled: true }),
         // The process is only a relay, which outlives the daemon. If it ends, it has a reason that is in the log.
         closed: () => {
-          fail();
+          this.fail("The language server has ended.");
           return { action: CloseAction.DoNotRestart, handled: true };
         },
       },
@@ -84,6 +86,11 @@ export class Server {
     client.onRequest(DEFINITIONS, definitionsAt);
     this.started = client;
     this.status.show({ state: "busy", text: "Starting", detail: "The language server is starting." });
-    await client.start().catch(fail);
+    await client.start();
+  }
+
+  private fail(cause: unknown): void {
+    this.log.error(String(cause));
+    this.status.show({ state: "failed", text: "Failed", detail: ENDED });
   }
 }

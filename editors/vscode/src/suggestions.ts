@@ -55,12 +55,14 @@ export class Suggestions {
     const isManual = context.triggerKind === vscode.InlineCompletionTriggerKind.Invoke;
     const goesOn = this.current?.document === document && this.current.offset === offset;
     if (!goesOn || (isManual && !this.current?.isManual)) {
+      // The alternatives to what is on screen are the same offer.
+      const isCounted = goesOn && this.current?.isCounted === true;
       this.current = undefined;
       const version = document.version;
       const reply = await ask();
       const rests = (Array.isArray(reply) ? reply : (reply?.items ?? [])).map((item) => String(item.insertText));
       if (token.isCancellationRequested || document.version !== version || rests.length === 0) return [];
-      this.current = { document, offset, rests, isManual, isCounted: false };
+      this.current = { document, offset, rests, isManual, isCounted };
     }
     return this.current ? this.show(this.current, position, context.selectedCompletionInfo) : [];
   }

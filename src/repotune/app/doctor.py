@@ -11,7 +11,7 @@ import torch
 
 from repotune.app.serving.machine import examine_for_serving
 from repotune.app.speed_estimates import estimate_speed, memory_bandwidth, training_rate
-from repotune.core.config.sections import ExampleSettings, PromptSettings
+from repotune.core.config.sections import MOST_PASSES, ExampleSettings, PromptSettings
 from repotune.core.corpus.document import Corpus
 from repotune.core.extras import MODULES
 from repotune.core.model.device import (
@@ -26,7 +26,6 @@ from repotune.core.model.placement import takes_cpu_lengths
 from repotune.core.prompt.layout import Layout, choose_layout
 from repotune.core.train.int8 import int8_pays
 from repotune.evaluate.curve import MEASURED_BASE, expected_points
-from repotune.finetune.budget import MOST_PASSES
 from repotune.finetune.holes import HoleSource
 from repotune.finetune.lora.memory import Frozen, Size, training_bytes
 

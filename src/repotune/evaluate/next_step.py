@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+from repotune.core.config.sections import MOST_PASSES
 from repotune.core.shell import command_line
 from repotune.evaluate.curve import MEASURED_BASE, expected_points
 from repotune.evaluate.report import BASELINE, RunReport, SystemScores
@@ -58,19 +59,24 @@ def _more_scoring(report: RunReport) -> str | None:
 
 def _more_training(report: RunReport) -> str | None:
     training = report.training
+    is_best_at_the_end = training.best_step == len(training.losses)
+    if not training.is_validated:
+        return None
     if training.ended_by == "passes":
-        return f"Training ended early, after {training.passes:.0f} passes over the code, since more would overfit."
+        reason = "which is the limit unless --passes is given" if is_best_at_the_end else "since more would overfit"
+        return f"Training ended early, after {training.passes:.0f} passes over the code, {reason}."
     if training.ended_by == "no_gain":
         return "Training ended early, since validation had stopped improving. More minutes would not help."
-    if not training.passes or training.best_step < len(training.losses):
+    if not training.passes or not is_best_at_the_end or report.verdict == "worse":
         return None
 
-    minutes = math.ceil(_LONGER * training.seconds / 60)
+    longer = min(_LONGER, MOST_PASSES / training.passes)
+    minutes = math.ceil(longer * training.seconds / 60)
     again = f"fit again with --minutes {minutes} and another --out"
-    points = expected_points(_LONGER * training.tokens) - expected_points(training.tokens)
+    points = expected_points(longer * training.tokens) - expected_points(training.tokens)
     if training.tokens and not report.reply_loss and points >= _WORTHWHILE_POINTS:
         return (
-            f"Training was still gaining. With {MEASURED_BASE}, {_LONGER} times as long may add about {points:.1f} "
+            f"Training was still gaining. With {MEASURED_BASE}, {longer:.2g} times as long may add about {points:.1f} "
             f"points of exact match; to try that, {again}."
         )
     if training.passes < 1:

@@ -49,6 +49,8 @@ class TrainingSession(Protocol):
     """The place and the precision of training, in words for the log."""
     bills_by_token: bool
     """True if tokens cost money. The user then agrees to a number of steps, which the clock must not change."""
+    can_boost: bool
+    """True if the adapter can be trained stronger than it is served, without which passages would make it forget."""
 
     @property
     def trainer(self) -> Trainer[Pack]: ...

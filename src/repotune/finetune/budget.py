@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from repotune.core.config.sections import TrainSettings
+from repotune.core.config.sections import MOST_PASSES, TrainSettings
 from repotune.core.progress import log
 from repotune.core.train.budget import steps_in_minutes
 from repotune.errors import ConfigError
@@ -15,9 +15,6 @@ from repotune.finetune.stream import Stream
 
 VALIDATION_SHARE = 0.035
 """Each validation reads this share of the tokens that the run trains on, within bounds."""
-MOST_PASSES = 8
-"""The most passes that a budget of minutes alone allows. After more, a small repository's validation loss rises."""
-
 # Smaller steps learn worse, and larger ones only keep a GPU busy.
 _MIN_BATCH_TOKENS_PER_DEVICE = 1024
 _MAX_BATCH_TOKENS_PER_DEVICE = 8192

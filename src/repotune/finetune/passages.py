@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from repotune.core.corpus.document import Document, line_start
+from repotune.core.corpus.document import Document, Span, line_start
 from repotune.core.corpus.secrets.documents import for_learning, masks_in
 from repotune.core.corpus.tiles import CHARACTERS_PER_TOKEN, Tile, TilePasses, tiles_of
 from repotune.finetune.packing import Example
@@ -12,7 +12,7 @@ from repotune.finetune.stream import Stream, without_masks
 
 _SHARE_OF_PREFIX = 0.55
 _SMALLEST_CHARACTERS = 64
-_LEAST_COUNTED_SHARE = 0.1  # of a passage's tokens; a passage with less is not worth reading
+_LEAST_COUNTED_SHARE = 0.1  # of the tokens outside boilerplate; a passage with less is not worth reading
 
 
 class PassageStream(Stream):
@@ -44,32 +44,38 @@ class PassageStream(Stream):
             ids = ids[:-1]
 
         offsets = [start + offset for offset in tokenizer.token_starts(text)[: len(ids)]]
-        weights = self._weights(document, offsets)
-        if sum(weights[1:]) <= _LEAST_COUNTED_SHARE * len(ids):
+        # For a refresh and for validation, all but the new lines is boilerplate, and one new line must do.
+        boilerplate = [(0, document.start), *document.boilerplate]
+        weights = _weights(offsets, [*boilerplate, *self._unlearned(document, offsets)])
+        if sum(weights[1:]) <= _LEAST_COUNTED_SHARE * sum(_weights(offsets, boilerplate)):
             return []
         example = Example((*opening, *ids), (0.0,) * len(opening) + tuple(weights), self._boost)
         if masks_in(document):
             example = without_masks(example, tokenizer)
         return [example] if any(example.weights[1:]) else []
 
-    def _weights(self, document: Document, offsets: list[int]) -> list[float]:
-        """Return 1 for each token that starts in code that is to be learned, and 0 for the others."""
+    def _unlearned(self, document: Document, offsets: list[int]) -> list[Span]:
+        """Return a passage's comment lines, and a mask that its end cuts off."""
         if not offsets:
             return []
         text = document.text
         comments = self._languages[document.language].comments if document.code else ()
-        unlearned = [(0, document.start), *document.boilerplate]
+        unlearned = [(low - 1, high) for low, high in masks_in(document) if low <= offsets[-1] + 1 <= high]
         start = offsets[0]
         for line in text[start : offsets[-1] + 1].split("\n"):
             if line.lstrip().startswith(comments):
                 unlearned.append((start, start + len(line) + 1))
             start += len(line) + 1
+        return unlearned
 
-        weights = [1.0] * len(offsets)
-        for low, high in unlearned:
-            for number in range(bisect_left(offsets, low), bisect_left(offsets, high)):
-                weights[number] = 0.0
-        return weights
+
+def _weights(offsets: list[int], unlearned: list[Span]) -> list[float]:
+    """Return 0 for each token that starts in one of the spans, and 1 for the others."""
+    weights = [1.0] * len(offsets)
+    for low, high in unlearned:
+        for number in range(bisect_left(offsets, low), bisect_left(offsets, high)):
+            weights[number] = 0.0
+    return weights
 
 
 def _start_of(tile: Tile) -> int:

@@ -53,7 +53,7 @@ def first_plan(
     if native or base.family is None:
         default_learning_rate = _GENTLE_LEARNING_RATE
         default_context_weight = 0.0
-    elif not (has_dataset or prompt.asks_for_holes):  # learning to read a suffix costs more than it gives
+    elif session.can_boost and not (has_dataset or prompt.asks_for_holes):  # a suffix costs more to learn than it gives
         layout = layout.served_from_the_prefix()
         default_learning_rate = _PASSAGE_LEARNING_RATE
     return Plan(

@@ -57,15 +57,16 @@ def follow_plan(
         validations=progress.validations,
         rows=dict(rows),
         tokens=progress.step * plan.batch_tokens,
-        ended_by=_ending(plan, schedule, progress),
+        ended_by=_ending(plan, progress),
+        is_validated=validation is not None,
     )
     if summary.ended_by == "no_gain":
-        log.info("Training stops here, since validation has not improved since step %d, which is kept.", kept_step)
+        log.info("Training stops here, since validation had stopped improving. Step %d is kept.", kept_step)
     generation.update(training=summary)
 
 
-def _ending(plan: Plan, schedule: Schedule, progress: TrainingProgress) -> Ending:
-    if schedule.has_stalled(progress) and progress.step < (progress.last_step or plan.steps):
+def _ending(plan: Plan, progress: TrainingProgress) -> Ending:
+    if progress.has_stalled:
         return "no_gain"
     return "passes" if plan.patience and progress.step == plan.most_steps else "budget"
 

@@ -14,13 +14,22 @@ from repotune.core.privacy import make_private_folder
 from repotune.errors import StorageError
 
 _HOUR_SECONDS = 3600
+_NEOVIMS_NAMES = {
+    "sh": "shellscript",
+    "bash": "shellscript",
+    "cs": "csharp",
+    "tex": "latex",
+    "make": "makefile",
+    "text": "plaintext",
+    "ps1": "powershell",
+}
 
 
 class Switches(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     languages: frozenset[str] = frozenset()
-    """The languages that are off, as the editors name them."""
+    """The languages that are off, as LSP names them."""
     folders: frozenset[Path] = frozenset()
     off_until: float = 0.0
 
@@ -28,7 +37,7 @@ class Switches(BaseModel):
         """Return a sentence that names the switch which silences a file, if any does."""
         if time.time() < self.off_until:
             return f"Suggestions are off until {time.strftime('%H:%M', time.localtime(self.off_until))}."
-        if language in self.languages:
+        if _lsp_name(language) in self.languages:
             return f"Suggestions are off for {language}."
         if folders := self._folders_around(file):
             return f"Suggestions are off in {min(folders)}."
@@ -38,20 +47,25 @@ class Switches(BaseModel):
         return self.model_copy(update={"off_until": time.time() + _HOUR_SECONDS})
 
     def off_for(self, language: str) -> "Switches":
-        return self.model_copy(update={"languages": self.languages | {language}})
+        return self.model_copy(update={"languages": self.languages | {_lsp_name(language)}})
 
     def off_in(self, folder: Path) -> "Switches":
         return self.model_copy(update={"folders": self.folders | {folder.resolve()}})
 
     def on_for(self, file: Path | None, language: str | None) -> "Switches":
         """Return these switches without any that silences a file."""
-        return Switches(languages=self.languages - {language}, folders=self.folders - self._folders_around(file))
+        languages = self.languages - {_lsp_name(language)}
+        return Switches(languages=languages, folders=self.folders - self._folders_around(file))
 
     def _folders_around(self, file: Path | None) -> set[Path]:
         if file is None or not self.folders or "\0" in str(file):
             return set()
         paths = {file, file.resolve()}
         return {folder for folder in self.folders if any(path.is_relative_to(folder) for path in paths)}
+
+
+def _lsp_name(language: str | None) -> str | None:
+    return _NEOVIMS_NAMES.get(language or "", language)
 
 
 class SwitchFile:

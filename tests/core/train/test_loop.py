@@ -234,11 +234,16 @@ def test_the_smallest_budget_sets_the_steps(base, tmp_path, unbroken):
     assert train(task, SCHEDULE, tmp_path).losses == unbroken[1].losses  # the calibration has left no trace
 
 
-def test_training_stops_once_validation_has_stalled_and_stays_stopped(base, tmp_path):
+@pytest.mark.parametrize(("last_loss", "best_step"), [(1.92, 12), (1.8, 22)])
+def test_after_a_stall_training_winds_down_at_a_low_rate_and_stays_stopped(base, tmp_path, last_loss, best_step):
     task = Watched(base)
-    losses = iter([3.0, 2.0, 2.5, 1.9, 2.0, 1.95])
+    losses = iter([3.0, 2.0, 2.5, 1.9, 2.0, 1.95, 1.95, last_loss])
     task.trainer.evaluate = lambda pieces: next(losses)
-    schedule = replace(SCHEDULE, steps=100, validate_every=2, patience=4)
+    rates = []
+    step = task.trainer.step
+    task.trainer.step = lambda pieces, rate, prefetch: rates.append(rate) or step(pieces, rate, prefetch)
+    schedule = replace(SCHEDULE, steps=100, validate_every=4, patience=8)
     for _ in range(2):
         progress = train(task, schedule, tmp_path)
-        assert (progress.step, progress.best_step) == (10, 6)
+        assert (progress.step, progress.best_step) == (22, best_step)
+    assert len(rates) == 22 and max(rates[20:]) < rates[19] / 4

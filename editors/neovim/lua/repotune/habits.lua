@@ -1,6 +1,13 @@
 -- What the user is in the middle of, and must find as it is without this plugin.
 local M = {}
 
+local VIMSCRIPT_QUESTIONS = {
+  "coc#pum#visible()",
+  "vsnip#available(1)",
+  "UltiSnips#CanExpandSnippet()",
+  "UltiSnips#CanJumpForwards()",
+}
+
 local function is_in_snippet()
   local luasnip = package.loaded.luasnip
   local mini = rawget(_G, "MiniSnippets")
@@ -9,10 +16,30 @@ local function is_in_snippet()
     or mini and mini.session.get() ~= nil
 end
 
-local function has_menu_of_a_plugin()
+local function cmp_wants(key)
   local cmp = package.loaded.cmp
+  return cmp and cmp.get_config and cmp.visible() and cmp.get_config().mapping[key] ~= nil
+end
+
+--- Its default preset has Tab only for snippets.
+local function blink_wants(key)
   local blink = package.loaded["blink.cmp"]
-  return cmp and cmp.visible and cmp.visible() or blink and blink.is_menu_visible()
+  if not (blink and blink.is_menu_visible()) then
+    return false
+  end
+  local keymap = require("blink.cmp.config").keymap
+  return keymap[key] or key ~= "<Tab>" or keymap.preset == "super-tab"
+end
+
+local function has_snippet_to_expand()
+  local luasnip = package.loaded.luasnip
+  return luasnip and luasnip.expandable()
+end
+
+local function vimscript_plugin_wants_tab()
+  return vim.iter(VIMSCRIPT_QUESTIONS):any(function(question)
+    return vim.fn.exists("*" .. question:match("^[^(]*")) == 1 and vim.fn.eval(("!!%s"):format(question)) == 1
+  end)
 end
 
 --- A macro must replay as it was recorded, so nothing is offered while one is.
@@ -21,9 +48,12 @@ function M.allow_offers()
   return vim.bo.modifiable and not (is_in_macro or vim.o.paste or vim.fn.pumvisible() == 1 or is_in_snippet())
 end
 
---- Plugins open their menus at nearly every word, so a suggestion stays on screen beside one, but leaves it the key.
-function M.claim_the_accept_key()
-  return not M.allow_offers() or has_menu_of_a_plugin()
+--- Plugins open their menus at nearly every word, so a suggestion stays beside one. The key is theirs if they use it.
+function M.claim(key)
+  if not M.allow_offers() or cmp_wants(key) or blink_wants(key) then
+    return true
+  end
+  return key == "<Tab>" and M.is_typing() and (has_snippet_to_expand() or vimscript_plugin_wants_tab())
 end
 
 function M.is_typing()

@@ -1,6 +1,7 @@
 -- The functions that mappings and status lines call. Each action returns whether it had anything to do.
 local habits = require("repotune.habits")
 local next_edit = require("repotune.next_edit")
+local options = require("repotune.options")
 local suggestion = require("repotune.suggestion")
 
 local M = {}
@@ -16,7 +17,7 @@ end
 function M.accept_unless_claimed()
   local indentation = (suggestion.rest() or ""):match("^[ \t]*")
   local needs_indenting = habits.is_in_indentation() and vim.fn.strdisplaywidth(indentation) >= vim.fn.shiftwidth()
-  return not (habits.claim_the_accept_key() or needs_indenting) and M.accept()
+  return not (habits.claim(options.get().keys.accept) or needs_indenting) and M.accept()
 end
 
 function M.accept_word()

@@ -67,7 +67,7 @@ function M.set_wanted(part, is_wanted)
   if held and not (next(wanted_by) and held.mode == mode and held.buffer == vim.api.nvim_get_current_buf()) then
     release()
   end
-  if next(wanted_by) and not held then
+  if next(wanted_by) and not held and (mode == "n" or mode == "i") then
     hold(mode)
   end
 end

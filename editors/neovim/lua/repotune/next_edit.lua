@@ -119,7 +119,9 @@ function M.refresh()
     return
   end
   local distance = is_valid() and may_offer() and lines_from_cursor(current.pieces)
-  if not distance or distance > current.distance then
+  local first = current.pieces[1].from
+  local has_jumped = vim.deep_equal(vim.api.nvim_win_get_cursor(0), { first[1] + 1, first[2] })
+  if not distance or distance > current.distance or (habits.is_in_indentation() and not has_jumped) then
     return M.dismiss()
   end
   current.distance = distance

@@ -23,6 +23,7 @@ local namespace = vim.api.nvim_create_namespace("repotune.suggestion")
 ---@field choice integer
 ---@field drawing? integer
 ---@field is_counted? boolean
+---@field first_step? { by: integer, from: string } The step that the alternatives were asked for.
 ---@field cancel? function
 
 ---@type repotune.Suggestion?
@@ -102,6 +103,10 @@ function M.receive(token, list)
   current.texts = vim.tbl_map(function(item)
     return (item.insertText:gsub("\r\n", "\n"))
   end, list.items)
+  local step = current.first_step
+  if step and current.texts[1] and vim.startswith(current.texts[1], step.from) then
+    current.choice = step.by % #current.texts + 1
+  end
   local rest = habits.allow_offers() and M.rest()
   if rest then
     draw(rest)
@@ -171,7 +176,10 @@ function M.cycle(step)
     return false
   end
   if not current.is_manual then
-    M.ask_by_hand()
+    local first_step = { by = step, from = M.rest() }
+    ask(BY_HAND)
+    current.first_step = first_step
+    current.is_counted = true -- it is the same offer
     return true
   end
   repeat
@@ -188,22 +196,32 @@ local function part_of(rest, amount)
   return amount == "line" and rest:match("^\n*[^\n]*") or rest
 end
 
+--- A paste is part of the insertion for `.` and undo, and is neither indented again nor given closing brackets.
 ---@param amount "all"|"line"|"word"
-function M.accept(amount)
+function M.paste(amount)
+  vim.opt.eventignore:remove("InsertCharPre")
   local rest = M.rest()
   if not rest then
-    return false
+    return
   end
-  local text = part_of(rest, amount)
   local report = server.at_cursor()
-  report.text = text
-  report.whole = text == rest
-  -- A paste is part of the insertion for `.` and undo, and is neither indented again nor given closing brackets.
-  vim.api.nvim_paste(text, false, -1)
+  report.text = part_of(rest, amount)
+  report.whole = report.text == rest
+  vim.api.nvim_paste(report.text, false, -1)
   server.notify("repotune/accepted", report)
   if report.whole then
     clear()
   end
+end
+
+--- After a cursor key only typing begins a new insertion, so a character is typed and taken back first.
+function M.accept(amount)
+  if not M.rest() then
+    return false
+  end
+  vim.opt.eventignore:append("InsertCharPre") -- or a completion plugin would open its menu for that character
+  local pasting = ("_<BS><Cmd>lua require('repotune.suggestion').paste('%s')<CR>"):format(amount)
+  vim.api.nvim_feedkeys(vim.keycode(pasting), "in", false)
   return true
 end
 

@@ -64,8 +64,12 @@ def uninstall_plugin(editor: str, program: str | None) -> str:
     install = installs.recorded(editor)
     if install is None and program is None:
         return f"`repotune setup` has installed nothing for {plugin.title}."
-    plugin.uninstall(program or (install.program if install else ""))
-    storage.remove(installs.folder_of(editor))
+    try:
+        plugin.uninstall(program or (install.program if install else ""))
+    except ConfigError as error:
+        raise ConfigError(f"The record and any key are removed, but the plugin is not. {error}") from None
+    finally:
+        storage.remove(installs.folder_of(editor))
     return f"Removed what was installed for {plugin.title}. Your runs, models and counts stay."
 
 

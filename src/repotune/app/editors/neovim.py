@@ -60,8 +60,13 @@ def loader(install: PluginInstall, api_key: str | None = None) -> str:
 {key}}}
 local repotune_plugin = {quoted(str(bundled("neovim")))}
 if vim.fn.isdirectory(repotune_plugin) == 1 then
-  vim.opt.runtimepath:append(vim.fn.escape(repotune_plugin, ","))
+  local function add_to_path()
+    vim.opt.runtimepath:append(vim.fn.escape(repotune_plugin, ","))
+  end
+  add_to_path()
   dofile(repotune_plugin .. "/plugin/repotune.lua")
+  -- A plugin manager may set the path anew.
+  vim.api.nvim_create_autocmd({{ "BufReadPre", "BufNewFile", "VimEnter" }}, {{ once = true, callback = add_to_path }})
 else
   vim.notify("repotune has gone. Set it up again, or remove it from " .. debug.getinfo(1).source:sub(2))
 end

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -59,6 +59,8 @@ class IdleRefresher:
         with self._lock:
             if self._process and self._process.poll() is not None:
                 log.info("The refresh of %s has %s.", self._run, "failed" if self._process.returncode else "ended")
+                if self._process.returncode and self._run:  # the same commits are tried again when the next is due
+                    self._attempts[self._run] = replace(self._attempts[self._run], commits=())
                 self._process = None
                 self._paused = []
             elif not self._may_work():

@@ -82,7 +82,9 @@ def _final(generation: RunGeneration, measured: RunGeneration) -> Lesson:
         return _with_review(HoleSource(corpus, settings.examples).stream(held_out, setup), review)
 
     plan = _at_rate(measured.plan, measured.plan.learning_rate * _FINAL_RATE_SHARE)
-    budget = TrainSettings(passes=measured.training.passes or 1, steps=len(measured.training.losses))
+    trained = measured.training
+    steps = max(1, trained.best_step)  # the steps after the kept one did not help
+    budget = TrainSettings(passes=trained.passes * steps / len(trained.losses) or 1, steps=steps)
     return Lesson(sources, plan, start, streams, budget, settings.seed, validates=False)
 
 

@@ -183,6 +183,10 @@ class TinkerSettings(Section):
     """The longest wait for one of the service's jobs."""
 
 
+MOST_PASSES = 8
+"""The most passes that a budget of minutes alone allows. After more, a small repository's validation loss rises."""
+
+
 class TrainSettings(Section):
     minutes: Amount | None = None
     """The time to train for. It is 10 if none of `minutes`, `tokens`, `passes` and `steps` is set."""

@@ -56,7 +56,7 @@ class Plan(BaseModel):
     most_steps: int | None = None
     """If this is set, the clock ends the training at this step or sooner, and `steps` was the first estimate."""
     patience: int | None = None
-    """If this is set, training stops once validation has not improved for so many steps."""
+    """If this is set, training winds down once validation has not improved for so many steps."""
 
 
 class TrainingSummary(BaseModel):
@@ -71,6 +71,8 @@ class TrainingSummary(BaseModel):
     tokens: int = 0
     """About how many tokens were read."""
     ended_by: Ending = "budget"
+    is_validated: bool = True
+    """False if `validations` are losses on a training batch, as in a refresh."""
 
 
 class GenerationRecord(BaseModel):

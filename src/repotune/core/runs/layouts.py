@@ -46,6 +46,8 @@ def has_seen_paths(model: Path) -> bool:
 
 def continuing(asked: PromptSettings, trained: Layout | None) -> PromptSettings:
     """Fill in what the user left open as a tuned base has learned it. The lengths still suit this machine."""
+    if trained and trained.taught and asked.blend is None:
+        return asked.model_copy(update={"blend": trained.blend})
     if trained is None or trained.family is None:
         return asked
     learned = {"order": trained.format.order, "lead_lines": trained.lead_lines, "blend": trained.blend}

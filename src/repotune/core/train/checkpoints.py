@@ -25,6 +25,8 @@ class TrainingProgress:
     """The step and the loss of each validation."""
     last_step: int | None = None
     """The step at which a run with a budget of time is now set to end."""
+    has_stalled: bool = False
+    """True if validation had stopped improving, so that the end was brought forward."""
 
     @property
     def step(self) -> int:

@@ -16,6 +16,7 @@ from repotune.errors import TrainingError
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 _MAX_SAVING_SHARE = 0.05  # of the time; large checkpoints are spaced further apart
+_WINDING_DOWN_SHARE = 0.25  # of the patience
 _FINAL_RATE = 0.05  # of the peak
 _SEED_STRIDE = 1_000_003  # keeps the step seeds of two runs apart
 _STATUS_STEPS = 10  # the progress bar shows the mean loss of so many steps
@@ -95,11 +96,15 @@ class Schedule:
     """The length of the cosine decay. By default it takes all the steps after the warm-up."""
     clock: Clock | None = None
     patience: int | None = None
-    """If this is set, training stops once validation has not improved for so many steps."""
+    """If this is set, training winds down once validation has not improved for so many steps."""
 
     def has_stalled(self, progress: TrainingProgress) -> bool:
         last_validated_step, _ = progress.validations[-1]
         return self.patience is not None and last_validated_step - progress.best_step >= self.patience
+
+    def wound_down(self, progress: TrainingProgress) -> int:
+        """Return the last step after a stall. The steps up to it have a low rate, at which a plateau may yet give."""
+        return min(self.steps, progress.step + math.ceil((self.patience or 0) * _WINDING_DOWN_SHARE))
 
     def ending_at(self, step: int) -> "Schedule":
         """Return the schedule stretched or shrunk to end at `step`, with the same number of validations."""
@@ -130,7 +135,7 @@ def train(
     checkpoints: Checkpoints,
     after_step: Callable[[TrainingProgress, Step], None] = lambda progress, step: None,
 ) -> TrainingProgress:
-    """Train from the last whole checkpoint until the schedule ends or stalls. `checkpoints` then holds the best too."""
+    """Train from the last whole checkpoint until the schedule ends. `checkpoints` then holds the best too."""
     devices = trainer.devices
     planned = schedule
     fetch_batch = lru_cache(1)(batches.batch)  # a trainer that waits fetches the next batch early
@@ -147,7 +152,7 @@ def train(
         next_save_time = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
 
     with bar("Training", schedule.steps, progress.step) as advance:
-        while progress.step < schedule.steps and not schedule.has_stalled(progress):
+        while progress.step < schedule.steps:
             started = time.monotonic()
             step = _take_step(trainer, fetch_batch, schedule, progress)
             last_validated_step, _ = progress.validations[-1]
@@ -156,9 +161,13 @@ def train(
                 _validate(trainer, batches, progress)
             progress.seconds += time.monotonic() - started
 
-            if validating and schedule.clock and progress.step < schedule.steps:
-                progress.last_step = devices.from_main(schedule.clock.last_step(progress, planned.steps))
-                schedule = planned.ending_at(progress.last_step)
+            if validating and progress.step < schedule.steps and not progress.has_stalled:
+                progress.has_stalled = schedule.has_stalled(progress)
+                if progress.has_stalled:
+                    progress.last_step = schedule.wound_down(progress)
+                elif schedule.clock:
+                    progress.last_step = devices.from_main(schedule.clock.last_step(progress, planned.steps))
+                schedule = planned.ending_at(progress.last_step or planned.steps)
             if validating or _is_past(next_save_time, devices):
                 next_save_time = _save(trainer, checkpoints, progress)
             after_step(progress, step)

@@ -105,6 +105,7 @@ class TinkerSession(TrainingSession):
     dtype = "the service's"
     where = "Tinker"
     bills_by_token = True
+    can_boost = False
 
     def __init__(self, backend: TinkerBackend, job: TrainingJob) -> None:
         self._backend = backend

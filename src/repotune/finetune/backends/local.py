@@ -88,6 +88,7 @@ class LocalBackend:
 
 class LocalSession(TrainingSession):
     bills_by_token = False
+    can_boost = True
 
     def __init__(
         self, job: TrainingJob, base: PreparedBase, adapter: Adapter, train: TrainSettings, dtype: str

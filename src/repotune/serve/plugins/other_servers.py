@@ -78,7 +78,7 @@ class OtherServers:
                 self._put_question(kind, place, position_of(prefix, line_start + column, self._server.encoding))
         for question in [self._latest[kind] for kind in columns]:
             await asyncio.wait([question.answering], timeout=max(0, question.deadline - time.monotonic()))
-        definitions = [found for (file, _), found in self._definitions.items() if not self._server.why_off(file)]
+        definitions = [found for (file, _), found in self._definitions.items() if not self._server.why_silent(file)]
         return self._names if "names" in columns else (), definitions
 
     def _put_question(self, kind: str, place: tuple[str, int, str], position: types.Position) -> None:
