@@ -38,7 +38,7 @@ def lsp(
         model_options = (model, repo or None, base, threshold, draft, device, dtype, config, refresh_when_idle or None)
         if any(value is not None for value in model_options):
             raise ConfigError("With --server, that server's own model and settings count. Give only --api-key too.")
-        _relay_to_server(server, api_key_file.read_text("utf-8-sig") if api_key_file else api_key)
+        _relay_to_server(server, api_key, api_key_file)
         return
 
     from repotune.core.extras import has_torch, how_to_add_training
@@ -80,12 +80,13 @@ def _relay_to_daemon(editor_options: "EditorOptions") -> bool:
     return True
 
 
-def _relay_to_server(address: str, api_key: str | None) -> None:
+def _relay_to_server(address: str, api_key: str | None, api_key_file: Path | None) -> None:
     """Answer the editor with the suggestions of a running `repotune serve`, and load no model here."""
+    from repotune.serve.keys import read_own_key
     from repotune.serve.protocols.lsp import EditorServer
     from repotune.serve.remote_suggester import RemoteSuggester
 
-    suggester = RemoteSuggester(address, api_key)
+    suggester = RemoteSuggester(address, read_own_key(api_key_file) if api_key_file else api_key)
     try:
         EditorServer(lambda folders: suggester).start_io()
     finally:

@@ -56,6 +56,14 @@ def read_keys(file: Path, projects: Collection[str] = ()) -> list[AccessKey]:
     return list(keys.values())
 
 
+def read_own_key(file: Path) -> str:
+    """Return the key in a user's file, which holds nothing else."""
+    words = " ".join(_read_lines(file)).split()
+    if len(words) != 1:
+        raise ConfigError(f"{file} holds {len(words)} words. Write your key there, and nothing else.")
+    return words[0]
+
+
 def _read_lines(file: Path) -> list[str]:
     with file.open("rb") as opened:
         content = opened.read(_MAX_FILE_BYTES + 1)
