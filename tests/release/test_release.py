@@ -123,7 +123,7 @@ def test_a_finished_run_opens_from_python_and_keeps_its_reports_numbers(stored, 
     assert missing(observed["python"], released.python_interface(fitted, repotune.load("finished"))) == []
     assert fitted.report == read(stored / "finished/report.json")
     assert fitted.report["holes"] == [hole | {"commit": None} for hole in before["holes"]]
-    assert fitted.report["training"] == before["training"] | {"tokens": 0, "ended_by": "budget"}
+    assert fitted.report["training"] == before["training"] | {"tokens": 0, "ended_by": "budget", "is_validated": True}
     for key in ("verdict", "edits", "unrelated_code"):
         assert fitted.report[key] == before[key]
     assert released.flatten(before["systems"]).items() <= released.flatten(fitted.report["systems"]).items()

@@ -183,7 +183,8 @@ def test_a_port_in_use_is_one_line(cli, base):
 def test_the_command_serves_on_loopback_logs_nothing_and_stops_cleanly(base):
     with subprocess.Popen(tiny.command("serve", base, "--port", "0"), stderr=subprocess.PIPE, text=True) as process:
         try:
-            address = next(word for word in process.stderr.readline().split() if word.startswith("http")).rstrip(".")
+            announcement = next(line for line in process.stderr if not line.startswith("Packing"))
+            address = next(word for word in announcement.split() if word.startswith("http")).rstrip(".")
             assert address.startswith("http://127.0.0.1:")
             assert httpx.post(f"{address}/infill", json=BODY, trust_env=False, timeout=60).status_code == 200
             process.send_signal(signal.SIGINT)
