@@ -14,7 +14,7 @@ from repotune.serve.metrics import MetricTotals
 router = APIRouter()
 
 
-class _Report(Body):
+class _UsageEvent(Body):
     id: Name
     characters: Annotated[int, Field(ge=0, le=MAX_BODY_BYTES)] = 0
     """The number of characters that a key has just accepted. With none, the suggestion has only been shown."""
@@ -48,7 +48,7 @@ def usage(request: Request) -> dict[str, Any]:
 @router.post("/usage")
 async def report(request: Request) -> dict[str, bool]:
     """Count what became of a suggestion that this client has asked `/infill` for under a `report_id`."""
-    body = await read_body(request, _Report)
+    body = await read_body(request, _UsageEvent)
     service = service_of(request)
     tally = service.acceptance.reported(service.client, body.id)
     if tally and body.characters:
