@@ -117,7 +117,6 @@ def _filled(template: str, command: list[str], url: str, key: str | None) -> str
     """Return the template with its values in place. Without a key, the lines that would give one are left out."""
     lines = [line for line in template.splitlines(keepends=True) if key or "$key" not in line]
     return Template("".join(lines)).substitute(
-        command=_quoted(*command),
         spaced_command=_quoted(*command, separator=" "),
         program=_quoted(command[0]),
         arguments=_quoted(*command[1:]),

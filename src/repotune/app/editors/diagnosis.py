@@ -1,12 +1,12 @@
 """`doctor --editor`: each link from a plugin to a suggestion is tried in turn."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 from lsprotocol import types
 
+from repotune.app.checks import Check
 from repotune.app.editors import installs
 from repotune.app.editors.installing import PLUGINS
 from repotune.app.editors.trial_editor import TRIAL_EDITOR, Visit, visit
@@ -23,14 +23,7 @@ _SLOW_SECONDS = 2.0
 _SAMPLE = "".join(f"def get_{name}(record):\n    return record.{name}\n\n\n" for name in ("name", "size", "owner"))
 
 
-@dataclass(frozen=True)
-class Link:
-    name: str
-    passed: bool
-    detail: str
-
-
-def diagnose(path: Path) -> Iterator[Link]:
+def diagnose(path: Path) -> Iterator[Check]:
     """`path` is a file that gets no suggestions, or a project's folder."""
     if not path.exists():
         raise ConfigError(f"There is no {path}. Name a file that gets no suggestions, or its project's folder.")
@@ -46,16 +39,16 @@ def diagnose(path: Path) -> Iterator[Link]:
             yield _plugin_link(editor, plugin.title, install)
     editors = _connected_editors(path)
     if not commands and not editors:
-        yield Link("plugin", False, "None is installed. Run `repotune setup vscode --install`, or with neovim.")
+        yield Check("plugin", False, "None is installed. Run `repotune setup vscode --install`, or with neovim.")
     if not any("--server" in command for command in commands):  # such an editor does not use the daemon
         yield _editor_link(editors)
     if languages := sorted(SwitchFile().read().languages - {document.language_id}):
-        yield Link("switches", True, f"Suggestions are off for {', '.join(languages)}.")
+        yield Check("switches", True, f"Suggestions are off for {', '.join(languages)}.")
     for command in dict.fromkeys(commands or [(*REPOTUNE, "lsp")]):
         try:
             yield from _server_links(visit(command, root, document))
         except ConfigError as error:
-            yield Link("language server", False, str(error))
+            yield Check("language server", False, str(error))
 
 
 def _document(path: Path) -> types.TextDocumentItem:
@@ -70,14 +63,14 @@ def _document(path: Path) -> types.TextDocumentItem:
     return types.TextDocumentItem(path.as_uri(), Languages().of(path.name, text), 0, text)
 
 
-def _plugin_link(editor: str, title: str, install: installs.PluginInstall) -> Link:
+def _plugin_link(editor: str, title: str, install: installs.PluginInstall) -> Check:
     try:
         fault = PLUGINS[editor].fault(install)
     except RepotuneError as error:
         fault = str(error)
     if fault:
-        return Link(title, False, f"{fault} Run `repotune setup {editor} --install` again.")
-    return Link(title, True, "The plugin is installed.")
+        return Check(title, False, f"{fault} Run `repotune setup {editor} --install` again.")
+    return Check(title, True, "The plugin is installed.")
 
 
 def _connected_editors(path: Path) -> list[str]:
@@ -91,24 +84,26 @@ def _connected_editors(path: Path) -> list[str]:
     return described
 
 
-def _editor_link(editors: list[str]) -> Link:
+def _editor_link(editors: list[str]) -> Check:
     if editors:
-        return Link("editor", True, " ".join(editors))
+        return Check("editor", True, " ".join(editors))
     mend = "Open this folder there, trust it if you are asked, and type. Restart an editor that ran before the install."
-    return Link("editor", False, f"None is connected from this project. {mend}")
+    return Check("editor", False, f"None is connected from this project. {mend}")
 
 
-def _server_links(visited: Visit) -> Iterator[Link]:
+def _server_links(visited: Visit) -> Iterator[Check]:
     assert visited.status is not None
     is_on = visited.status.state in ("ready", "busy")
-    yield Link("language server", is_on, f"It answers, with {visited.status.text}." if is_on else visited.status.detail)
+    yield Check(
+        "language server", is_on, f"It answers, with {visited.status.text}." if is_on else visited.status.detail
+    )
     if not is_on:
         return
     seconds = median(visited.seconds)
     counted = f"{visited.num_answered} of {len(visited.seconds)} half-typed lines got one, in {seconds:.2f} s each."
     if seconds > _SLOW_SECONDS:
-        yield Link("suggestions", False, f"{counted} A key cancels one that is so late. Choose a smaller --base.")
+        yield Check("suggestions", False, f"{counted} A key cancels one that is so late. Choose a smaller --base.")
     elif visited.num_answered == 0:
-        yield Link("suggestions", False, f"{counted} {visited.status.detail}")
+        yield Check("suggestions", False, f"{counted} {visited.status.detail}")
     else:
-        yield Link("suggestions", True, counted)
+        yield Check("suggestions", True, counted)

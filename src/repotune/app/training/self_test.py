@@ -5,7 +5,6 @@ import logging
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +13,7 @@ import numpy as np
 import tokenizers
 import torch
 
+from repotune.app.checks import Check
 from repotune.app.serving.loading import open_model
 from repotune.app.training.fitting import fit
 from repotune.core.config.settings import Settings
@@ -30,13 +30,6 @@ _LOSS_TOLERANCE = 0.15  # of the fall in the loss
 _LOGIT_TOLERANCE = 0.05
 _MOST_REGRET = 0.3  # in logits
 _LEAST_AGREEMENT = 0.8
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    passed: bool
-    detail: str
 
 
 def self_test(settings: Settings) -> Iterator[Check]:
