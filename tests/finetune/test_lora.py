@@ -247,7 +247,7 @@ def test_a_boost_trains_a_stronger_adapter_than_is_saved(tmp_path, architecture)
         adapter.module.eval()
         adapter.use_checkpointing()
     boosted = pack([replace(example, boost=3) for example in BUSHY])
-    assert joined([boosted, pack(FORKS)], 10_000) == [boosted, pack(FORKS)]
+    assert joined([boosted, pack(FORKS), boosted], 10_000) == [pack(FORKS), *joined([boosted, boosted], 10_000)]
     before = plain.loss(pack(FORKS)).item()
     plain.loss(boosted).backward()
     stronger.loss(pack(BUSHY)).backward()
@@ -256,3 +256,26 @@ def test_a_boost_trains_a_stronger_adapter_than_is_saved(tmp_path, architecture)
     plain.save(trainable(plain), tmp_path / "adapter", "base")
     assert json.loads((tmp_path / "adapter/adapter_config.json").read_text())["lora_alpha"] == 32
     assert plain.loss(pack(FORKS)).item() == before
+
+
+@pytest.mark.parametrize(
+    ("architecture", "options"), [("llama", {}), ("llama", {"train_head": True}), ("gpt2", {})], ids=str
+)
+def test_an_anchor_costs_the_divergence_from_the_base(tmp_path, architecture, options):
+    adapter = adapter_for(tmp_path, architecture, **options)
+    adapter.module.eval()
+    anchors = [Example(tuple(ids), (1.0,) * len(ids), is_anchor=True) for ids in (range(380, 405), range(7, 40))]
+    [together] = joined([pack([anchor]) for anchor in anchors], 100)
+    loss = adapter.loss(together)
+    loss.backward()
+    ours = gradient(adapter)
+
+    expected = 0
+    for anchor in anchors:
+        ids = torch.tensor([anchor.ids[:-1]])
+        with torch.no_grad(), adapter.module.disable_adapter():
+            base = adapter.module(input_ids=ids).logits.softmax(-1)
+        expected += (base * (base.log() - adapter.module(input_ids=ids).logits.log_softmax(-1))).sum()
+    expected.backward()
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
+    assert torch.cosine_similarity(ours, gradient(adapter), 0) > 0.9999

@@ -35,7 +35,7 @@ def one_pass(stream):
 
 
 def passages(document, layout=LAYOUT):
-    return one_pass(PassageStream([document], setup_for([document], layout), boost=1))
+    return one_pass(PassageStream([document], setup_for([document], layout)))
 
 
 def learned(examples):
@@ -117,7 +117,7 @@ def test_lines_have_their_ages_as_of_the_cut_off_through_a_rename(with_history):
 
 def test_recent_lines_come_early_in_a_pass(with_history):
     documents = with_history.part("train")
-    examples = one_pass(PassageStream(documents, setup_for(documents), boost=1))
+    examples = one_pass(PassageStream(documents, setup_for(documents)))
     places = [number for number, example in enumerate(examples) if "fresh" in read([example])]
     assert len(places) > 3 and sorted(places)[len(places) // 2] < len(examples) / 20
 
@@ -141,3 +141,10 @@ def test_one_new_line_in_a_long_passage_is_learned():
 def test_a_mask_that_a_passage_ends_in_is_not_learned(padding):
     document = Document("a.py", "python", "x" * padding + " = ['REDACTED', 'REDACTED', 'REDACTED', 'REDACTED']\n" * 20)
     assert "R" not in learned(passages(document))
+
+
+def test_validation_holds_no_passage_twice_where_others_are_dropped():
+    documents = [Document("a.py", "python", numbered(range(5)) + "# remark\n" * 300)]
+    stream = PassageStream(documents, setup_for(documents))
+    packs = stream.first_windows(100_000, passes=1)
+    assert 0 < len(packs) == len(set(packs)) < stream.windows_per_pass

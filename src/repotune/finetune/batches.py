@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from repotune.core.train.devices import Devices
+from repotune.finetune.anchors import Anchors
 from repotune.finetune.packing import Example, Pack, pack
 from repotune.finetune.stream import Stream
 
@@ -12,14 +13,24 @@ _FILLER = replace(pack([Example(ids=(0, 0), weights=(0, 0))]), sources=(0,), tar
 
 
 class PackBatches:
-    def __init__(self, stream: Stream, batch_tokens: int, validation: Sequence[Pack], devices: Devices) -> None:
+    def __init__(
+        self,
+        stream: Stream,
+        batch_tokens: int,
+        validation: Sequence[Pack],
+        devices: Devices,
+        anchors: Anchors | None = None,
+    ) -> None:
         self._stream = stream
         self._batch_tokens = batch_tokens
         self._devices = devices
+        self._anchors = anchors
         self.validation = share_of(validation, devices)
 
     def batch(self, position: int) -> tuple[list[Pack], int]:
         packs, next_position = self._stream.batch(position, self._batch_tokens)
+        if self._anchors:
+            packs += self._anchors.beside(range(position, next_position))
         return share_of(packs, self._devices), next_position
 
 

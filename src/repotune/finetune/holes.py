@@ -93,13 +93,14 @@ class HoleSource:
         as_exported = PromptBuilder(builder.tokenizer, builder.layout.as_in_llama_server(), builder.codebase)
         settings = self.settings.model_copy(update={"no_lead_share": 1.0})
         holes = HoleStream(documents, setup.languages, as_exported, settings, 0.0, setup.seed, _EXPORT_CURSORS)
-        passages = PassageStream(documents, setup, setup.boost)
+        passages = PassageStream(documents, setup)
         return MixedStream(passages, holes, self.settings.no_lead_share * _MOST_EXPORT_WINDOWS)
 
     def _validation(self, setup: StreamSetup) -> Stream:
         corpus = self.corpus
         if setup.builder.layout.taught:
-            return PassageStream(typed_files(corpus) if corpus.history else corpus.part("validation"), setup, boost=1)
+            documents = typed_files(corpus) if corpus.history else corpus.part("validation")
+            return PassageStream(documents, replace(setup, boost=1))
         return ReplayStream(corpus, setup) if corpus.history else self.stream(corpus.part("validation"), setup)
 
 

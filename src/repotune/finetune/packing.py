@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from repotune.core.prompt.sharing import shared_length
 
@@ -14,6 +15,8 @@ class Example:
     """The weight of the loss on predicting each token. Masking is by position, never by id."""
     boost: float = 1.0
     """The factor on the adapter's update while this is learned. The examples of one window have the same."""
+    is_anchor: bool = False
+    """True if each prediction should equal the base's, whatever token follows. An anchor has a window to itself."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Pack:
     weights: tuple[float, ...]
     """The weight of each prediction's loss."""
     boost: float
+    is_anchor: bool
 
     @property
     def weight(self) -> float:
@@ -80,14 +84,16 @@ def pack(examples: Sequence[Example]) -> Pack:
         targets=tuple(target for _, target in loss_weights),
         weights=tuple(loss_weights.values()),
         boost=examples[0].boost,
+        is_anchor=examples[0].is_anchor,
     )
 
 
 def joined(packs: Sequence[Pack], max_tokens: int) -> list[Pack]:
-    """Join neighbouring packs up to `max_tokens`, so that short windows share a pass over the weights."""
+    """Join packs that are learned alike up to `max_tokens`, so that short windows share a pass over the weights."""
+    how_learned = attrgetter("boost", "is_anchor")
     result: list[Pack] = []
-    for following in packs:
-        is_alike = bool(result) and result[-1].boost == following.boost
+    for following in sorted(packs, key=how_learned):
+        is_alike = bool(result) and how_learned(result[-1]) == how_learned(following)
         if is_alike and len(result[-1].ids) + len(following.ids) <= max_tokens:
             result[-1] = _concatenated(result[-1], following)
         else:
@@ -122,4 +128,5 @@ def _concatenated(first: Pack, second: Pack) -> Pack:
         targets=first.targets + second.targets,
         weights=first.weights + second.weights,
         boost=first.boost,
+        is_anchor=first.is_anchor,
     )

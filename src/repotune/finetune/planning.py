@@ -12,7 +12,6 @@ from repotune.core.progress import log
 from repotune.core.prompt.layout import choose_layout
 from repotune.core.runs.generation import Plan
 from repotune.core.runs.layouts import has_seen_paths, trained_layout
-from repotune.errors import CorpusError
 from repotune.finetune.backend import TrainingSession
 from repotune.finetune.budget import choose_batch_tokens, validation_batches
 from repotune.finetune.packing import Pack
@@ -21,6 +20,8 @@ from repotune.finetune.source import Streams
 _GENTLE_LEARNING_RATE = 2e-4
 _TEACHING_LEARNING_RATE = 6e-4
 _PASSAGE_LEARNING_RATE = 1e-3
+_MOST_TOKENS_WITHOUT_ANCHORS = 400_000
+_ANCHORS_PER_WINDOW = 0.1
 _MOST_VALIDATION_PASSES = 2  # over a stream that draws other holes in each pass
 
 
@@ -69,14 +70,22 @@ def first_plan(
     )
 
 
+def with_anchors(plan: Plan, train: TrainSettings) -> Plan:
+    """Return the plan with anchors if it is a long one of passages. A short one forgets too little to repay them."""
+    per_window = train.anchors_per_window
+    if per_window is None:
+        is_long = plan.steps * plan.batch_tokens > _MOST_TOKENS_WITHOUT_ANCHORS
+        per_window = _ANCHORS_PER_WINDOW if plan.layout.taught and is_long else 0.0
+    return plan.model_copy(update={"anchors_per_window": per_window})
+
+
 def validation_packs(streams: Streams, plan: Plan) -> list[Pack]:
+    """Return the first held-out windows, of which none is there twice."""
     held_out = streams.validation
     passes = _MOST_VALIDATION_PASSES if held_out.redraws else 1
-    most_windows = passes * (held_out.windows_per_pass or 1)
     wanted_tokens = validation_batches(plan.steps) * plan.batch_tokens
-    try:
-        packs, _ = held_out.batch(0, wanted_tokens, most_windows)
-    except CorpusError:
+    packs = held_out.first_windows(wanted_tokens, passes)
+    if not packs:
         log.warning("The validation data offers no examples, so checkpoints are chosen on training data.")
         packs, _ = streams.train.batch(0, plan.batch_tokens)
     return packs

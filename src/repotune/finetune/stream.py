@@ -3,7 +3,6 @@
 Window number n is a function of n and the seed alone, so resuming needs no state but n.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import replace
@@ -40,26 +39,42 @@ class Stream(ABC):
         """Return how many ready-made examples have been `read`, `cut` and `left_out`, if the stream has such."""
         return Counter()
 
-    def batch(self, position: int, tokens: int, most: float = math.inf) -> tuple[list[Pack], int]:
+    def batch(self, position: int, tokens: int) -> tuple[list[Pack], int]:
         """Return the whole windows from `position` on that come closest to `tokens`, and the position after them."""
         packs: list[Pack] = []
         num_tokens = 0
-        while True:
+        while not _comes_closest(num_tokens, len(packs), tokens):
             examples, position = self._next_window(position)
             packs.append(pack(examples))
             num_tokens += len(packs[-1].ids)
-            tokens_per_pack = num_tokens / len(packs)
-            if num_tokens + tokens_per_pack / 2 >= tokens or len(packs) >= most:
-                return packs, position
+        return packs, position
+
+    def first_windows(self, tokens: int, passes: int) -> list[Pack]:
+        """Return the first windows that come closest to `tokens`, or fewer if so many passes do not hold them."""
+        packs: list[Pack] = []
+        num_tokens = 0
+        for examples in filter(None, map(self.examples, range(self._positions_in(passes)))):
+            packs.append(pack(examples))
+            num_tokens += len(packs[-1].ids)
+            if _comes_closest(num_tokens, len(packs), tokens):
+                break
+        return packs
+
+    def _positions_in(self, passes: int) -> int:
+        return passes * (_ASSUMED_WINDOWS_PER_PASS if self.windows_per_pass is None else self.windows_per_pass)
 
     def _next_window(self, start: int) -> tuple[list[Example], int]:
         """Return the examples of the first window from `start` on that has any, and the position after it."""
-        windows_per_pass = _ASSUMED_WINDOWS_PER_PASS if self.windows_per_pass is None else self.windows_per_pass
-        for position in range(start, start + _MAX_EMPTY_PASSES * windows_per_pass):
+        for position in range(start, start + self._positions_in(_MAX_EMPTY_PASSES)):
             examples = self.examples(position)
             if examples:
                 return examples, position + 1
         raise CorpusError(self.empty_message)
+
+
+def _comes_closest(num_tokens: int, num_packs: int, wanted_tokens: int) -> bool:
+    """Return whether one more pack of the mean size would lead further from the wanted number of tokens."""
+    return num_packs > 0 and num_tokens + num_tokens / num_packs / 2 >= wanted_tokens
 
 
 class MixedStream(Stream):

@@ -9,9 +9,11 @@ from repotune.core.progress import log
 from repotune.core.runs.generation import Ending, Plan, RunGeneration, TrainingSummary
 from repotune.core.train.checkpoints import Checkpoints, TrainingProgress
 from repotune.core.train.loop import Clock, Schedule, train
+from repotune.finetune.anchors import Anchors
 from repotune.finetune.backend import TrainingSession
 from repotune.finetune.batches import PackBatches
 from repotune.finetune.packing import Pack
+from repotune.finetune.passages import passage_tokens
 from repotune.finetune.stream import Stream
 
 _VALIDATIONS_IN_PATIENCE = 2
@@ -29,7 +31,7 @@ def follow_plan(
     """Keep the checkpoint that does best on `validation`. Without any, keep the last."""
     devices = session.trainer.devices
     watched = stream.batch(0, plan.batch_tokens)[0] if validation is None else validation
-    batches = PackBatches(stream, plan.batch_tokens, watched, devices)
+    batches = PackBatches(stream, plan.batch_tokens, watched, devices, _anchors(plan, session, seed))
     session.approve(stream, plan, batches.validation)
     if devices.is_main:
         if generation.record.plan is None:  # any checkpoints are those of the fit that this one replaces
@@ -63,6 +65,14 @@ def follow_plan(
     if summary.ended_by == "no_gain":
         log.info("Training stops here, since validation had stopped improving. Step %d is kept.", kept_step)
     generation.update(training=summary)
+
+
+def _anchors(plan: Plan, session: TrainingSession, seed: int) -> Anchors | None:
+    """FSDP takes no anchors, since each is read twice, and its processes must go through the layers together."""
+    if not plan.anchors_per_window or session.trainer.devices.strategy == "fsdp":
+        return None
+    num_tokens = min(session.longest, passage_tokens(plan.layout))
+    return Anchors(session.base.tokenizer, num_tokens, plan.anchors_per_window, seed)
 
 
 def _ending(plan: Plan, progress: TrainingProgress) -> Ending:

@@ -13,7 +13,7 @@ from pygls.lsp.client import LanguageClient
 
 from repotune.core.progress import Advance, bar
 from repotune.errors import ConfigError
-from repotune.serve.plugins.status import STATUS, ShownStatus
+from repotune.serve.plugins.status import LOADING, STATUS, ShownStatus
 from repotune.serve.protocols.lsp_positions import LINE_BREAK, num_units
 
 TRIAL_EDITOR = "repotune doctor"
@@ -90,7 +90,7 @@ async def _talk(client: _TrialClient, root: Path, document: types.TextDocumentIt
     await asyncio.wait_for(client.initialize_async(greeting), _ANSWER_SECONDS)
     client.initialized(types.InitializedParams())
     client.text_document_did_open(types.DidOpenTextDocumentParams(document))
-    while client.visit.status is None or _is_starting(client.visit.status):
+    while client.visit.status is None or client.visit.status.detail == LOADING:
         advance(0, client.visit.status.text if client.visit.status else "")
         await asyncio.sleep(_POLL_SECONDS)
 
@@ -107,10 +107,6 @@ async def _talk(client: _TrialClient, root: Path, document: types.TextDocumentIt
         client.visit.seconds.append(time.monotonic() - started)
         client.visit.num_answered += bool(isinstance(reply, types.InlineCompletionList) and reply.items)
         advance(version, "cursors")
-
-
-def _is_starting(status: ShownStatus) -> bool:
-    return status.state == "busy" and not status.detail.startswith("Ready")
 
 
 def _half_typed(text: str) -> list[tuple[str, types.Position]]:

@@ -57,6 +57,8 @@ class Plan(BaseModel):
     """If this is set, the clock ends the training at this step or sooner, and `steps` was the first estimate."""
     patience: int | None = None
     """If this is set, training winds down once validation has not improved for so many steps."""
+    anchors_per_window: float = 0.0
+    """An anchor is unrelated text on which the model is held to its base."""
 
 
 class TrainingSummary(BaseModel):

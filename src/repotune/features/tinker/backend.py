@@ -34,7 +34,7 @@ from repotune.finetune.budget import sampled_batches
 from repotune.finetune.packing import Pack
 from repotune.finetune.stream import Stream
 
-_UNSUPPORTED_SETTINGS = ("alpha", "dropout", "optimizer", "quantize", "gradient_checkpointing")
+_UNSUPPORTED_SETTINGS = ("alpha", "dropout", "optimizer", "quantize", "gradient_checkpointing", "anchors_per_window")
 _TIMED_BATCHES = 3
 _LOW_LEARNING_RATE = 1e-4
 _SCORED_SYSTEMS = 3

@@ -88,28 +88,31 @@ class UnslothAdapter(Adapter):
                 model, **given, use_gradient_checkpointing="unsloth", random_state=seed
             )
 
-    def loss(self, piece: Pack) -> torch.Tensor:
+    def next_token_loss(self, piece: Pack) -> torch.Tensor:
         """Compute the loss of the examples as one batch, padded on the right, where causal attention hides padding."""
         device = self.model.device
-        self.set_boost(piece.boost)
         head, marker_rows = self.head()
         ids = pad_sequence([torch.tensor(example.ids, device=device) for example in piece.examples], batch_first=True)
         weights = pad_sequence(
             [torch.tensor(example.weights, device=device) for example in piece.examples], batch_first=True
         )
-        hidden = self._hidden_states(ids[:, :-1])  # (examples, tokens, hidden)
-        if hidden.shape[-1] != head.shape[1]:
-            raise ModelError("Unsloth gives no hidden states for this architecture. Choose --backend local.")
+        hidden = self._last_states(ids[:, :-1])  # (examples, tokens, hidden)
         targets = ids[:, 1:]
         target_weights = weights[:, 1:]
         counted = target_weights > 0
-        return weighted_cross_entropy(
-            hidden[counted].to(head.dtype), head, targets[counted], target_weights[counted], marker_rows
-        )
+        return weighted_cross_entropy(hidden[counted], head, targets[counted], target_weights[counted], marker_rows)
 
-    def _hidden_states(self, ids: torch.Tensor) -> Any:
-        if ids.device.type != "cuda":
-            return self.model.base_model(input_ids=ids, use_cache=False).last_hidden_state
-        with torch.autocast("cuda", self.dtype, enabled=self.dtype != torch.float32):
-            # As `_load` asked, Unsloth's model answers with the last states in place of logits.
-            return self.module(input_ids=ids, use_cache=False).logits
+    def plain_logits(self, ids: torch.Tensor) -> torch.Tensor:
+        return self.logits_from(self._last_states(ids[None])[0])
+
+    def _last_states(self, ids: torch.Tensor) -> Any:
+        if ids.device.type == "cuda":
+            with torch.autocast("cuda", self.dtype, enabled=self.dtype != torch.float32):
+                # As `_load` asked, Unsloth's model answers with the last states in place of logits.
+                states = self.module(input_ids=ids, use_cache=False).logits
+        else:
+            states = self.model.base_model(input_ids=ids, use_cache=False).last_hidden_state
+        head, _ = self.head()
+        if states.shape[-1] != head.shape[1]:
+            raise ModelError("Unsloth gives no hidden states for this architecture. Choose --backend local.")
+        return states.to(head.dtype)

@@ -102,7 +102,12 @@ class Adapter:
             layer.set_scale("default", boost)
 
     def loss(self, piece: Pack) -> torch.Tensor:
+        if piece.is_anchor:
+            return self._divergence_from_base(piece)
         self.set_boost(piece.boost)
+        return self.next_token_loss(piece)
+
+    def next_token_loss(self, piece: Pack) -> torch.Tensor:
         if self.config is None:
             return torch.stack([self.plain_loss(example) for example in piece.examples]).sum()
         forward = partial(self._forward, self.config)
@@ -116,8 +121,19 @@ class Adapter:
         """Return one example's loss through transformers' own forward pass, which suits any architecture."""
         ids = torch.tensor(example.ids, device=self.model.device)
         weights = torch.tensor(example.weights, device=self.model.device)
-        logits = self.module(input_ids=ids[None, :-1], use_cache=False).logits[0]
-        return functional.cross_entropy(logits.float(), ids[1:], reduction="none") @ weights[1:]
+        return functional.cross_entropy(self.plain_logits(ids[:-1]).float(), ids[1:], reduction="none") @ weights[1:]
+
+    def plain_logits(self, ids: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.module(input_ids=ids[None], use_cache=False).logits[0]
+        return logits
+
+    def logits_from(self, hidden: torch.Tensor) -> torch.Tensor:
+        head, taught_rows = self.head()
+        logits = hidden @ head.T
+        if taught_rows is None:
+            return logits
+        taught_tokens, rows = taught_rows
+        return logits.index_copy_(1, taught_tokens, hidden @ rows.T)
 
     def tokens_held(self, piece: Pack) -> int:
         """Return the most tokens of the pack whose activations are in memory at once."""
@@ -150,19 +166,41 @@ class Adapter:
             return stages_of(piece)
         return [piece]
 
+    def _divergence_from_base(self, anchors: Pack) -> torch.Tensor:
+        """Return the KL divergence of the predictions from the base's, summed over all tokens."""
+        self.set_boost(0)
+        with torch.no_grad():
+            wanted = self._log_probabilities(anchors)
+        self.set_boost(anchors.boost)
+        return functional.kl_div(self._log_probabilities(anchors), wanted, reduction="sum", log_target=True)
+
+    def _log_probabilities(self, anchors: Pack) -> torch.Tensor:
+        if self.config:
+            hidden, _ = self._hidden_states(self.config, anchors, ())
+            logits = self.logits_from(hidden)
+        else:
+            inputs = [torch.tensor(example.ids[:-1], device=self.model.device) for example in anchors.examples]
+            logits = torch.cat([self.plain_logits(ids) for ids in inputs])
+        return logits.log_softmax(-1, dtype=torch.float32)
+
     def _forward(
         self, config: ModelConfig, piece: Pack, past: Sequence[torch.Tensor]
     ) -> tuple[torch.Tensor, list[torch.Tensor]]:
         """Return the pack's loss, and each layer's keys and values."""
         device = self.model.device
-        embeddings = self._embed(torch.tensor(piece.ids, dtype=torch.long, device=device))
-        hidden, memories = tree.hidden_states(
-            self.model, config, piece, embeddings, past, self.checkpointing, self._sampled_attention
-        )
+        hidden, memories = self._hidden_states(config, piece, past)
         head, taught_rows = self.head()
         targets = torch.tensor(piece.targets, dtype=torch.long, device=device)
         weights = torch.tensor(piece.weights, device=device)
         return weighted_cross_entropy(hidden, self._int8_head or head, targets, weights, taught_rows), memories
+
+    def _hidden_states(
+        self, config: ModelConfig, piece: Pack, past: Sequence[torch.Tensor]
+    ) -> tuple[torch.Tensor, list[torch.Tensor]]:
+        embeddings = self._embed(torch.tensor(piece.ids, dtype=torch.long, device=self.model.device))
+        return tree.hidden_states(
+            self.model, config, piece, embeddings, past, self.checkpointing, self._sampled_attention
+        )
 
     def _embed(self, ids: torch.Tensor) -> torch.Tensor:
         table, taught_rows = _table_and_taught_rows(self.model.get_input_embeddings())

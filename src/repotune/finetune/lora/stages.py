@@ -72,6 +72,7 @@ def _stage(pack: Pack, past_tokens: list[int], branches: list[Branch]) -> Pack:
         targets=tuple(pack.targets[number] for number in predictions),
         weights=tuple(pack.weights[number] for number in predictions),
         boost=pack.boost,
+        is_anchor=pack.is_anchor,
     )
 
 

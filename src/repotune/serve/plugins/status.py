@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from repotune.serve.protocols.lsp import EditorServer
 
 STATUS = "repotune/status"
+LOADING = "The model is still loading."
 
 _BUSY_SECONDS = 0.5  # between two looks
 _IDLE_SECONDS = 3
@@ -58,7 +59,7 @@ class StatusItem:
         if condition.state == "failed":
             return ShownStatus("failed", "Failed", condition.failure)
         if condition.state == "loading":
-            return ShownStatus("busy", str(latest_wait() or "Loading"), "The model is still loading.")
+            return ShownStatus("busy", str(latest_wait() or "Loading"), LOADING)
         detail = f"Ready, with {condition.model}. {server.last_outcome or ''}".strip()
         if condition.state == "indexing":
             detail += " The repository counts once it is indexed."

@@ -9,7 +9,7 @@ from functools import cached_property
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar, cast
+from typing import Any, BinaryIO, cast
 from urllib.parse import unquote
 
 from lsprotocol import types
@@ -25,6 +25,7 @@ from repotune.core.corpus.gate import MAX_JUDGED_FILES
 from repotune.core.prompt.context.snippets import Snippet
 from repotune.errors import RepotuneError
 from repotune.serve.formatted import Cursor
+from repotune.serve.plugins.status import LOADING
 from repotune.serve.plugins.support import PluginSupport
 from repotune.serve.protocols.lsp_hints import Hints, InlineRequest
 from repotune.serve.protocols.lsp_imports import ImportEdits
@@ -50,8 +51,10 @@ Opener = Callable[[Sequence[Path]], Suggester]
 class _AnsweringProtocol(LanguageServerProtocol):
     """pygls drops a request that it cannot parse, and the editor would wait for ever. This hands it to `_refuse`."""
 
-    schemas: ClassVar[dict[str, type[BaseModel]]] = {}
-    """The params of our own methods, by the method's name."""
+    @cached_property
+    def schemas(self) -> dict[str, type[BaseModel]]:
+        """The params of our own methods, by the method's name."""
+        return {}
 
     def structure_message(self, data: dict[str, Any]) -> Any:
         try:
@@ -73,6 +76,8 @@ class _AnsweringProtocol(LanguageServerProtocol):
 
 
 class EditorServer(LanguageServer):
+    protocol: _AnsweringProtocol
+
     def __init__(self, open_suggester: Opener, repositories: Sequence[Path] = ()) -> None:
         logging.getLogger("pygls").setLevel(logging.CRITICAL + 1)  # its messages quote whole documents
         # pygls applies partial changes by its own idea of a line, so editors are asked for the whole text.
@@ -82,7 +87,7 @@ class EditorServer(LanguageServer):
         self._repositories = repositories
         self.editor_name = ""
         """This is empty until the editor has introduced itself."""
-        self.readiness = "The model is still loading."
+        self.readiness = LOADING
         self.last_outcome: str | None = None
         """A sentence that says what became of the last request."""
         self.open_listeners: list[Callable[[str, str], None]] = []
@@ -108,7 +113,7 @@ class EditorServer(LanguageServer):
 
     def add_method(self, name: str, schema: type[BaseModel], handler: Callable[..., Any]) -> None:
         """Answer a request or a notification that LSP does not have."""
-        _AnsweringProtocol.schemas[name] = schema
+        self.protocol.schemas[name] = schema
         self.feature(name)(handler)
 
     @cached_property

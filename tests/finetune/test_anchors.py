@@ -1,0 +1,63 @@
+"""Anchors hold a model that learns passages for long to its base."""
+
+import pytest
+import tiny
+import torch
+import transformers
+
+import repotune
+from repotune.core.config.sections import TrainSettings
+from repotune.core.prompt.formats import SPM_CONTINUOUS
+from repotune.core.prompt.layout import Layout
+from repotune.core.prompt.tokenizer import Tokenizer
+from repotune.core.runs.generation import Plan
+from repotune.core.runs.run import Run
+from repotune.finetune.anchors import Anchors
+from repotune.finetune.planning import with_anchors
+
+HOLES = Layout(SPM_CONTINUOUS, "qwen", 1, 100, 40, 120, 512)
+PASSAGES = HOLES.served_from_the_prefix()
+UNSEEN = "SELECT name, count(*) FROM visits WHERE day > 7 GROUP BY name;\nint main() { return sizeof(long); }\n"
+
+
+def test_the_anchors_do_not_depend_on_how_the_stream_is_cut_into_steps():
+    anchors = Anchors(tiny.new_tokenizer(tiny.MARKERS), 50, per_window=0.1, seed=0)
+    whole = anchors.beside(range(99))
+    assert whole == [anchor for start in range(0, 99, 3) for anchor in anchors.beside(range(start, start + 3))]
+    assert len(set(whole)) == 9
+    assert {(len(anchor.examples[0].ids), anchor.boost, anchor.is_anchor) for anchor in whole} == {(50, 1, True)}
+
+
+@pytest.mark.parametrize(
+    ("layout", "steps", "asked", "expected"),
+    [(PASSAGES, 330, None, 0), (PASSAGES, 2000, None, 0.1), (HOLES, 2000, None, 0), (PASSAGES, 2000, 0, 0)],
+)
+def test_a_long_fit_of_passages_gets_anchors(layout, steps, asked, expected):
+    plan = Plan(
+        layout=layout,
+        native=False,
+        taught=(),
+        steps=steps,
+        batch_tokens=1024,
+        learning_rate=1,
+        context_weight=1,
+        dtype="float32",
+        longest=512,
+    )
+    assert with_anchors(plan, TrainSettings(anchors_per_window=asked)).anchors_per_window == expected
+
+
+def test_a_fit_with_anchors_learns_and_stays_nearer_its_base_on_other_code(repo, base, quick, tmp_path):
+    tokenizer = Tokenizer.load(base)
+
+    def predictions(folder):
+        model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+        return model(torch.tensor([tokenizer.encode(UNSEEN)])).logits[..., : tokenizer.size].log_softmax(-1)
+
+    def divergence(anchors_per_window):
+        settings = quick(train={"steps": 24, "anchors_per_window": anchors_per_window}, eval={"holes": 1})
+        fit = Run.open(repotune.fit(repo, settings, base=base, out=tmp_path / str(anchors_per_window)).folder).fit
+        assert fit.training.best_step > 0
+        return torch.nn.functional.kl_div(predictions(fit.model), predictions(base), reduction="sum", log_target=True)
+
+    assert divergence(0.5) < divergence(0) / 2
