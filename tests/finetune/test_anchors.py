@@ -13,6 +13,7 @@ from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.core.runs.generation import Plan
 from repotune.core.runs.run import Run
 from repotune.finetune.anchors import Anchors
+from repotune.finetune.packing import Example, pack
 from repotune.finetune.planning import with_anchors
 
 HOLES = Layout(SPM_CONTINUOUS, "qwen", 1, 100, 40, 120, 512)
@@ -20,12 +21,15 @@ PASSAGES = HOLES.served_from_the_prefix()
 UNSEEN = "SELECT name, count(*) FROM visits WHERE day > 7 GROUP BY name;\nint main() { return sizeof(long); }\n"
 
 
-def test_the_anchors_do_not_depend_on_how_the_stream_is_cut_into_steps():
-    anchors = Anchors(tiny.new_tokenizer(tiny.MARKERS), 50, per_window=0.1, seed=0)
-    whole = anchors.beside(range(99))
-    assert whole == [anchor for start in range(0, 99, 3) for anchor in anchors.beside(range(start, start + 3))]
-    assert len(set(whole)) == 9
-    assert {(len(anchor.examples[0].ids), anchor.boost, anchor.is_anchor) for anchor in whole} == {(50, 1, True)}
+@pytest.mark.parametrize(("window_tokens", "anchor_tokens"), [(2, 2), (30, 30), (90, 50)])
+def test_each_tenth_window_brings_a_new_anchor_of_its_own_length_within_the_limit(window_tokens, anchor_tokens):
+    anchors = Anchors(tiny.new_tokenizer(tiny.MARKERS), per_window=0.1, most_tokens=50, seed=0)
+    windows = [pack([Example((7,) * window_tokens, (1,) * window_tokens)])] * 3
+    drawn = [anchor for start in range(0, 99, 3) for anchor in anchors.beside(windows, range(start, start + 3))]
+    assert len(drawn) == 9 and len(set(drawn)) > 5
+    assert {(len(anchor.examples[0].ids), anchor.boost, anchor.is_anchor) for anchor in drawn} == {
+        (anchor_tokens, 1, True)
+    }
 
 
 @pytest.mark.parametrize(

@@ -261,8 +261,10 @@ def test_a_boost_trains_a_stronger_adapter_than_is_saved(tmp_path, architecture)
 @pytest.mark.parametrize(
     ("architecture", "options"), [("llama", {}), ("llama", {"train_head": True}), ("gpt2", {})], ids=str
 )
-def test_an_anchor_costs_the_divergence_from_the_base(tmp_path, architecture, options):
-    adapter = adapter_for(tmp_path, architecture, **options)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_an_anchor_costs_the_divergence_from_the_base(tmp_path, monkeypatch, architecture, options, device):
+    monkeypatch.setattr("repotune.core.train.loss._CPU_CHUNK_LOGITS", 10_000)
+    adapter = adapter_for(tmp_path, architecture, torch.device(device), **options)
     adapter.module.eval()
     anchors = [Example(tuple(ids), (1.0,) * len(ids), is_anchor=True) for ids in (range(380, 405), range(7, 40))]
     [together] = joined([pack([anchor]) for anchor in anchors], 100)
@@ -272,10 +274,19 @@ def test_an_anchor_costs_the_divergence_from_the_base(tmp_path, architecture, op
 
     expected = 0
     for anchor in anchors:
-        ids = torch.tensor([anchor.ids[:-1]])
+        ids = torch.tensor([anchor.ids[:-1]], device=device)
         with torch.no_grad(), adapter.module.disable_adapter():
             base = adapter.module(input_ids=ids).logits.softmax(-1)
         expected += (base * (base.log() - adapter.module(input_ids=ids).logits.log_softmax(-1))).sum()
     expected.backward()
     assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
     assert torch.cosine_similarity(ours, gradient(adapter), 0) > 0.9999
+
+
+def test_the_base_is_asked_about_an_anchor_without_its_dropout(tmp_path):
+    adapter = adapter_for(tmp_path, "gpt2")
+    modes = []
+    adapter.model.base_model.register_forward_hook(lambda module, *_: modes.append(module.training))
+    adapter.module.train()
+    adapter.loss(pack([Example((5, 6, 7), (1, 1, 1), is_anchor=True)]))
+    assert modes == [False, True]

@@ -30,7 +30,7 @@ class PackBatches:
     def batch(self, position: int) -> tuple[list[Pack], int]:
         packs, next_position = self._stream.batch(position, self._batch_tokens)
         if self._anchors:
-            packs += self._anchors.beside(range(position, next_position))
+            packs += self._anchors.beside(packs, range(position, next_position))
         return share_of(packs, self._devices), next_position
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from repotune.core.corpus.document import Document, Span, line_start
 from repotune.core.corpus.secrets.documents import for_learning, masks_in
 from repotune.core.corpus.tiles import CHARACTERS_PER_TOKEN, Tile, TilePasses, tiles_of
-from repotune.core.prompt.layout import Layout
 from repotune.finetune.packing import Example
 from repotune.finetune.source import StreamSetup
 from repotune.finetune.stream import Stream, without_masks
@@ -14,11 +13,6 @@ from repotune.finetune.stream import Stream, without_masks
 _SHARE_OF_PREFIX = 0.55
 _SMALLEST_CHARACTERS = 64
 _LEAST_COUNTED_SHARE = 0.1  # of the tokens outside boilerplate; a passage with less is not worth reading
-
-
-def passage_tokens(layout: Layout) -> int:
-    """Return about how many tokens a passage has."""
-    return int(layout.prefix_tokens * _SHARE_OF_PREFIX)
 
 
 class PassageStream(Stream):
@@ -31,7 +25,7 @@ class PassageStream(Stream):
         self._builder = setup.builder
         self._languages = setup.languages
         self._boost = setup.boost
-        characters = int(passage_tokens(setup.builder.layout) * CHARACTERS_PER_TOKEN)
+        characters = int(setup.builder.layout.prefix_tokens * _SHARE_OF_PREFIX * CHARACTERS_PER_TOKEN)
         tiles = tiles_of(list(map(for_learning, documents)), max(_SMALLEST_CHARACTERS, characters))
         self._tiles = TilePasses(tiles, setup.seed)
         self.windows_per_pass = self._tiles.per_pass

@@ -88,6 +88,7 @@ class MixedStream(Stream):
         self._main = main
         self._added = added
         self.empty_message = main.empty_message
+        self.redraws = main.redraws
         added_windows = share * examples_per_window
         self._window_share = added_windows / (added_windows + 1 - share)
         self.windows_per_pass = main.windows_per_pass

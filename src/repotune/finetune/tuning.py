@@ -13,7 +13,6 @@ from repotune.finetune.anchors import Anchors
 from repotune.finetune.backend import TrainingSession
 from repotune.finetune.batches import PackBatches
 from repotune.finetune.packing import Pack
-from repotune.finetune.passages import passage_tokens
 from repotune.finetune.stream import Stream
 
 _VALIDATIONS_IN_PATIENCE = 2
@@ -68,11 +67,13 @@ def follow_plan(
 
 
 def _anchors(plan: Plan, session: TrainingSession, seed: int) -> Anchors | None:
-    """FSDP takes no anchors, since each is read twice, and its processes must go through the layers together."""
-    if not plan.anchors_per_window or session.trainer.devices.strategy == "fsdp":
+    if not plan.anchors_per_window:
         return None
-    num_tokens = min(session.longest, passage_tokens(plan.layout))
-    return Anchors(session.base.tokenizer, num_tokens, plan.anchors_per_window, seed)
+    if session.trainer.devices.strategy == "fsdp":  # its processes go through the layers together, and so only once
+        log.warning("The fsdp strategy takes no anchors, so the model will forget more of other code. ddp takes them.")
+        return None
+    log.info("So that it does not forget, the model is also held to its base on unrelated code.")
+    return Anchors(session.base.tokenizer, plan.anchors_per_window, session.longest, seed)
 
 
 def _ending(plan: Plan, progress: TrainingProgress) -> Ending:

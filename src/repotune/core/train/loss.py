@@ -1,5 +1,6 @@
 """Weighted cross-entropy that never holds more than a chunk of logits."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -15,16 +16,27 @@ TaughtRows = tuple[torch.Tensor, torch.Tensor]
 """The ids of some tokens, and the trained rows that replace theirs in a frozen table."""
 
 
+@dataclass(frozen=True)
+class Teacher:
+    """Another model's predictions, as the factors of its logits `hidden @ head.T`."""
+
+    hidden: torch.Tensor
+    head: torch.Tensor
+
+
 def weighted_cross_entropy(
     hidden: torch.Tensor,
     head: OutputMatrix,
-    targets: torch.Tensor,
+    targets: torch.Tensor | Teacher,
     weights: torch.Tensor,
     rows: TaughtRows | None = None,
 ) -> torch.Tensor:
-    """Return the weighted sum of the losses of the logits `hidden @ head.T`."""
+    """Return the weighted sum of the losses of the logits `hidden @ head.T`.
+
+    Against a teacher, a loss is the KL divergence: the cross-entropy less the teacher's own entropy.
+    """
     if rows is None:
-        rows = (targets[:0], hidden[:0].detach())
+        rows = (hidden.new_zeros(0, dtype=torch.long), hidden[:0].detach())
     taught_tokens, taught_rows = rows
     training = torch.is_grad_enabled()
     loss: torch.Tensor = _ChunkedLoss.apply(hidden, head, taught_rows, taught_tokens, targets, weights, training)
@@ -53,6 +65,15 @@ def _cross_entropy(
     return losses, grad_logits.to(logits.dtype)
 
 
+def _divergence(logits: torch.Tensor, wanted_logits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return each row's KL divergence from the wanted distribution, and its gradient."""
+    log_probabilities = torch.log_softmax(logits, -1, dtype=torch.float32)
+    log_wanted = torch.log_softmax(wanted_logits, -1, dtype=torch.float32)
+    wanted = log_wanted.exp()
+    losses = log_wanted.sub_(log_probabilities).mul_(wanted).sum(-1)
+    return losses, log_probabilities.exp_().sub_(wanted).to(logits.dtype)
+
+
 def _head_forward(head: OutputMatrix, hidden: torch.Tensor) -> torch.Tensor:
     return head.forward(hidden) if isinstance(head, Int8Head) else hidden @ head.T
 
@@ -71,7 +92,7 @@ class _ChunkedLoss(torch.autograd.Function):
         head: OutputMatrix,  # [vocabulary, hidden]
         taught_rows: torch.Tensor,  # [taught tokens, hidden]
         taught_tokens: torch.Tensor,
-        targets: torch.Tensor,
+        targets: torch.Tensor | Teacher,
         weights: torch.Tensor,
         training: bool,
     ) -> torch.Tensor:
@@ -88,7 +109,11 @@ class _ChunkedLoss(torch.autograd.Function):
             chunk = slice(start, start + chunk_tokens)
             logits = _head_forward(head, hidden[chunk])
             logits.index_copy_(1, taught_tokens, hidden[chunk] @ taught_rows.T)
-            losses, grad_logits = _cross_entropy(logits, targets[chunk], len(head), training)
+            grad_logits: torch.Tensor | None
+            if isinstance(targets, Teacher):
+                losses, grad_logits = _divergence(logits, targets.hidden[chunk] @ targets.head.T)
+            else:
+                losses, grad_logits = _cross_entropy(logits, targets[chunk], len(head), training)
             total += losses @ weights[chunk]
             if grad_logits is None:
                 continue

@@ -96,22 +96,19 @@ class UnslothAdapter(Adapter):
         weights = pad_sequence(
             [torch.tensor(example.weights, device=device) for example in piece.examples], batch_first=True
         )
-        hidden = self._last_states(ids[:, :-1])  # (examples, tokens, hidden)
+        hidden = self.plain_states(ids[:, :-1])  # (examples, tokens, hidden)
         targets = ids[:, 1:]
         target_weights = weights[:, 1:]
         counted = target_weights > 0
         return weighted_cross_entropy(hidden[counted], head, targets[counted], target_weights[counted], marker_rows)
 
-    def plain_logits(self, ids: torch.Tensor) -> torch.Tensor:
-        return self.logits_from(self._last_states(ids[None])[0])
-
-    def _last_states(self, ids: torch.Tensor) -> Any:
+    def plain_states(self, ids: torch.Tensor) -> torch.Tensor:
         if ids.device.type == "cuda":
             with torch.autocast("cuda", self.dtype, enabled=self.dtype != torch.float32):
                 # As `_load` asked, Unsloth's model answers with the last states in place of logits.
-                states = self.module(input_ids=ids, use_cache=False).logits
+                states: torch.Tensor = self.module(input_ids=ids, use_cache=False).logits
         else:
-            states = self.model.base_model(input_ids=ids, use_cache=False).last_hidden_state
+            states = super().plain_states(ids)
         head, _ = self.head()
         if states.shape[-1] != head.shape[1]:
             raise ModelError("Unsloth gives no hidden states for this architecture. Choose --backend local.")

@@ -15,7 +15,7 @@ from repotune.core.model.config import ModelConfig, parse_config
 from repotune.core.model.pretrained import PreparedBase, untie
 from repotune.core.model.tensors import Weights
 from repotune.core.train.int8 import Int8Head
-from repotune.core.train.loss import TaughtRows, weighted_cross_entropy
+from repotune.core.train.loss import TaughtRows, Teacher, weighted_cross_entropy
 from repotune.finetune.lora import frozen, tree
 from repotune.finetune.lora.stages import staged_loss, stages_of
 from repotune.finetune.packing import Example, Pack
@@ -121,19 +121,13 @@ class Adapter:
         """Return one example's loss through transformers' own forward pass, which suits any architecture."""
         ids = torch.tensor(example.ids, device=self.model.device)
         weights = torch.tensor(example.weights, device=self.model.device)
-        return functional.cross_entropy(self.plain_logits(ids[:-1]).float(), ids[1:], reduction="none") @ weights[1:]
+        logits = self.module(input_ids=ids[None, :-1], use_cache=False).logits[0]
+        return functional.cross_entropy(logits.float(), ids[1:], reduction="none") @ weights[1:]
 
-    def plain_logits(self, ids: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = self.module(input_ids=ids[None], use_cache=False).logits[0]
-        return logits
-
-    def logits_from(self, hidden: torch.Tensor) -> torch.Tensor:
-        head, taught_rows = self.head()
-        logits = hidden @ head.T
-        if taught_rows is None:
-            return logits
-        taught_tokens, rows = taught_rows
-        return logits.index_copy_(1, taught_tokens, hidden @ rows.T)
+    def plain_states(self, ids: torch.Tensor) -> torch.Tensor:
+        """Return the final states of a batch of rows, through transformers' own forward pass."""
+        states: torch.Tensor = self.model.base_model(input_ids=ids, use_cache=False).last_hidden_state
+        return states
 
     def tokens_held(self, piece: Pack) -> int:
         """Return the most tokens of the pack whose activations are in memory at once."""
@@ -167,34 +161,36 @@ class Adapter:
         return [piece]
 
     def _divergence_from_base(self, anchors: Pack) -> torch.Tensor:
-        """Return the KL divergence of the predictions from the base's, summed over all tokens."""
+        was_training = self.module.training
+        self.module.eval()
         self.set_boost(0)
         with torch.no_grad():
-            wanted = self._log_probabilities(anchors)
-        self.set_boost(anchors.boost)
-        return functional.kl_div(self._log_probabilities(anchors), wanted, reduction="sum", log_target=True)
+            base = Teacher(self._anchor_states(anchors), self.head()[0])
+        self.module.train(was_training)
 
-    def _log_probabilities(self, anchors: Pack) -> torch.Tensor:
+        self.set_boost(anchors.boost)
+        head, taught_rows = self.head()  # the int8 head samples its gradient in a way that needs a single target
+        weights = torch.tensor(anchors.weights, device=self.model.device)
+        return weighted_cross_entropy(self._anchor_states(anchors), head, base, weights, taught_rows)
+
+    def _anchor_states(self, anchors: Pack) -> torch.Tensor:
         if self.config:
-            hidden, _ = self._hidden_states(self.config, anchors, ())
-            logits = self.logits_from(hidden)
-        else:
-            inputs = [torch.tensor(example.ids[:-1], device=self.model.device) for example in anchors.examples]
-            logits = torch.cat([self.plain_logits(ids) for ids in inputs])
-        return logits.log_softmax(-1, dtype=torch.float32)
+            return self._tree_states(self.config, anchors, ())[0]
+        rows = [torch.tensor([example.ids[:-1]], device=self.model.device) for example in anchors.examples]
+        return torch.cat([self.plain_states(row)[0] for row in rows])
 
     def _forward(
         self, config: ModelConfig, piece: Pack, past: Sequence[torch.Tensor]
     ) -> tuple[torch.Tensor, list[torch.Tensor]]:
         """Return the pack's loss, and each layer's keys and values."""
         device = self.model.device
-        hidden, memories = self._hidden_states(config, piece, past)
+        hidden, memories = self._tree_states(config, piece, past)
         head, taught_rows = self.head()
         targets = torch.tensor(piece.targets, dtype=torch.long, device=device)
         weights = torch.tensor(piece.weights, device=device)
         return weighted_cross_entropy(hidden, self._int8_head or head, targets, weights, taught_rows), memories
 
-    def _hidden_states(
+    def _tree_states(
         self, config: ModelConfig, piece: Pack, past: Sequence[torch.Tensor]
     ) -> tuple[torch.Tensor, list[torch.Tensor]]:
         embeddings = self._embed(torch.tensor(piece.ids, dtype=torch.long, device=self.model.device))
