@@ -35,6 +35,7 @@ from repotune.evaluate.replayed import LINES_PER_RUN
 from repotune.evaluate.scoring import MAX_TOKENS
 from repotune.evaluate.systems import LocalSystems
 from repotune.evaluate.verdict import bootstrap
+from repotune.export.building import build_export
 from repotune.export.gguf_file import write_gguf
 from repotune.export.launch import llama_server_command
 
@@ -156,6 +157,7 @@ def main() -> None:
     parser.add_argument("--no-ring", action="store_true", help="send no chunks of other code")
     arguments = parser.parse_args()
     generation = fit_of(arguments.run)
+    build_export(generation)  # the runs of curve.py have none
     eval_set = EvalSet.draw(load_corpus(generation.corpus), Languages(), LINES_PER_RUN * arguments.lines, seed=1)
     holes = draw_cursors(eval_set.first_lines(arguments.lines))
     systems = LocalSystems.of(generation, Runtime())
