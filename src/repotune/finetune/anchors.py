@@ -1,4 +1,4 @@
-"""Anchors keep a long fit from forgetting: on unrelated text, the tuned model learns to predict what its base does.
+"""Anchors make a long fit forget less: on unrelated text, the tuned model learns to predict what its base does.
 
 The text is never a target, so it need not be good code. SmolLM2-135M wrote it, through `benchmarks/anchors.py`.
 """

@@ -72,7 +72,7 @@ def _anchors(plan: Plan, session: TrainingSession, seed: int) -> Anchors | None:
     if session.trainer.devices.strategy == "fsdp":  # its processes go through the layers together, and so only once
         log.warning("The fsdp strategy takes no anchors, so the model will forget more of other code. ddp takes them.")
         return None
-    log.info("So that it does not forget, the model is also held to its base on unrelated code.")
+    log.info("So that it forgets less, the model is also held to its base on unrelated code.")
     return Anchors(session.base.tokenizer, plan.anchors_per_window, session.longest, seed)
 
 
