@@ -43,7 +43,7 @@ FEWEST_LINES = 8
 SMALLEST_SHARE_DISTINCT = 0.7  # of a sample's lines
 # The text goes out with the package, so it must name no person, site or credential.
 UNWANTED = re.compile(
-    r"(?i:copyright|author|licen[sc]e|http|www\.|\.com|passw|secret|token)"
+    r"(?i:copyright|author|licen[sc]e|http|www\.|\.com|passw|secret|token|created by|/home/|/users/|<email>|<key>)"
     r"|\b[A-Z][a-z]+ [A-Z][a-z]+\b|\w@\w|\w{28}|[^\t\n -~]"
 )
 
@@ -57,7 +57,7 @@ def is_usable(sample: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--base", default=BASE)
-    parser.add_argument("--rounds", type=int, default=14, help="the samples that are drawn from each start")
+    parser.add_argument("--rounds", type=int, default=50, help="the samples that are drawn from each start")
     arguments = parser.parse_args()
     show_notes()
     engine = open_completer(arguments.base).engine

@@ -12,6 +12,7 @@ from repotune.core.model.pretrained import prepare_base
 from repotune.core.train.devices import Devices
 from repotune.core.train.int8 import Int8Matrix
 from repotune.core.train.trainer import OptimizerOptions, TorchTrainer
+from repotune.finetune.anchors import ANCHOR_STRENGTH
 from repotune.finetune.lora.adapter import Adapter
 from repotune.finetune.lora.attention import batched
 from repotune.finetune.lora.stages import stages_of
@@ -277,7 +278,8 @@ def test_an_anchor_costs_the_divergence_from_the_base(tmp_path, monkeypatch, arc
         ids = torch.tensor([anchor.ids[:-1]], device=device)
         with torch.no_grad(), adapter.module.disable_adapter():
             base = adapter.module(input_ids=ids).logits.softmax(-1)
-        expected += (base * (base.log() - adapter.module(input_ids=ids).logits.log_softmax(-1))).sum()
+        divergence = (base * (base.log() - adapter.module(input_ids=ids).logits.log_softmax(-1))).sum()
+        expected += ANCHOR_STRENGTH * divergence
     expected.backward()
     assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
     assert torch.cosine_similarity(ours, gradient(adapter), 0) > 0.9999

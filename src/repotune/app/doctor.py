@@ -28,6 +28,7 @@ from repotune.core.train.int8 import int8_pays
 from repotune.evaluate.curve import MEASURED_BASE, expected_points
 from repotune.finetune.holes import HoleSource
 from repotune.finetune.lora.memory import Frozen, Size, training_bytes
+from repotune.finetune.planning import tokens_with_anchors
 
 _BASES = {
     "HuggingFaceTB/SmolLM2-135M": Size(135e6, 30, 576, 1536),
@@ -96,7 +97,7 @@ def _expected_gains(machine: _Machine, corpus_tokens: float | None) -> list[dict
     most_tokens = MOST_PASSES * corpus_tokens if corpus_tokens else math.inf
     gains = []
     for minutes in _BUDGET_MINUTES:
-        tokens = round(min(most_tokens, minutes * 60 * rate))
+        tokens = round(min(most_tokens, tokens_with_anchors(minutes * 60 * rate)))
         gains.append({"minutes": minutes, "tokens": tokens, "points": round(expected_points(tokens), 1)})
     return gains
 

@@ -6,7 +6,7 @@ import numpy as np
 
 MEASURED_BASE = "HuggingFaceTB/SmolLM2-135M"
 
-_POINTS_BY_TOKENS = {0: 0.0, 330_000: 1.4, 1_930_000: 2.1}
+_POINTS_BY_TOKENS = {0: 0.0, 330_000: 1.4, 2_620_000: 2.3}
 """The gain in exact match over the untuned base with retrieval, in percentage points."""
 MOST_MEASURED_TOKENS = max(_POINTS_BY_TOKENS)
 _SCALE_TOKENS = 50_000  # beyond about so many, the gain grows with their logarithm

@@ -3,6 +3,7 @@
 The text is never a target, so it need not be good code. SmolLM2-135M wrote it, through `benchmarks/anchors.py`.
 """
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
@@ -11,6 +12,8 @@ from repotune.core.prompt.tokenizer import Tokenizer
 from repotune.finetune.packing import Example, Pack, pack
 
 ANCHOR_TEXT = Path(__file__).with_name("anchors.txt")
+ANCHOR_STRENGTH = 24
+"""The factor on an anchor's divergence. Its gradient is tiny beside a passage's, so at 1 it holds little."""
 
 
 class Anchors:
@@ -24,9 +27,9 @@ class Anchors:
         self._seed = seed
 
     def beside(self, windows: Sequence[Pack], positions: range) -> list[Pack]:
-        """Return the anchors for the windows at these positions of a stream. Each is as long as a mean window."""
+        """Return the anchors for the windows at these positions of a stream. Each is half as long as those are."""
         mean_tokens = sum(len(window.ids) for window in windows) // len(windows)
-        num_text_tokens = min(mean_tokens + 1, self._most_text_tokens)  # the last one is not read
+        num_text_tokens = min(math.ceil(mean_tokens / 2) + 1, self._most_text_tokens)  # the last one is not read
         numbers = range(int(positions.start * self._per_window), int(positions.stop * self._per_window))
         return [pack([self._anchor(number, num_text_tokens)]) for number in numbers]
 

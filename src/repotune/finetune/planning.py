@@ -1,5 +1,6 @@
 """This module settles the layout, the learning rate and the validation examples before the first step."""
 
+import math
 from pathlib import Path
 
 import torch
@@ -20,8 +21,11 @@ from repotune.finetune.source import Streams
 _GENTLE_LEARNING_RATE = 2e-4
 _TEACHING_LEARNING_RATE = 6e-4
 _PASSAGE_LEARNING_RATE = 1e-3
-_MOST_TOKENS_WITHOUT_ANCHORS = 400_000
-_ANCHORS_PER_WINDOW = 0.1
+_MOST_TOKENS_OF_A_SHORT_FIT = 400_000
+_ANCHORS_PER_WINDOW = 0.2
+_ANCHOR_COST = 1.5  # in the time of a window, as measured on a CPU
+_MOST_STEPS_AT_FULL_RATE = 400
+_LEAST_SHARE_OF_RATE = 0.5
 _MOST_VALIDATION_PASSES = 2  # over a stream that draws other holes in each pass
 
 
@@ -74,9 +78,25 @@ def with_anchors(plan: Plan, train: TrainSettings) -> Plan:
     """Return the plan with anchors if it is a long one of passages. A short one forgets too little to repay them."""
     per_window = train.anchors_per_window
     if per_window is None:
-        is_long = plan.steps * plan.batch_tokens > _MOST_TOKENS_WITHOUT_ANCHORS
+        is_long = plan.steps * plan.batch_tokens > _MOST_TOKENS_OF_A_SHORT_FIT
         per_window = _ANCHORS_PER_WINDOW if plan.layout.taught and is_long else 0.0
     return plan.model_copy(update={"anchors_per_window": per_window})
+
+
+def tokens_with_anchors(tokens: float) -> float:
+    """Return what a fit of passages reads by default, in the time in which it would read `tokens` without anchors."""
+    return tokens if tokens <= _MOST_TOKENS_OF_A_SHORT_FIT else tokens / (1 + _ANCHOR_COST * _ANCHORS_PER_WINDOW)
+
+
+def with_rate_for_length(plan: Plan, train: TrainSettings) -> Plan:
+    """Return the plan with a lower learning rate if it has many steps of passages, unless the user has set one.
+
+    The noise of the steps adds up like a random walk, with the root of their number, and the model forgets by it.
+    """
+    if train.learning_rate or not plan.layout.taught:
+        return plan
+    share = math.sqrt(_MOST_STEPS_AT_FULL_RATE / max(plan.steps, _MOST_STEPS_AT_FULL_RATE))
+    return plan.model_copy(update={"learning_rate": plan.learning_rate * max(share, _LEAST_SHARE_OF_RATE)})
 
 
 def validation_packs(streams: Streams, plan: Plan) -> list[Pack]:

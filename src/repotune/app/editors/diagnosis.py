@@ -36,17 +36,17 @@ def diagnose(path: Path) -> Iterator[Check]:
     for editor, plugin in PLUGINS.items():
         if install := installs.recorded(editor):
             commands.append((*install.command, "lsp", *install.arguments))
-            yield _plugin_link(editor, plugin.title, install)
+            yield _plugin_check(editor, plugin.title, install)
     editors = _connected_editors(path)
     if not commands and not editors:
         yield Check("plugin", False, "None is installed. Run `repotune setup vscode --install`, or with neovim.")
     if not any("--server" in command for command in commands):  # such an editor does not use the daemon
-        yield _editor_link(editors)
+        yield _editor_check(editors)
     if languages := sorted(SwitchFile().read().languages - {document.language_id}):
         yield Check("switches", True, f"Suggestions are off for {', '.join(languages)}.")
     for command in dict.fromkeys(commands or [(*REPOTUNE, "lsp")]):
         try:
-            yield from _server_links(visit(command, root, document))
+            yield from _server_checks(visit(command, root, document))
         except ConfigError as error:
             yield Check("language server", False, str(error))
 
@@ -63,7 +63,7 @@ def _document(path: Path) -> types.TextDocumentItem:
     return types.TextDocumentItem(path.as_uri(), Languages().of(path.name, text), 0, text)
 
 
-def _plugin_link(editor: str, title: str, install: installs.PluginInstall) -> Check:
+def _plugin_check(editor: str, title: str, install: installs.PluginInstall) -> Check:
     try:
         fault = PLUGINS[editor].fault(install)
     except RepotuneError as error:
@@ -84,14 +84,14 @@ def _connected_editors(path: Path) -> list[str]:
     return described
 
 
-def _editor_link(editors: list[str]) -> Check:
+def _editor_check(editors: list[str]) -> Check:
     if editors:
         return Check("editor", True, " ".join(editors))
     mend = "Open this folder there, trust it if you are asked, and type. Restart an editor that ran before the install."
     return Check("editor", False, f"None is connected from this project. {mend}")
 
 
-def _server_links(visited: Visit) -> Iterator[Check]:
+def _server_checks(visited: Visit) -> Iterator[Check]:
     assert visited.status is not None
     is_on = visited.status.state in ("ready", "busy")
     yield Check(

@@ -21,7 +21,7 @@ from repotune.errors import StorageError
 from repotune.export.building import build_export, build_model_folder
 from repotune.finetune.backend import Consent, TrainingJob, TrainingSession, refuse
 from repotune.finetune.budget import count_steps
-from repotune.finetune.planning import first_plan, longest_example, validation_packs, with_anchors
+from repotune.finetune.planning import first_plan, longest_example, validation_packs, with_anchors, with_rate_for_length
 from repotune.finetune.stream import Stream
 from repotune.finetune.tuning import follow_plan
 
@@ -69,8 +69,9 @@ def train_generation(folder: Path, devices: Devices, consent: Consent = refuse) 
         session.make_room(streams.train, plan)
         if resumed is None:
             plan = _with_steps(plan, lesson, session, streams.train)
-        if known_plan is None:  # a refresh or a final fit goes on with the anchors of its fit
+        if known_plan is None:  # a refresh or a final fit goes on with the anchors and the rate of its fit
             plan = with_anchors(plan, settings.train)
+            plan = with_rate_for_length(plan, settings.train)
         if lesson.start and not (resumed and _has_checkpoint(generation, devices)):
             lesson.start(session)
         validation = validation_packs(streams, plan) if lesson.validates else None

@@ -214,7 +214,7 @@ class TrainSettings(Section):
     boost: Annotated[float, Field(ge=1, le=100)] = 3.0
     """Passages are learned with the adapter so many times as strong as it is served. That undoes most forgetting."""
     anchors_per_window: Annotated[float, Field(ge=0, le=1)] | None = None
-    """An anchor is unrelated text on which the model is held to its base. A long fit of passages gets 0.1."""
+    """An anchor is unrelated text on which the model is held to its base. A long fit of passages gets 0.2."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     train_head: bool = False
     """If True, the output matrix gets an adapter too, which unties it from the embeddings."""

@@ -16,6 +16,7 @@ from repotune.core.model.pretrained import PreparedBase, untie
 from repotune.core.model.tensors import Weights
 from repotune.core.train.int8 import Int8Head
 from repotune.core.train.loss import TaughtRows, Teacher, weighted_cross_entropy
+from repotune.finetune.anchors import ANCHOR_STRENGTH
 from repotune.finetune.lora import frozen, tree
 from repotune.finetune.lora.stages import staged_loss, stages_of
 from repotune.finetune.packing import Example, Pack
@@ -103,7 +104,7 @@ class Adapter:
 
     def loss(self, piece: Pack) -> torch.Tensor:
         if piece.is_anchor:
-            return self._divergence_from_base(piece)
+            return ANCHOR_STRENGTH * self._divergence_from_base(piece)
         self.set_boost(piece.boost)
         return self.next_token_loss(piece)
 
