@@ -41,10 +41,10 @@ STARTS = (
 SAMPLE_TOKENS = 200
 FEWEST_LINES = 8
 SMALLEST_SHARE_DISTINCT = 0.7  # of a sample's lines
-# The text goes out with the package, so it must name no person, site or credential.
+# The text goes out with the package, so it must name no person, site, private folder or credential.
 UNWANTED = re.compile(
     r"(?i:copyright|author|licen[sc]e|http|www\.|\.com|passw|secret|token|created by|/home/|/users/|<email>|<key>)"
-    r"|\b[A-Z][a-z]+ [A-Z][a-z]+\b|\w@\w|\w{28}|[^\t\n -~]"
+    r"|\.\./share|\b[A-Z][a-z]+ [A-Z][a-z]+\b|\w@\w|\w{28}|[^\t\n -~]"
 )
 
 
