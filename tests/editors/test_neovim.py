@@ -127,12 +127,12 @@ def test_going_on_to_the_alternatives_shows_the_second_and_counts_one_offer(edit
 def test_a_word_and_a_line_are_accepted_alone(editing):
     editor = editing(believer(BLOCK))
     editor.input("iif ")
-    wait_for_ghost(editor, "ready:")
+    wait_for_ghost(editor, BLOCK[3:])  # the lines arrive one by one, and taking all that has arrived asks anew
     assert line_after(editor, "<M-Right>", 0) == "if ready"
     assert line_after(editor, "<M-C-Right>", 0) == "if ready:"
     editor.input("<M-C-Right>")
     wait_for_lines(editor, ["if ready:", "    # go (now"])
-    assert drawn(editor) == "\n    start(engine)"
+    wait_until(lambda: drawn(editor) == "\n    start(engine)")
 
 
 def test_an_unsure_model_is_asked_by_hand_and_its_alternatives_go_round(editing):
