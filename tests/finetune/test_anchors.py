@@ -70,6 +70,12 @@ def test_a_long_fit_of_passages_learns_more_slowly_unless_a_rate_is_given(layout
     assert plan.learning_rate == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("most_steps", "expected"), [(5000, 1000), (1300, 1300), (None, 1300)])
+def test_anchors_take_steps_from_a_budget_of_minutes_alone(most_steps, expected):
+    plan = plan_of(PASSAGES, 1300).model_copy(update={"most_steps": most_steps})
+    assert with_anchors(plan, TrainSettings()).steps == expected
+
+
 def test_the_estimate_of_a_long_fit_allows_for_its_anchors():
     assert tokens_with_anchors(330_000) == 330_000
     assert tokens_with_anchors(1_300_000) == pytest.approx(1_000_000)

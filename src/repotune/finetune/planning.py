@@ -80,12 +80,18 @@ def with_anchors(plan: Plan, train: TrainSettings) -> Plan:
     if per_window is None:
         is_long = plan.steps * plan.batch_tokens > _MOST_TOKENS_OF_A_SHORT_FIT
         per_window = _ANCHORS_PER_WINDOW if plan.layout.taught and is_long else 0.0
-    return plan.model_copy(update={"anchors_per_window": per_window})
+    is_by_the_clock = plan.most_steps is not None and plan.steps < plan.most_steps
+    steps = math.ceil(plan.steps / _slowdown(per_window)) if is_by_the_clock else plan.steps
+    return plan.model_copy(update={"anchors_per_window": per_window, "steps": steps})
 
 
 def tokens_with_anchors(tokens: float) -> float:
     """Return what a fit of passages reads by default, in the time in which it would read `tokens` without anchors."""
-    return tokens if tokens <= _MOST_TOKENS_OF_A_SHORT_FIT else tokens / (1 + _ANCHOR_COST * _ANCHORS_PER_WINDOW)
+    return tokens if tokens <= _MOST_TOKENS_OF_A_SHORT_FIT else tokens / _slowdown(_ANCHORS_PER_WINDOW)
+
+
+def _slowdown(anchors_per_window: float) -> float:
+    return 1 + _ANCHOR_COST * anchors_per_window
 
 
 def with_rate_for_length(plan: Plan, train: TrainSettings) -> Plan:
