@@ -171,6 +171,15 @@ def test_a_base_without_markers_is_taught_them(repo, settings, base, tmp_path, c
     assert any("trainable_tokens" in name for name in weights)
 
 
+@needs("unsloth")
+def test_unsloth_learns_passages_and_anchors_as_the_local_backend_does(repo, quick, base, tmp_path):
+    def losses(backend):
+        settings = quick(backend=backend, train=TRAIN | {"anchors_per_window": 1}, eval={"holes": 1})
+        return losses_of(repotune.fit(repo, settings, base=base, out=tmp_path / backend))
+
+    assert losses("unsloth") == pytest.approx(losses("local"), rel=0.02)
+
+
 @pytest.mark.parametrize(
     ("chosen", "message"),
     [

@@ -88,6 +88,17 @@ def test_fit_on_two_equals_one(repo, base, fit_settings, fit_alone, tmp_path, st
     assert_same_fit(tmp_path, fit_alone)
 
 
+@pytest.mark.parametrize("strategy", ["ddp", DEEPSPEED])
+@pytest.mark.usefixtures("worker_output")
+def test_passages_with_anchors_on_two_equal_one(repo, base, quick, tmp_path, strategy):
+    settings = quick(train={"batch_tokens": 600, "steps": 4, "anchors_per_window": 0.5}, eval={"holes": 1})
+    alone = repotune.fit(repo, settings, base=base, out=tmp_path / "one")
+    repotune.fit(
+        repo, settings.model_copy(update={"devices": 2, "strategy": strategy}), base=base, out=tmp_path / "two"
+    )
+    assert_same_fit(tmp_path / "two", alone)
+
+
 @pytest.mark.skipif(not usable_builds(), reason="needs the kernel")
 @pytest.mark.usefixtures("worker_output")
 def test_int8_on_two_stays_close_to_float_on_one(repo, base, fit_settings, fit_alone, tmp_path):
