@@ -93,6 +93,9 @@ def test_doctor_estimates_speed_and_its_check_passes(repo, cli):
     assert checks == [("training", True), ("decoding", True), ("export", True)]
     small, *_, large = found["bases"].values()
     assert small["cold_seconds"] < large["cold_seconds"] and 0 < large["share_in_ten_minutes"] <= 1
+    # Qwen has 1.4 times the parameters, and its holes also repeat much of their text.
+    covered = {name: base["tokens_in_ten_minutes"] for name, base in found["bases"].items()}
+    assert covered["HuggingFaceTB/SmolLM2-360M"] > 1.5 * covered["Qwen/Qwen2.5-Coder-0.5B"]
     *_, an_hour = found["expected_gains"]
     assert 0 < an_hour["tokens"] <= 8 * sum(file.stat().st_size for file in repo.rglob("*.py"))
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from repotune.app.serving.machine import examine_for_serving
-from repotune.app.speed_estimates import estimate_speed, memory_bandwidth, training_rate
+from repotune.app.speed_estimates import covered_in_ten_minutes, estimate_speed, memory_bandwidth, training_rate
 from repotune.core.config.sections import MOST_PASSES, ExampleSettings, PromptSettings
 from repotune.core.corpus.document import Corpus
 from repotune.core.extras import MODULES
@@ -38,6 +38,7 @@ _BASES = {
     "Qwen/Qwen2.5-Coder-3B": Size(3086e6, 36, 2048, 11008),
     "Qwen/Qwen2.5-Coder-7B": Size(7616e6, 28, 3584, 18944),
 }
+_TAUGHT_BASES = ("HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-360M")  # these learn passages
 _PACKAGES = ("torch", "transformers", "peft")
 _OPTIONAL_PROGRAMS = ("llama-server", "llama-quantize", "ollama")
 _BUDGET_MINUTES = (2, 10, 60)
@@ -72,7 +73,7 @@ def examine(device_name: str, corpus: Corpus | None = None, choose_base: bool = 
     layout = choose_layout(prompt_settings, None, True, _BASE_CONTEXT_TOKENS, takes_cpu_lengths(device))
     corpus_tokens = HoleSource(corpus, ExampleSettings()).tokens if corpus else None
     bases = {
-        name: _memory_estimates(size, layout, machine) | _speed_estimates(size, layout, machine, corpus_tokens)
+        name: _memory_estimates(size, layout, machine) | _speed_estimates(name, layout, machine, corpus_tokens)
         for name, size in _BASES.items()
     }
     return for_serving | {
@@ -137,13 +138,16 @@ def _tokens_in_memory(layout: Layout, dtype: torch.dtype) -> int:
     return prefix_tokens + stage_tokens
 
 
-def _speed_estimates(size: Size, layout: Layout, machine: _Machine, corpus_tokens: float | None) -> dict[str, Any]:
+def _speed_estimates(base: str, layout: Layout, machine: _Machine, corpus_tokens: float | None) -> dict[str, Any]:
+    parameters = _BASES[base].parameters
     speed = estimate_speed(
-        size.parameters, layout.context_tokens, machine.flops, machine.bytes_per_second, machine.weight_bytes
+        parameters, layout.context_tokens, machine.flops, machine.bytes_per_second, machine.weight_bytes
     )
-    estimates = dict(vars(speed))
+    rate = training_rate(parameters, machine.flops, machine.weight_bytes)
+    covered_tokens = covered_in_ten_minutes(rate, learns_passages=base in _TAUGHT_BASES)
+    estimates = vars(speed) | {"tokens_in_ten_minutes": covered_tokens}
     if corpus_tokens:
-        estimates["share_in_ten_minutes"] = min(1, speed.tokens_in_ten_minutes / corpus_tokens)
+        estimates["share_in_ten_minutes"] = min(1, covered_tokens / corpus_tokens)
     return estimates
 
 

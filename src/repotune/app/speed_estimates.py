@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
+from repotune.finetune.planning import tokens_with_anchors
+
 # These are the shares of the device's rate for plain float products that reading a prompt, and training, reach.
 _PROMPT_EFFICIENCY = {"int8": 1.7, "float": 0.6}
 _TRAINING_EFFICIENCY = {"int8": 0.95, "float": 0.35}
@@ -12,7 +14,8 @@ _TRAINING_EFFICIENCY = {"int8": 0.95, "float": 0.35}
 _PROMPT_FLOPS_PER_PARAMETER = 2  # for each token
 _TRAINING_FLOPS_PER_PARAMETER = 4  # for each token; frozen weights need no gradients of their own
 _TRAINING_SECONDS = 600
-_NEW_CODE_SHARE = 0.45  # of a step's tokens; the others are snippets, suffixes and forks
+_NEW_CODE_SHARE_OF_HOLES = 0.45  # of a step's tokens; the others are snippets, suffixes and forks
+_NEW_CODE_SHARE_OF_PASSAGES = 0.8  # the others are mostly holes for the export
 _STEPS_PER_SUGGESTION = 6
 _MIN_STEP_SECONDS = 0.004  # on a GPU, whatever the model's size
 _PROBE_FLOATS = 64 << 20
@@ -25,8 +28,6 @@ class Speed:
     """The time for a suggestion within a line, when the prompt is cached."""
     cold_seconds: float
     """The time for a suggestion when the whole prompt has to be read."""
-    tokens_in_ten_minutes: int
-    """The number of the repository's tokens that ten minutes of training cover."""
 
 
 def estimate_speed(parameters: float, prompt_tokens: int, flops: float, bandwidth: float, weight_bytes: int) -> Speed:
@@ -37,9 +38,15 @@ def estimate_speed(parameters: float, prompt_tokens: int, flops: float, bandwidt
 
     prompt_operations = prompt_tokens * _PROMPT_FLOPS_PER_PARAMETER * parameters
     prompt_seconds = prompt_operations / (_PROMPT_EFFICIENCY[precision] * flops)
+    return Speed(suggestion_seconds, suggestion_seconds + prompt_seconds)
 
-    trained_tokens = _TRAINING_SECONDS * training_rate(parameters, flops, weight_bytes)
-    return Speed(suggestion_seconds, suggestion_seconds + prompt_seconds, int(trained_tokens * _NEW_CODE_SHARE))
+
+def covered_in_ten_minutes(tokens_per_second: float, learns_passages: bool) -> int:
+    """Estimate the number of the repository's tokens that ten minutes of training cover."""
+    tokens = _TRAINING_SECONDS * tokens_per_second
+    if learns_passages:
+        return int(tokens_with_anchors(tokens) * _NEW_CODE_SHARE_OF_PASSAGES)
+    return int(tokens * _NEW_CODE_SHARE_OF_HOLES)
 
 
 def training_rate(parameters: float, flops: float, weight_bytes: int) -> float:
