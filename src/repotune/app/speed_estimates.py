@@ -15,7 +15,6 @@ _PROMPT_FLOPS_PER_PARAMETER = 2  # for each token
 _TRAINING_FLOPS_PER_PARAMETER = 4  # for each token; frozen weights need no gradients of their own
 _TRAINING_SECONDS = 600
 _NEW_CODE_SHARE_OF_HOLES = 0.45  # of a step's tokens; the others are snippets, suffixes and forks
-_NEW_CODE_SHARE_OF_PASSAGES = 0.8  # the others are mostly holes for the export
 _STEPS_PER_SUGGESTION = 6
 _MIN_STEP_SECONDS = 0.004  # on a GPU, whatever the model's size
 _PROBE_FLOATS = 64 << 20
@@ -45,7 +44,8 @@ def covered_in_ten_minutes(tokens_per_second: float, learns_passages: bool) -> i
     """Estimate the number of the repository's tokens that ten minutes of training cover."""
     tokens = _TRAINING_SECONDS * tokens_per_second
     if learns_passages:
-        return int(tokens_with_anchors(tokens) * _NEW_CODE_SHARE_OF_PASSAGES)
+        # A pass is about as long as the repository: it adds holes for the export, but skips some prose.
+        return int(tokens_with_anchors(tokens))
     return int(tokens * _NEW_CODE_SHARE_OF_HOLES)
 
 
